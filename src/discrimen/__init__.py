@@ -1,0 +1,1 @@
+"""Gaussian discriminant analysis: from a labelled table to probabilities and decisions."""

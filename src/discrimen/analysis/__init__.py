@@ -1,0 +1,1 @@
+"""Private. Evaluation, significance tests, plots and the report."""

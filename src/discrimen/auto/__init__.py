@@ -1,0 +1,1 @@
+"""Private. Choosing and averaging models; gaps and categories in training data."""

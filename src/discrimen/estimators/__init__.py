@@ -1,0 +1,1 @@
+"""Private. Thin scikit-learn classes over the core."""

@@ -1,0 +1,1 @@
+"""Private. Moments, covariance rules, factors, the model, canonical axes and leave-one-out."""

@@ -1,0 +1,1 @@
+"""Private. Tables in and out, the model file and ONNX."""
