@@ -1,10 +1,12 @@
 """Run a function over blocks of rows on a thread pool that lasts one call."""
 
 import os
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+S = TypeVar("S")
 T = TypeVar("T")
 
 
@@ -19,11 +21,34 @@ def row_blocks(n_rows: int, block_rows: int) -> list[slice]:
     return [slice(start, min(start + block_rows, n_rows)) for start in range(0, n_rows, block_rows)]
 
 
+def run_in_order(
+    work: Callable[[S], T], tasks: Iterable[S], collect: Callable[[T], None], threads: int
+) -> None:
+    """Call `work` on each task in parallel, and `collect` on the results in order, in this thread.
+
+    Only a few tasks are under way at once, which bounds the memory that their results take. After an
+    error or Ctrl-C, those that have not started are dropped.
+    """
+    if threads <= 1:
+        for task in tasks:
+            collect(work(task))
+        return
+    pool = ThreadPoolExecutor(threads)
+    pending: deque[Future[T]] = deque()
+    try:
+        for task in tasks:
+            pending.append(pool.submit(work, task))
+            if len(pending) > 2 * threads:
+                collect(pending.popleft().result())
+        while pending:
+            collect(pending.popleft().result())
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
 def map_blocks(work: Callable[[slice], T], n_rows: int, block_rows: int) -> list[T]:
     """Call `work` on each block of rows, in parallel, and return the results in order."""
     blocks = row_blocks(n_rows, block_rows)
-    threads = min(thread_count(), len(blocks))
-    if threads <= 1:
-        return [work(block) for block in blocks]
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(work, blocks))
+    results: list[T] = []
+    run_in_order(work, blocks, results.append, min(thread_count(), len(blocks)))
+    return results

@@ -1,0 +1,46 @@
+"""The three ways a function here is compiled, and the on-disk cache."""
+
+import contextlib
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+from discrimen.kernels import target
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Compiled code allocates nothing, so it needs no reference counts. Its vectors are all explicit.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+def _fingerprint() -> str:
+    digest = hashlib.sha256(repr((target.CPU_NAME, target.CPU_FEATURES, target.GEOMETRY)).encode())
+    for source in sorted(Path(__file__).parent.glob("*.py")):
+        digest.update(source.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+_FINGERPRINT = _fingerprint()
+
+
+def kernel(function: F) -> F:
+    """Compile a function that Python calls, and cache it on disk where that is possible."""
+    # Numba watches only the function's own file, but it names the cache entry after the function.
+    function.__qualname__ += f"_{_FINGERPRINT}"
+    compiled = numba.njit(**_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # no folder is writable
+        compiled.enable_caching()
+    return cast(F, compiled)
+
+
+def subroutine(function: F) -> F:
+    """Compile a function that only compiled code calls."""
+    return cast(F, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def inlined(function: F) -> F:
+    """Compile a function into each of its callers, so that strips stay in registers."""
+    return cast(F, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))

@@ -1,0 +1,252 @@
+"""The compiled loops that sum moments.
+
+A *run* is up to `DEPTH` rows of one class. It is copied into *panels* of `WIDTH` columns, centred on its own
+mean and multiplied by itself. Merging its mean into the class's adds a term of rank one to the scatter,
+which joins the panels as one more row. Nothing is ever subtracted from a sum of squares.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from discrimen.kernels.jit import inlined, kernel, subroutine
+from discrimen.kernels.products import DEPTH, GROUP, add_products
+from discrimen.kernels.strips import (
+    WIDTH,
+    Floats,
+    Strip,
+    address_of,
+    broadcast,
+    element,
+    fma,
+    load,
+    prefetch,
+    store,
+)
+from discrimen.kernels.tables import Table, cell_address, read_cell, read_short_strip, read_strip
+
+DIAGONAL, POOLED, PER_CLASS = range(3)
+_PREFETCH_ROWS = 16
+_MIRROR_BLOCK = 32
+
+
+class Means(NamedTuple):
+    """Weights and means of classes. A mean is ``high + low``, so that differences survive a large offset."""
+
+    weight: Floats  # (K,)
+    high: Floats  # (K, panels, WIDTH)
+    low: Floats
+
+
+class Part(NamedTuple):
+    """The moments of some rows, and the room to compute them."""
+
+    form: int
+    n_features: int
+    means: Means
+    scatter: Floats  # (K or 1, strips, WIDTH): a diagonal, or each panel from the diagonal down
+    panels: Floats  # (panels or 1, DEPTH, WIDTH)
+
+
+@kernel
+def sort_by_class(codes: NDArray[np.intp], order: NDArray[np.int32], bounds: NDArray[np.intp]) -> None:
+    """Counting sort. `bounds` holds K + 1 zeros; afterwards class k is ``order[bounds[k]:bounds[k + 1]]``."""
+    for code in codes:
+        if not 0 <= code < len(bounds) - 1:
+            raise ValueError("A class code is out of range.")
+        bounds[np.uintp(code)] += 1
+    for k in range(1, len(bounds)):
+        bounds[k] += bounds[k - 1]
+    for row in range(len(codes) - 1, -1, -1):
+        code = np.uintp(codes[np.uintp(row)])
+        bounds[code] -= 1
+        order[np.uintp(bounds[code])] = row
+
+
+@subroutine
+def _gather(
+    table: Table, rows: NDArray[np.int32], start: int, count: int, column: int, panel: Floats, at: int
+) -> None:
+    """Copy a panel's worth of columns from `count` of the `rows` to strips `at` onwards."""
+    width = min(WIDTH, table.n_columns - column)
+    for i in range(count):
+        later = np.intp(rows[np.uintp(min(start + i + _PREFETCH_ROWS, len(rows) - 1))])
+        prefetch(cell_address(table, later, column))
+        prefetch(cell_address(table, later, column + width - 1))
+        row = np.intp(rows[np.uintp(start + i)])
+        if table.column_step != table.vector_step:
+            store(panel, at + i, 0.0)
+            for lane in range(width):
+                panel[at + i, lane] = read_cell(table, row, column + lane)
+        elif width == WIDTH:
+            store(panel, at + i, read_strip(table, cell_address(table, row, column)))
+        else:
+            store(panel, at + i, read_short_strip(table, cell_address(table, row, column), width))
+
+
+@inlined
+def _merge_mean(means: Means, k: int, panel: int, weight: float, high: Strip, low: Strip) -> Strip:
+    """Merge one panel of another mean into class k's. Return the row whose square the scatter gains."""
+    at = k * means.high.shape[1] + panel
+    own_weight, own_high, own_low = element(means.weight, k), load(means.high, at), load(means.low, at)
+    gap = (high - own_high) + (low - own_low)
+    lighter, heavier = min(weight, own_weight), max(weight, own_weight)
+    share = lighter / (lighter + heavier) if heavier else 0.0
+    # Step from the heavier mean: the lighter one may be wild.
+    if weight > own_weight:
+        low = fma(gap, -share, low)
+    else:
+        high, low = own_high, fma(gap, share, own_low)
+    rounded = high + low
+    store(means.high, at, rounded)
+    store(means.low, at, low - (rounded - high))
+    return gap * math.sqrt(share * heavier)
+
+
+@subroutine
+def _add_scatter(part: Part, k: int, depth: int) -> None:
+    """Add the products of the first `depth` rows of the panels to class k's scatter."""
+    scatter = part.scatter[0 if part.form == POOLED else k]
+    at = 0
+    for left in range(len(part.panels)):
+        for column in range(left * WIDTH, part.n_features, GROUP):
+            right, lane = column // WIDTH, column % WIDTH
+            start = right * DEPTH * WIDTH + lane
+            upcoming = address_of(part.panels, (right + 1) * DEPTH * WIDTH + lane * DEPTH)
+            add_products(
+                scatter, at, True, part.panels[left], depth, part.panels, start, WIDTH, upcoming, 8 * GROUP
+            )
+            at += GROUP
+
+
+@subroutine
+def _weigh_run(weights: Floats, start: int, count: int, run_weights: Floats) -> tuple[float, int]:
+    """Note the run's weights and their roots. Return their sum and the position of the largest."""
+    total, heaviest = 0.0, 0
+    for i in range(count):
+        weight = element(weights, start + i)
+        run_weights[0, i], run_weights[1, i] = weight, math.sqrt(weight)
+        total += weight
+        if weight > run_weights[0, heaviest]:
+            heaviest = i
+    return total, heaviest
+
+
+@subroutine
+def _add_run(
+    table: Table,
+    rows: NDArray[np.int32],
+    start: int,
+    count: int,
+    weights: Floats,
+    run_weights: Floats,
+    part: Part,
+    k: int,
+    at: int,
+) -> None:
+    """Merge a run into class k, and leave ``count + 1`` rows to be multiplied in the panels from `at` on."""
+    total, heaviest = _weigh_run(weights, start, count, run_weights) if len(weights) else (float(count), 0)
+    for index in range(part.means.high.shape[1]):
+        panel = part.panels[0 if part.form == DIAGONAL else index]
+        _gather(table, rows, start, count, index * WIDTH, panel, at)
+        # Measured from one of the rows, a constant column is exactly zero. The heaviest row lies within
+        # √count deviations of the run's mean, so it costs no accuracy even when it is wild.
+        anchor = load(panel, at + heaviest)
+        shift = broadcast(0.0)
+        for i in range(count):
+            shift = fma(load(panel, at + i) - anchor, element(run_weights, i), shift)
+        shift = shift / (total if total else 1.0)
+        for i in range(count):
+            store(panel, at + i, (load(panel, at + i) - anchor - shift) * element(run_weights, DEPTH + i))
+        store(panel, at + count, _merge_mean(part.means, k, index, total, anchor, shift))
+        if part.form == DIAGONAL:
+            squares = broadcast(0.0)
+            for i in range(at, at + count + 1):
+                squares = fma(load(panel, i), load(panel, i), squares)
+            store(part.scatter[k], index, load(part.scatter[k], index) + squares)
+    part.means.weight[k] += total
+
+
+@kernel
+def sum_part(
+    table: Table,
+    rows: NDArray[np.int32],
+    bounds: NDArray[np.intp],
+    weights: Floats,
+    run_weights: Floats,
+    part: Part,
+) -> None:
+    """Fill `part`, whose class k is ``rows[bounds[k]:bounds[k + 1]]``.
+
+    `weights` follows `rows`, or is empty if all are 1. `run_weights` is a (2, DEPTH) array of ones.
+    """
+    filled = 0
+    for k in range(len(bounds) - 1):
+        start, stop = bounds[k], bounds[k + 1]
+        while start < stop:
+            count = min(stop - start, DEPTH - 1 - filled)
+            _add_run(table, rows, start, count, weights, run_weights, part, k, filled)
+            start += count
+            if part.form != DIAGONAL:
+                filled += count + 1
+            # Pooled classes share the panels, so that many small ones still make deep products.
+            if part.form == PER_CLASS or filled >= DEPTH - 1 or (filled and start == bounds[-1]):
+                _add_scatter(part, k, filled)
+                filled = 0
+
+
+@subroutine
+def _add_lower_triangle(strips: Floats, matrix: Floats) -> None:
+    size = len(matrix)
+    at = 0
+    for left in range(0, size, WIDTH):
+        for row in range(left, size):
+            for lane in range(min(WIDTH, row + 1 - left)):
+                matrix[np.uintp(row), np.uintp(left + lane)] += element(
+                    strips, (at + row - left) * WIDTH + lane
+                )
+        at += -((left - size) // GROUP) * GROUP
+
+
+@kernel
+def merge_part(part: Part, first_class: int, means: Means, scatter: Floats) -> None:
+    """Merge `part` into the totals. `scatter` is (K, 1, p) diagonals, or matrices filled below the diagonal."""
+    n_classes, n_panels, _ = part.means.high.shape
+    filled = 0
+    for k in range(n_classes):
+        weight = part.means.weight[k]
+        for index in range(n_panels):
+            at = k * n_panels + index
+            high, low = load(part.means.high, at), load(part.means.low, at)
+            gap = _merge_mean(means, first_class + k, index, weight, high, low)
+            if part.form == DIAGONAL:
+                store(part.scatter, at, fma(gap, gap, load(part.scatter, at)))
+            else:
+                store(part.panels[index], filled, gap)
+        means.weight[first_class + k] += weight
+
+        if part.form == DIAGONAL:
+            for j in range(part.n_features):
+                scatter[first_class + k, 0, j] += element(part.scatter[k], j)
+            continue
+        filled += 1
+        is_complete = part.form == PER_CLASS or k == n_classes - 1
+        if is_complete or filled == DEPTH:
+            _add_scatter(part, k, filled)
+            filled = 0
+        if is_complete:
+            own, total = (0, 0) if part.form == POOLED else (k, first_class + k)
+            _add_lower_triangle(part.scatter[own], scatter[total])
+
+
+@kernel
+def mirror(matrices: Floats) -> None:
+    """Copy the lower triangles to the upper ones."""
+    n_matrices, size, _ = matrices.shape
+    for k in range(n_matrices):
+        for left in range(0, size, _MIRROR_BLOCK):
+            for row in range(min(left + _MIRROR_BLOCK, size)):
+                for column in range(max(left, row + 1), min(left + _MIRROR_BLOCK, size)):
+                    matrices[k, row, column] = element(matrices, (k * size + column) * size + row)

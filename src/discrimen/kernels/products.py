@@ -1,0 +1,74 @@
+"""The one loop that does nearly all the arithmetic, and the layout in which it reads a matrix."""
+
+import numpy as np
+
+from discrimen.kernels.jit import inlined
+from discrimen.kernels.strips import Floats, broadcast, element, fma, load, prefetch, store
+
+GROUP = 4  # sums formed together
+DEPTH = 128  # strips multiplied in one go, which must stay in the first-level cache
+
+
+@inlined
+def add_products(
+    sums: Floats,
+    at: int,
+    resume: bool,
+    strips: Floats,
+    depth: int,
+    factors: Floats,
+    start: int,
+    step: int,
+    upcoming: int,
+    pace: int,
+) -> None:
+    """Set strip ``at + j`` of `sums` to Σᵢ ``strips[i] * factors.flat[start + i * step + j]``, for j < 4.
+
+    With `resume`, add to what is there. The loop leaves the memory bus idle, so it also prefetches what
+    the caller needs next: `pace` bytes per strip, from the address `upcoming`.
+    """
+    a = b = c = d = broadcast(0.0)
+    for i in range(depth):
+        x = load(strips, i)
+        first = start + i * step
+        a = fma(x, element(factors, first), a)
+        b = fma(x, element(factors, first + 1), b)
+        c = fma(x, element(factors, first + 2), c)
+        d = fma(x, element(factors, first + 3), d)
+        prefetch(upcoming + i * pace)
+    if resume:
+        a = a + load(sums, at)
+        b = b + load(sums, at + 1)
+        c = c + load(sums, at + 2)
+        d = d + load(sums, at + 3)
+    store(sums, at, a)
+    store(sums, at + 1, b)
+    store(sums, at + 2, c)
+    store(sums, at + 3, d)
+
+
+def count_groups(n_rows: int) -> int:
+    return -(-n_rows // GROUP)
+
+
+def pack_rows(matrix: Floats) -> Floats:
+    """Interleave each group of rows: (K, p) becomes (groups, p, GROUP), padded with zeros."""
+    packed = np.zeros((count_groups(len(matrix)), matrix.shape[1], GROUP))
+    for member in range(GROUP):
+        rows = matrix[member::GROUP]
+        packed[: len(rows), :, member] = rows
+    return packed
+
+
+def pack_triangles(triangles: Floats) -> tuple[Floats, np.ndarray]:
+    """Interleave each group of rows of (K, p, p) lower triangles, up to the diagonal only.
+
+    Returns the (K, columns, GROUP) values, and the column at which each group starts, then their number.
+    """
+    n_triangles, size, _ = triangles.shape
+    starts = GROUP * np.arange(count_groups(size) + 1).cumsum()
+    packed = np.zeros((n_triangles, starts[-1], GROUP))
+    for row in range(size):
+        group, member = divmod(row, GROUP)
+        packed[:, starts[group] : starts[group] + row + 1, member] = triangles[:, row, : row + 1]
+    return packed, starts

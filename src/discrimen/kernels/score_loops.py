@@ -1,0 +1,145 @@
+"""The compiled loops that score one block of rows, a tile at a time.
+
+No product is skipped for a zero weight, so a cell that is not finite always reaches the scores.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from discrimen.kernels.elementary import log1p
+from discrimen.kernels.jit import kernel, subroutine
+from discrimen.kernels.products import DEPTH, GROUP, add_products
+from discrimen.kernels.strips import WIDTH, Floats, address_of, broadcast, element, fma, load, store
+from discrimen.kernels.tables import Table, cell_address
+from discrimen.kernels.tiles import Output, read_tile, write_tile
+
+
+class Decay(NamedTuple):
+    """How each class's score falls with squared distance. `rates` is empty for a Gaussian."""
+
+    slopes: Floats
+    rates: Floats
+
+
+@kernel
+def softmax_block(table: Table, output: Output, scores: Floats, origin: Floats) -> None:
+    for row in range(0, table.n_rows, WIDTH):
+        read_tile(table, row, np.intp(0), table.n_columns, origin, scores)
+        write_tile(scores, row, output)
+
+
+@kernel
+def linear_block(
+    table: Table, output: Output, scores: Floats, tile: Floats, centre: Floats, weights: Floats
+) -> None:
+    n_groups, n_features, _ = weights.shape
+    # The next tile's rows are prefetched evenly over this tile's products.
+    pace = -(-WIDTH * table.column_step // n_groups) if table.column_step < table.row_step else 0
+    for row in range(0, table.n_rows, WIDTH):
+        upcoming = cell_address(table, row + WIDTH, 0)
+        for start in range(0, n_features, DEPTH):
+            depth = min(DEPTH, n_features - start)
+            read_tile(table, row, start, depth, centre, tile)
+            for group in range(n_groups):
+                first = (group * n_features + start) * GROUP
+                add_products(
+                    scores, group * GROUP, start > 0, tile, depth, weights, first, GROUP, upcoming, pace
+                )
+                upcoming += depth * pace
+        write_tile(scores, row, output)
+
+
+@subroutine
+def _distances_to_scores(scores: Floats, decay: Decay) -> None:
+    for k in range(len(decay.slopes)):
+        distance = load(scores, k)
+        if len(decay.rates):
+            distance = log1p(distance * element(decay.rates, k))
+        store(scores, k, distance * -element(decay.slopes, k))
+
+
+@kernel
+def diagonal_block(
+    table: Table,
+    output: Output,
+    scores: Floats,
+    tile: Floats,
+    origin: Floats,
+    means: Floats,
+    whiteners: Floats,
+    decay: Decay,
+) -> None:
+    n_classes, n_features = means.shape
+    for row in range(0, table.n_rows, WIDTH):
+        for start in range(0, n_features, DEPTH):
+            depth = min(DEPTH, n_features - start)
+            read_tile(table, row, start, depth, origin, tile)
+            for k in range(n_classes):
+                mean, whitener = means[k], whiteners[min(k, len(whiteners) - 1)]
+                distance = broadcast(0.0)
+                for j in range(depth):
+                    white = (load(tile, j) - element(mean, start + j)) * element(whitener, start + j)
+                    distance = fma(white, white, distance)
+                store(scores, k, distance + load(scores, k) if start else distance)
+        _distances_to_scores(scores, decay)
+        write_tile(scores, row, output)
+
+
+@subroutine
+def _whiten(
+    tile: Floats,
+    mean: Floats,
+    whitener: Floats,
+    group_starts: NDArray[np.intp],
+    centred: Floats,
+    white: Floats,
+) -> None:
+    """Set `white` to ``whitener @ (tile - mean)``, for a packed lower triangle."""
+    n_features = len(mean)
+    for start in range(0, n_features, DEPTH):
+        stop = min(start + DEPTH, n_features)
+        for j in range(start, stop):
+            store(centred, j - start, load(tile, j) - element(mean, j))
+        for group in range(start // GROUP, len(group_starts) - 1):
+            depth = min(stop, (group + 1) * GROUP) - start
+            first = (group_starts[group] + start) * GROUP
+            upcoming = address_of(whitener, (group_starts[group + 1] + start) * GROUP)
+            add_products(
+                white, group * GROUP, start > 0, centred, depth, whitener, first, GROUP, upcoming, 8 * GROUP
+            )
+
+
+@kernel
+def triangular_block(
+    table: Table,
+    output: Output,
+    scores: Floats,
+    tiles: Floats,
+    centred: Floats,
+    white: Floats,
+    origin: Floats,
+    means: Floats,
+    whiteners: Floats,
+    group_starts: NDArray[np.intp],
+    decay: Decay,
+) -> None:
+    """Take a batch of tiles through each class in turn, so that its whitener is fetched once for all."""
+    n_classes, n_features = means.shape
+    for row in range(0, table.n_rows, len(tiles) * WIDTH):
+        n_tiles = min(len(tiles), -((row - table.n_rows) // WIDTH))
+        for t in range(n_tiles):
+            read_tile(table, row + t * WIDTH, np.intp(0), n_features, origin, tiles[t])
+        for k in range(n_classes):
+            for t in range(n_tiles):
+                _whiten(
+                    tiles[t], means[k], whiteners[min(k, len(whiteners) - 1)], group_starts, centred, white
+                )
+                distance = broadcast(0.0)
+                for j in range(n_features):
+                    distance = fma(load(white, j), load(white, j), distance)
+                store(scores[t], k, distance)
+        for t in range(n_tiles):
+            _distances_to_scores(scores[t], decay)
+            write_tile(scores[t], row + t * WIDTH, output)

@@ -1,0 +1,93 @@
+"""Bring `WIDTH` rows into a tile, and send their scores out.
+
+A tile is transposed: strip j holds column j of each row. Every later step is then plain lane-by-lane
+arithmetic, whatever the numbers of features and classes.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from discrimen.kernels.elementary import exp
+from discrimen.kernels.jit import subroutine
+from discrimen.kernels.strips import (
+    LANES,
+    WIDTH,
+    Floats,
+    broadcast,
+    element,
+    fma,
+    load,
+    maximum,
+    prefetch,
+    store,
+)
+from discrimen.kernels.tables import Table, cell_address, read_cell, read_columns, read_strip, write_cell
+
+
+class Output(NamedTuple):
+    """What becomes of the scores of a block of rows."""
+
+    table: Table
+    flags: NDArray[np.bool_]
+    offsets: Floats
+    normalise: bool
+    limit: float  # finite
+    allow_minus_infinity: bool
+
+
+@subroutine
+def read_tile(table: Table, row: int, start: int, depth: int, centre: Floats, tile: Floats) -> None:
+    """Fill `tile` with `depth` columns from `start` on, less their `centre`."""
+    height = min(WIDTH, table.n_rows - row)
+    if height == WIDTH and table.column_step == table.vector_step and depth >= LANES:
+        for j in range(0, depth, LANES):
+            first = min(j, depth - LANES)  # the last few columns overlap those before
+            columns = read_columns(table, row, start + first)
+            for lane in range(LANES):
+                store(tile, first + lane, columns[lane] - element(centre, start + first + lane))
+    elif height == WIDTH and table.row_step == table.vector_step:
+        for j in range(depth):
+            prefetch(cell_address(table, row + 2 * WIDTH, start + j))
+            prefetch(cell_address(table, row + 2 * WIDTH + WIDTH // 2, start + j))
+            store(
+                tile, j, read_strip(table, cell_address(table, row, start + j)) - element(centre, start + j)
+            )
+    else:
+        for j in range(depth):
+            for lane in range(height):
+                tile[j, lane] = read_cell(table, row + lane, start + j) - element(centre, start + j)
+
+
+@subroutine
+def write_tile(scores: Floats, row: int, output: Output) -> None:
+    """Add the offsets, normalise if asked, write and flag. `scores` has a strip per class and a spare one."""
+    table = output.table
+    n_classes = table.n_columns
+    largest = broadcast(-np.inf)
+    poison = broadcast(0.0)  # turns NaN on meeting anything that is not finite
+    for k in range(n_classes):
+        score = load(scores, k)
+        if not output.allow_minus_infinity:
+            poison = fma(score, 0.0, poison)
+        score = score + element(output.offsets, k)
+        largest = maximum(score, largest)
+        store(scores, k, score)
+
+    if output.normalise:
+        total = broadcast(0.0)
+        for k in range(n_classes):
+            share = exp(load(scores, k) - largest)
+            total = total + share
+            store(scores, k, share)
+        poison = fma(total, 0.0, poison)
+        scale = 1.0 / total
+        for k in range(n_classes):
+            store(scores, k, load(scores, k) * scale)
+
+    store(scores, n_classes, largest + poison)
+    for lane in range(min(WIDTH, table.n_rows - row)):
+        output.flags[row + lane] = not abs(element(scores, n_classes * WIDTH + lane)) <= output.limit
+        for k in range(n_classes):
+            write_cell(table, row + lane, k, element(scores, k * WIDTH + lane))
