@@ -1,23 +1,57 @@
-"""Files that appear whole or not at all."""
+"""Files that appear whole or not at all, and never in place of an input."""
 
+import errno
 import os
+import re
 import secrets
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from discrimen.errors import InputError
+
+_OPEN_DESCRIPTOR = re.compile(r"/dev/std(out|err)|/(dev|proc/self)/fd/\d+")
+
 
 @contextmanager
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """Write beside `path`, and move the result into place only if the block ends normally."""
-    target = Path(path).resolve()
+    """Write beside `path`, and move the result into place only if the block ends normally.
+
+    A file that is replaced keeps its permissions. Devices and pipes cannot be replaced, so they are
+    written directly.
+    """
+    given = Path(path)
+    if _OPEN_DESCRIPTOR.fullmatch(given.as_posix()) or (given.exists() and not given.is_file()):
+        with given.open("ab") as file:  # Appending keeps what `>> log` already holds.
+            yield file
+        return
+
+    target = Path(os.path.realpath(given))
+    if not target.parent.is_dir():
+        raise FileNotFoundError(errno.ENOENT, "No such folder; create it first", str(given.parent))
+    if not all(os.access(place, os.W_OK) for place in (target.parent, target) if place.exists()):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(given))
     draft = target.with_name(f".{secrets.token_hex(6)}.part")
     try:
         with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
             yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def refuse_overwrite(output: str | os.PathLike[str], inputs: Iterable[str | os.PathLike[str]]) -> None:
+    """Stop if `output` is one of the inputs, by any path or link. The input "-" is standard input."""
+    target = Path(output)
+    if not target.is_file():
+        return
+    for given in inputs:
+        source = Path("/dev/stdin" if given == "-" else given)
+        if source.exists() and source.samefile(target):
+            raise InputError(f"The output {target} would overwrite the input {source}. Choose another name.")

@@ -1,0 +1,140 @@
+"""Batches of a fixed number of rows, gathered from the blocks of one file or several."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from discrimen.bayes.coded import Coded
+from discrimen.io.tables.arrays import Arrow, from_texts
+from discrimen.io.tables.levels import as_category, as_label, cell_texts, encode
+from discrimen.io.tables.source import Block, Source
+from discrimen.io.tables.totals import refuse_totals_row
+
+
+class Selection(NamedTuple):
+    """The positions, in one file, of the columns to read in each way."""
+
+    source: Source
+    numeric: list[int]
+    categories: list[int]
+    labels: list[int]
+    verbatim: list[int]
+
+
+class _Span(NamedTuple):
+    """Rows of a batch from `first` on, which are those of a block from `start` on."""
+
+    first: int
+    start: int
+    source: Source
+    line_of: Callable[[int], int]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Consecutive rows, with the columns of each kind in the order they were asked for."""
+
+    numbers: NDArray[np.float64]  # rows × numeric columns, column-major, NaN for gaps
+    categories: list[Coded]
+    labels: list[Coded]
+    verbatim: list[Arrow]  # for `TableWriter.write`; `to_pylist` gives the values
+    done: float  # the share of all files that has been read
+    _spans: list[_Span]
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def place(self, row: int) -> str:
+        """Where a row came from, such as "train.csv, line 12"."""
+        span = self._spans[bisect_right(self._spans, row, key=lambda span: span.first) - 1]
+        return span.source.place(span.line_of(span.start + int(row) - span.first))
+
+
+class _Draft:
+    """A batch being filled."""
+
+    def __init__(self, selection: Selection, capacity: int) -> None:
+        self.rows = 0
+        self.numbers = np.empty((len(selection.numeric), capacity))
+        self.categories: list[list[Arrow]] = [[] for _ in selection.categories]
+        self.labels: list[list[Arrow]] = [[] for _ in selection.labels]
+        self.verbatim: list[list[Arrow]] = [[] for _ in selection.verbatim]
+        self.spans: list[_Span] = []
+
+    def add(
+        self, selection: Selection, block: Block, numbers: Sequence[NDArray[np.float64]], start: int
+    ) -> int:
+        """Take as many of the block's rows from `start` on as fit, and return how many."""
+        count = min(block.rows - start, self.numbers.shape[1] - self.rows)
+        for target, column in zip(self.numbers, numbers, strict=True):
+            target[self.rows : self.rows + count] = column[start : start + count]
+        positions = [*selection.categories, *selection.labels, *selection.verbatim]
+        for parts, at in zip([*self.categories, *self.labels, *self.verbatim], positions, strict=True):
+            parts.append(block.columns[at].slice(start, count))
+        self.spans.append(_Span(self.rows, start, selection.source, block.line_of))
+        self.rows += count
+        return count
+
+    def finish(self, kept_types: Sequence[Arrow], done: float) -> Batch:
+        missing = self.spans[0].source.style.missing
+        return Batch(
+            np.ascontiguousarray(self.numbers[:, : self.rows]).T,
+            [encode(parts, as_category, missing) for parts in self.categories],
+            [encode(parts, as_label, missing) for parts in self.labels],
+            [_joined(parts, kind) for parts, kind in zip(self.verbatim, kept_types, strict=True)],
+            done,
+            self.spans,
+        )
+
+
+def gather(
+    selections: Sequence[Selection], shares: Sequence[float], rows: int, allow_infinite: bool
+) -> Generator[Batch, None, None]:
+    """Batches of `rows` rows, and then the rest. `shares` is each file's part of the work."""
+    stored = [[selection.source.stored_type(at) for at in selection.verbatim] for selection in selections]
+    kept_types = [kinds[0] if len(set(kinds)) == 1 else pa.string() for kinds in zip(*stored, strict=True)]
+    draft = _Draft(selections[0], rows)
+    done = 0.0
+    for selection, share in zip(selections, shares, strict=True):
+        source, numeric, categories, labels, verbatim = selection
+        block = None
+        for block in source.blocks([*numeric, *categories, *labels, *verbatim], [*categories, *labels]):
+            numbers = source.numbers(block, numeric)
+            if not allow_infinite:
+                _refuse_infinite(source, block, numeric, numbers)
+            start = 0
+            while start < block.rows:
+                if draft.rows == rows:
+                    yield draft.finish(kept_types, done + share * block.done)
+                    draft = _Draft(selection, rows)
+                start += draft.add(selection, block, numbers, start)
+        if block:
+            refuse_totals_row(source, block, numeric)
+        done += share
+    if draft.rows:
+        yield draft.finish(kept_types, 1.0)
+
+
+def _refuse_infinite(
+    source: Source, block: Block, positions: Sequence[int], numbers: Sequence[NDArray[np.float64]]
+) -> None:
+    for at, column in zip(positions, numbers, strict=True):
+        if (infinite := np.isinf(column)).any():
+            row = int(infinite.argmax())
+            value = str(block.columns[at][row].as_py())
+            raise source.cell_error(
+                block, row, at, f"{value!r} is infinite. Correct the cell, or pass --missing={column[row]}."
+            )
+
+
+def _joined(parts: Sequence[Arrow], kind: Arrow) -> Arrow:
+    """One array of type `kind`, which is text where the files disagree."""
+    plain = [part.dictionary_decode() if pa.types.is_dictionary(part.type) else part for part in parts]
+    if kind == pa.string():
+        plain = [part if part.type == kind else from_texts(cell_texts(part)) for part in plain]
+    return pa.concat_arrays(plain)

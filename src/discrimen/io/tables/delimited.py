@@ -1,0 +1,187 @@
+"""CSV and TSV files, plain or gzipped."""
+
+import csv
+import gzip
+import io
+import re
+import zlib
+from collections import Counter
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from discrimen.errors import InputError
+from discrimen.io.tables.arrays import from_mask
+from discrimen.io.tables.grid import Grid, Row, is_filled
+from discrimen.io.tables.limits import MAX_ROW_CHARACTERS
+from discrimen.io.tables.options import ReadOptions, is_delimiter
+from discrimen.io.tables.source import Block
+
+CHUNK_CHARACTERS = 2**21
+_DELIMITERS = "\t;|,"  # In a tie the comma loses, since it also turns up in numbers and names.
+_PROBE_ROWS = 200
+
+
+class Chunk(NamedTuple):
+    """Whole lines of a file."""
+
+    text: str
+    first_line: int
+    done: float
+
+
+class Delimited(Grid):
+    """The file is cut into chunks here and parsed by pyarrow, whose own stream would lose line numbers."""
+
+    def __init__(self, path: Path, name: str, options: ReadOptions, gzipped: bool) -> None:
+        self.name = name
+        self._path, self._encoding, self._gzipped = path, options.encoding, gzipped
+        csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))  # Rows have their own limit.
+
+        with closing(self._lines(CHUNK_CHARACTERS, first_line=1)) as chunks:
+            text = next(chunks, Chunk("", 1, 1.0)).text
+        hint = re.match(r'"?sep=(.)"?[,;\t ]*\n', text, re.IGNORECASE)
+        if hint and is_delimiter(hint[1]):
+            self._delimiter, first_line = options.delimiter or hint[1], 2
+        else:
+            self._delimiter, first_line = options.delimiter or _likeliest_delimiter(text), 1
+
+        # Semicolons come with decimal commas, so there 1.234 is not clear without other numbers to go by.
+        usual_mark = None if self._delimiter == ";" else "."
+        with closing(self._chunks(CHUNK_CHARACTERS, options.header_line or first_line)) as chunks:
+            self.read_head(
+                (row for chunk in islice(chunks, 2) for row in self._rows(chunk)), options, usual_mark
+            )
+
+    def are_row_names(self, cells: Sequence[str]) -> bool:
+        if self._delimiter == ",":  # The extra cell could also come from a decimal comma.
+            return list(cells) == [str(number + 1) for number in range(len(cells))]
+        return super().are_row_names(cells)
+
+    def blocks(self, wanted: Sequence[int], coded: Sequence[int] = ()) -> Generator[Block, None, None]:
+        # Each chunk costs some time per column, so wide tables get larger ones.
+        size = max(CHUNK_CHARACTERS, 300 * self.width)
+        for chunk in self._chunks(size, self.first_data_line):
+            try:
+                block = self._parse(chunk)
+            except pa.ArrowInvalid:  # Rows of unequal length: blank ones are harmless, others are named.
+                block = self.block_of_rows(
+                    [row for row in self._rows(chunk) if not row.is_blank()], chunk.done
+                )
+            if block.rows:
+                self.refuse_stray_cells(block)
+                yield block
+
+    def _parse(self, chunk: Chunk) -> Block:
+        # In Arrow's own memory: its threads abort the process if they free Python's during shutdown.
+        copy = pa.BufferOutputStream()
+        copy.write(chunk.text.encode(errors="replace"))
+        data = copy.getvalue()
+        names = [str(at) for at in range(self.width)]
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+            pyarrow.csv.ParseOptions(
+                delimiter=self._delimiter, newlines_in_values=True, ignore_empty_lines=False
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()), check_utf8=False, null_values=[]
+            ),
+        )
+        (batch,) = table.combine_chunks().to_batches()
+        filled = np.zeros(batch.num_rows, bool)
+        for at in range(self.width):
+            filled |= is_filled(batch.column(at))
+            if filled.all():
+                break
+        else:
+            batch = batch.filter(from_mask(filled))
+
+        lines = chunk.first_line + np.arange(len(filled))
+        if '"' in chunk.text and chunk.text.count("\n") != len(filled):  # Some cell holds a line break.
+            lines = np.array([row.line for row in self._rows(chunk)])
+        return Block(dict(enumerate(batch.columns)), batch.num_rows, lines[filled].item, chunk.done)
+
+    def _rows(self, chunk: Chunk) -> Iterator[Row]:
+        reader = csv.reader(io.StringIO(chunk.text), delimiter=self._delimiter)
+        line = chunk.first_line
+        for cells in reader:
+            yield Row(line, cells)
+            line = chunk.first_line + reader.line_num
+
+    def _chunks(self, size: int, first_line: int) -> Generator[Chunk, None, None]:
+        """Chunks that end outside quotes. A quote left open would silently swallow the rows after it."""
+        delimiter = re.escape(self._delimiter)
+        spaces = "" if self._delimiter == " " else " *+"
+        cell_start = rf"(?<![^\n{delimiter}])"
+        quoted = r'"(?:[^"]++|"")*+"'
+        # "Big" Tom is taken as meant, but a cell over several lines has to end where its quotes do.
+        closed = rf'"(?:[^"\n]++|"")*+"|{quoted}(?={spaces}[\n{delimiter}])'
+        sound = re.compile(rf'(?:[^"]++|{cell_start}(?:{closed})|(?<=[^\n{delimiter}])")*+')
+        padded = re.compile(rf"{cell_start}{spaces}({quoted})")
+
+        held, line = "", first_line
+        for chunk in self._lines(size, first_line):
+            text, line = held + chunk.text, line if held else chunk.first_line
+            held = ""
+            if '"' in text:
+                if ' "' in text:  # pyarrow takes a quote after a space for part of the text.
+                    text = padded.sub(r"\1", text)
+                match = sound.match(text)
+                if match and match.end() < len(text):
+                    held, open_line = text, line + text.count("\n", 0, match.end())
+                    if len(text) - match.end() > MAX_ROW_CHARACTERS:
+                        break
+                    continue
+            yield Chunk(text, line, chunk.done)
+        if held:
+            raise InputError(f'{self.place(open_line)}: a quote (") is never closed. Close or remove it.')
+
+    def _lines(self, size: int, first_line: int) -> Generator[Chunk, None, None]:
+        """The decoded file from `first_line` on, with every line ending in a line feed."""
+        total = max(self._path.stat().st_size, 1)
+        line = 1
+        try:
+            with self._path.open("rb") as raw:
+                stream = gzip.GzipFile(fileobj=raw) if self._gzipped else raw
+                file = io.TextIOWrapper(stream, self._encoding)
+                while text := file.read(size):
+                    text += file.readline(MAX_ROW_CHARACTERS)
+                    if len(text) - text.rfind("\n", 0, -1) > MAX_ROW_CHARACTERS:
+                        raise InputError(
+                            f"{self.place(line + text.count(chr(10), 0, -1))} is longer than the limit of "
+                            f"{MAX_ROW_CHARACTERS:,} characters. Check that the file is a table."
+                        )
+                    if "\0" in text:
+                        raise UnicodeError
+                    text = text.lstrip("\ufeff") + ("" if text.endswith("\n") else "\n")
+                    skipped = min(max(first_line - line, 0), len(text))
+                    if rest := "".join(text.split("\n", skipped)[skipped:]):
+                        yield Chunk(rest, line + skipped, raw.tell() / total)
+                    line += text.count("\n")
+        except UnicodeError:
+            raise InputError(
+                f"{self.name} is not {self._encoding} text. Name its encoding with --encoding "
+                "(Excel on Windows writes cp1252 or utf-16), or save it as UTF-8."
+            ) from None
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise InputError(f"{self.name} is a damaged gzip file ({error}). Copy it again.") from None
+
+
+def _likeliest_delimiter(text: str) -> str:
+    """The sign that cuts the most rows into the same number of cells."""
+
+    def agreement(delimiter: str) -> int:
+        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        widths = Counter(len(cells) for cells in islice(filter(None, reader), _PROBE_ROWS) if len(cells) > 1)
+        return max(widths.values(), default=0)
+
+    present = [delimiter for delimiter in _DELIMITERS if delimiter in text]
+    best = max(present, key=agreement, default=",")
+    return best if agreement(best) else ","

@@ -1,0 +1,93 @@
+"""Labels and category levels as text, the same from every format."""
+
+import datetime
+import math
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from discrimen.bayes.coded import MISSING, Coded
+from discrimen.errors import listing, warn
+from discrimen.io.tables.arrays import Arrow, to_indices
+from discrimen.io.tables.names import tidy
+from discrimen.io.tables.numbers import MISSING_WORDS
+
+Spelling = Callable[[str], str]  # A tidy cell to its level, or to "" for a gap.
+
+
+def as_label(text: str) -> str:
+    return text
+
+
+def as_category(text: str) -> str:
+    """Programs differ in how they write booleans and whole numbers, so those get one spelling."""
+    lower = text.lower()
+    if lower in MISSING_WORDS:
+        return ""
+    if lower in ("true", "false"):
+        return text.capitalize()
+    return text[:-2] if re.fullmatch(r"-?\d+\.0", text) else text
+
+
+def cell_text(value: object) -> str:
+    """A typed cell as a CSV file would hold it."""
+    if isinstance(value, float):
+        return "" if math.isnan(value) else repr(value + 0.0).removesuffix(".0")
+    if isinstance(value, datetime.datetime):
+        return str(value).removesuffix(" 00:00:00")
+    return "" if value is None else str(value)
+
+
+def cell_texts(values: Arrow) -> list[str]:
+    if pa.types.is_boolean(values.type):
+        return [cell_text(value) for value in values.to_pylist()]
+    texts = [text or "" for text in values.cast(pa.string()).to_pylist()]
+    if pa.types.is_floating(values.type):  # By way of text, so that a float32 0.1 stays 0.1.
+        return [text and cell_text(float(text)) for text in texts]
+    if pa.types.is_timestamp(values.type):
+        return [re.sub(r"( 00:00:00)?(\.0+)?$", "", text) for text in texts]
+    return texts
+
+
+def encode(parts: Sequence[Arrow], spelling: Spelling, missing: Sequence[str]) -> Coded:
+    """Consecutive parts of one column, coded by the levels that occur in them."""
+    gaps = {"", *map(tidy, missing)}
+    coded = []
+    for part in parts:
+        part = part.dictionary_encode()
+        texts = ["" if text in gaps else spelling(text) for text in map(tidy, cell_texts(part.dictionary))]
+        indices = to_indices(part.indices, null=len(texts))
+        # A Parquet dictionary may list levels that no row has.
+        occurs = np.bincount(indices, minlength=len(texts) + 1).tolist()
+        coded.append(([text if n else "" for text, n in zip([*texts, ""], occurs, strict=True)], indices))
+
+    levels = sorted({text for texts, _ in coded for text in texts} - {""})
+    code = {"": MISSING} | {level: k for k, level in enumerate(levels)}
+    codes = [np.array([code[text] for text in texts], np.intp)[indices] for texts, indices in coded]
+    # Fixed-width text would spend the length of one long note on every level.
+    is_compact = len(levels) * max(map(len, levels), default=0) <= 2**24
+    return Coded(np.array(levels, str if is_compact else object), np.concatenate(codes))
+
+
+def warn_about_labels(labels: Iterable[object]) -> None:
+    """Point out classes that are probably not meant as classes. Run it once, on the final labels."""
+    texts = [str(label) for label in labels]
+    if like_gaps := [text for text in texts if text.lower() in MISSING_WORDS]:
+        warn(
+            f"Kept {listing(like_gaps)} as a class, although it looks like a missing value. "
+            f"To leave such rows out, pass --missing {like_gaps[0]!r}."
+        )
+    alike = defaultdict(list)
+    for text in texts:
+        try:
+            alike[repr(float(text))].append(text)
+        except ValueError:  # Signs tell A+ from A-, and a full stop tells v1.1 from v11.
+            alike[re.sub(r"[^\w+<=>.-]|_|\.(?!\d)|(?<=\w)-(?=\w)", "", text.casefold()) or text].append(text)
+    if groups := [" and ".join(map(repr, group)) for group in alike.values() if len(group) > 1]:
+        warn(
+            f"Some labels differ only in case, punctuation or zeros: {'; '.join(groups[:12])}. "
+            "They are kept as separate classes; if they mean the same, spell them alike in the file."
+        )

@@ -1,0 +1,110 @@
+"""One sheet of an xlsx workbook, which is held in memory whole."""
+
+import re
+import zipfile
+import zlib
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from discrimen.errors import InputError, listing, warn
+from discrimen.io.tables.arrays import from_texts
+from discrimen.io.tables.grid import Grid, Row
+from discrimen.io.tables.levels import cell_text
+from discrimen.io.tables.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES
+from discrimen.io.tables.numbers import shown_mark
+from discrimen.io.tables.options import ReadOptions
+from discrimen.io.tables.source import HEAD_ROWS, Block
+
+_BLOCK_CELLS = 2**18
+_DAMAGE = (
+    CalamineError,
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    UnicodeError,
+    RuntimeError,
+    OSError,
+)
+
+
+class Workbook(Grid):
+    line_word = "row"
+
+    def __init__(self, path: Path, name: str, options: ReadOptions) -> None:
+        try:
+            _refuse_too_large(path, name)
+            with path.open("rb") as file:
+                self._sheet = _choose_sheet(CalamineWorkbook.from_filelike(file), name, options.sheet)
+        except _DAMAGE as error:
+            raise InputError(
+                f"{name} is not a readable xlsx workbook ({error}). Save it again, or unzip an archive."
+            ) from None
+        self.name = f"{name}, sheet {self._sheet.name!r}"
+        # Stored numbers have no mark of their own, so only those typed as text can show one.
+        head = islice(self._sheet.iter_rows(), HEAD_ROWS)
+        typed = from_texts([value for values in head for value in values if isinstance(value, str)])
+        self._mark = options.decimal or shown_mark(typed, ".") or ","
+        self.read_head(self._rows(), options, self._mark)
+        self.style = replace(self.style, mark=self._mark)
+
+    def _rows(self) -> Iterator[Row]:
+        for line, values in enumerate(self._sheet.iter_rows(), start=1):
+            yield Row(line, [self._text(value) for value in values])
+
+    def _text(self, value: object) -> str:
+        return cell_text(value).replace(".", self._mark) if isinstance(value, float) else cell_text(value)
+
+    def blocks(self, wanted: Sequence[int], coded: Sequence[int] = ()) -> Generator[Block, None, None]:
+        body = (row for row in self._rows() if row.line > self.header_line and not row.is_blank())
+        while rows := list(islice(body, _BLOCK_CELLS // self.width)):
+            block = self.block_of_rows(rows, rows[-1].line / (self._sheet.total_height + 1))
+            self.refuse_stray_cells(block)
+            yield block
+
+
+def _choose_sheet(book: CalamineWorkbook, name: str, wanted: str | None) -> CalamineSheet:
+    """The sheet asked for, or else the first visible one that holds more than a note."""
+    tabs = [tab for tab in book.sheets_metadata if tab.typ == SheetTypeEnum.WorkSheet]
+    if wanted is None:
+        tabs = [tab for tab in tabs if tab.visible == SheetVisibleEnum.Visible]
+    elif not (tabs := [tab for tab in tabs if tab.name.strip().casefold() == wanted.strip().casefold()]):
+        raise InputError(f"{name} has no sheet {wanted!r}. Its sheets are {listing(book.sheet_names)}.")
+
+    filled = [sheet for tab in tabs if (sheet := book.get_sheet_by_name(tab.name)).height]
+    if not filled:
+        raise InputError(
+            f"{name} has only empty cells in {listing(tab.name for tab in tabs)}. Choose a sheet with --sheet."
+        )
+    chosen = next((sheet for sheet in filled if sheet.height > 1 and sheet.width > 1), filled[0])
+    if others := [sheet.name for sheet in filled if sheet is not chosen]:
+        warn(f"Reading sheet {chosen.name!r} of {name}. It also has {listing(others)}: choose with --sheet.")
+    return chosen
+
+
+def _refuse_too_large(path: Path, name: str) -> None:
+    """calamine allocates the whole rectangle out to the last cell, and aborts if it cannot."""
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
+            raise InputError(
+                f"{name} unzips to more than the limit of {MAX_WORKBOOK_BYTES:,} bytes. Save it as CSV."
+            )
+        for member in archive.namelist():
+            if "worksheets/" in member:
+                xml = archive.read(member)
+                # Cells that close themselves have a format but no value.
+                columns = set(re.findall(rb'c r="([A-Z]{1,3})\d+"[^>/]*>', xml))
+                rows = re.findall(rb'c r="[A-Z]{1,3}(\d{1,9})"[^>/]*>', xml)
+                cells = max(map(_column_number, columns), default=0) * max(map(int, rows), default=0)
+                if cells > MAX_SHEET_CELLS:
+                    raise InputError(
+                        f"{name} has a sheet that spans {cells:,} cells, past the limit of "
+                        f"{MAX_SHEET_CELLS:,}. Delete stray cells far from the table, or save it as CSV."
+                    )
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(reversed(letters)))
