@@ -131,7 +131,8 @@ class Delimited(Grid):
             text, line = held + chunk.text, line if held else chunk.first_line
             held = ""
             if '"' in text:
-                if ' "' in text:  # pyarrow takes a quote after a space for part of the text.
+                # pyarrow takes a quote after a space for part of the text. One character is found faster.
+                if " " in text and ' "' in text:
                     text = padded.sub(r"\1", text)
                 match = sound.match(text)
                 if match and match.end() < len(text):

@@ -48,7 +48,7 @@ _EITHER_WAY = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 # Wider than what is read, so that a column of "12%", "$5" or "4.1 mm" is refused, not taken for categories.
 _LIKE_A_NUMBER = (
     rf"^[(<>$€£¥ +-]*(?:[.,]?\d[\d.,{_SPACERS}]*(?:e[+-]?\d+)?|inf(?:inity)?)[ %$€£¥)]*$"
-    r"|^-?\d+(?:[.,]\d+ ?[\pL°/²³]{2,6}|(?:[.,]\d+)? [\pL°/²³]{1,3})$"
+    r"|^-?\d+(?:[.,]\d+ ?[a-zµ°/²³]{2,6}|(?:[.,]\d+)? [a-zµ°/²³]{1,3})$"
 )
 
 
