@@ -77,7 +77,7 @@ def _choose_sheet(book: CalamineWorkbook, name: str, wanted: str | None) -> Cala
     filled = [sheet for tab in tabs if (sheet := book.get_sheet_by_name(tab.name)).height]
     if not filled:
         raise InputError(
-            f"{name} has only empty cells in {listing(tab.name for tab in tabs)}. Choose another with --sheet."
+            f"{name} has no values in {listing(tab.name for tab in tabs)}. Choose another with --sheet."
         )
     chosen = next((sheet for sheet in filled if sheet.height > 1 and sheet.width > 1), filled[0])
     if others := [sheet.name for sheet in filled if sheet is not chosen]:
