@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from discrimen.kernels.jit import inlined, kernel, subroutine
-from discrimen.kernels.products import DEPTH, GROUP, add_products
+from discrimen.kernels.products import DEPTH, GROUP, add_stored, store_group, sum_products
 from discrimen.kernels.strips import (
     WIDTH,
     Floats,
@@ -28,7 +28,6 @@ from discrimen.kernels.strips import (
 from discrimen.kernels.tables import Table, cell_address, read_cell, read_short_strip, read_strip
 
 DIAGONAL, POOLED, PER_CLASS = range(3)
-_PREFETCH_ROWS = 16
 _MIRROR_BLOCK = 32
 
 
@@ -72,9 +71,6 @@ def _gather(
     """Copy a panel's worth of columns from `count` of the `rows` to strips `at` onwards."""
     width = min(WIDTH, table.n_columns - column)
     for i in range(count):
-        later = np.intp(rows[np.uintp(min(start + i + _PREFETCH_ROWS, len(rows) - 1))])
-        prefetch(cell_address(table, later, column))
-        prefetch(cell_address(table, later, column + width - 1))
         row = np.intp(rows[np.uintp(start + i)])
         if table.column_step != table.vector_step:
             store(panel, at + i, 0.0)
@@ -84,6 +80,12 @@ def _gather(
             store(panel, at + i, read_strip(table, cell_address(table, row, column)))
         else:
             store(panel, at + i, read_short_strip(table, cell_address(table, row, column), width))
+
+
+@inlined
+def _prefetch_cell(table: Table, rows: NDArray[np.int32], position: int, column: int) -> None:
+    """The rows of a class are scattered, so the processor cannot guess where the next run lies."""
+    prefetch(cell_address(table, np.intp(rows[np.uintp(min(position, len(rows) - 1))]), column))
 
 
 @inlined
@@ -115,9 +117,9 @@ def _add_scatter(part: Part, k: int, depth: int) -> None:
             right, lane = column // WIDTH, column % WIDTH
             start = right * DEPTH * WIDTH + lane
             upcoming = address_of(part.panels, (right + 1) * DEPTH * WIDTH + lane * DEPTH)
-            add_products(
-                scatter, at, True, part.panels[left], depth, part.panels, start, WIDTH, upcoming, 8 * GROUP
-            )
+            sums = sum_products(part.panels[left], depth, part.panels, start, WIDTH, upcoming, 8 * GROUP)
+            sums = add_stored(sums, scatter, at)
+            store_group(scatter, at, sums)
             at += GROUP
 
 
@@ -150,16 +152,20 @@ def _add_run(
     total, heaviest = _weigh_run(weights, start, count, run_weights) if len(weights) else (float(count), 0)
     for index in range(part.means.high.shape[1]):
         panel = part.panels[0 if part.form == DIAGONAL else index]
-        _gather(table, rows, start, count, index * WIDTH, panel, at)
+        left = index * WIDTH
+        middle = min(left + WIDTH // 2, table.n_columns - 1)
+        _gather(table, rows, start, count, left, panel, at)
         # Measured from one of the rows, a constant column is exactly zero. The heaviest row lies within
         # √count deviations of the run's mean, so it costs no accuracy even when it is wild.
         anchor = load(panel, at + heaviest)
         shift = broadcast(0.0)
         for i in range(count):
             shift = fma(load(panel, at + i) - anchor, element(run_weights, i), shift)
+            _prefetch_cell(table, rows, start + count + i, left)
         shift = shift / (total if total else 1.0)
         for i in range(count):
             store(panel, at + i, (load(panel, at + i) - anchor - shift) * element(run_weights, DEPTH + i))
+            _prefetch_cell(table, rows, start + count + i, middle)
         store(panel, at + count, _merge_mean(part.means, k, index, total, anchor, shift))
         if part.form == DIAGONAL:
             squares = broadcast(0.0)
@@ -212,7 +218,7 @@ def _add_lower_triangle(strips: Floats, matrix: Floats) -> None:
 
 @kernel
 def merge_part(part: Part, first_class: int, means: Means, scatter: Floats) -> None:
-    """Merge `part` into the totals. `scatter` is (K, 1, p) diagonals, or matrices filled below the diagonal."""
+    """Merge `part` into the totals. `scatter` holds (1, p) diagonals or (p, p) lower triangles."""
     n_classes, n_panels, _ = part.means.high.shape
     filled = 0
     for k in range(n_classes):

@@ -37,7 +37,7 @@ _CONVERTED_SHARE = 200  # a piece that NumPy must convert holds this part of the
 
 
 class _Piece(NamedTuple):
-    """Some rows of a window, sorted by class: class ``first_class + k`` is ``rows[bounds[k]:bounds[k + 1]]``."""
+    """Some rows of a window, by class: class ``first_class + k`` is ``rows[bounds[k]:bounds[k + 1]]``."""
 
     window: slice
     rows: NDArray[np.int32]
@@ -84,9 +84,7 @@ def class_moments(
 
     def sum_piece(piece: _Piece) -> tuple[Part, int]:
         cells, rows = X[piece.window], piece.rows
-        row_weights = (
-            np.empty(0) if weights is None else weights[piece.window][rows].astype(float, copy=False)
-        )
+        row_weights = np.empty(0) if weights is None else np.asarray(weights[piece.window][rows], float)
         if not is_readable(X):
             cells, rows = as_float64(cells[rows]), np.arange(len(rows), dtype=np.int32)
         part = layout.new_part(len(piece.bounds) - 1)

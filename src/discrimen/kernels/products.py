@@ -1,31 +1,42 @@
-"""The one loop that does nearly all the arithmetic, and the layout in which it reads a matrix."""
+"""The one loop that does nearly all the arithmetic, and the layouts in which it reads a matrix."""
+
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from discrimen.kernels.jit import inlined
-from discrimen.kernels.strips import Floats, broadcast, element, fma, load, prefetch, store
+from discrimen.kernels.strips import Floats, Strip, broadcast, element, fma, load, prefetch, store
 
 GROUP = 4  # sums formed together
 DEPTH = 128  # strips multiplied in one go, which must stay in the first-level cache
 
+Group: TypeAlias = tuple[Strip, Strip, Strip, Strip]
+
 
 @inlined
-def add_products(
-    sums: Floats,
-    at: int,
-    resume: bool,
-    strips: Floats,
-    depth: int,
-    factors: Floats,
-    start: int,
-    step: int,
-    upcoming: int,
-    pace: int,
-) -> None:
-    """Set strip ``at + j`` of `sums` to Σᵢ ``strips[i] * factors.flat[start + i * step + j]``, for j < 4.
+def add_stored(group: Group, sums: Floats, at: int) -> Group:
+    a, b, c, d = group
+    return a + load(sums, at), b + load(sums, at + 1), c + load(sums, at + 2), d + load(sums, at + 3)
 
-    With `resume`, add to what is there. The loop leaves the memory bus idle, so it also prefetches what
-    the caller needs next: `pace` bytes per strip, from the address `upcoming`.
+
+@inlined
+def store_group(sums: Floats, at: int, group: Group) -> None:
+    a, b, c, d = group
+    store(sums, at, a)
+    store(sums, at + 1, b)
+    store(sums, at + 2, c)
+    store(sums, at + 3, d)
+
+
+@inlined
+def sum_products(
+    strips: Floats, depth: int, factors: Floats, start: int, step: int, upcoming: int, pace: int
+) -> Group:
+    """Member j of the result is Σᵢ ``strips[i] * factors.flat[start + i * step + j]``.
+
+    The loop leaves the memory bus idle, so it also prefetches what the caller needs next: `pace` bytes
+    per strip, from the address `upcoming`.
     """
     a = b = c = d = broadcast(0.0)
     for i in range(depth):
@@ -36,15 +47,21 @@ def add_products(
         c = fma(x, element(factors, first + 2), c)
         d = fma(x, element(factors, first + 3), d)
         prefetch(upcoming + i * pace)
-    if resume:
-        a = a + load(sums, at)
-        b = b + load(sums, at + 1)
-        c = c + load(sums, at + 2)
-        d = d + load(sums, at + 3)
-    store(sums, at, a)
-    store(sums, at + 1, b)
-    store(sums, at + 2, c)
-    store(sums, at + 3, d)
+    return a, b, c, d
+
+
+@inlined
+def add_corner_products(group: Group, strips: Floats, at: int, factors: Floats, start: int) -> Group:
+    """Multiply four strips from `at` on by the 4 × 4 corner that ends a group of a packed triangle."""
+    a, b, c, d = group
+    for i in range(GROUP):
+        x = load(strips, at + i)
+        first = start + i * GROUP
+        a = fma(x, element(factors, first), a) if i < 1 else a
+        b = fma(x, element(factors, first + 1), b) if i < 2 else b
+        c = fma(x, element(factors, first + 2), c) if i < 3 else c
+        d = fma(x, element(factors, first + 3), d)
+    return a, b, c, d
 
 
 def count_groups(n_rows: int) -> int:
@@ -60,7 +77,7 @@ def pack_rows(matrix: Floats) -> Floats:
     return packed
 
 
-def pack_triangles(triangles: Floats) -> tuple[Floats, np.ndarray]:
+def pack_triangles(triangles: Floats) -> tuple[Floats, NDArray[np.intp]]:
     """Interleave each group of rows of (K, p, p) lower triangles, up to the diagonal only.
 
     Returns the (K, columns, GROUP) values, and the column at which each group starts, then their number.

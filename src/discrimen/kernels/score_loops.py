@@ -9,9 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from discrimen.kernels.elementary import log1p
-from discrimen.kernels.jit import kernel, subroutine
-from discrimen.kernels.products import DEPTH, GROUP, add_products
-from discrimen.kernels.strips import WIDTH, Floats, address_of, broadcast, element, fma, load, store
+from discrimen.kernels.jit import inlined, kernel, subroutine
+from discrimen.kernels.products import (
+    DEPTH,
+    GROUP,
+    add_corner_products,
+    add_stored,
+    store_group,
+    sum_products,
+)
+from discrimen.kernels.strips import WIDTH, Floats, Strip, address_of, broadcast, element, fma, load, store
 from discrimen.kernels.tables import Table, cell_address
 from discrimen.kernels.tiles import Output, read_tile, write_tile
 
@@ -44,9 +51,10 @@ def linear_block(
             read_tile(table, row, start, depth, centre, tile)
             for group in range(n_groups):
                 first = (group * n_features + start) * GROUP
-                add_products(
-                    scores, group * GROUP, start > 0, tile, depth, weights, first, GROUP, upcoming, pace
-                )
+                sums = sum_products(tile, depth, weights, first, GROUP, upcoming, pace)
+                if start:
+                    sums = add_stored(sums, scores, group * GROUP)
+                store_group(scores, group * GROUP, sums)
                 upcoming += depth * pace
         write_tile(scores, row, output)
 
@@ -87,28 +95,34 @@ def diagonal_block(
         write_tile(scores, row, output)
 
 
-@subroutine
-def _whiten(
+@inlined
+def _squared_distance(
     tile: Floats,
     mean: Floats,
     whitener: Floats,
     group_starts: NDArray[np.intp],
     centred: Floats,
     white: Floats,
-) -> None:
-    """Set `white` to ``whitener @ (tile - mean)``, for a packed lower triangle."""
+) -> Strip:
+    """``‖whitener @ (tile - mean)‖²`` for a packed lower triangle. `white` holds the unfinished sums."""
     n_features = len(mean)
+    distance = broadcast(0.0)
     for start in range(0, n_features, DEPTH):
-        stop = min(start + DEPTH, n_features)
-        for j in range(start, stop):
+        for j in range(start, min(start + DEPTH, n_features)):
             store(centred, j - start, load(tile, j) - element(mean, j))
         for group in range(start // GROUP, len(group_starts) - 1):
-            depth = min(stop, (group + 1) * GROUP) - start
-            first = (group_starts[group] + start) * GROUP
-            upcoming = address_of(whitener, (group_starts[group + 1] + start) * GROUP)
-            add_products(
-                white, group * GROUP, start > 0, centred, depth, whitener, first, GROUP, upcoming, 8 * GROUP
-            )
+            depth = min(DEPTH, group * GROUP - start)
+            first = (group_starts[np.uintp(group)] + start) * GROUP
+            upcoming = address_of(whitener, (group_starts[np.uintp(group + 1)] + start) * GROUP)
+            sums = sum_products(centred, depth, whitener, first, GROUP, upcoming, 8 * GROUP)
+            if start:
+                sums = add_stored(sums, white, group * GROUP)
+            if depth == DEPTH:
+                store_group(white, group * GROUP, sums)
+            else:
+                a, b, c, d = add_corner_products(sums, centred, depth, whitener, first + depth * GROUP)
+                distance = distance + fma(d, d, fma(c, c, fma(b, b, a * a)))
+    return distance
 
 
 @kernel
@@ -132,13 +146,9 @@ def triangular_block(
         for t in range(n_tiles):
             read_tile(table, row + t * WIDTH, np.intp(0), n_features, origin, tiles[t])
         for k in range(n_classes):
+            whitener = whiteners[min(k, len(whiteners) - 1)]
             for t in range(n_tiles):
-                _whiten(
-                    tiles[t], means[k], whiteners[min(k, len(whiteners) - 1)], group_starts, centred, white
-                )
-                distance = broadcast(0.0)
-                for j in range(n_features):
-                    distance = fma(load(white, j), load(white, j), distance)
+                distance = _squared_distance(tiles[t], means[k], whitener, group_starts, centred, white)
                 store(scores[t], k, distance)
         for t in range(n_tiles):
             _distances_to_scores(scores[t], decay)

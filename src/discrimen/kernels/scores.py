@@ -28,6 +28,7 @@ _CONVERTED_CELLS = 2**15
 # Whiteners that outgrow the second-level cache are applied to several tiles per fetch.
 _CACHED_BYTES = 2**18
 _BATCH_ROWS = 96
+_BATCH_MULTIPLY_ADDS = 2_000_000_000  # at most, since Ctrl-C waits for a batch
 
 
 def linear_scores(
@@ -61,7 +62,8 @@ def linear_scores(
     -------
     out : ndarray of shape (n, K)
     flagged : ndarray of intp
-        In order, the rows beyond `limit` and those with a cell, or a score before offsets, that is not finite.
+        In order, the rows beyond `limit`, and those where a cell, a score before its offset or the
+        largest score is not finite.
     """
     n_features, n_classes = X.shape[1], np.size(offsets)
     centre = _floats(centre, n_features)
@@ -129,7 +131,9 @@ def quadratic_scores(
 
     _check_shape(whiteners, n_whiteners, n_features, n_features)
     packed, group_starts = pack_triangles(whiteners)
-    batch = _BATCH_ROWS // WIDTH if packed.nbytes > _CACHED_BYTES else 1
+    multiply_adds = n_classes * packed[0].size
+    batch_rows = min(_BATCH_ROWS, _BATCH_MULTIPLY_ADDS // multiply_adds)
+    batch = max(1, batch_rows // WIDTH) if packed.nbytes > _CACHED_BYTES else 1
 
     def score_triangular(table: Table, output: Output) -> None:
         scores, tiles = new_strips(batch, n_classes + 1), new_strips(batch, n_features)
@@ -138,7 +142,6 @@ def quadratic_scores(
             table, output, scores, tiles, centred, white, origin, means, packed, group_starts, decay
         )
 
-    multiply_adds = n_classes * packed[0].size
     return _score_blocks(score_triangular, X, offsets, multiply_adds, normalise, limit, dtype, batch=batch)
 
 
@@ -195,11 +198,9 @@ def _score_blocks(
         return np.flatnonzero(flags) + block.start
 
     cost = multiply_adds_per_row + _MULTIPLY_ADDS_PER_CELL * n_features + _MULTIPLY_ADDS_PER_SCORE * n_classes
-    block_rows = (
-        _BLOCK_MULTIPLY_ADDS // cost
-        if is_readable(X)
-        else min(_BLOCK_MULTIPLY_ADDS // cost, _CONVERTED_CELLS // n_features)
-    )
+    block_rows = _BLOCK_MULTIPLY_ADDS // cost
+    if not is_readable(X):
+        block_rows = min(block_rows, _CONVERTED_CELLS // n_features)
     whole_batches = max(1, block_rows // (batch * WIDTH)) * batch * WIDTH
     return out, np.concatenate([np.empty(0, np.intp), *map_blocks(score_block, n_rows, whole_batches)])
 

@@ -154,7 +154,12 @@ def read_short_strip(builder: ir.IRBuilder, table: ir.Value, address: ir.Value, 
         cells = ir.VectorType(kind, LANES)
         name = f"llvm.masked.load.v{LANES}{kind.intrinsic_name}.p0"
         vectors = []
-        for register, at in enumerate(_vector_pointers(builder, address, kind)):
+        pointers = _vector_pointers(builder, address, kind)
+        for register, pointer in enumerate(pointers):
+            # Even a load that is wholly masked out waits for its cache line.
+            at = builder.select(
+                builder.icmp_signed("<", INT64(register * LANES), count), pointer, pointers[0]
+            )
             positions = ir.VectorType(INT64, LANES)([register * LANES + lane for lane in range(LANES)])
             wanted = builder.icmp_signed("<", positions, splat(builder, count))
             vectors.append(
