@@ -9,6 +9,18 @@ class InputError(ValueError):
     """Data, a file or an option that cannot be used. The message names the cause and a remedy."""
 
 
+class RowError(InputError):
+    """One row that cannot be used, counted from 0, so that a caller can name its place in a file."""
+
+    def __init__(self, row: int, problem: str) -> None:
+        super().__init__(row, problem)
+        self.row = row
+        self.problem = problem
+
+    def __str__(self) -> str:
+        return f"Row {self.row} {self.problem}"
+
+
 class DiscrimenWarning(UserWarning):
     """The result stands, but something was changed or left out to reach it."""
 

@@ -1,0 +1,150 @@
+"""From class scores to posterior probabilities."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from discrimen.bayes.arrays import Floats, as_real, output_type
+from discrimen.bayes.labels import column_classes
+from discrimen.bayes.priors import Priors, log_of, read_priors
+from discrimen.errors import InputError, RowError
+from discrimen.kernels import worth_compiling
+
+
+def softmax(scores: Floats, axis: int = -1) -> Floats:
+    """Posteriors of scores that are known to be valid."""
+    odds = scores - scores.max(axis=axis, keepdims=True)
+    np.exp(odds, out=odds)
+    odds /= odds.sum(axis=axis, keepdims=True)
+    return odds
+
+
+def log_softmax(scores: Floats) -> Floats:
+    """Log posteriors of valid scores, with classes on the last axis."""
+    winner = scores.argmax(axis=-1, keepdims=True)
+    log_odds = scores - np.take_along_axis(scores, winner, axis=-1)
+    # Leaving the winner's 1 out of the sum keeps the digits of its log posterior, however near 0.
+    rivals = np.exp(log_odds)
+    np.put_along_axis(rivals, winner, 0.0, axis=-1)
+    result: Floats = log_odds - np.log1p(rivals.sum(axis=-1, keepdims=True))
+    return result
+
+
+def posterior(scores: ArrayLike, priors: Priors | None = None) -> Floats:
+    """Turn class scores into posterior probabilities: P(k | x) ∝ exp(score of k).
+
+    Parameters
+    ----------
+    scores : array-like of shape (..., n_classes)
+        Log scores or logits. -inf rules a class out.
+    priors : array-like of shape (n_classes,) or mapping, optional
+        Added to the scores as logs, so give them only when the scores do not yet hold them. A mapping
+        is matched to the column names of a data frame.
+
+    Returns
+    -------
+    ndarray of shape (..., n_classes)
+    """
+    values = _read_scores(scores)
+    dtype = output_type(values)
+    with np.errstate(over="ignore"):
+        if priors is not None:
+            values = _add_priors(values, priors, scores)
+        if worth_compiling(values.size):
+            from discrimen.kernels import scores as kernel
+
+            result, flagged = kernel.softmax(values.reshape(-1, values.shape[-1]), None)
+            if not flagged.size:
+                return result.reshape(values.shape).astype(dtype, copy=False)
+        return softmax(_valid(values)).astype(dtype, copy=False)
+
+
+def log_posterior(scores: ArrayLike, priors: Priors | None = None) -> Floats:
+    """The log of `posterior`, with full relative accuracy for winners and losers alike.
+
+    Parameters
+    ----------
+    scores : array-like of shape (..., n_classes)
+    priors : array-like of shape (n_classes,) or mapping, optional
+
+    Returns
+    -------
+    ndarray of shape (..., n_classes)
+    """
+    values = _read_scores(scores)
+    with np.errstate(over="ignore"):
+        checked = _valid(values) if priors is None else _add_priors(values, priors, scores)
+        return log_softmax(checked).astype(output_type(values), copy=False)
+
+
+def sigmoid(a: ArrayLike) -> Floats:
+    """The probability whose log odds are `a`.
+
+    Parameters
+    ----------
+    a : array-like of any shape
+
+    Returns
+    -------
+    ndarray of the same shape
+    """
+    values = as_real(a, "The log odds")
+    if np.isnan(values).any():
+        raise InputError("The log odds contain NaN. Leave out or fill in the missing ones.")
+    odds = np.exp(-np.abs(values.astype(np.float64)))
+    result: Floats = (np.where(values >= 0, 1.0, odds) / (1 + odds)).astype(output_type(values))
+    return result
+
+
+def logit(p: ArrayLike) -> Floats:
+    """The log odds of the probability `p`; the inverse of `sigmoid`.
+
+    Parameters
+    ----------
+    p : array-like of any shape
+
+    Returns
+    -------
+    ndarray of the same shape
+    """
+    values = as_real(p, "The probabilities")
+    if not ((values >= 0) & (values <= 1)).all():
+        raise InputError("A probability is NaN or outside 0 to 1. Give fractions, not percentages or scores.")
+    exact = values.astype(np.float64)
+    with np.errstate(divide="ignore"):
+        # Near one half the log of the ratio would lose its digits.
+        log_odds = np.where(exact < 0.25, np.log(exact / (1 - exact)), 2 * np.arctanh(2 * exact - 1))
+    return log_odds.astype(output_type(values))[()]
+
+
+def _read_scores(scores: ArrayLike) -> Floats:
+    values = as_real(scores, "The scores")
+    if values.ndim == 0 or values.shape[-1] < 2:
+        raise InputError(
+            f"The scores have shape {values.shape}. Put two or more classes on the last axis, "
+            "or use sigmoid for a single column of log odds."
+        )
+    return values
+
+
+def _valid(scores: Floats) -> Floats:
+    values = scores.astype(np.float64, copy=False)
+    best = values.max(axis=-1).ravel()
+    if not np.isfinite(best).all():
+        row = int(np.isfinite(best).argmin())
+        if best[row] == -np.inf:
+            raise RowError(
+                row, "rules out every class: each has score -inf or prior 0. Leave one class possible."
+            )
+        raise RowError(
+            row, "has a score that is NaN or +inf. Give finite scores, or -inf to rule a class out."
+        )
+    return values
+
+
+def _add_priors(values: Floats, priors: Priors, table: object) -> Floats:
+    n_classes = values.shape[-1]
+    shares = read_priors(priors, n_classes, column_classes(table, None, n_classes))
+    possible = _valid(np.where(shares > 0, _valid(values), -np.inf))
+    # Centre first, or huge scores would swallow the priors.
+    result: Floats = possible - possible.max(axis=-1, keepdims=True) + log_of(shares)
+    return result

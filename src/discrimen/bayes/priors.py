@@ -1,0 +1,93 @@
+"""Prior probabilities: reading them, and estimating them from unlabelled rows."""
+
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from discrimen.bayes.arrays import Floats, Labels, as_floats
+from discrimen.bayes.labels import column_classes, match_labels
+from discrimen.bayes.probabilities import read_probabilities
+from discrimen.errors import InputError, listing, warn
+
+Priors: TypeAlias = ArrayLike | Mapping[Any, float]
+
+_EM_STEPS = 10_000
+_EM_TOLERANCE = 1e-10
+
+
+def prior_values(priors: Priors) -> Floats:
+    """The numbers in `priors`, checked as far as they can be without knowing the classes."""
+    values = as_floats(list(priors.values()) if isinstance(priors, Mapping) else priors, "The priors")
+    if values.ndim != 1 or not np.isfinite(values).all() or (values < 0).any() or not values.any():
+        raise InputError(
+            f"The priors are {listing(values.ravel())}. Give one finite, non-negative number per class, "
+            "not all of them zero."
+        )
+    return values
+
+
+def read_priors(priors: Priors, n_classes: int, classes: Labels | None) -> Floats:
+    """Priors in class order that sum to 1. A mapping or a series is matched by label."""
+    values = prior_values(priors)
+    if hasattr(priors, "keys"):
+        if classes is None:
+            raise InputError(
+                "The priors have labels but the columns do not. "
+                "Give the priors as a list in column order, or the table as a data frame."
+            )
+        values = values[match_labels(classes, list(priors.keys()), "the priors")]
+    if len(values) != n_classes:
+        named = "" if classes is None else f" ({listing(classes)})"
+        raise InputError(
+            f"There are {len(values)} priors for {n_classes} classes{named}. Give one per class."
+        )
+    total = values.sum()
+    if abs(total - 1) > 1e-5:
+        warn(f"The priors sum to {total:g}, not 1, so they were rescaled.")
+    rescaled: Floats = values / total
+    return rescaled
+
+
+def log_of(priors: Floats) -> Floats:
+    with np.errstate(divide="ignore"):
+        return np.log(priors)
+
+
+def estimate_priors(probabilities: ArrayLike, training_priors: Priors) -> Floats:
+    """Estimate the share of each class among unlabelled rows, by maximum likelihood (EM).
+
+    It assumes that the classes look as they did in training and only their shares have changed, and it
+    is as good as the probabilities are calibrated.
+
+    Parameters
+    ----------
+    probabilities : array-like of shape (n_rows, n_classes)
+        Any classifier's posteriors for the unlabelled rows.
+    training_priors : array-like of shape (n_classes,) or mapping
+        The priors under which those posteriors were computed. A mapping is matched to the column names
+        of a data frame.
+
+    Returns
+    -------
+    ndarray of shape (n_classes,)
+    """
+    posteriors = read_probabilities(probabilities)
+    if posteriors.ndim != 2 or not len(posteriors):
+        raise InputError(f"The probabilities have shape {posteriors.shape}. Give rows × classes.")
+    n_rows, n_classes = posteriors.shape
+    priors = read_priors(training_priors, n_classes, column_classes(probabilities, None, n_classes))
+    if not priors.all():
+        raise InputError(
+            "A training prior is zero, which hides that class. Score the rows with positive ones."
+        )
+    likelihoods = posteriors / priors
+    priors = np.full(n_classes, 1 / n_classes)
+    for _ in range(_EM_STEPS):
+        previous, priors = priors, priors * ((1 / (likelihoods @ priors)) @ likelihoods) / n_rows
+        if np.abs(priors - previous).max() < _EM_TOLERANCE:
+            break
+    else:
+        warn("The estimate of the priors did not settle: these probabilities barely tell the classes apart.")
+    return priors

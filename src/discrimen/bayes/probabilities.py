@@ -1,0 +1,38 @@
+"""The check that every table of probabilities passes on its way in."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from discrimen.bayes.arrays import Floats, as_floats
+from discrimen.errors import InputError, RowError
+
+# A typed table may round each probability to two decimals.
+_ROUNDING_PER_CLASS = 0.005
+_MOST_ROUNDING = 0.05
+
+
+def read_probabilities(probabilities: ArrayLike) -> Floats:
+    """Probabilities with classes on the last axis, each row rescaled to sum to exactly 1."""
+    values = as_floats(probabilities, "The probabilities")
+    if values.ndim == 0 or values.shape[-1] < 2:
+        raise InputError(
+            f"The probabilities have shape {values.shape}. Give one column for each of two or more classes."
+        )
+    rows = values.reshape(-1, values.shape[-1])
+    if not (rows >= 0).all():
+        row, column = np.argwhere(~(rows >= 0))[0]
+        raise RowError(
+            int(row),
+            f"has the probability {rows[row, column]:g}, which is negative or missing. "
+            "If these are scores or logits, turn them into posteriors first.",
+        )
+    totals = rows.sum(axis=1)
+    off = np.abs(totals - 1) > min(_ROUNDING_PER_CLASS * rows.shape[1], _MOST_ROUNDING) + 1e-9
+    if off.any():
+        row = off.argmax()
+        raise RowError(
+            int(row),
+            f"has probabilities that sum to {totals[row]:.6g}, not 1. Give a column for every class; "
+            "if these are scores or percentages, convert them first.",
+        )
+    return (rows / totals[:, None]).reshape(values.shape)
