@@ -1,0 +1,158 @@
+"""From moments and a rule to class densities."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from discrimen.bayes.arrays import Floats, Indices
+from discrimen.errors import InputError, listing
+from discrimen.gaussian.covariance import Covariance
+from discrimen.gaussian.densities import Densities
+from discrimen.gaussian.factors import Factor
+from discrimen.gaussian.features import Features
+from discrimen.gaussian.moments import Moments
+from discrimen.gaussian.profile import Profile
+from discrimen.gaussian.rule import Rule
+from discrimen.gaussian.scatter import DiagonalScatter
+from discrimen.gaussian.screening import (
+    COMFORTABLE_NOISE,
+    Screening,
+    column_noise,
+    flat_directions,
+    involved,
+    screen,
+    stands_clear,
+)
+from discrimen.gaussian.typicality import NormalTails
+
+# A ridge below this share of a variance does not regularise it.
+_NEGLIGIBLE_RIDGE = 1e-10
+
+
+class SingularClassError(np.linalg.LinAlgError, InputError):
+    """A class of its own covariance has no spread in some direction."""
+
+
+@dataclass(frozen=True)
+class Estimation:
+    moments: Moments  # in the rule's working units
+    rule: Rule
+    features: Features
+    scatters: Sequence[Covariance] | None = None  # from a second stage
+
+    def quick(self) -> tuple[Densities, Screening] | None:
+        """The densities, unless a covariance is so near singular that it needs `thorough`."""
+        covariances = self.rule.covariances(self.moments, self.scatters)
+        n_features = len(self.moments.unit)
+        screening = Screening(np.arange(n_features), np.zeros(n_features))
+        if all((c.ridge > _NEGLIGIBLE_RIDGE * c.variances()).all() for c in covariances):
+            return self._densities([c.factor() for c in covariances], screening), screening
+        screening = self._screen(thorough=False)
+        if screening.floor.any():
+            covariances = self.rule.covariances(self.moments, self.scatters, screening.floor)
+        factors = []
+        for k, covariance in enumerate(covariances):
+            factor = self._factor(covariance, k, screening.kept, COMFORTABLE_NOISE)
+            if factor is None:
+                return None
+            factors.append(factor)
+        return self._densities(factors, screening), screening
+
+    def thorough(self) -> tuple[Densities, Screening]:
+        screening = self._screen(thorough=True)
+        return self.with_screening(screening), screening
+
+    def with_screening(self, screening: Screening) -> Densities:
+        factors = []
+        for k, covariance in enumerate(self.rule.covariances(self.moments, self.scatters, screening.floor)):
+            # Screening has settled the rank of anything that holds the pooled covariance.
+            factor = self._factor(
+                covariance, k, screening.kept, checked=not (self.rule.pooling or self.rule.reg_param)
+            )
+            if factor is None:
+                raise self._singular(covariance, k, screening.kept)
+            factors.append(factor)
+        return self._densities(factors, screening)
+
+    def matrices(self) -> list[Floats]:
+        """The covariances in the data's units, with every column and no floor."""
+        unit = self.moments.unit
+        return [c.dense() * unit * unit[:, None] for c in self.rule.covariances(self.moments, self.scatters)]
+
+    def tails(self, n_kept: int) -> NormalTails:
+        """Hotelling's law for a plain covariance, with Satterthwaite's degrees of freedom for a blend."""
+        rule, weight = self.rule, self.moments.weight
+        own, pooled = weight - 1, weight.sum() - len(weight)
+        own_multiples, pooled_multiple = rule.blend(weight)
+        bias = own_multiples * own + pooled_multiple * pooled
+        spread = own_multiples**2 * own + pooled_multiple * (
+            pooled_multiple * pooled + 2 * own_multiples * own
+        )
+        plain = not (rule.shrinkage or rule.reg_param or rule.diagonal or rule.covariance_estimator)
+        if plain and (spread > 0).all() and (bias**2 > (n_kept - 1) * spread).all():
+            return NormalTails(bias * weight / (weight + 1), bias**2 / spread)
+        return NormalTails(weight / (weight + 1))
+
+    def _screen(self, thorough: bool) -> Screening:
+        screening = screen(self.moments, thorough=thorough)
+        if not screening.kept.size:
+            raise InputError(
+                "Every feature is constant, so none can tell the classes apart. Add one that varies."
+            )
+        return screening
+
+    def _noise(self, covariance: Covariance, k: int, kept: Indices, share: float | None) -> Floats:
+        sizes = np.abs(self.moments.mean if self.rule.shared else self.moments.mean[k : k + 1]).max(axis=0)
+        return column_noise(covariance, (sizes / self.moments.unit)[kept], self.moments.precision, share)
+
+    def _factor(
+        self, covariance: Covariance, k: int, kept: Indices, share: float | None = None, checked: bool = True
+    ) -> Factor | None:
+        covariance = covariance.take(kept)
+        try:
+            with np.errstate(all="ignore"):
+                factor = covariance.factor()
+                clear = not checked or stands_clear(factor, self._noise(covariance, k, kept, share))
+        except np.linalg.LinAlgError:
+            return None
+        return factor if clear else None
+
+    def _densities(self, factors: list[Factor], screening: Screening) -> Densities:
+        unit = self.moments.unit[screening.kept]
+        in_data_units = tuple(factor.stretch(unit) for factor in factors)
+        return Densities(self.moments.mean, screening.kept, in_data_units, self._profile(len(unit)))
+
+    def _profile(self, n_kept: int) -> Profile:
+        weight = self.moments.weight
+        if not self.rule.predictive:
+            return Profile(np.ones(len(weight)))
+        own_multiples, pooled_multiple = self.rule.blend(weight)
+        freedom = np.full(len(weight), weight.sum() - len(weight)) if self.rule.shared else weight - 1
+        if (freedom < n_kept).any():
+            raise InputError(
+                f"predictive needs at least {n_kept} degrees of freedom, one per feature, and there are "
+                f"{freedom.min():g}. Use shrinkage instead, or AutoDiscriminant."
+            )
+        return Profile((own_multiples + pooled_multiple) * weight / (weight + 1), freedom - n_kept + 1)
+
+    def _singular(self, covariance: Covariance, k: int, kept: Indices) -> SingularClassError:
+        if self.rule.pooling:
+            return SingularClassError(
+                "The pooled covariance is not positive definite. Use shrinkage=0.1 or AutoDiscriminant."
+            )
+        covariance, weight = covariance.take(kept), self.moments.weight[k]
+        noise = self._noise(covariance, k, kept, None)
+        constant = covariance.variances() <= noise**2
+        if weight <= 1 or (weight <= len(kept) and not isinstance(covariance.scatter, DiagonalScatter)):
+            cause = f"a covariance of its own needs more rows than the {len(kept)} features"
+        elif constant.any():
+            cause = f"column {self.features.list(kept[constant])} is constant within it"
+        else:
+            collinear = involved(flat_directions(covariance, noise)[1], noise)
+            cause = f"columns {self.features.list(kept[collinear])} are collinear within it"
+        return SingularClassError(
+            f"The covariance of class {listing([self.moments.classes[k]])} is singular (not positive definite): "
+            f"it has {weight:g} row{'s' * bool(weight != 1)}, and {cause}. "
+            "Blend in the pooled covariance with pooling=0.5, or use AutoDiscriminant."
+        )

@@ -1,0 +1,118 @@
+"""Fitting LDA and QDA to a source of rows."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from discrimen.bayes.arrays import Floats, Labels
+from discrimen.bayes.priors import Priors, read_priors
+from discrimen.errors import InputError, listing, warn
+from discrimen.gaussian import second_stage
+from discrimen.gaussian.canonical import CanonicalAxes, reduce_rank
+from discrimen.gaussian.classifier import Classifier, Gaussians
+from discrimen.gaussian.densities import Densities
+from discrimen.gaussian.estimate import Estimation
+from discrimen.gaussian.features import Features
+from discrimen.gaussian.limits import check_not_identifier
+from discrimen.gaussian.moments import Moments
+from discrimen.gaussian.rows import Rows, Source
+from discrimen.gaussian.rule import Rule
+from discrimen.gaussian.scatter import DenseScatter
+from discrimen.gaussian.screening import Screening
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A classifier, with the steps behind it that the estimators' attributes and the statistics need."""
+
+    classifier: Classifier
+    estimation: Estimation
+    densities: Densities  # before any reduction of rank
+    screening: Screening
+    axis_priors: Floats  # those of the fit: new priors move neither the axes nor a reduced-rank model
+
+    @cached_property
+    def axes(self) -> CanonicalAxes:
+        """For a rule with a shared covariance."""
+        return CanonicalAxes.of(self.densities, self.axis_priors)
+
+    def warn_if_singular(self) -> None:
+        """Only a pooled covariance can be singular and still fit; a class's own one raises."""
+        if self.estimation.rule.pooling:
+            for note in _screening_notes(self.screening, self.classifier.features):
+                warn(f"The pooled covariance is singular. {note}")
+
+
+def fit_gaussian(source: Source, rule: Rule, features: Features, priors: Priors | None = None) -> Fit:
+    if isinstance(source, Rows) and source.weights is None:
+        check_not_identifier(len(source.labels.levels), len(source))
+    return fit_moments(source.summarise(partial(Moments.of, form=rule.form)), rule, features, priors, source)
+
+
+def fit_moments(
+    moments: Moments, rule: Rule, features: Features, priors: Priors | None, source: Source | None = None
+) -> Fit:
+    """`source` lets the fit look at the rows again, where the rule or the rounding calls for it."""
+    shares = class_priors(moments.classes, moments.weight, priors)
+    if moments.weight.sum() == len(moments.classes) and not moments.within.diagonal().any():
+        raise InputError(
+            "Each class has one row, which leaves no spread to estimate. Add more rows than classes."
+        )
+    most_axes = min(features.n_numeric, len(moments.classes) - 1)
+    if rule.rank is not None and rule.rank > most_axes:
+        raise InputError(f"rank is {rule.rank}, but there are only {most_axes} canonical axes. Lower it.")
+
+    estimation = _prepare(moments, rule, features, source)
+    estimated = estimation.quick()
+    if estimated is None and source is not None and isinstance(moments.within, DenseScatter):
+        # A matrix of squares has too few digits left to judge this rank, so take the roots from the rows.
+        roots = source.summarise(partial(Moments.of, form=rule.form, roots=True))
+        estimation = replace(estimation, moments=roots.in_units(estimation.moments.unit))
+    densities, screening = estimated or estimation.thorough()
+
+    scoring = densities if rule.rank is None else reduce_rank(densities, shares, rule.rank)
+    likelihood = Gaussians(scoring, estimation.tails(len(screening.kept)))
+    notes = (rule.describe(), *_screening_notes(screening, features))
+    classifier = Classifier(moments.classes, shares, features, likelihood, moments.weight, notes)
+    return Fit(classifier, estimation, densities, screening, shares)
+
+
+def class_priors(classes: Labels, weight: Floats, priors: Priors | None) -> Floats:
+    """The priors as given, or else the class frequencies."""
+    if not len(classes):
+        raise InputError(
+            "There are no rows, or every sample weight is zero. Give rows of two or more classes."
+        )
+    if len(classes) == 1:
+        raise InputError(
+            f"The rows have only one class, {listing(classes)}. Give rows of two or more classes."
+        )
+    return weight / weight.sum() if priors is None else read_priors(priors, len(classes), classes)
+
+
+def _prepare(moments: Moments, rule: Rule, features: Features, source: Source | None) -> Estimation:
+    moments, scatters = rule.in_working_units(moments), None
+    if rule.needs_rows:
+        assert source is not None
+        if rule.covariance_estimator is None:
+            scatters = second_stage.ledoit_wolf(source, moments)
+        else:
+            scatters = second_stage.custom(source, moments, rule.covariance_estimator)
+    return Estimation(moments, rule, features, scatters)
+
+
+def _screening_notes(screening: Screening, features: Features) -> list[str]:
+    notes = []
+    if len(screening.kept) < len(screening.floor):
+        notes.append(
+            f"Left out as constant or a combination of other columns: {features.list(screening.dropped)}. "
+            "Removing them from the data changes nothing."
+        )
+    if screening.floor.any():
+        notes.append(
+            f"Column {features.list(np.flatnonzero(screening.floor))}, alone or combined, has no spread within "
+            "classes but differs between them, so probabilities will be near 0 or 1. If it does not simply "
+            "give the label away, use shrinkage=0.1 or AutoDiscriminant."
+        )
+    return notes

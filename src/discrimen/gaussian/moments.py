@@ -1,0 +1,204 @@
+"""All that a Gaussian fit needs of the rows: weight, mean and centred scatter per class."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from discrimen.bayes.arrays import EPSILON, Floats, Labels, block_rows
+from discrimen.bayes.coded import union_levels
+from discrimen.errors import RowError
+from discrimen.gaussian.limits import check_memory, check_size
+from discrimen.gaussian.rows import Rows, merge_all
+from discrimen.gaussian.scatter import DenseScatter, DiagonalScatter, RootScatter, Scatter, total
+from discrimen.kernels import worth_compiling
+from discrimen.kernels.threads import row_blocks
+
+Form: TypeAlias = Literal["diagonal", "pooled", "per_class"]
+
+# Columns within this many powers of ten of 1 can be squared and summed as they are.
+_SAFE_DIGITS = 100
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Moments of the classes that have any weight. They merge by label, and the empty value merges too."""
+
+    form: Form
+    classes: Labels
+    weight: Floats  # (n_classes,)
+    mean: Floats  # (n_classes, n_features)
+    # One per class, or a single one in the pooled form. They are of X / unit, so they never overflow.
+    scatters: tuple[Scatter, ...]
+    unit: Floats  # (n_features,) powers of two
+    precision: float  # the relative rounding of the input's type
+
+    @classmethod
+    def of(cls, rows: Rows, form: Form, *, roots: bool = False) -> "Moments":
+        """Summarise rows. Scatters are kept as roots when asked, and whenever the rows are wide."""
+        n_rows, n_features = rows.numbers.shape
+        check_size(len(rows.labels.levels), n_features)
+        if form != "diagonal" and n_rows > n_features:
+            check_memory(1 if form == "pooled" else len(rows.labels.levels), n_features)
+        roots = form != "diagonal" and (roots or n_rows <= n_features)
+        with np.errstate(all="ignore"):
+            moments = _accumulate(rows, form, roots, unit=None)
+            if not moments._in_safe_range():
+                moments = _accumulate(rows, form, roots, unit=_column_units(rows.numbers))
+        return moments
+
+    @cached_property
+    def within(self) -> Scatter:
+        """The scatter summed over classes."""
+        return total(self.scatters)
+
+    @property
+    def frequencies(self) -> Floats:
+        shares: Floats = self.weight / self.weight.sum()
+        return shares
+
+    def without_columns(self) -> "Moments":
+        """Just the classes and their weights."""
+        none = np.empty(0)
+        scatters = tuple(DiagonalScatter(none) for _ in self.classes)
+        return Moments(
+            "diagonal", self.classes, self.weight, self.mean[:, :0], scatters, none, self.precision
+        )
+
+    def in_units(self, unit: Floats) -> "Moments":
+        if np.array_equal(unit, self.unit):
+            return self
+        return replace(self, scatters=tuple(s.stretch(self.unit / unit) for s in self.scatters), unit=unit)
+
+    def merge(self, other: "Moments") -> "Moments":
+        if not len(self.classes) or not len(other.classes):
+            return self if len(self.classes) else other
+        classes, mine, theirs = union_levels(self.classes, other.classes)
+        check_size(len(classes), len(self.unit))
+        unit = _common_unit(self, other)
+        weights, means = np.zeros((2, len(classes))), np.zeros((2, len(classes), len(unit)))
+        weights[0, mine], weights[1, theirs] = self.weight, other.weight
+        # A class absent from one side takes the other's mean there, which makes its step exactly zero.
+        means[:, theirs] = other.mean
+        means[:, mine] = self.mean
+        means[1, theirs] = other.mean
+        weight, step = weights.sum(axis=0), means[1] - means[0]
+        share = weights[1] / weight
+        mean = means[0] + step * share[:, None]
+        between = step / unit * np.sqrt(weights[0] * share)[:, None]
+        shared = weights.all(axis=0)
+
+        first, second = self.in_units(unit).scatters, other.in_units(unit).scatters
+        if self.form == "pooled":
+            groups = [[*first, *second, RootScatter(between[shared])]]
+        else:
+            groups = [[] for _ in classes]
+            for k, scatter in zip([*mine, *theirs], [*first, *second], strict=True):
+                groups[k].append(scatter)
+            for k in np.flatnonzero(shared):
+                groups[k].append(RootScatter(between[k : k + 1]))
+        precision = max(self.precision, other.precision)
+        return Moments(self.form, classes, weight, mean, tuple(map(total, groups)), unit, precision)
+
+    def _magnitude(self) -> Floats:
+        """The size of the values in each column, in the moments' units."""
+        squares = np.sum([scatter.diagonal() for scatter in self.scatters], axis=0)
+        size: Floats = np.abs(self.mean).max(axis=0) / self.unit + np.sqrt(squares / self.weight.sum())
+        return size
+
+    def _in_safe_range(self) -> bool:
+        if not len(self.classes):
+            return True
+        size = self._magnitude()
+        return bool((np.abs(np.log10(size[size != 0])) < _SAFE_DIGITS).all())
+
+
+def _common_unit(first: Moments, second: Moments) -> Floats:
+    """The larger unit of each column, unless its side holds nothing but zeros there."""
+    if np.array_equal(first.unit, second.unit):
+        return first.unit
+    unit = np.maximum(first.unit * (first._magnitude() > 0), second.unit * (second._magnitude() > 0))
+    return np.where(unit > 0, unit, first.unit)
+
+
+def refuse_cell(row: int, column: int, value: float) -> RowError:
+    if np.isnan(value):
+        return RowError(
+            row,
+            f"has NaN in column {column}. Fill in or leave out incomplete rows, "
+            "or use AutoDiscriminant, which takes gaps.",
+        )
+    return RowError(row, f"has infinity in column {column}. Correct the value or leave the row out.")
+
+
+def _column_units(numbers: Floats) -> Floats:
+    largest = np.maximum(numbers.max(axis=0).astype(np.float64), -numbers.min(axis=0).astype(np.float64))
+    if not np.isfinite(largest).all():
+        column = int(np.isfinite(largest).argmin())
+        row = int(np.isfinite(numbers[:, column]).argmin())
+        raise refuse_cell(row, column, numbers[row, column])
+    return np.where(largest > 0, np.ldexp(0.5, np.frexp(largest)[1]), 1.0)
+
+
+def _accumulate(rows: Rows, form: Form, roots: bool, unit: Floats | None) -> Moments:
+    """The moments in the given units, or in those that the rows come in."""
+    n_rows, n_features = rows.numbers.shape
+    multiply_adds = n_rows * n_features * (1 if form == "diagonal" else n_features // 2)
+    compiled = not roots and n_features > 0 and worth_compiling(rows.numbers.size, multiply_adds)
+    # Blocks bound the temporaries, and are tall enough for merging them to cost little.
+    step = max(8 * block_rows(n_features), 8 * n_features, 64 * len(rows.labels.levels))
+    if n_rows <= step or (compiled and unit is None):
+        return _chunk_moments(rows, form, roots, compiled, unit)
+    blocks = (rows.take(block) for block in row_blocks(n_rows, step))
+    return merge_all(_chunk_moments(block, form, roots, compiled, unit) for block in blocks)
+
+
+def _chunk_moments(rows: Rows, form: Form, roots: bool, compiled: bool, unit: Floats | None) -> Moments:
+    numbers = rows.numbers
+    precision = float(np.finfo(numbers.dtype).eps) if numbers.dtype.kind == "f" else EPSILON
+    if unit is None:
+        unit = np.ones(numbers.shape[1])
+    else:
+        rows = replace(rows, numbers=numbers / unit)
+    weight, mean, scatters = _by_kernel(rows, form) if compiled else _by_numpy(rows, form, roots)
+    present = weight > 0
+    if form != "pooled":
+        scatters = [scatter for scatter, kept in zip(scatters, present, strict=True) if kept]
+    classes = rows.labels.levels[present]
+    return Moments(form, classes, weight[present], mean[present] * unit, tuple(scatters), unit, precision)
+
+
+def _by_kernel(rows: Rows, form: Form) -> tuple[Floats, Floats, list[Scatter]]:
+    from discrimen.kernels.moments import class_moments
+
+    levels, codes = rows.labels
+    weight, mean, scatters = class_moments(rows.numbers, codes, len(levels), rows.weights, form)
+    return weight, mean, [DiagonalScatter(s) if form == "diagonal" else DenseScatter(s) for s in scatters]
+
+
+def _by_numpy(rows: Rows, form: Form, roots: bool) -> tuple[Floats, Floats, list[Scatter]]:
+    levels, codes = rows.labels
+    order = np.argsort(codes, kind="stable")
+    centred = rows.numbers[order].astype(np.float64, copy=False)
+    frequencies = rows.frequencies[order]
+    ends = np.cumsum(np.bincount(codes, minlength=len(levels))).tolist()
+    spans = [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
+    weight = np.bincount(codes, rows.weights, minlength=len(levels)).astype(np.float64)
+    mean = np.zeros((len(levels), centred.shape[1]))
+    for k in np.flatnonzero(weight):
+        members, shares = centred[spans[k]], frequencies[spans[k]] / weight[k]
+        # Correcting the first estimate makes the mean of a constant column exactly that constant.
+        rough = shares @ members
+        mean[k] = rough + shares @ (members - rough)
+        members -= mean[k]
+    if rows.weights is not None:
+        centred *= np.sqrt(frequencies)[:, None]
+
+    def shaped(root: RootScatter) -> Scatter:
+        if form == "diagonal":
+            return DiagonalScatter(root.diagonal())
+        return total([root]) if roots else DenseScatter(root.dense())
+
+    parts = [centred] if form == "pooled" else [centred[span] for span in spans]
+    return weight, mean, [shaped(RootScatter(part)) for part in parts]
