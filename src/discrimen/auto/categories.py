@@ -1,0 +1,108 @@
+"""Categorical columns, as smoothed frequencies of their levels within each class."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from discrimen.bayes.arrays import Floats, Labels
+from discrimen.bayes.coded import MISSING, Coded, union_levels
+from discrimen.bayes.posterior import log_softmax
+from discrimen.errors import InputError
+from discrimen.gaussian.rows import Rows
+
+MAX_LEVELS = 50_000
+_MAX_CELLS = 50_000_000
+# Made-up rows per level, added to each class and spread over the levels as all rows are.
+_SMOOTHINGS = (0.5, 2.0, 8.0, 32.0, 512.0)
+
+
+@dataclass(frozen=True)
+class LevelCounts:
+    name: str
+    classes: Labels
+    levels: Labels
+    counts: Floats | None  # (n_classes, n_levels); None once a column of identifiers has grown too large
+    n_rows: int
+
+    @classmethod
+    def of(cls, name: str, column: Coded, rows: Rows) -> "LevelCounts":
+        known = (column.codes != MISSING) & (rows.frequencies > 0)
+        (levels, codes), classes = column.take(known).compact(), rows.labels.levels
+        if _too_large(name, len(classes), len(levels), len(codes)):
+            return cls(name, classes[:0], levels[:0], None, 0)
+        cells = rows.labels.codes[known] * len(levels) + codes
+        counts = np.bincount(cells, rows.frequencies[known], minlength=len(classes) * len(levels))
+        return cls(name, classes, levels, counts.reshape(len(classes), len(levels)), len(codes))
+
+    def merge(self, other: "LevelCounts") -> "LevelCounts":
+        if self.counts is None or other.counts is None:
+            return self if self.counts is None else other
+        classes, my_classes, their_classes = union_levels(self.classes, other.classes)
+        levels, my_levels, their_levels = union_levels(self.levels, other.levels)
+        n_rows = self.n_rows + other.n_rows
+        if _too_large(self.name, len(classes), len(levels), n_rows):
+            return LevelCounts(self.name, classes[:0], levels[:0], None, 0)
+        counts = np.zeros((len(classes), len(levels)))
+        counts[np.ix_(my_classes, my_levels)] = self.counts
+        counts[np.ix_(their_classes, their_levels)] += other.counts
+        return LevelCounts(self.name, classes, levels, counts, n_rows)
+
+    @property
+    def is_identifier(self) -> bool:
+        return self.counts is None or _nearly_unique(len(self.levels), self.n_rows)
+
+    def smooth(
+        self, classes: Labels, sample: Rows, column: Coded, weights: Floats, log_priors: Floats
+    ) -> "Smoothed":
+        """Smooth by the amount that best predicts each sampled row's class from the other rows."""
+        assert self.counts is not None
+        counts = self.counts[np.searchsorted(self.classes, classes)]
+        codes, truth = column.recode(np.searchsorted(self.levels, column.levels)), sample.labels.codes
+        overall, class_totals = counts.sum(axis=0), counts.sum(axis=1)
+        known = np.flatnonzero(codes != MISSING)
+        removed = np.minimum(sample.frequencies[known], 1)
+        others = overall[codes[known]] - removed
+        # Without the row, a level that only it holds is unseen, and so counts as missing.
+        known, removed, others = known[others > 1e-9], removed[others > 1e-9], others[others > 1e-9]
+        own = removed[:, None] * (truth[known, None] == np.arange(len(classes)))
+        seen, share = (
+            np.maximum(counts.T[codes[known]] - own, 0),
+            (others / (overall.sum() - removed))[:, None],
+        )
+
+        def held_out(strength: float) -> Floats:
+            return _log_frequency(seen, class_totals - own, share, strength)
+
+        def loss(strength: float) -> float:
+            return -float(weights[known] @ log_softmax(held_out(strength) + log_priors)[own > 0])
+
+        strength = min((per_level * max(1, len(self.levels)) for per_level in _SMOOTHINGS), key=loss)
+        scores = np.zeros((len(truth), len(classes)))
+        scores[known] = held_out(strength)
+        return Smoothed(
+            _log_frequency(counts.T, class_totals, (overall / overall.sum())[:, None], strength), scores
+        )
+
+
+@dataclass(frozen=True)
+class Smoothed:
+    log_frequencies: Floats  # (n_levels, n_classes)
+    held_out: Floats  # (n_sampled, n_classes) each sampled row's, from the other rows
+
+
+def _log_frequency(count: Floats, total: Floats, overall_share: Floats, strength: float) -> Floats:
+    return np.log((count + strength * overall_share) / (total + strength))
+
+
+def _nearly_unique(n_levels: int, n_rows: int) -> bool:
+    return n_levels >= max(8, 0.8 * n_rows)
+
+
+def _too_large(name: str, n_classes: int, n_levels: int, n_rows: int) -> bool:
+    """Identifiers past the limit are no longer counted. Any other column past it is refused."""
+    limit = min(MAX_LEVELS, _MAX_CELLS // max(1, n_classes))
+    if n_levels > limit and not _nearly_unique(n_levels, n_rows):
+        raise InputError(
+            f"Column {name!r} has over {limit:,} levels, which is the limit. Group its levels or leave it out."
+        )
+    return n_levels > limit

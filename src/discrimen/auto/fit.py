@@ -1,0 +1,160 @@
+"""Fitting the automatic model to a source of rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from discrimen.auto.candidates import HeldOut
+from discrimen.auto.categories import Smoothed
+from discrimen.auto.describe import describe
+from discrimen.auto.ensemble import Ensemble
+from discrimen.auto.incomplete import Imputer
+from discrimen.auto.power import PowerTransform
+from discrimen.auto.sample import Sample
+from discrimen.auto.selection import Selection
+from discrimen.auto.space import Space
+from discrimen.auto.survey import Survey
+from discrimen.auto.tails import EmpiricalTails
+from discrimen.bayes.arrays import Floats, Indices, block_rows
+from discrimen.bayes.priors import Priors
+from discrimen.errors import listing, warn
+from discrimen.gaussian.classifier import Classifier
+from discrimen.gaussian.features import Features
+from discrimen.gaussian.fit import class_priors
+from discrimen.gaussian.limits import check_not_identifier
+from discrimen.gaussian.moments import Moments
+from discrimen.gaussian.rows import Rows, Source, merge_all
+from discrimen.kernels.threads import row_blocks
+
+# Rows with gaps cost far more to judge, and this many choose nearly as well.
+_GAPPY_SAMPLE_ROWS = 600
+
+
+def fit_automatic(source: Source, features: Features, priors: Priors | None = None) -> Classifier:
+    """`features` names the source's categorical columns; the result's features also hold their levels."""
+    if isinstance(source, Rows):
+        check_not_identifier(len(source.labels.levels), len(source))
+        source = _at_least_unit_weights(source)
+    survey = source.summarise(partial(Survey.of, categorical=features.categorical))
+    classes, counts = survey.tally.classes, survey.tally.weight
+    shares = class_priors(classes, counts, priors)
+
+    used = [column for column in survey.levels if not column.is_identifier]
+    left_out: tuple[str, ...] = ()
+    if len(used) < len(survey.levels):
+        identifiers = listing(column.name for column in survey.levels if column.is_identifier)
+        left_out = (f"Left out as an identifier, with nearly a different value in every row: {identifiers}.",)
+        warn(*left_out)
+    features = replace(
+        features, categorical=tuple(c.name for c in used), levels=tuple(c.levels for c in used)
+    )
+
+    search = _Search(source, survey)
+    plain = best = search.select(None)
+    transform = search.power_transform(plain.rows.space)
+    if transform is not None:
+        best = min(
+            plain,
+            search.select(transform, plain.rows.space.kept),
+            key=lambda selection: round(selection.loss, 6),
+        )
+    reference, held_out = plain.reference()
+    ensemble = Ensemble(
+        best.members(),
+        survey.tally.frequencies,
+        None if best is plain else transform,
+        tuple(column.log_frequencies for column in search.categories),
+        reference,
+        EmpiricalTails.fit(held_out, search.weights[search.judged], float(plain.rows.frequencies.sum())),
+    )
+    notes = describe(best, best is not plain, survey, features) + left_out
+    return Classifier(classes, shares, features, ensemble, counts, notes)
+
+
+@dataclass(frozen=True)
+class _Search:
+    source: Source
+    survey: Survey
+
+    @cached_property
+    def is_wide(self) -> bool:
+        return bool(self.survey.sample.rows.numbers.shape[1] > self.survey.tally.weight.sum())
+
+    @cached_property
+    def sample(self) -> Sample:
+        gappy = np.isnan(self.survey.sample.rows.numbers).any(axis=1).mean() > 0.05
+        return self.survey.sample.at_most(_GAPPY_SAMPLE_ROWS) if gappy else self.survey.sample
+
+    @cached_property
+    def weights(self) -> Floats:
+        return self.sample.standing_for(self.survey.tally.weight)
+
+    @cached_property
+    def judged(self) -> Indices:
+        """The sampled rows that can be left out: the only row of a class cannot."""
+        rows = self.sample.rows
+        others = self.survey.tally.weight[rows.labels.codes] - np.minimum(rows.frequencies, 1)
+        return np.flatnonzero(others > 1e-9)
+
+    @cached_property
+    def categories(self) -> list[Smoothed]:
+        rows, tally = self.sample.rows, self.survey.tally
+        return [
+            counts.smooth(tally.classes, rows, column, self.weights, np.log(tally.frequencies))
+            for counts, column in zip(self.survey.levels, rows.categories, strict=True)
+            if not counts.is_identifier
+        ]
+
+    def power_transform(self, space: Space) -> PowerTransform | None:
+        """None for wide rows, where exponents chosen with the labels would leak them."""
+        if self.is_wide or not space.kept.size:
+            return None
+        scale, sample = np.ones(space.moments.mean.shape[1]), self.survey.sample
+        scale[space.kept] = space.deviation
+        weights = sample.standing_for(self.survey.tally.weight)
+        return PowerTransform.fit(sample.rows.numbers, sample.rows.labels.codes, weights, scale)
+
+    def select(self, transform: PowerTransform | None, among: Indices | None = None) -> Selection:
+        """Judge the candidates on the columns, or those of them `among` the given ones, after a transform."""
+        rows = _transformed(self.sample.rows.take(self.judged), transform)
+        numbers, moments = rows.numbers, self.survey.moments
+        if moments is None:
+            imputer = Imputer.fit(_transformed(self.survey.sample.rows, transform), wide=self.is_wide)
+            moments = self._pass(imputer.moments, transform)
+            if imputer.precisions is not None and self.survey.n_rows > len(self.survey.sample.rows):
+                moments = self._pass(imputer.refit(moments).moments, transform)
+        elif transform is not None:
+            moments = self._pass(partial(Moments.of, form="per_class"), transform)
+        space = Space.of(moments, among)
+        if self.survey.moments is None and (self.is_wide or space.basis is not None):
+            numbers = imputer.fill_plainly(numbers)
+        held_out = HeldOut(space, space.coordinates(numbers), rows.labels.codes, rows.frequencies)
+        evidence = sum(column.held_out[self.judged].T for column in self.categories)
+        return Selection.of(
+            held_out, self.weights[self.judged], None if isinstance(evidence, int) else evidence
+        )
+
+    def _pass(self, moments_of: Callable[[Rows], Moments], transform: PowerTransform | None) -> Moments:
+        return self.source.summarise(partial(_in_blocks, moments_of=moments_of, transform=transform))
+
+
+def _in_blocks(
+    rows: Rows, moments_of: Callable[[Rows], Moments], transform: PowerTransform | None
+) -> Moments:
+    n_features = rows.numbers.shape[1]
+    step = max(4 * block_rows(n_features), 8 * n_features, 256 * len(rows.labels.levels))
+    blocks = row_blocks(len(rows), step) or [slice(0)]
+    return merge_all(moments_of(_transformed(rows.take(block), transform)) for block in blocks)
+
+
+def _transformed(rows: Rows, transform: PowerTransform | None) -> Rows:
+    return rows if transform is None else replace(rows, numbers=transform(rows.numbers))
+
+
+def _at_least_unit_weights(rows: Rows) -> Rows:
+    """Weights that average under 1 cannot be frequencies, and would leave no degrees of freedom."""
+    if rows.weights is None or not rows.weights.any():
+        return rows
+    return replace(rows, weights=rows.weights / min(1.0, rows.weights[rows.weights > 0].mean()))

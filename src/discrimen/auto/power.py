@@ -1,0 +1,80 @@
+"""The Yeo-Johnson transform, which makes skewed columns more nearly normal."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from discrimen.bayes.arrays import Floats, Indices, block_rows
+from discrimen.kernels.threads import map_blocks
+
+_STEP = 0.5
+# The offset keeps clear of the exponents 0 and 2, where the formula is 0/0.
+_GRID = np.arange(-1, 3 + _STEP, _STEP) + 1e-6
+_GRAIN = 1 / 32
+
+
+@dataclass(frozen=True)
+class PowerTransform:
+    centre: Floats  # (n_features,)
+    scale: Floats
+    exponent: Floats
+
+    @classmethod
+    def fit(cls, rows: Floats, codes: Indices, weights: Floats, scale: Floats) -> "PowerTransform":
+        """Centre on the median, and choose each exponent by the likelihood of normal classes with one variance.
+
+        The rows may have gaps, and must be sorted by class.
+        """
+        cell_weights = weights[:, None] * ~np.isnan(rows)
+        centre = _weighted_median(rows, cell_weights)
+        standard = np.nan_to_num((rows - centre) / scale)
+        likelihood = _profile_likelihood(standard, np.flatnonzero(np.diff(codes, prepend=-1)), cell_weights)
+        # The vertex of the parabola through the best grid point and its neighbours.
+        middle = likelihood.argmax(axis=0).clip(1, len(_GRID) - 2)
+        left, top, right = np.take_along_axis(likelihood, middle + np.array([[-1], [0], [1]]), axis=0)
+        shift = (right - left) / np.maximum(2 * (2 * top - left - right), 1e-9)
+        exponent = (_GRID[middle] + _STEP * shift.clip(-1, 1)).clip(-1, 3 - _GRAIN)
+        # Rounding to odd multiples of half a grain keeps clear of 0 and 2, and of the data's last digits.
+        return cls(centre, scale, (np.floor(exponent / _GRAIN) + 0.5) * _GRAIN)
+
+    def __call__(self, rows: Floats) -> Floats:
+        """Gaps stay gaps. A value that would overflow becomes merely huge."""
+        result = np.empty(rows.shape)
+
+        def fill(block: slice) -> None:
+            with np.errstate(over="ignore"):
+                standard = (rows[block] - self.centre) / self.scale
+                bent = _yeo_johnson(np.sign(standard), np.log1p(np.abs(standard)), self.exponent)
+            np.clip(bent, -1e300, 1e300, out=result[block])
+
+        map_blocks(fill, len(rows), block_rows(rows.shape[1]))
+        return result
+
+
+def _yeo_johnson(sign: Floats, log_size: Floats, exponent: Floats) -> Floats:
+    power = 1 + sign * (exponent - 1)
+    return sign * np.expm1(power * log_size) / power
+
+
+def _profile_likelihood(standard: Floats, class_starts: Indices, weights: Floats) -> Floats:
+    """(n_exponents, n_features) the log likelihood per row, Jacobian included."""
+    sign, log_size = np.sign(standard), np.log1p(np.abs(standard))
+    shares = weights / np.maximum(weights.sum(axis=0), 1e-300)
+    class_shares = np.maximum(np.add.reduceat(shares, class_starts), 1e-300)
+    bent = _yeo_johnson(sign, log_size, _GRID[:, None, None])
+    weighted = shares * bent
+    squares = np.einsum("gij,gij->gj", weighted, bent)
+    within = squares - (np.add.reduceat(weighted, class_starts, axis=1) ** 2 / class_shares).sum(axis=1)
+    jacobian = (_GRID[:, None] - 1) * (shares * sign * log_size).sum(axis=0)
+    likelihood: Floats = jacobian - 0.5 * np.log(np.maximum(within, 1e-9 * squares + 1e-300))
+    return likelihood
+
+
+def _weighted_median(rows: Floats, weights: Floats) -> Floats:
+    order, columns = np.argsort(rows, axis=0), np.arange(rows.shape[1])
+    below = np.cumsum(weights[order, columns], axis=0)
+    low, high = (
+        rows[order[(below >= half * below[-1]).argmax(axis=0), columns], columns]
+        for half in (0.5 - 1e-9, 0.5 + 1e-9)
+    )
+    return np.nan_to_num(low / 2 + high / 2)
