@@ -1,1 +1,69 @@
-"""Gaussian discriminant analysis: from a labelled table to probabilities and decisions."""
+"""Gaussian discriminant analysis: from a labelled table to probabilities and least-cost decisions.
+
+The names in ``__all__`` and in `discrimen.distributed` are public. Everything else is private.
+"""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from discrimen.bayes.conformal import prediction_sets
+    from discrimen.bayes.decision import Decision, decide
+    from discrimen.bayes.loss import LossTable
+    from discrimen.bayes.posterior import log_posterior, logit, posterior, sigmoid
+    from discrimen.bayes.priors import estimate_priors
+    from discrimen.errors import DiscrimenWarning, InputError
+    from discrimen.estimators.auto import AutoDiscriminant
+    from discrimen.estimators.lda import LinearDiscriminantAnalysis
+    from discrimen.estimators.qda import QuadraticDiscriminantAnalysis
+    from discrimen.gaussian.explain import Explanation
+    from discrimen.model import Model, load
+
+__version__ = "0.1.0"
+
+# Names resolve at first use, so that a small job never pays for importing scikit-learn.
+_HOMES = {
+    "bayes.conformal": ("prediction_sets",),
+    "bayes.decision": ("Decision", "decide"),
+    "bayes.loss": ("LossTable",),
+    "bayes.posterior": ("log_posterior", "logit", "posterior", "sigmoid"),
+    "bayes.priors": ("estimate_priors",),
+    "errors": ("DiscrimenWarning", "InputError"),
+    "estimators.auto": ("AutoDiscriminant",),
+    "estimators.lda": ("LinearDiscriminantAnalysis",),
+    "estimators.qda": ("QuadraticDiscriminantAnalysis",),
+    "gaussian.explain": ("Explanation",),
+    "model": ("Model", "load"),
+}
+
+__all__ = [
+    "AutoDiscriminant",
+    "Decision",
+    "DiscrimenWarning",
+    "Explanation",
+    "InputError",
+    "LinearDiscriminantAnalysis",
+    "LossTable",
+    "Model",
+    "QuadraticDiscriminantAnalysis",
+    "decide",
+    "estimate_priors",
+    "load",
+    "log_posterior",
+    "logit",
+    "posterior",
+    "prediction_sets",
+    "sigmoid",
+]
+
+
+def __getattr__(name: str) -> object:
+    for module, names in _HOMES.items():
+        if name in names:
+            globals()[name] = value = getattr(_import_module(f"{__name__}.{module}"), name)
+            return value
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,68 @@
+"""The automatic model."""
+
+from typing import Any
+
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import validate_data
+
+from discrimen.auto.fit import fit_automatic
+from discrimen.bayes.priors import Priors
+from discrimen.estimators.base import Discriminant
+from discrimen.gaussian.classifier import Classifier
+from discrimen.gaussian.features import Cells, Features
+from discrimen.gaussian.frames import has_names
+from discrimen.gaussian.rows import Rows, Source, read_weights
+
+
+class AutoDiscriminant(Discriminant):
+    """Discriminant analysis that needs no tuning and whose probabilities can be trusted.
+
+    It averages the few blends of LDA and QDA, with shrinkage and heavy tails, that best predict rows left
+    out of them. It takes gaps (NaN), and a data frame's text, boolean and categorical columns, matched by
+    name. It is deterministic, and unchanged by the units of a column. ``model_.describe()`` says what it chose.
+
+    Parameters
+    ----------
+    priors : array-like of shape (n_classes,) or mapping, optional
+        The default is the class frequencies.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Only after fitting a data frame.
+    """
+
+    def __init__(self, priors: Priors | None = None) -> None:
+        self.priors = priors
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _fitted_classifier(self) -> Classifier:
+        return self._state
+
+    def _replace_classifier(self, classifier: Classifier) -> None:
+        self._state = classifier
+
+    def _fit_source(self, source: Source, features: Features) -> None:
+        self._state = fit_automatic(source, features, self.priors)
+        self.classes_ = self._state.classes.copy()
+
+    def _training_rows(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None, *, reset: bool
+    ) -> tuple[Rows, Features]:
+        if not has_names(X):
+            return super()._training_rows(X, y, sample_weight, reset=reset)
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        features = Features.of_frame(X)
+        numbers, categories = features.read_frame(X)
+        return Rows(numbers, self._labels(y), read_weights(sample_weight, len(numbers)), categories), features
+
+    def _cells(self, X: Any) -> Cells:
+        features = self._classifier.features
+        by_name = has_names(X) and features.numeric is not None
+        return features.read(X) if by_name or features.categorical else super()._cells(X)

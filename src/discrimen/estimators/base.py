@@ -1,0 +1,120 @@
+"""What all three estimators share."""
+
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from discrimen.bayes.arrays import Floats, as_real
+from discrimen.bayes.coded import Coded
+from discrimen.bayes.labels import read_labels
+from discrimen.bayes.priors import Priors
+from discrimen.errors import InputError
+from discrimen.gaussian.classifier import Classifier
+from discrimen.gaussian.features import Cells, Features
+from discrimen.gaussian.rows import Rows, Source, read_weights
+from discrimen.model import Model, Predictor
+
+
+class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    priors: Priors | None
+
+    @property
+    def _classifier(self) -> Classifier:
+        check_is_fitted(self)
+        return self._fitted_classifier()
+
+    def _fitted_classifier(self) -> Classifier:
+        raise NotImplementedError
+
+    def _fit_source(self, source: Source, features: Features) -> None:
+        raise NotImplementedError
+
+    def _replace_classifier(self, classifier: Classifier) -> None:
+        raise NotImplementedError
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "classes_" in vars(self)
+
+    @property
+    def model_(self) -> Model:
+        """The fitted model, which needs no scikit-learn and takes rows with gaps."""
+        return Model(self._classifier)
+
+    @property
+    def priors_(self) -> Floats:
+        """The priors in use, of shape (n_classes,)."""
+        return self.model_.priors
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit to labelled rows. If it fails, an earlier fit stays whole.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_rows, n_features)
+        y : array-like of shape (n_rows,)
+        sample_weight : array-like of shape (n_rows,), optional
+            Frequencies: weight 3 equals three copies of the row.
+
+        Returns
+        -------
+        self
+        """
+        with self._all_or_nothing():
+            self._fit_source(*self._training_rows(X, y, sample_weight, reset=True))
+        return self
+
+    def with_priors(self, priors: Priors) -> Self:
+        """A fitted copy under other priors, by Bayes' rule and without a refit.
+
+        Parameters
+        ----------
+        priors : array-like of shape (n_classes,) or mapping
+
+        Returns
+        -------
+        estimator
+        """
+        changed = copy.copy(self)
+        changed.priors = priors
+        changed._replace_classifier(self.model_.with_priors(priors)._classifier)
+        return changed
+
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        before = dict(vars(self))
+        try:
+            yield
+        except BaseException:
+            vars(self).clear()
+            vars(self).update(before)
+            raise
+
+    def _training_rows(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None, *, reset: bool
+    ) -> tuple[Rows, Features]:
+        # Finiteness is checked in the pass that does the work.
+        numbers = validate_data(self, _unmasked(X), reset=reset, ensure_all_finite=False)
+        names = getattr(self, "feature_names_in_", None)
+        rows = Rows(numbers, self._labels(y), read_weights(sample_weight, len(numbers)))
+        return rows, Features(numbers.shape[1], None if names is None else tuple(names))
+
+    def _labels(self, y: ArrayLike | None) -> Coded:
+        if y is None:
+            raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        plain = type(y) is np.ndarray and y.ndim == 1
+        return read_labels(y if plain else column_or_1d(y, warn=True))
+
+    def _cells(self, X: Any) -> Cells:
+        check_is_fitted(self)
+        return Cells(validate_data(self, _unmasked(X), reset=False, ensure_all_finite=False))
+
+
+def _unmasked(X: Any) -> Any:
+    """scikit-learn's validation would drop a mask and use the values under it."""
+    return as_real(X, "X") if isinstance(X, np.ma.MaskedArray) else X

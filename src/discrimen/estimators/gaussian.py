@@ -1,0 +1,204 @@
+"""What LDA and QDA share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
+
+from discrimen.bayes.arrays import Floats, Indices, output_type
+from discrimen.bayes.priors import Priors, prior_values
+from discrimen.errors import InputError
+from discrimen.estimators.base import Discriminant
+from discrimen.gaussian.classifier import Classifier
+from discrimen.gaussian.features import Cells, Features
+from discrimen.gaussian.fit import Fit, fit_gaussian, fit_moments
+from discrimen.gaussian.leave_one_out import leave_one_out
+from discrimen.gaussian.moments import Moments
+from discrimen.gaussian.rows import Source
+from discrimen.gaussian.rule import Rule, check_option, is_flag
+
+# `partial_fit` cannot look at a chunk again, so it keeps the more exact roots while they cost little.
+_CHEAP_ROOTS = 10**8
+
+
+@dataclass(frozen=True)
+class _Pending:
+    """Moments whose model is built at first use, since early chunks may be too few to give one."""
+
+    moments: Moments
+    rule: Rule
+    features: Features
+    priors: Priors | None
+
+    @cached_property
+    def fit(self) -> Fit:
+        fit = fit_moments(self.moments, self.rule, self.features, self.priors)
+        fit.warn_if_singular()
+        return fit
+
+
+class _NeedsAllRowsError(InputError, AttributeError):
+    """An AttributeError too, so that scikit-learn sees that the method is not on offer."""
+
+
+class _OnlyFromMoments:
+    def __init__(self, method: Callable[..., Any]) -> None:
+        self.method = method
+
+    def __get__(self, estimator: Any, owner: type | None = None) -> Any:
+        if estimator is not None and (
+            estimator.covariance_estimator is not None or str(estimator.shrinkage) == "auto"
+        ):
+            raise _NeedsAllRowsError(
+                "partial_fit cannot be combined with shrinkage='auto' or covariance_estimator, which need all "
+                "the rows. Give shrinkage as a number, or use fit."
+            )
+        return self.method.__get__(estimator, owner)
+
+
+class GaussianDiscriminant(Discriminant):
+    _solvers: ClassVar[tuple[str, ...]]
+    _allow_gaps = False
+    _state: Fit | _Pending
+
+    def _own_options(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _rule(self) -> Rule:
+        check_option("solver", self.solver, lambda name: name in self._solvers, f"one of {self._solvers}")
+        check_option("tol", self.tol, lambda tol: isinstance(tol, Real) and float(tol) >= 0, "0 or more")
+        check_option("store_covariance", self.store_covariance, is_flag, "True or False")
+        custom = self.covariance_estimator
+        check_option("covariance_estimator", custom, lambda e: e is None or hasattr(e, "fit"), "an estimator")
+        return Rule(
+            shrinkage=self.shrinkage,
+            ddof=self.ddof,
+            diagonal=self.diagonal,
+            predictive=self.predictive,
+            covariance_estimator=None if custom is None else partial(_estimate_with, custom),
+            **self._own_options(),
+        )
+
+    @property
+    def _fit(self) -> Fit:
+        check_is_fitted(self)
+        return self._state if isinstance(self._state, Fit) else self._state.fit
+
+    def _fitted_classifier(self) -> Classifier:
+        return self._fit.classifier
+
+    def _replace_classifier(self, classifier: Classifier) -> None:
+        self._state = replace(self._fit, classifier=classifier)
+
+    def _fit_source(self, source: Source, features: Features) -> None:
+        self._state = fit = fit_gaussian(source, self._rule(), features, self.priors)
+        self.classes_ = fit.classifier.classes.copy()
+        fit.warn_if_singular()
+
+    @_OnlyFromMoments
+    def partial_fit(
+        self, X: Any, y: ArrayLike, classes: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Add a chunk of rows. Any chunking equals one `fit`, and a class may first appear in any chunk.
+
+        The model is built when it is first used, so that is when too few rows raise their error.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_rows, n_features)
+        y : array-like of shape (n_rows,)
+        classes : array-like, optional
+            Not needed, and ignored: ``classes_`` holds the classes seen so far.
+        sample_weight : array-like of shape (n_rows,), optional
+
+        Returns
+        -------
+        self
+        """
+        with self._all_or_nothing():
+            rule, started = self._rule(), self.__sklearn_is_fitted__()
+            if self.priors is not None:
+                prior_values(self.priors)
+            rows, features = self._training_rows(X, y, sample_weight, reset=not started)
+            moments = Moments.of(rows, rule.form, roots=len(rows) * features.n_numeric**2 < _CHEAP_ROOTS)
+            if started:
+                earlier = (self._state.estimation if isinstance(self._state, Fit) else self._state).moments
+                if earlier.form != moments.form:
+                    raise InputError(
+                        "The options have changed since the earlier chunks. Start again with fit."
+                    )
+                moments = earlier.merge(moments)
+            self._state, self.classes_ = (
+                _Pending(moments, rule, features, self.priors),
+                moments.classes.copy(),
+            )
+        return self
+
+    def leave_one_out(self, X: Any, y: ArrayLike) -> Floats:
+        """Each row's posterior from all the other rows, with the priors held fixed. It needs no earlier fit.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_rows, n_features)
+        y : array-like of shape (n_rows,)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            With the classes in sorted order.
+        """
+        scratch = clone(self)
+        rows, features = scratch._training_rows(X, y, None, reset=True)
+        scratch._fit_source(rows, features)
+        return leave_one_out(rows, scratch._fit).astype(output_type(rows.numbers), copy=False)
+
+    def decision_function(self, X: Any) -> Floats:
+        """Class scores up to a constant per row; with two classes, log P(second) − log P(first).
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes), or (n_rows,) with two classes
+        """
+        cells = self._cells(X)
+        if len(self.classes_) == 2:
+            scores = self._classifier.score(cells, "relative", allow_gaps=False)
+            scores = scores[:, 1] - scores[:, 0]
+        else:
+            scores = self._decision_scores(cells)
+        return scores.astype(output_type(cells.numbers), copy=False)
+
+    def _decision_scores(self, cells: Cells) -> Floats:
+        """scikit-learn's QDA leaves out the normal density's constant."""
+        constant = 0.5 * len(self._fit.densities.kept) * np.log(2 * np.pi)
+        scores: Floats = self._classifier.score(cells, "scores", allow_gaps=False) + constant
+        return scores
+
+    @property
+    def means_(self) -> Floats:
+        """The class means, of shape (n_classes, n_features)."""
+        return self._fit.densities.means.copy()
+
+    @property
+    def dropped_features_(self) -> Indices:
+        """The positions of the columns left out as constant or a combination of earlier ones."""
+        return self._fit.screening.dropped
+
+
+def _estimate_with(estimator: Any, rows: Floats) -> Any:
+    fitted = clone(estimator, safe=False)
+    fitted.fit(rows)
+    if not hasattr(fitted, "covariance_"):
+        raise InputError(
+            f"{type(estimator).__name__} does not have a covariance_ attribute. Use one from sklearn.covariance."
+        )
+    return fitted.covariance_

@@ -1,0 +1,304 @@
+"""The public face of a fitted classifier."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from discrimen.bayes.arrays import Floats, Labels, output_type
+from discrimen.bayes.coded import MISSING
+from discrimen.bayes.decision import Decision, choose
+from discrimen.bayes.labels import find_labels
+from discrimen.bayes.loss import Loss, align_loss
+from discrimen.bayes.posterior import log_softmax
+from discrimen.bayes.priors import Priors, read_priors
+from discrimen.errors import InputError, listing
+from discrimen.gaussian.classifier import Classifier, Gaussians
+from discrimen.gaussian.densities import Densities
+from discrimen.gaussian.explain import Explanation, split_log_ratio
+from discrimen.gaussian.features import Cells
+from discrimen.gaussian.parameters import from_parameters
+from discrimen.gaussian.scoring import check_cells
+
+
+class Predictor:
+    """The methods that models and fitted estimators share.
+
+    ``X`` is an array of shape (n_rows, n_features) or a data frame. float32 in gives float32 out.
+    """
+
+    _allow_gaps = True
+
+    @property
+    def _classifier(self) -> Classifier:
+        raise NotImplementedError
+
+    def _cells(self, X: Any) -> Cells:
+        return self._classifier.features.read(X)
+
+    def predict(self, X: Any) -> Labels:
+        """The most probable class, the first on a tie. Costs act only through `decide`.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
+        scores = self._classifier.score(self._cells(X), "relative", allow_gaps=self._allow_gaps)
+        return self._classifier.classes[scores.argmax(axis=1)]
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The posterior probability of each class.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+        """
+        cells = self._cells(X)
+        return self._classifier.score(
+            cells, "posterior", output_type(cells.numbers), allow_gaps=self._allow_gaps
+        )
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The log of `predict_proba`, accurate far past where the probabilities underflow.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+        """
+        cells = self._cells(X)
+        scores = self._classifier.score(cells, "relative", allow_gaps=self._allow_gaps)
+        with np.errstate(over="ignore"):
+            return log_softmax(scores).astype(output_type(cells.numbers), copy=False)
+
+    def scores(self, X: Any) -> Floats:
+        """The class scores log π_k + log f_k(x), whose softmax is the posterior.
+
+        The automatic model has no single density, so its scores are its log posteriors.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+        """
+        cells = self._cells(X)
+        return self._classifier.score(
+            cells, "scores", output_type(cells.numbers), allow_gaps=self._allow_gaps
+        )
+
+    def decide(self, X: Any, loss: Loss) -> Decision:
+        """The action with the least expected loss.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_rows, n_features)
+        loss : LossTable, mapping, data frame or array-like of shape (n_actions, n_classes)
+            The actions of a bare matrix are the classes if it is square, and its row numbers otherwise.
+
+        Returns
+        -------
+        Decision
+        """
+        classes = self._classifier.classes
+        actions, losses = align_loss(loss, len(classes), classes, square_means_classes=True)
+        posteriors = self._classifier.score(self._cells(X), "posterior", allow_gaps=self._allow_gaps)
+        return choose(posteriors, actions, losses)
+
+    def typicality(self, X: Any) -> Floats:
+        """How plausible each row is under the class that fits it best, as a tail probability.
+
+        It is roughly uniform on ordinary rows, and near 0 for a row that belongs to no class.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
+        cells = self._cells(X)
+        tails = self._classifier.likelihood.typicality(cells, self._allow_gaps)
+        return tails.astype(output_type(cells.numbers), copy=False)
+
+    def explain(self, X: Any, first: Any, second: Any) -> Explanation:
+        """Split the log odds of one class against another by feature. For LDA and QDA.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_rows, n_features)
+        first, second : class labels
+
+        Returns
+        -------
+        Explanation
+        """
+        classifier = self._classifier
+        if not isinstance(classifier.likelihood, Gaussians):
+            raise InputError(
+                "The automatic model is an average, whose log odds do not split. Fit LDA or QDA."
+            )
+        a, b = find_labels([first, second], classifier.classes).tolist()
+        if MISSING in (a, b):
+            raise InputError(
+                f"Cannot compare {first!r} with {second!r}. Pick two of {listing(classifier.classes)}."
+            )
+        rows = self._cells(X).numbers.astype(np.float64)
+        check_cells(rows, range(len(rows)), self._allow_gaps)
+        constant, parts = split_log_ratio(classifier.likelihood.densities, rows, a, b)
+        prior = float(classifier.log_priors[a] - classifier.log_priors[b])
+        return Explanation((first, second), classifier.features.names, prior, constant, parts)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a model file that `load` reads. It appears whole or not at all.
+
+        Parameters
+        ----------
+        path : path-like
+        """
+        from discrimen.io.model_file import write_classifier
+
+        write_classifier(self._classifier, path)
+
+    def export_onnx(self, path: str | os.PathLike[str], loss: Loss | None = None) -> None:
+        """Write an ONNX model from ``X`` to ``label`` and ``probabilities``. Needs the extra ``onnx``.
+
+        Parameters
+        ----------
+        path : path-like
+        loss : LossTable, mapping, data frame or array-like of shape (n_actions, n_classes), optional
+            Adds the output ``action``.
+        """
+        from discrimen.io.onnx import write_onnx
+
+        write_onnx(self._classifier, path, loss)
+
+
+class Model(Predictor):
+    """An immutable fitted classifier, which needs no scikit-learn.
+
+    Get one from an estimator's ``model_``, from `load` or from `from_parameters`. It matches a data
+    frame's columns by name, and scores a row with gaps (NaN) from the values that it does have.
+    """
+
+    def __init__(self, classifier: Classifier) -> None:
+        self.__classifier = classifier
+
+    @property
+    def _classifier(self) -> Classifier:
+        return self.__classifier
+
+    @classmethod
+    def from_parameters(
+        cls,
+        means: ArrayLike,
+        covariance: ArrayLike,
+        priors: Priors | None = None,
+        classes: Iterable[Any] | None = None,
+    ) -> Self:
+        """A model of normal classes with known parameters.
+
+        Parameters
+        ----------
+        means : array-like of shape (n_classes, n_features)
+        covariance : array-like of shape (n_features, n_features) or (n_classes, n_features, n_features)
+        priors : array-like of shape (n_classes,) or mapping, optional
+            In the order of `means`. The default is equal priors.
+        classes : sequence of length n_classes, optional
+            In the order of `means`; the model sorts them. The default is 0, 1, 2, …
+
+        Returns
+        -------
+        Model
+        """
+        return cls(from_parameters(means, covariance, priors, classes))
+
+    def with_priors(self, priors: Priors) -> Self:
+        """The same class densities under other priors, by Bayes' rule.
+
+        Parameters
+        ----------
+        priors : array-like of shape (n_classes,) or mapping
+
+        Returns
+        -------
+        Model
+        """
+        classes = self._classifier.classes
+        return type(self)(replace(self._classifier, priors=read_priors(priors, len(classes), classes)))
+
+    def describe(self) -> str:
+        """What was fitted and what was left out, in plain words."""
+        return "\n".join(self._classifier.notes)
+
+    def __repr__(self) -> str:
+        return f"<Model of {listing(self.classes_, 6)}. {self._classifier.notes[0]}>"
+
+    @property
+    def classes_(self) -> Labels:
+        """The sorted class labels, of shape (n_classes,)."""
+        return self._classifier.classes.copy()
+
+    @property
+    def priors(self) -> Floats:
+        """Of shape (n_classes,)."""
+        return self._classifier.priors.copy()
+
+    @property
+    def features(self) -> tuple[str, ...] | None:
+        """The columns it reads, numeric ones first; None if it was fitted on a bare array."""
+        features = self._classifier.features
+        return None if features.numeric is None else features.numeric + features.categorical
+
+    @property
+    def weights(self) -> Floats:
+        """w_k = Σ⁻¹μ_k of a linear model, of shape (n_classes, n_features)."""
+        densities = self._linear_densities()
+        return densities.solve(densities.means)
+
+    @property
+    def intercepts(self) -> Floats:
+        """w_k0 = −½ μ_kᵀΣ⁻¹μ_k + log π_k of a linear model, of shape (n_classes,)."""
+        halves: Floats = (self.weights * self._linear_densities().means).sum(axis=1) / 2
+        return self._classifier.log_priors - halves
+
+    def _linear_densities(self) -> Densities:
+        likelihood = self._classifier.likelihood
+        if not (isinstance(likelihood, Gaussians) and likelihood.densities.is_linear):
+            raise AttributeError(
+                "Only a linear model has weights and intercepts. Fit LDA without predictive."
+            )
+        return likelihood.densities
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Read a model file. It holds only data, so loading runs no code from it.
+
+    Parameters
+    ----------
+    path : path-like
+
+    Returns
+    -------
+    Model
+    """
+    from discrimen.io.model_file import read_classifier
+
+    return Model(read_classifier(path))

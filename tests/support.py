@@ -1,0 +1,62 @@
+"""Data and helpers that several test files use."""
+
+import json
+import os
+from functools import cache
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+ROOT = Path(__file__).parent.parent
+SHARED = ROOT.parent / "shared"
+REFERENCE_SETS = ("iris", "crabs", "pima", "fgl", "vowel", "penguins", "default")
+
+
+def shared(*parts):
+    """A path under the folder of reference results and real data, which is not part of the repository."""
+    if not SHARED.is_dir():
+        stop = pytest.fail if os.environ.get("DISCRIMEN_REQUIRE_SHARED") else pytest.skip
+        stop("../shared, with R's results and the data panel, is absent")
+    return SHARED.joinpath(*parts)
+
+
+@cache
+def reference(name):
+    """R's results for a data set, with its complete training and test rows."""
+    folder = shared("reference", name)
+    expected = json.loads((folder / "expected.json").read_text())
+    train, test = (pd.read_csv(folder / f"{part}.csv") for part in ("train", "test"))
+    features = expected["features"]
+    usable, usable_test = train.dropna(subset=features), test.dropna(subset=features)
+    return SimpleNamespace(
+        expected=expected,
+        X=usable[features].to_numpy(float),
+        y=usable["class"].to_numpy(str),
+        X_test=usable_test[features].to_numpy(float),
+        y_test=usable_test["class"].to_numpy(str),
+        X_shown=test.loc[expected["test_rows"], features].to_numpy(float),
+        loo_rows=usable.index.get_indexer(expected["loo_rows"]),
+    )
+
+
+def panel(name):
+    table = pd.read_csv(shared("panel", f"{name}.csv.gz"))
+    return table.drop(columns="class").to_numpy(float), np.unique(table["class"], return_inverse=True)[1]
+
+
+def blobs(n_rows=120, n_features=4, n_classes=3, seed=0, spread=1.0):
+    """Overlapping normal classes, each with correlations of its own."""
+    rng = np.random.default_rng(seed)
+    y = rng.permutation(np.arange(n_rows) % n_classes)
+    mixing = np.eye(n_features) + rng.normal(size=(n_classes, n_features, n_features)) * 0.4 / n_features**0.5
+    X = rng.normal(size=(n_rows, n_features))
+    for k in range(n_classes):
+        X[y == k] = X[y == k] @ mixing[k] + spread * rng.normal(size=n_features)
+    return X, y
+
+
+def assert_close(actual, expected, tolerance=1e-9):
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance)
