@@ -44,6 +44,7 @@ class Batch:
     labels: list[Coded]
     verbatim: list[Arrow]  # for `TableWriter.write`; `to_pylist` gives the values
     done: float  # the share of all files that has been read
+    is_last: bool
     _spans: list[_Span]
 
     def __len__(self) -> int:
@@ -80,7 +81,7 @@ class _Draft:
         self.rows += count
         return count
 
-    def finish(self, kept_types: Sequence[Arrow], done: float) -> Batch:
+    def finish(self, kept_types: Sequence[Arrow], done: float, is_last: bool = False) -> Batch:
         missing = self.spans[0].source.style.missing
         return Batch(
             np.ascontiguousarray(self.numbers[:, : self.rows]).T,
@@ -88,6 +89,7 @@ class _Draft:
             [encode(parts, as_label, missing) for parts in self.labels],
             [_joined(parts, kind) for parts, kind in zip(self.verbatim, kept_types, strict=True)],
             done,
+            is_last,
             self.spans,
         )
 
@@ -117,7 +119,7 @@ def gather(
             refuse_totals_row(source, block, numeric)
         done += share
     if draft.rows:
-        yield draft.finish(kept_types, 1.0)
+        yield draft.finish(kept_types, 1.0, is_last=True)
 
 
 def _refuse_infinite(

@@ -72,8 +72,8 @@ def encode(parts: Sequence[Arrow], spelling: Spelling, missing: Sequence[str]) -
     return Coded(np.array(levels, str if is_compact else object), np.concatenate(codes))
 
 
-def warn_about_labels(labels: Iterable[object]) -> None:
-    """Point out classes that are probably not meant as classes. Run it once, on the final labels."""
+def warn_about_labels(labels: Iterable[object], column: str | None = None) -> None:
+    """Point out classes, or the levels of a `column`, that are probably not meant as they stand."""
     texts = [str(label) for label in labels]
     if like_gaps := [text for text in texts if text.lower() in MISSING_WORDS]:
         warn(
@@ -87,7 +87,8 @@ def warn_about_labels(labels: Iterable[object]) -> None:
         except ValueError:  # Signs tell A+ from A-, and a full stop tells v1.1 from v11.
             alike[re.sub(r"[^\w+<=>.-]|_|\.(?!\d)|(?<=\w)-(?=\w)", "", text.casefold()) or text].append(text)
     if groups := [" and ".join(map(repr, group)) for group in alike.values() if len(group) > 1]:
+        which, kind = ("labels", "classes") if column is None else (f"values of {column!r}", "levels")
         warn(
-            f"Some labels differ only in case, punctuation or zeros: {'; '.join(groups[:12])}. "
-            "They are kept as separate classes; if they mean the same, spell them alike in the file."
+            f"Some {which} differ only in case, punctuation or zeros: {'; '.join(groups[:12])}. "
+            f"They are kept as separate {kind}; if they mean the same, spell them alike in the file."
         )

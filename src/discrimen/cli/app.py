@@ -1,0 +1,41 @@
+"""The commands, gathered into one program."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from discrimen import __version__
+from discrimen.cli.fit import fit
+from discrimen.cli.messages import plain_messages
+from discrimen.cli.options import with_groups
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # Loading Rich would double the time that --help takes.
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"discrimen {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _discrimen(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """From a labelled table to class probabilities and least-cost decisions."""
+
+
+def _add(command: Callable[..., None]) -> None:
+    app.command()(plain_messages()(with_groups(command)))
+
+
+_add(fit)

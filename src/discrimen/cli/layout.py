@@ -1,0 +1,106 @@
+"""The part that each column plays in a fit, and how a batch becomes training rows."""
+
+from collections.abc import Generator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from discrimen.bayes.coded import MISSING
+from discrimen.cli.lists import find_columns
+from discrimen.cli.messages import counted
+from discrimen.cli.options import Columns
+from discrimen.errors import InputError, listing
+from discrimen.gaussian.features import Features
+from discrimen.gaussian.rows import Rows
+from discrimen.io.tables import Batch, Table
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    unlabelled: int = 0
+    incomplete: int = 0
+    gappy_columns: frozenset[str] = frozenset()
+    gappy_classes: frozenset[str] = frozenset()
+
+    def merge(self, other: "LeftOut") -> "LeftOut":
+        return LeftOut(
+            self.unlabelled + other.unlabelled,
+            self.incomplete + other.incomplete,
+            self.gappy_columns | other.gappy_columns,
+            self.gappy_classes | other.gappy_classes,
+        )
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        notes = [f"Left out {counted(self.unlabelled, 'row')} with no label."] if self.unlabelled else []
+        if self.incomplete:
+            notes.append(
+                f"Left out {counted(self.incomplete, 'row')} with gaps in {listing(sorted(self.gappy_columns))}."
+            )
+        return tuple(notes)
+
+
+@dataclass(frozen=True)
+class UsableRows(Rows):
+    """Rows that carry the count of those left out, which then merges with any summary of them."""
+
+    left_out: LeftOut = LeftOut()  # noqa: RUF009
+
+
+@dataclass(frozen=True)
+class Layout:
+    target: str
+    features: Features
+    weight: str | None
+    complete_only: bool  # LDA and QDA take neither gaps nor categories
+
+    @classmethod
+    def of(cls, table: Table, columns: Columns, complete_only: bool) -> Self:
+        target = table.find(columns.target)
+        weight = None if columns.weight is None else table.find(columns.weight)
+        chosen = find_columns(table, columns.features)
+        if weight == target or {target, weight} & set(chosen):
+            raise InputError("--target, --weight and --features share a column. Give each its own.")
+        unused = {target, weight, *find_columns(table, columns.ignore)}
+        used = [name for name in chosen or table.columns if name not in unused]
+        if not used:
+            raise InputError(
+                f"No column of {table.name} is left to learn from. It has {listing(table.columns)}: "
+                "check --ignore and --delimiter."
+            )
+        coded = set(find_columns(table, columns.categorical))
+        numeric = dict.fromkeys(name for name in used if name not in coded and table.is_numeric(name))
+        categorical = tuple(name for name in used if name not in numeric)
+        if categorical and complete_only:
+            raise InputError(
+                f"LDA and QDA take only numbers, not the text or categories in {listing(categorical)}. "
+                f"Pass --ignore {','.join(categorical[:12])!r}, or use --model auto."
+            )
+        return cls(target, Features(len(numeric), tuple(numeric), categorical), weight, complete_only)
+
+    def batches(self, table: Table) -> Generator[Batch, None, None]:
+        numeric = [*self.features.names, *filter(None, [self.weight])]
+        return table.batches(numeric, self.features.categorical, [self.target])
+
+    def rows(self, batch: Batch) -> UsableRows:
+        numbers, (labels,) = batch.numbers[:, : self.features.n_numeric], batch.labels
+        weights = None if self.weight is None else batch.numbers[:, -1]
+        usable = labels.codes != MISSING
+        if weights is not None and (bad := usable & ~(weights >= 0)).any():
+            raise InputError(
+                f"{batch.place(int(bad.argmax()))}, column {self.weight!r}: the weight is missing or negative. "
+                "Give a frequency of zero or more."
+            )
+        left_out = LeftOut(int((~usable).sum()))
+        if self.complete_only and (gaps := np.isnan(numbers)).any():
+            gappy = usable & gaps.any(axis=1)
+            columns = frozenset(self.features.names[j] for j in np.flatnonzero(gaps[gappy].any(axis=0)))
+            classes = frozenset(labels.take(gappy).compact().levels.tolist())
+            left_out = LeftOut(left_out.unlabelled, int(gappy.sum()), columns, classes)
+            usable &= ~gappy
+        rows = Rows(numbers, labels, weights, tuple(batch.categories))
+        if not usable.all():
+            rows = rows.take(usable)
+            labels = rows.labels.compact()
+        return UsableRows(rows.numbers, labels, rows.weights, rows.categories, left_out=left_out)

@@ -1,0 +1,36 @@
+"""Flags that hold lists: column names and priors."""
+
+import csv
+import re
+from collections.abc import Sequence
+
+from discrimen.bayes.priors import prior_values
+from discrimen.errors import InputError
+from discrimen.io.tables import Table
+from discrimen.io.tables.names import tidy
+
+# A label ends at the first "=number," so that it may itself hold commas and equals signs.
+_PRIOR = re.compile(r"(.+?)=\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*(?:,|$)", re.DOTALL)
+
+
+def find_columns(table: Table, lists: Sequence[str] | None) -> list[str]:
+    """The columns that a repeatable flag names. Each value is one name, or several written as in CSV."""
+    names: list[str] = []
+    for text in lists or ():
+        is_one = tidy(text) in table.columns
+        names += [text] if is_one else next(csv.reader(text.splitlines(), skipinitialspace=True), [text])
+    return list(dict.fromkeys(map(table.find, names)))
+
+
+def parse_priors(text: str) -> dict[str, float]:
+    if not text or _PRIOR.sub("", text).strip():
+        raise InputError(
+            f"--priors is {text!r}. Give each class with its prior, with decimal points, as in a=0.9,b=0.1."
+        )
+    priors: dict[str, float] = {}
+    for label, prior in _PRIOR.findall(text):
+        if tidy(label) in priors:
+            raise InputError(f"--priors names {tidy(label)!r} twice. Give each class once.")
+        priors[tidy(label)] = float(prior)
+    prior_values(priors)
+    return priors

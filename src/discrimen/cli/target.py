@@ -1,0 +1,49 @@
+"""The column of labels: whether it holds classes at all, and whether they are integers."""
+
+import re
+
+import numpy as np
+
+from discrimen.bayes.coded import Coded
+from discrimen.errors import InputError, listing
+from discrimen.gaussian.limits import check_not_identifier, check_size
+
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_NUMBER = re.compile(r"[+-]?[0-9]*[.,]?[0-9]+([eE][+-]?[0-9]+)?")
+_FEW_CLASSES = 20
+_RARE_SHARE = 0.05
+
+
+def are_integers(labels: Coded) -> bool:
+    """Whether each label is spelled as Python spells an integer, so that converting it loses nothing."""
+    return all(map(_INTEGER.fullmatch, labels.levels))
+
+
+def as_integers(labels: Coded) -> Coded:
+    levels, positions = np.unique(labels.levels.astype(np.int64), return_inverse=True)
+    return Coded(levels, labels.recode(positions))
+
+
+def check_target(name: str, labels: Coded, *, declared: bool, weighted: bool) -> None:
+    """Refuse an identifier, and a measurement unless the user has `declared` that its numbers are codes."""
+    check_size(len(labels.levels), 0)
+    if not weighted:
+        check_not_identifier(len(labels.levels), len(labels.codes))
+    if not declared and _is_measurement(labels):
+        raise InputError(
+            f"The target {name!r} has {len(labels.levels):,} different numbers, such as "
+            f"{listing(labels.levels[:3])}, so it looks like a measurement. Choose the column of class labels; "
+            f"or, if these are classes, pass --categorical {name!r}."
+        )
+
+
+def _is_measurement(labels: Coded) -> bool:
+    """Many fractions; or many integers that are not numbered from 0 or 1, and thin out to single rows."""
+    if len(labels.levels) < 3 or not all(map(_NUMBER.fullmatch, labels.levels)):
+        return False
+    values = np.array([float(level.replace(",", ".")) for level in labels.levels])
+    single = (np.bincount(labels.codes) == 1).mean()
+    if (values != values.round()).any():
+        return bool(len(values) > _FEW_CLASSES or single > 0.5)
+    is_numbered = values.min() >= 0 and values.max() < 1.25 * len(values)
+    return bool(len(values) > _FEW_CLASSES and not is_numbered and single > _RARE_SHARE)

@@ -1,0 +1,124 @@
+"""From a table to a source of training rows, which knows what it left out."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Generic
+
+from discrimen.cli.fitter import Fitter
+from discrimen.cli.layout import Layout, LeftOut, UsableRows
+from discrimen.cli.lists import find_columns
+from discrimen.cli.options import Columns
+from discrimen.cli.progress import progress
+from discrimen.cli.target import are_integers, as_integers, check_target
+from discrimen.errors import InputError, listing, warn
+from discrimen.gaussian.classifier import Classifier
+from discrimen.gaussian.rows import Rows, Source, Stream, Summary
+from discrimen.io.tables import Batch, Table, warn_about_labels
+
+
+class Training:
+    """The labelled rows of a table, which must stay open while they are used.
+
+    `source` is plain `Rows` if the table is one batch, and otherwise reads it anew for each pass.
+    """
+
+    source: Source
+
+    def __init__(self, table: Table, columns: Columns, fitter: Fitter) -> None:
+        self._fitter, self._name = fitter, table.name
+        self.layout = layout = Layout.of(table, columns, complete_only=fitter.rule is not None)
+        self.features = layout.features
+        with closing(layout.batches(table)) as batches:
+            first = next(batches, None)
+        if first is None:
+            raise InputError(f"{table.name} has a header but no rows. Add one row per case.")
+        head = layout.rows(first)
+        declared = layout.target in find_columns(table, columns.categorical)
+        check_target(layout.target, head.labels, declared=declared, weighted=layout.weight is not None)
+        self._integers = are_integers(head.labels)
+        self.left_out = head.left_out  # of a longer table, complete after the first pass
+        if first.is_last:
+            self._refuse_empty(len(head))
+            self.source = replace(head, labels=as_integers(head.labels)) if self._integers else head
+        else:
+            self.read_from(_Passes(table, layout))
+
+    def read_from(self, chunks: Source) -> None:
+        """Take the rows from a source of the `UsableRows` that `layout` makes, such as a cluster."""
+        self._chunks, self.source = chunks, self
+
+    def summarise(self, summary_of: Callable[[Rows], Summary]) -> Summary:
+        try:
+            tally = self._chunks.summarise(partial(_Tally.of, summary_of, self._integers))
+        except _TextLabel:  # The first pass meets every label, so no earlier result holds integers.
+            self._integers = False
+            return self.summarise(summary_of)
+        self.left_out = tally.left_out
+        self._refuse_empty(tally.n_rows)
+        return tally.summary
+
+    def fit(self) -> Classifier:
+        """The classifier, whose notes end with the rows left out."""
+        classifier = self._fitter(self.source, self.features)
+        warn_about_labels(classifier.classes)
+        for name, levels in zip(classifier.features.categorical, classifier.features.levels, strict=True):
+            warn_about_labels(levels, column=name)
+        if lost := self.left_out.gappy_classes - set(map(str, classifier.classes)):
+            warn(
+                f"Every row of {listing(sorted(lost))} has a gap, so the model lacks that class. Use --model auto."
+            )
+        return replace(classifier, notes=classifier.notes + self.left_out.notes)
+
+    def _refuse_empty(self, n_rows: int) -> None:
+        if not n_rows:
+            remedy = (
+                "--ignore those columns, or use --model auto"
+                if self.left_out.incomplete
+                else "Check --target"
+            )
+            raise InputError(f"No row of {self._name} can be used. {' '.join(self.left_out.notes)} {remedy}.")
+
+
+@dataclass
+class _Passes:
+    table: Table
+    layout: Layout
+    count: int = 0
+
+    def summarise(self, summary_of: Callable[[Rows], Summary]) -> Summary:
+        self.count += 1
+        with progress(self.layout.batches(self.table), f"Reading, pass {self.count}") as batches:
+            return Stream(partial(self._numbered, batches)).summarise(summary_of)
+
+    def _numbered(self, batches: Iterator[Batch]) -> Iterator[Rows]:
+        start = 0
+        for rows in map(self.layout.rows, batches):
+            yield replace(rows, start=start)
+            start += len(rows)
+
+
+class _TextLabel(Exception):
+    """A label that is not an integer, after a first batch of integers."""
+
+
+@dataclass(frozen=True)
+class _Tally(Generic[Summary]):
+    summary: Summary
+    n_rows: int
+    left_out: LeftOut
+
+    @staticmethod
+    def of(summary_of: Callable[[Rows], Any], integers: bool, rows: Rows) -> "_Tally[Any]":
+        assert isinstance(rows, UsableRows)
+        if integers:
+            if not are_integers(rows.labels):
+                raise _TextLabel
+            rows = replace(rows, labels=as_integers(rows.labels))
+        return _Tally(summary_of(rows), len(rows), rows.left_out)
+
+    def merge(self, other: "_Tally[Summary]") -> "_Tally[Summary]":
+        return _Tally(
+            self.summary.merge(other.summary), self.n_rows + other.n_rows, self.left_out.merge(other.left_out)
+        )
