@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 
 from discrimen.kernels import target
 
@@ -38,9 +39,9 @@ def kernel(function: F) -> F:
 
 def subroutine(function: F) -> F:
     """Compile a function that only compiled code calls."""
-    return cast(F, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(F, register_jitable(**_OPTIONS)(function))
 
 
 def inlined(function: F) -> F:
     """Compile a function into each of its callers, so that strips stay in registers."""
-    return cast(F, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+    return cast(F, register_jitable(forceinline=True, **_OPTIONS)(function))

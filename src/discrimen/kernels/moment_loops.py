@@ -28,6 +28,7 @@ from discrimen.kernels.strips import (
 from discrimen.kernels.tables import Table, cell_address, read_cell, read_short_strip, read_strip
 
 DIAGONAL, POOLED, PER_CLASS = range(3)
+_STRETCH_BYTES = 2**21
 _MIRROR_BLOCK = 32
 
 
@@ -108,19 +109,23 @@ def _merge_mean(means: Means, k: int, panel: int, weight: float, high: Strip, lo
 
 
 @subroutine
-def _add_scatter(part: Part, k: int, depth: int) -> None:
-    """Add the products of the first `depth` rows of the panels to class k's scatter."""
+def _add_scatter(part: Part, k: int, depth: int, upcoming: int, row_bytes: int) -> None:
+    """Add the products of the first `depth` rows of the panels to class k's scatter.
+
+    Meanwhile, prefetch as many rows of `row_bytes` from the address `upcoming`.
+    """
+    pace = -(-row_bytes * GROUP // part.scatter.shape[1])
     scatter = part.scatter[0 if part.form == POOLED else k]
     at = 0
     for left in range(len(part.panels)):
         for column in range(left * WIDTH, part.n_features, GROUP):
             right, lane = column // WIDTH, column % WIDTH
             start = right * DEPTH * WIDTH + lane
-            upcoming = address_of(part.panels, (right + 1) * DEPTH * WIDTH + lane * DEPTH)
-            sums = sum_products(part.panels[left], depth, part.panels, start, WIDTH, upcoming, 8 * GROUP)
+            sums = sum_products(part.panels[left], depth, part.panels, start, WIDTH, upcoming, pace)
             sums = add_stored(sums, scatter, at)
             store_group(scatter, at, sums)
             at += GROUP
+            upcoming += depth * pace
 
 
 @subroutine
@@ -179,28 +184,40 @@ def _add_run(
 def sum_part(
     table: Table,
     rows: NDArray[np.int32],
-    bounds: NDArray[np.intp],
+    starts: NDArray[np.intp],
+    stops: NDArray[np.intp],
     weights: Floats,
     run_weights: Floats,
     part: Part,
 ) -> None:
-    """Fill `part`, whose class k is ``rows[bounds[k]:bounds[k + 1]]``.
+    """Fill `part`, whose class k is the ascending ``rows[starts[k]:stops[k]]``. This uses up `starts`.
 
     `weights` follows `rows`, or is empty if all are 1. `run_weights` is a (2, DEPTH) array of ones.
+
+    The classes advance through the table side by side, a stretch at a time. If a stretch fits the cache,
+    the next can then be prefetched as one stream, which is much faster than fetching scattered rows.
     """
-    filled = 0
-    for k in range(len(bounds) - 1):
-        start, stop = bounds[k], bounds[k + 1]
-        while start < stop:
-            count = min(stop - start, DEPTH - 1 - filled)
-            _add_run(table, rows, start, count, weights, run_weights, part, k, filled)
-            start += count
-            if part.form != DIAGONAL:
+    stretch = len(starts) * DEPTH
+    can_stream = len(rows) == table.n_rows and table.column_step < table.row_step <= _STRETCH_BYTES // stretch
+    streamed_bytes = table.row_step if can_stream else 0
+    filled = done = 0
+    for frontier in range(stretch, table.n_rows + stretch, stretch):
+        for k in range(len(starts)):
+            while starts[k] < stops[k]:
+                count = min(stops[k] - starts[k], DEPTH - 1 - filled)
+                if rows[starts[k] + count - 1] >= frontier:
+                    break
+                _add_run(table, rows, starts[k], count, weights, run_weights, part, k, filled)
+                starts[k] += count
+                done += count
+                if part.form == DIAGONAL:
+                    continue
+                # Pooled classes share the panels, so that many small ones still make deep products.
                 filled += count + 1
-            # Pooled classes share the panels, so that many small ones still make deep products.
-            if part.form == PER_CLASS or filled >= DEPTH - 1 or (filled and start == bounds[-1]):
-                _add_scatter(part, k, filled)
-                filled = 0
+                if part.form == PER_CLASS or filled >= DEPTH - 1 or done == len(rows):
+                    upcoming = table.address + (done + 2 * stretch) * streamed_bytes
+                    _add_scatter(part, k, filled, upcoming, streamed_bytes)
+                    filled = 0
 
 
 @subroutine
@@ -240,7 +257,7 @@ def merge_part(part: Part, first_class: int, means: Means, scatter: Floats) -> N
         filled += 1
         is_complete = part.form == PER_CLASS or k == n_classes - 1
         if is_complete or filled == DEPTH:
-            _add_scatter(part, k, filled)
+            _add_scatter(part, k, filled, address_of(part.panels, 0), 0)
             filled = 0
         if is_complete:
             own, total = (0, 0) if part.form == POOLED else (k, first_class + k)

@@ -88,7 +88,8 @@ def class_moments(
         if not is_readable(X):
             cells, rows = as_float64(cells[rows]), np.arange(len(rows), dtype=np.int32)
         part = layout.new_part(len(piece.bounds) - 1)
-        sum_part(as_table(cells), rows, piece.bounds, row_weights, np.ones((2, DEPTH)), part)
+        starts, stops = piece.bounds[:-1].copy(), piece.bounds[1:]
+        sum_part(as_table(cells), rows, starts, stops, row_weights, np.ones((2, DEPTH)), part)
         return part, piece.first_class
 
     piece_rows = layout.piece_rows
@@ -143,7 +144,7 @@ def _cut_pieces(
     for window in row_blocks(len(codes), min(piece_rows * len(first_classes), np.iinfo(np.int32).max)):
         order = np.empty(window.stop - window.start, np.int32)
         bounds = np.zeros(n_classes + 1, np.intp)
-        sort_by_class(np.require(codes[window], np.intp, "CAWE"), order, bounds)
+        sort_by_class(np.require(codes[window], np.intp, ["C", "A", "W", "E"]), order, bounds)
         for first_class in first_classes:
             own_bounds = bounds[first_class : first_class + piece_classes + 1]
             first, count = int(own_bounds[0]), int(own_bounds[-1] - own_bounds[0])

@@ -33,7 +33,7 @@ class Decay(NamedTuple):
 @kernel
 def softmax_block(table: Table, output: Output, scores: Floats, origin: Floats) -> None:
     for row in range(0, table.n_rows, WIDTH):
-        read_tile(table, row, np.intp(0), table.n_columns, origin, scores)
+        read_tile(table, row, 0, table.n_columns, origin, scores)
         write_tile(scores, row, output)
 
 
@@ -144,7 +144,7 @@ def triangular_block(
     for row in range(0, table.n_rows, len(tiles) * WIDTH):
         n_tiles = min(len(tiles), -((row - table.n_rows) // WIDTH))
         for t in range(n_tiles):
-            read_tile(table, row + t * WIDTH, np.intp(0), n_features, origin, tiles[t])
+            read_tile(table, row + t * WIDTH, 0, n_features, origin, tiles[t])
         for k in range(n_classes):
             whitener = whiteners[min(k, len(whiteners) - 1)]
             for t in range(n_tiles):

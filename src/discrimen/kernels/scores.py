@@ -195,7 +195,7 @@ def _score_blocks(
         score(
             as_table(rows), Output(as_table(out[block]), flags, offsets, bool(normalise), finite_limit, False)
         )
-        return np.flatnonzero(flags) + block.start
+        return np.flatnonzero(flags) + int(block.start)
 
     cost = multiply_adds_per_row + _MULTIPLY_ADDS_PER_CELL * n_features + _MULTIPLY_ADDS_PER_SCORE * n_classes
     block_rows = _BLOCK_MULTIPLY_ADDS // cost
@@ -213,6 +213,6 @@ def _check_shape(array: NDArray[Any], *shape: int) -> None:
 
 def _floats(values: ArrayLike, *shape: int) -> Floats:
     """The one array type that the loops are compiled for. To Numba, read-only is another type."""
-    array: Floats = np.require(values, np.float64, "CAWE")
+    array: Floats = np.require(values, np.float64, ["C", "A", "W", "E"])
     _check_shape(array, *shape)
     return array

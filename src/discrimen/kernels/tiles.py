@@ -76,11 +76,13 @@ def write_tile(scores: Floats, row: int, output: Output) -> None:
         store(scores, k, score)
 
     if output.normalise:
-        total = broadcast(0.0)
+        total = excess = broadcast(0.0)
         for k in range(n_classes):
             share = exp(load(scores, k) - largest)
-            total = total + share
             store(scores, k, share)
+            # Kahan's sum, or thousands of small shares would be rounded away beside the largest.
+            addend = share - excess
+            total, excess = total + addend, (total + addend) - total - addend
         poison = fma(total, 0.0, poison)
         scale = 1.0 / total
         for k in range(n_classes):
