@@ -1,0 +1,253 @@
+"""Fitting and predicting on Dask arrays and data frames. Needs the extra ``dask``.
+
+Each partition is reduced to a summary where it lives, and the summaries merge in a tree.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from discrimen.bayes.arrays import Floats, output_type
+from discrimen.bayes.labels import read_labels
+from discrimen.errors import InputError, RowError, require_extra, warn
+from discrimen.gaussian.features import Features
+from discrimen.gaussian.frames import has_names, split_columns
+from discrimen.gaussian.rows import Rows, Source, Summary, merge_all, read_weights
+from discrimen.model import Predictor
+
+require_extra("dask", "dask", "distributed")
+
+import dask  # noqa: E402
+import dask.array as da  # noqa: E402
+
+__all__ = ["fit", "predict_proba"]
+
+Estimator = TypeVar("Estimator", bound=Predictor)
+Part = Callable[[], Iterable[Rows]]
+
+_FAN_IN = 4
+# Sampling needs a distinct position for each row, and this gives one without counting rows first.
+_MOST_PARTITION_ROWS = 1 << 40
+_CONNECT_SECONDS = 5
+
+
+def fit(estimator: Estimator, X: Any, y: Any, sample_weight: Any = None) -> Estimator:
+    """Fit a copy of an estimator on the current Dask scheduler. The rows stay where they are.
+
+    Parameters
+    ----------
+    estimator : LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis or AutoDiscriminant
+    X : Dask array or data frame of shape (n_rows, n_features)
+    y : Dask array or series of shape (n_rows,)
+        A series beside a data frame must have the same partitions and index. Anything else is matched
+        by position, however it is chunked. Beside an array, it may also be in memory.
+    sample_weight : like `y`, optional
+        Frequencies: weight 3 equals three copies of the row.
+
+    Returns
+    -------
+    estimator
+        A fitted copy.
+    """
+    if not hasattr(estimator, "_fit_source"):
+        raise InputError(
+            f"Cannot fit a {type(estimator).__name__} on Dask. Give discrimen's LinearDiscriminantAnalysis, "
+            "QuadraticDiscriminantAnalysis or AutoDiscriminant."
+        )
+    X = _with_whole_rows(X)
+    columns = [_blocks(X), _blocks_beside(X, y, "y")]
+    if sample_weight is not None:
+        columns.append(_blocks_beside(X, sample_weight, "sample_weight"))
+
+    fitted = cast(Any, estimator).__sklearn_clone__()
+    fitted.n_features_in_ = X.shape[1]
+    features = Features(X.shape[1])
+    if has_names(X):
+        fitted.feature_names_in_ = np.array(X.columns, dtype=object)
+        # Only the estimator that takes gaps takes categories.
+        features = _column_kinds(X) if fitted._allow_gaps else replace(features, numeric=tuple(X.columns))
+    defer = dask.delayed(partial(_as_part, features))
+    fitted._fit_source(_Partitions([defer(*blocks) for blocks in zip(*columns, strict=True)]), features)
+    return cast(Estimator, fitted)
+
+
+def predict_proba(model: Predictor, X: Any) -> Any:
+    """The posterior probability of each class, computed only when asked for.
+
+    Parameters
+    ----------
+    model : Model or fitted estimator
+    X : Dask array or data frame of shape (n_rows, n_features)
+
+    Returns
+    -------
+    Dask array or data frame of shape (n_rows, n_classes)
+        A data frame gives a data frame with the same index and a column named after each class.
+    """
+    X = _with_whole_rows(X)
+    is_array, classifier = isinstance(X, da.Array), model._classifier
+    # Reading no rows refuses the wrong columns now, not in the middle of a computation.
+    cells = classifier.features.read(np.empty((0, X.shape[1]), X.dtype) if is_array else X._meta)
+    empty = np.empty((0, len(classifier.classes)), output_type(cells.numbers))
+    predictor = _Posteriors(model, empty)
+    if is_array:
+        return X.map_blocks(predictor.of_block, chunks=(X.chunks[0], empty.shape[1:]), meta=empty)
+    return X.map_partitions(predictor.of_frame, meta=predictor.of_frame(X._meta, {"number": 0}))
+
+
+@contextmanager
+def cluster_source(address: str, parts: Sequence[Part]) -> Iterator[Source]:
+    """The source whose `parts` are each read by a worker of the scheduler at `address`."""
+    from distributed import Client
+
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"Cannot connect to a Dask scheduler at {address!r} ({error}). "
+            "Check that it is running, and give its address as tcp://HOST:PORT."
+        ) from None
+    with client:
+        if not client.nthreads():
+            warn(f"The scheduler at {address} has no workers yet. Waiting for one to join.")
+        yield _Partitions([dask.delayed(part, traverse=False) for part in parts], client)
+
+
+@dataclass(frozen=True)
+class _Partitions:
+    """A source of delayed parts. The tree is fixed, so the result does not depend on who computes what."""
+
+    parts: Sequence[Any]
+    scheduler: Any = None
+
+    def summarise(self, summary_of: Callable[[Rows], Summary]) -> Summary:
+        shared = dask.delayed(summary_of, traverse=False)
+        level = [dask.delayed(_summarise_part)(shared, part, index) for index, part in enumerate(self.parts)]
+        while len(level) > 1:
+            level = [dask.delayed(_merge)(*level[i : i + _FAN_IN]) for i in range(0, len(level), _FAN_IN)]
+        summary = level[0].compute(scheduler=self.scheduler) if level else None
+        if summary is None:
+            raise InputError("There are no rows in any partition. Give rows of two or more classes.")
+        return cast(Summary, summary)
+
+
+def _summarise_part(summary_of: Callable[[Rows], Summary], part: Part, index: int) -> Summary | None:
+    summary, n_read = None, 0
+    with _naming_partition(index):
+        for rows in filter(len, part()):
+            try:
+                latest = summary_of(replace(rows, start=index * _MOST_PARTITION_ROWS + n_read))
+            except RowError as error:
+                raise RowError(n_read + error.row, error.problem) from None
+            summary, n_read = _merge(summary, latest), n_read + len(rows)
+    return summary
+
+
+def _merge(*summaries: Summary | None) -> Summary | None:
+    present = [summary for summary in summaries if summary is not None]
+    return merge_all(present) if present else None
+
+
+@contextmanager
+def _naming_partition(index: int) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"Partition {index}: {error}") from None
+
+
+def _as_part(features: Features, X: Any, y: Any, weights: Any = None) -> Part:
+    def read() -> Iterator[Rows]:
+        for name, values in (("y", y), ("sample_weight", weights)):
+            if hasattr(X, "iloc") and hasattr(values, "iloc") and not X.index.equals(values.index):
+                raise _misaligned(name, "index")
+        numbers, categories = features.read(X) if features.numeric is None else features.read_frame(X)
+        yield Rows(numbers, read_labels(y), read_weights(weights, len(numbers)), categories)
+
+    return read
+
+
+def _misaligned(name: str, what: str) -> InputError:
+    return InputError(f"X and {name} differ in their {what}. Take both from one Dask data frame.")
+
+
+def _with_whole_rows(X: Any) -> Any:
+    if not dask.is_dask_collection(X) or getattr(X, "ndim", None) != 2:
+        raise InputError(
+            "X must be a two-dimensional Dask array or a Dask data frame. "
+            "For rows in memory, use the estimator's own methods."
+        )
+    if not isinstance(X, da.Array):
+        return X
+    return (_with_known_chunks(X) if np.isnan(X.shape[1]) else X).rechunk({1: -1})
+
+
+def _with_known_chunks(array: Any) -> Any:
+    return array.copy().compute_chunk_sizes() if np.isnan(array.shape).any() else array
+
+
+def _blocks(collection: Any) -> list[Any]:
+    # Optimised apart, two selections from one Parquet data set would get different partitions.
+    blocks = collection.to_delayed(optimize_graph=False)
+    return list(blocks.flat) if isinstance(collection, da.Array) else list(blocks)
+
+
+def _lengths(collection: Any) -> tuple[int, ...]:
+    if isinstance(collection, da.Array) and not np.isnan(collection.shape[0]):
+        return tuple(collection.chunks[0])
+    return tuple(dask.compute(*map(dask.delayed(len), _blocks(collection))))
+
+
+def _blocks_beside(X: Any, values: Any, name: str) -> list[Any]:
+    """One value per row, cut into blocks as X is."""
+    if not dask.is_dask_collection(values):
+        if not isinstance(X, da.Array):
+            # Dask sorts a data frame as it partitions it, so positions in memory mean nothing there.
+            raise InputError(f"X is a Dask data frame but {name} is not on Dask. Take both from one frame.")
+        values = da.from_array(np.asarray(values), chunks=-1)
+    if values.ndim != 1:
+        raise InputError(f"{name} has {values.ndim} dimensions. Give one value per row.")
+    if not isinstance(values, da.Array):
+        if not isinstance(X, da.Array):
+            if values.npartitions != X.npartitions:
+                raise _misaligned(name, "partitions")
+            return _blocks(values)
+        values = values.map_partitions(np.asarray)
+    values, lengths = _with_known_chunks(values), _lengths(X)
+    if len(values) != sum(lengths):
+        raise InputError(
+            f"X has {sum(lengths):,} rows and {name} has {len(values):,}. Give one value per row."
+        )
+    return _blocks(values.rechunk((lengths,)))
+
+
+def _column_kinds(X: Any) -> Features:
+    """A column is categorical if its type says so, or if any partition holds text in it."""
+    numeric, categorical = split_columns(X._meta)
+    text = set(categorical)
+    untyped = [name for name in numeric if X.dtypes[name].kind in "OU"]
+    if untyped:
+        for _, found in dask.compute(*map(dask.delayed(split_columns), X[untyped].to_delayed())):
+            text.update(found)
+    numeric = tuple(name for name in X.columns if name not in text)
+    return Features(len(numeric), numeric, tuple(name for name in X.columns if name in text))
+
+
+@dataclass(frozen=True)
+class _Posteriors:
+    """The posteriors of one partition. Dask fills in the second argument of each method by its name."""
+
+    model: Predictor
+    empty: Floats
+
+    def of_block(self, rows: Any, block_id: tuple[int, ...] = (0,)) -> Floats:
+        with _naming_partition(block_id[0]):
+            return self.model.predict_proba(rows) if len(rows) else self.empty
+
+    def of_frame(self, rows: Any, partition_info: dict[str, int]) -> Any:
+        posteriors = self.of_block(rows, (partition_info["number"],))
+        return type(rows)(posteriors, index=rows.index, columns=self.model._classifier.classes)
