@@ -1,0 +1,9 @@
+"""Classifiers as ONNX models. Needs the extra ``onnx``."""
+
+from discrimen.errors import require_extra
+
+require_extra("onnx", "onnx")
+
+from discrimen.io.onnx.writing import write_onnx  # noqa: E402
+
+__all__ = ["write_onnx"]
