@@ -6,9 +6,13 @@ from typing import Annotated
 import typer
 
 from discrimen import __version__
+from discrimen.cli.decide import decide
+from discrimen.cli.export import export
 from discrimen.cli.fit import fit
 from discrimen.cli.messages import plain_messages
 from discrimen.cli.options import with_groups
+from discrimen.cli.predict import predict
+from discrimen.cli.show import show
 
 app = typer.Typer(
     add_completion=False,
@@ -39,3 +43,7 @@ def _add(command: Callable[..., None]) -> None:
 
 
 _add(fit)
+_add(predict)
+_add(decide)
+_add(show)
+_add(export)

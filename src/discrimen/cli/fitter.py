@@ -36,7 +36,8 @@ class Fitter:
                 )
         with suppress(KeyError, ValueError):  # The rule judges anything but a number.
             given["shrinkage"] = float(given["shrinkage"])
-        rule = None if kind == Kind.AUTO else Rule(**{"pooling": float(kind == Kind.LDA)} | given)
+        given.setdefault("pooling", float(kind == Kind.LDA))
+        rule = None if kind == Kind.AUTO else Rule(**given)
         return cls(rule, None if priors is None else parse_priors(priors))
 
     def __call__(self, source: Source, features: Features) -> Classifier:

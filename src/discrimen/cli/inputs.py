@@ -2,21 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 
 from discrimen.bayes.loss import LossTable
 from discrimen.cli.options import Reading
 from discrimen.cli.progress import progress
 from discrimen.errors import InputError, RowError, listing, warn
 from discrimen.gaussian.features import Cells, Features, unseen_message
-from discrimen.io.tables import Batch, Table, read_loss_cells
+from discrimen.io.tables import Batch, ReadOptions, Table, read_loss_cells
 
 _MOST_UNSEEN = 1000  # Past this many, more levels would only cost memory.
 
 
 def read_loss(path: str, reading: Reading) -> LossTable:
     """The data's flags describe its layout, not this file's. Only the encoding is shared."""
-    return LossTable(read_loss_cells(path, replace(Reading().options, encoding=reading.encoding)))
+    return LossTable(read_loss_cells(path, ReadOptions(reading.encoding)))
 
 
 @contextmanager
@@ -30,7 +29,12 @@ def placed(batch: Batch) -> Iterator[None]:
 
 @contextmanager
 def read_cells(
-    table: Table, features: Features, *, labels: Sequence[str] = (), keep: Sequence[str] = ()
+    table: Table,
+    features: Features,
+    *,
+    labels: Sequence[str] = (),
+    keep: Sequence[str] = (),
+    doing: str = "Predicting",
 ) -> Iterator[Iterator[tuple[Batch, Cells]]]:
     """Each batch, with its input to the model. Unseen levels get one warning when the block ends."""
     unseen: set[tuple[str, str]] = set()
@@ -42,7 +46,7 @@ def read_cells(
         return batch, cells
 
     numeric = _numeric_columns(table, features, {*labels, *keep})
-    with progress(table.batches(numeric, features.categorical, labels, keep), "Predicting") as batches:
+    with progress(table.batches(numeric, features.categorical, labels, keep), doing) as batches:
         yield map(with_cells, batches)
     if unseen:
         warn(unseen_message(unseen))
@@ -55,7 +59,8 @@ def _numeric_columns(table: Table, features: Features, others: set[str]) -> Sequ
     if len(columns) != features.n_numeric:
         raise InputError(
             f"The model was fitted on {features.n_numeric} columns without names, and {table.name} has "
-            f"{listing(columns)}. Give just those columns in their order, or name them {listing(features.names, 3)}."
+            f"{listing(columns)}. Give just those columns in their order, "
+            f"or name them {listing(features.names, 3)}."
         )
     warn(f"The model was fitted without column names, so these are taken in order: {listing(columns)}.")
     return columns

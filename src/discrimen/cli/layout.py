@@ -1,7 +1,8 @@
 """The part that each column plays in a fit, and how a batch becomes training rows."""
 
 from collections.abc import Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -35,17 +36,9 @@ class LeftOut:
     def notes(self) -> tuple[str, ...]:
         notes = [f"Left out {counted(self.unlabelled, 'row')} with no label."] if self.unlabelled else []
         if self.incomplete:
-            notes.append(
-                f"Left out {counted(self.incomplete, 'row')} with gaps in {listing(sorted(self.gappy_columns))}."
-            )
+            columns = listing(sorted(self.gappy_columns))
+            notes.append(f"Left out {counted(self.incomplete, 'row')} with gaps in {columns}.")
         return tuple(notes)
-
-
-@dataclass(frozen=True)
-class UsableRows(Rows):
-    """Rows that carry the count of those left out, which then merges with any summary of them."""
-
-    left_out: LeftOut = LeftOut()  # noqa: RUF009
 
 
 @dataclass(frozen=True)
@@ -83,24 +76,27 @@ class Layout:
         numeric = [*self.features.names, *filter(None, [self.weight])]
         return table.batches(numeric, self.features.categorical, [self.target])
 
-    def rows(self, batch: Batch) -> UsableRows:
+    def rows(self, batch: Batch) -> Rows:
+        """Every row of a batch, usable or not."""
         numbers, (labels,) = batch.numbers[:, : self.features.n_numeric], batch.labels
         weights = None if self.weight is None else batch.numbers[:, -1]
-        usable = labels.codes != MISSING
-        if weights is not None and (bad := usable & ~(weights >= 0)).any():
+        if weights is not None and (bad := (labels.codes != MISSING) & ~(weights >= 0)).any():
             raise InputError(
-                f"{batch.place(int(bad.argmax()))}, column {self.weight!r}: the weight is missing or negative. "
-                "Give a frequency of zero or more."
+                f"{batch.place(int(bad.argmax()))}, column {self.weight!r}: the weight is missing or "
+                "negative. Give a frequency of zero or more."
             )
-        left_out = LeftOut(int((~usable).sum()))
-        if self.complete_only and (gaps := np.isnan(numbers)).any():
-            gappy = usable & gaps.any(axis=1)
-            columns = frozenset(self.features.names[j] for j in np.flatnonzero(gaps[gappy].any(axis=0)))
-            classes = frozenset(labels.take(gappy).compact().levels.tolist())
+        return Rows(numbers, labels, weights, tuple(batch.categories))
+
+    def usable(self, rows: Rows) -> tuple[Rows, LeftOut]:
+        kept = rows.labels.codes != MISSING
+        left_out = LeftOut(int((~kept).sum()))
+        if self.complete_only and (gaps := np.isnan(rows.numbers)).any():
+            gappy = kept & gaps.any(axis=1)
+            columns = frozenset(compress(self.features.names, gaps[gappy].any(axis=0)))
+            classes = frozenset(rows.labels.take(gappy).compact().levels.tolist())
             left_out = LeftOut(left_out.unlabelled, int(gappy.sum()), columns, classes)
-            usable &= ~gappy
-        rows = Rows(numbers, labels, weights, tuple(batch.categories))
-        if not usable.all():
-            rows = rows.take(usable)
-            labels = rows.labels.compact()
-        return UsableRows(rows.numbers, labels, rows.weights, rows.categories, left_out=left_out)
+            kept &= ~gappy
+        if not kept.all():
+            rows = rows.take(kept)
+            rows = replace(rows, labels=rows.labels.compact())
+        return rows, left_out

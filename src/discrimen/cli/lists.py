@@ -4,7 +4,8 @@ import csv
 import re
 from collections.abc import Sequence
 
-from discrimen.bayes.priors import prior_values
+from discrimen.bayes.arrays import Floats, Labels
+from discrimen.bayes.priors import prior_values, read_priors
 from discrimen.errors import InputError
 from discrimen.io.tables import Table
 from discrimen.io.tables.names import tidy
@@ -22,15 +23,19 @@ def find_columns(table: Table, lists: Sequence[str] | None) -> list[str]:
     return list(dict.fromkeys(map(table.find, names)))
 
 
-def parse_priors(text: str) -> dict[str, float]:
+def parse_priors(text: str, flag: str = "--priors") -> dict[str, float]:
     if not text or _PRIOR.sub("", text).strip():
         raise InputError(
-            f"--priors is {text!r}. Give each class with its prior, with decimal points, as in a=0.9,b=0.1."
+            f"{flag} is {text!r}. Give each class with its prior, with decimal points, as in a=0.9,b=0.1."
         )
     priors: dict[str, float] = {}
     for label, prior in _PRIOR.findall(text):
         if tidy(label) in priors:
-            raise InputError(f"--priors names {tidy(label)!r} twice. Give each class once.")
+            raise InputError(f"{flag} names {tidy(label)!r} twice. Give each class once.")
         priors[tidy(label)] = float(prior)
     prior_values(priors)
     return priors
+
+
+def class_priors(text: str, classes: Labels, flag: str = "--priors") -> Floats:
+    return read_priors(parse_priors(text, flag), len(classes), classes)

@@ -5,7 +5,7 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 
 from discrimen.errors import DiscrimenWarning, InputError, MissingExtraError
 
@@ -37,11 +37,11 @@ def printable(text: object) -> str:
 
 
 def in_flags(message: str) -> str:
-    def translate(match: re.Match[str]) -> str:
+    def translate(flags: str, match: re.Match[str]) -> str:
         return match[0] if match["quoted"] else match.expand(flags).replace("_", "-")
 
-    for pattern, flags in _IN_FLAGS.items():  # noqa: B007
-        message = re.sub(f"{pattern}|(?P<quoted>{_QUOTED})", translate, message)
+    for pattern, flags in _IN_FLAGS.items():
+        message = re.sub(f"{pattern}|(?P<quoted>{_QUOTED})", partial(translate, flags), message)
     return message
 
 
@@ -49,8 +49,8 @@ def say(message: str) -> None:
     print(printable(message), file=sys.stderr)
 
 
-def counted(count: float, noun: str, plural: str = "") -> str:
-    return f"{count:,.10g} {noun if count == 1 else plural or noun + 's'}"
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.10g} {noun}{'' if count == 1 else 's'}"
 
 
 @contextmanager

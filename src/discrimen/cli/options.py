@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from enum import StrEnum
 from functools import wraps
 from typing import TYPE_CHECKING, Annotated, Any
@@ -13,13 +13,15 @@ if TYPE_CHECKING:
     from discrimen.io.tables import ReadOptions
 
 _TABLES = "CSV, TSV, Parquet or xlsx files, read as one table; - is standard input."
-_PRIORS = "LABEL=P,..."
+PRIORS = "LABEL=P,..."
 _COLUMNS = "COL,..."
 
-TrainingFiles = Annotated[list[str], Argument(metavar="TRAIN...", help=_TABLES)]
-DataFiles = Annotated[list[str], Argument(metavar="DATA...", help=_TABLES)]
+TrainingFiles = Annotated[list[str], Argument(metavar="TRAIN", help=_TABLES)]
+DataFiles = Annotated[list[str], Argument(metavar="DATA", help=_TABLES)]
 ModelFile = Annotated[str, Argument(metavar="MODEL", help="A model file that fit wrote.")]
 Target = Annotated[str, Option("--target", metavar="COL", help="The column of class labels.")]
+Ignore = Annotated[list[str] | None, Option("--ignore", metavar=_COLUMNS, help="Leave these columns out.")]
+Encoding = Annotated[str, Option("--encoding", metavar="CODEC", help="The text encoding, such as cp1252.")]
 LossFile = Annotated[
     str | None,
     Option("--loss", metavar="FILE", help="A table of what each action costs under each true class."),
@@ -30,7 +32,7 @@ LossFile = Annotated[
 class Reading:
     """How to read a table."""
 
-    encoding: Annotated[str, Option(metavar="CODEC", help="The text encoding, such as cp1252.")] = "utf-8"
+    encoding: Encoding = "utf-8"
     delimiter: Annotated[str | None, Option(metavar="SIGN", help="The sign between cells, or 'tab'.")] = None
     decimal: Annotated[str | None, Option(metavar="SIGN", help="The decimal mark: '.' or ','.")] = None
     header_line: Annotated[
@@ -45,7 +47,8 @@ class Reading:
     def options(self) -> "ReadOptions":
         from discrimen.io.tables import ReadOptions
 
-        return ReadOptions(**asdict(self) | {"missing": tuple(self.missing or ())})
+        missing = tuple(self.missing or ())
+        return ReadOptions(self.encoding, self.delimiter, self.decimal, self.header_line, missing, self.sheet)
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,12 @@ class Writing:
         bool, Option("--verbatim", help="Put no apostrophe before text that a spreadsheet would run.")
     ] = False
 
+    def protect(self, *inputs: str | None) -> None:
+        from discrimen.io.atomic import refuse_overwrite
+
+        if self.output is not None and self.output != "-":
+            refuse_overwrite(self.output, filter(None, inputs))
+
 
 @dataclass(frozen=True)
 class Columns:
@@ -72,13 +81,18 @@ class Columns:
     features: Annotated[
         list[str] | None, Option(metavar=_COLUMNS, help="Use only these columns. By default all are used.")
     ] = None
-    ignore: Annotated[list[str] | None, Option(metavar=_COLUMNS, help="Leave these columns out.")] = None
+    ignore: Ignore = None
     categorical: Annotated[
         list[str] | None, Option(metavar=_COLUMNS, help="Columns whose numbers are codes, not amounts.")
     ] = None
     weight: Annotated[
         str | None, Option(metavar="COL", help="A column that says how many cases each row stands for.")
     ] = None
+
+
+class Holds(StrEnum):
+    SCORES = "scores"
+    PROBABILITIES = "probabilities"
 
 
 class Kind(StrEnum):
@@ -93,7 +107,7 @@ class Method:
 
     model: Annotated[Kind, Option(help="auto needs no tuning, and takes gaps and categories.")] = Kind.AUTO
     priors: Annotated[
-        str | None, Option(metavar=_PRIORS, help="Each class's prior. By default, its share of the rows.")
+        str | None, Option(metavar=PRIORS, help="Each class's prior. By default, its share of the rows.")
     ] = None
     shrinkage: Annotated[
         str | None,

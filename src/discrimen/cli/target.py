@@ -1,9 +1,11 @@
-"""The column of labels: whether it holds classes at all, and whether they are integers."""
+"""What a column really holds: classes, integers, a measurement or a count of the rows."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
+from discrimen.bayes.arrays import Floats
 from discrimen.bayes.coded import Coded
 from discrimen.errors import InputError, listing
 from discrimen.gaussian.limits import check_not_identifier, check_size
@@ -32,9 +34,15 @@ def check_target(name: str, labels: Coded, *, declared: bool, weighted: bool) ->
     if not declared and _is_measurement(labels):
         raise InputError(
             f"The target {name!r} has {len(labels.levels):,} different numbers, such as "
-            f"{listing(labels.levels[:3])}, so it looks like a measurement. Choose the column of class labels; "
-            f"or, if these are classes, pass --categorical {name!r}."
+            f"{listing(labels.levels[:3])}, so it looks like a measurement. Choose the column of class "
+            f"labels; or, if these are classes, pass --categorical {name!r}."
         )
+
+
+def row_counters(names: Sequence[str], numbers: Floats) -> list[str]:
+    """The columns that go up by one in each of the first rows, as an identifier does."""
+    steps = np.diff(np.nan_to_num(numbers[:100], posinf=0, neginf=0), axis=0)
+    return [names[j] for j in np.flatnonzero((steps == 1).all(axis=0)).tolist()] if len(steps) >= 4 else []
 
 
 def _is_measurement(labels: Coded) -> bool:

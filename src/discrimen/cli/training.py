@@ -7,11 +7,11 @@ from functools import partial
 from typing import Any, Generic
 
 from discrimen.cli.fitter import Fitter
-from discrimen.cli.layout import Layout, LeftOut, UsableRows
+from discrimen.cli.layout import Layout, LeftOut
 from discrimen.cli.lists import find_columns
 from discrimen.cli.options import Columns
 from discrimen.cli.progress import progress
-from discrimen.cli.target import are_integers, as_integers, check_target
+from discrimen.cli.target import are_integers, as_integers, check_target, row_counters
 from discrimen.errors import InputError, listing, warn
 from discrimen.gaussian.classifier import Classifier
 from discrimen.gaussian.rows import Rows, Source, Stream, Summary
@@ -34,11 +34,13 @@ class Training:
             first = next(batches, None)
         if first is None:
             raise InputError(f"{table.name} has a header but no rows. Add one row per case.")
-        head = layout.rows(first)
+        # For a longer table, `left_out` is complete after the first pass.
+        head, self.left_out = layout.usable(layout.rows(first))
         declared = layout.target in find_columns(table, columns.categorical)
         check_target(layout.target, head.labels, declared=declared, weighted=layout.weight is not None)
+        if counters := row_counters(self.features.names, first.numbers[:, : self.features.n_numeric]):
+            warn(f"Column {listing(counters)} counts the rows. If it is an identifier, pass it to --ignore.")
         self._integers = are_integers(head.labels)
-        self.left_out = head.left_out  # of a longer table, complete after the first pass
         if first.is_last:
             self._refuse_empty(len(head))
             self.source = replace(head, labels=as_integers(head.labels)) if self._integers else head
@@ -46,12 +48,14 @@ class Training:
             self.read_from(_Passes(table, layout))
 
     def read_from(self, chunks: Source) -> None:
-        """Take the rows from a source of the `UsableRows` that `layout` makes, such as a cluster."""
+        """Take the rows from a source of what `layout.rows` makes, such as a cluster."""
         self._chunks, self.source = chunks, self
 
     def summarise(self, summary_of: Callable[[Rows], Summary]) -> Summary:
         try:
-            tally = self._chunks.summarise(partial(_Tally.of, summary_of, self._integers))
+            tally: _Tally[Summary] = self._chunks.summarise(
+                partial(_Tally.of, summary_of, self.layout, self._integers)
+            )
         except _TextLabel:  # The first pass meets every label, so no earlier result holds integers.
             self._integers = False
             return self.summarise(summary_of)
@@ -67,7 +71,8 @@ class Training:
             warn_about_labels(levels, column=name)
         if lost := self.left_out.gappy_classes - set(map(str, classifier.classes)):
             warn(
-                f"Every row of {listing(sorted(lost))} has a gap, so the model lacks that class. Use --model auto."
+                f"Every row of {listing(sorted(lost))} has a gap, so the model lacks that class. "
+                "To keep it, use --model auto."
             )
         return replace(classifier, notes=classifier.notes + self.left_out.notes)
 
@@ -110,13 +115,13 @@ class _Tally(Generic[Summary]):
     left_out: LeftOut
 
     @staticmethod
-    def of(summary_of: Callable[[Rows], Any], integers: bool, rows: Rows) -> "_Tally[Any]":
-        assert isinstance(rows, UsableRows)
+    def of(summary_of: Callable[[Rows], Any], layout: Layout, integers: bool, rows: Rows) -> "_Tally[Any]":
+        assert isinstance(rows)
         if integers:
             if not are_integers(rows.labels):
                 raise _TextLabel
             rows = replace(rows, labels=as_integers(rows.labels))
-        return _Tally(summary_of(rows), len(rows), rows.left_out)
+        return _Tally(summary_of(rows), len(rows), left_out)
 
     def merge(self, other: "_Tally[Summary]") -> "_Tally[Summary]":
         return _Tally(

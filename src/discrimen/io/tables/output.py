@@ -139,7 +139,8 @@ class _CsvWriter:
 
 def _to_arrow(column: Column) -> Arrow:
     if isinstance(column, Coded):
-        levels = from_texts([cell_text(level) for level in column.levels.tolist()])
+        is_integer = column.levels.dtype.kind in "iu"
+        levels = _to_arrow(column.levels if is_integer else column.levels.astype(object))
         return levels.take(from_numbers(column.codes, column.codes != MISSING))
     if isinstance(column, np.ndarray):
         if column.dtype.kind in "fiu":

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
+from itertools import accumulate, groupby
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +19,7 @@ from discrimen.io.tables.options import ReadOptions
 from discrimen.io.tables.source import HEAD_ROWS, Block, Source
 
 _BLOCK_CELLS = 2**20
+PART_CELLS = 2**25
 _BUFFER_BYTES = 2**23  # shared by the columns
 _ROW_NUMBERS = re.compile(r"__index_level_\d+__|__null_dask_index__|Unnamed: 0")
 
@@ -29,6 +32,9 @@ class Parquet(Source):
         self._fields: list[str] = []
         with self._open() as file:
             self._fields, self._types = file.schema_arrow.names, file.schema_arrow.types
+            self._groups = range(file.num_row_groups)
+            sizes = (file.metadata.row_group(group).num_rows for group in self._groups)
+            self._starts = [0, *accumulate(sizes)]
         self.names = Names(
             ["" if _ROW_NUMBERS.fullmatch(field) else field for field in self._fields], name, name
         )
@@ -47,6 +53,15 @@ class Parquet(Source):
     def stored_type(self, position: int) -> Arrow:
         return pa.string() if is_text(self._types[position]) else self._types[position]
 
+    def parts(self) -> list["Parquet"]:
+        """The file as runs of row groups, which keep their row numbers and open from any folder."""
+        rows, parts = max(PART_CELLS // len(self._fields), 1), []
+        for _, (first, *rest) in groupby(self._groups, key=lambda group: self._starts[group] // rows):
+            part = copy(self)
+            part._path, part._groups = self._path.resolve(), range(first, first + 1 + len(rest))
+            parts.append(part)
+        return parts
+
     def blocks(self, wanted: Sequence[int], coded: Sequence[int] = ()) -> Generator[Block, None, None]:
         wanted = sorted(set(wanted))
         for at in wanted:
@@ -56,20 +71,19 @@ class Parquet(Source):
                     "text. Leave it out with --ignore."
                 )
         rows = max(_BLOCK_CELLS // max(len(wanted), 16), 256)
-        start = 0
+        start, total = self._starts[self._groups.start], self._starts[-1]
         with self._open([self._fields[at] for at in coded if is_text(self._types[at])]) as file:
-            total = max(file.metadata.num_rows, 1)
             for batch in self._batches(file, wanted, rows):
                 columns = dict(zip(wanted, map(_checked, batch.columns), strict=True))
                 lines = range(start + 1, start + 1 + batch.num_rows)
                 start += batch.num_rows
                 if lines:
-                    yield Block(columns, len(lines), lines.__getitem__, start / total)
+                    yield Block(columns, len(lines), lines.__getitem__, start / max(total, 1))
 
     def _batches(self, file: Arrow, wanted: Sequence[int], rows: int) -> Iterator[Arrow]:
         fields = [self._fields[at] for at in wanted]
         # Group by group, because a reader over the whole file holds on to what it has read.
-        for group in range(file.num_row_groups):
+        for group in self._groups:
             for batch in file.iter_batches(rows, [group], fields):
                 yield batch.select(fields)
 

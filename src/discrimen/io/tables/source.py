@@ -39,6 +39,11 @@ class Source(ABC):
     def blocks(self, wanted: Sequence[int], coded: Sequence[int] = ()) -> Generator[Block, None, None]:
         """Blocks, none empty, with at least the `wanted` columns. `coded` ones may come as dictionaries."""
 
+    def parts(self) -> Sequence["Source"]:
+        raise InputError(
+            f"A cluster reads only Parquet files, and {self.name} is not one. Leave out --scheduler."
+        )
+
     def stored_type(self, position: int) -> Arrow:
         return pa.string()
 

@@ -39,6 +39,10 @@ class Table:
         """
         return bool(sum(source.votes[source.names.locate([column])[0]] for source in self._sources) >= 0)
 
+    def parts(self) -> list["Table"]:
+        """Consecutive pieces of Parquet files, which can be pickled and read in other processes."""
+        return [Table([part], [1]) for source in self._sources for part in source.parts()]
+
     def batches(
         self,
         numeric: Sequence[str] = (),

@@ -1,0 +1,24 @@
+"""`discrimen export`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from discrimen.cli.messages import say
+from discrimen.cli.options import Encoding, LossFile, ModelFile, Reading
+
+
+def export(
+    model: ModelFile,
+    output: Annotated[str, Option("--output", "-o", metavar="FILE", help="The ONNX file to write.")],
+    loss: LossFile = None,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """Write a model as ONNX, with the least costly action if given a loss table."""
+    from discrimen.cli.inputs import read_loss
+    from discrimen.io.atomic import refuse_overwrite
+    from discrimen.model import load
+
+    refuse_overwrite(output, filter(None, [model, loss]))
+    load(model).export_onnx(output, None if loss is None else read_loss(loss, Reading(encoding)))
+    say(f"Wrote {output}.")
