@@ -120,7 +120,7 @@ class _Layout:
             fewest_rows = _FEWEST_DENSE_ROWS
         self.piece_rows = min(max(_PIECE_CELLS // n_features, fewest_rows), _MOST_PIECE_ROWS)
         class_strips = 2 * self.n_panels + (0 if form == POOLED else self.scatter_strips)
-        self.piece_classes = max(1, max(_PIECE_MOMENTS // WIDTH, self.scatter_strips) // class_strips)
+        self.piece_classes = max(1, max(_PIECE_MOMENTS // WIDTH, self.scatter_strips // 2) // class_strips)
 
     def count_scatters(self, n_classes: int) -> int:
         return 1 if self.form == POOLED else n_classes
