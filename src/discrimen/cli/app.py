@@ -7,11 +7,13 @@ import typer
 
 from discrimen import __version__
 from discrimen.cli.decide import decide
+from discrimen.cli.evaluate import evaluate
 from discrimen.cli.export import export
 from discrimen.cli.fit import fit
 from discrimen.cli.messages import plain_messages
 from discrimen.cli.options import with_groups
 from discrimen.cli.predict import predict
+from discrimen.cli.report import report
 from discrimen.cli.show import show
 
 app = typer.Typer(
@@ -46,4 +48,6 @@ _add(fit)
 _add(predict)
 _add(decide)
 _add(show)
+_add(evaluate)
+_add(report)
 _add(export)

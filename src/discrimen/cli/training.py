@@ -116,7 +116,7 @@ class _Tally(Generic[Summary]):
 
     @staticmethod
     def of(summary_of: Callable[[Rows], Any], layout: Layout, integers: bool, rows: Rows) -> "_Tally[Any]":
-        assert isinstance(rows)
+        rows, left_out = layout.usable(rows)
         if integers:
             if not are_integers(rows.labels):
                 raise _TextLabel
