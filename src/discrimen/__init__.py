@@ -7,6 +7,12 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from discrimen.analysis.evaluate import evaluate
+    from discrimen.analysis.evaluation import Evaluation
+    from discrimen.analysis.plots.canonical import plot_canonical
+    from discrimen.analysis.plots.performance import plot_confusion, plot_reliability
+    from discrimen.analysis.plots.regions import plot_regions
+    from discrimen.analysis.statistics import Statistics, statistics
     from discrimen.bayes.conformal import prediction_sets
     from discrimen.bayes.decision import Decision, decide
     from discrimen.bayes.loss import LossTable
@@ -23,6 +29,12 @@ __version__ = "0.1.0"
 
 # Names resolve at first use, so that a small job never pays for importing scikit-learn.
 _HOMES = {
+    "analysis.evaluate": ("evaluate",),
+    "analysis.evaluation": ("Evaluation",),
+    "analysis.plots.canonical": ("plot_canonical",),
+    "analysis.plots.performance": ("plot_confusion", "plot_reliability"),
+    "analysis.plots.regions": ("plot_regions",),
+    "analysis.statistics": ("Statistics", "statistics"),
     "bayes.conformal": ("prediction_sets",),
     "bayes.decision": ("Decision", "decide"),
     "bayes.loss": ("LossTable",),
@@ -40,20 +52,28 @@ __all__ = [
     "AutoDiscriminant",
     "Decision",
     "DiscrimenWarning",
+    "Evaluation",
     "Explanation",
     "InputError",
     "LinearDiscriminantAnalysis",
     "LossTable",
     "Model",
     "QuadraticDiscriminantAnalysis",
+    "Statistics",
     "decide",
     "estimate_priors",
+    "evaluate",
     "load",
     "log_posterior",
     "logit",
+    "plot_canonical",
+    "plot_confusion",
+    "plot_regions",
+    "plot_reliability",
     "posterior",
     "prediction_sets",
     "sigmoid",
+    "statistics",
 ]
 
 

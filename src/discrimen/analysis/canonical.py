@@ -1,0 +1,123 @@
+"""The canonical axes as statistics: how much each separates, and which features make it up."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtrc
+
+from discrimen.analysis.display import MOST_ROWS, Result, Table, count, number, p_value, percent
+from discrimen.bayes.arrays import Floats, Indices
+from discrimen.gaussian.fit import Fit
+
+_MOST_AXES = 4
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Canonical(Result):
+    """The directions along which class means differ most, with classes weighted by their rows.
+
+    On each axis the largest standardised coefficient is positive. Scores are ``(X − centre) @ scaling``.
+
+    Attributes
+    ----------
+    features : tuple of str
+    centre : ndarray of shape (n_features,)
+    scaling : ndarray of shape (n_features, n_axes)
+        Raw coefficients, which give each axis unit variance within classes.
+    standardised : ndarray of shape (n_features, n_axes)
+        The coefficients of features scaled to unit variance within classes.
+    structure : ndarray of shape (n_features, n_axes)
+        The correlation within classes of each feature with each axis; NaN for a constant column.
+    eigenvalues, proportion_of_trace, correlations, svd : ndarray of shape (n_axes,)
+        λ of W⁻¹B, λ/Σλ, √(λ/(1+λ)), and the root of each axis's F, as in R's ``MASS::lda``.
+    wilks, chi2, df, p : ndarray of shape (n_axes,)
+        Bartlett's test that this axis and all later ones separate nothing.
+    """
+
+    features: tuple[str, ...]
+    centre: Floats
+    scaling: Floats
+    standardised: Floats
+    structure: Floats
+    eigenvalues: Floats
+    proportion_of_trace: Floats
+    correlations: Floats
+    svd: Floats
+    wilks: Floats
+    chi2: Floats
+    df: Floats
+    p: Floats
+
+    @classmethod
+    def of(cls, fit: Fit, varying: Indices) -> "Canonical":
+        """From plain LDA with ``ddof=1``, and the columns that are not constant."""
+        moments, p = fit.estimation.moments, len(fit.screening.kept)
+        n, q = float(moments.weight.sum()), len(moments.classes) - 1
+        axes = np.arange(min(p, q))
+        eigenvalues, scaling = fit.axes.variances[axes] * n / (n - q - 1), fit.axes.scalings[:, axes]
+
+        covariance = moments.within.times(1 / (n - q - 1))
+        deviation, in_units = np.sqrt(covariance.diagonal())[:, None], scaling * moments.unit[:, None]
+        structure = np.full_like(scaling, np.nan)
+        structure[varying] = covariance.take(varying).dense() @ in_units[varying] / deviation[varying]
+
+        log_wilks = -np.log1p(eigenvalues)[::-1].cumsum()[::-1]
+        chi2, df = -(n - 1 - (p + q + 1) / 2) * log_wilks, ((p - axes) * (q - axes)).astype(np.float64)
+        return cls(
+            features=fit.classifier.features.names,
+            centre=fit.axes.centre,
+            scaling=scaling,
+            standardised=in_units * deviation,
+            structure=structure,
+            eigenvalues=eigenvalues,
+            proportion_of_trace=fit.axes.shares[axes],
+            correlations=np.sqrt(eigenvalues / (1 + eigenvalues)),
+            svd=np.sqrt(eigenvalues * (n - q - 1) / q),
+            wilks=np.exp(log_wilks),
+            chi2=chi2,
+            df=df,
+            p=chdtrc(df, chi2),
+        )
+
+    def _tables(self) -> Iterator[Table]:
+        yield Table(
+            "Canonical axes",
+            ["Axis", "Share", "Correlation", "Eigenvalue", "Wilks", "Chi-squared", "df", "p"],
+            [
+                [
+                    str(a + 1),
+                    percent(self.proportion_of_trace[a]),
+                    *(number(of[a]) for of in (self.correlations, self.eigenvalues, self.wilks, self.chi2)),
+                    count(self.df[a]),
+                    p_value(self.p[a]),
+                ]
+                for a in range(min(len(self.p), MOST_ROWS))
+            ],
+            "Each axis is a weighted sum of the features. Its share (proportion of trace) is its part of all "
+            "the separation. A small p says that it and the axes after it still separate classes.",
+        )
+        yield self._by_feature(
+            "Standardised coefficients",
+            self.standardised,
+            "What each feature adds to an axis, given the others. Correlated features can trade weight.",
+        )
+        yield self._by_feature(
+            "Structure matrix",
+            self.structure,
+            "How each feature correlates with an axis within classes. Name an axis by the largest.",
+        )
+
+    def _by_feature(self, title: str, values: Floats, note: str) -> Table:
+        leading = values[:, :_MOST_AXES]
+        shown = np.sort(np.argsort(-np.abs(leading).max(axis=1), kind="stable")[:MOST_ROWS])
+        if len(shown) < len(values):
+            note += f" These are the largest {len(shown)} of {len(values):,} features."
+        if leading.shape != values.shape:
+            note += f" These are the first {_MOST_AXES} axes of {values.shape[1]}."
+        return Table(
+            title,
+            ["Feature", *(f"Axis {a + 1}" for a in range(leading.shape[1]))],
+            [[self.features[j], *map(number, leading[j].round(3))] for j in shown],
+            note,
+        )

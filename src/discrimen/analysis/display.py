@@ -1,0 +1,87 @@
+"""Results as tables of text, which the terminal and the report both show."""
+
+import math
+import textwrap
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+_WIDTH = 88
+# Longer tables show their most telling rows; the results themselves hold all.
+MOST_ROWS = 30
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells as text, with a sentence on how to read them. The first `n_names` columns are not numbers."""
+
+    title: str
+    header: Sequence[object]
+    rows: list[list[str]]
+    note: str
+    n_names: int = 1
+
+    @property
+    def headings(self) -> list[str]:
+        return [str(heading) for heading in self.header]
+
+    def __str__(self) -> str:
+        lines = [[printable(cell) for cell in row] for row in (self.headings, *self.rows)]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        aligned = (
+            "  ".join(
+                cell.ljust(width) if j < self.n_names else cell.rjust(width)
+                for j, (cell, width) in enumerate(zip(line, widths, strict=True))
+            ).rstrip()
+            for line in lines
+        )
+        return "\n".join([self.title, *(f"  {line}" for line in aligned), _paragraph(self.note, "  ")])
+
+
+class Result:
+    """Prints as its remarks and tables."""
+
+    def _remarks(self) -> Iterator[str]:
+        yield from ()
+
+    def _tables(self) -> Iterator[Table]:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        remarks = "\n".join(map(_paragraph, self._remarks()))
+        return "\n\n".join(filter(None, [remarks, *map(str, self._tables())]))
+
+
+def printable(name: object) -> str:
+    return "".join(character if character.isprintable() else " " for character in str(name))
+
+
+def number(value: float) -> str:
+    """Three decimals where they suit, and a dash for what is undefined."""
+    if not math.isfinite(value):
+        return "-" if math.isnan(value) else "infinite"
+    if value and not 1e-3 <= abs(value) < 1e9:
+        return f"{value:.1e}"
+    return f"{value:,.3f}" if abs(value) < 100 else f"{value:,.1f}"
+
+
+def count(value: float) -> str:
+    return f"{value:,.0f}" if float(value).is_integer() else f"{value:,.1f}"
+
+
+def rows_text(n_rows: float) -> str:
+    return f"{count(n_rows)} row{'s' * bool(n_rows != 1)}"
+
+
+def percent(share: float) -> str:
+    """Never rounded to exactly none or all."""
+    if math.isnan(share):
+        return "-"
+    return "<0.1%" if 0 < share < 5e-4 else ">99.9%" if 0.9995 <= share < 1 - 1e-14 else f"{share:.1%}"
+
+
+def p_value(p: float) -> str:
+    return "-" if math.isnan(p) else "<0.0001" if p < 1e-4 else f"{p:.4f}"
+
+
+def _paragraph(text: str, indent: str = "") -> str:
+    return textwrap.fill(printable(text), _WIDTH, initial_indent=indent, subsequent_indent=indent)

@@ -1,0 +1,1 @@
+"""Plots. Matplotlib is imported only once there is one to draw."""

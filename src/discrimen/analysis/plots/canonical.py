@@ -1,0 +1,97 @@
+"""Rows on their canonical axes."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from discrimen.analysis.canonical import Canonical
+from discrimen.analysis.display import percent
+from discrimen.analysis.inputs import read_rows
+from discrimen.analysis.plots.style import (
+    COLOURS,
+    canvas,
+    colour,
+    draw_points,
+    plain,
+    sample_note,
+    write_names,
+)
+from discrimen.analysis.statistics import complete_rows, statistics_of
+from discrimen.auto.sample import Sample
+from discrimen.errors import InputError
+from discrimen.gaussian.moments import Moments
+from discrimen.gaussian.rows import Rows
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def plot_canonical(X: Any, y: ArrayLike, *, ax: "Axes | None" = None) -> "Axes":
+    """Plot rows on the first two canonical axes, with an ellipse for each class.
+
+    With a single axis it draws a histogram for each class. The axes are those of `statistics`. Ellipses and
+    histograms use every complete row; at most about 2,000 are drawn as points.
+
+    Parameters
+    ----------
+    X : array-like or data frame of shape (n_rows, n_features)
+    y : array-like of shape (n_rows,)
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    rows, features = read_rows(X, y)
+    found = statistics_of(rows, features)
+    if found.canonical is None:
+        raise InputError(f"There are no canonical axes to plot. {found.unavailable['canonical']}")
+    return draw_canonical(canvas(ax), found.canonical, rows)
+
+
+def draw_canonical(ax: "Axes", canonical: Canonical, rows: Rows) -> "Axes":
+    rows = complete_rows(rows)
+    scores = (rows.numbers - canonical.centre) @ canonical.scaling[:, :2]
+    rows = replace(rows, numbers=scores, labels=rows.labels.compact(), categories=())
+    (_histograms if scores.shape[1] == 1 else _scatter)(ax, rows)
+    for a, axis in enumerate([ax.xaxis, ax.yaxis][: scores.shape[1]]):
+        share = percent(canonical.proportion_of_trace[a])
+        axis.set_label_text(f"Canonical axis {a + 1} ({share} of the separation)")
+    return ax
+
+
+def _scatter(ax: "Axes", rows: Rows) -> None:
+    moments, shown = Moments.of(rows, "per_class"), Sample.of(rows).rows
+    crowded = len(moments.classes) > len(COLOURS)
+    coverage = 0.5 if crowded else 0.95
+    marks = draw_points(ax, shown.numbers, shown.labels.codes, len(moments.classes))
+    angles = np.linspace(0, 2 * np.pi, 80)
+    circle = np.sqrt(-2 * np.log1p(-coverage)) * np.column_stack([np.cos(angles), np.sin(angles)])
+    for k in np.flatnonzero(moments.weight > 2).tolist():
+        variances, directions = np.linalg.eigh(moments.scatters[k].dense() / (moments.weight[k] - 1))
+        outline = moments.mean[k] + circle * np.sqrt(variances.clip(0)) @ directions.T * moments.unit
+        ax.plot(*outline.T, color=colour(k), linewidth=1.3)
+    if crowded:
+        write_names(ax, [(moments.mean[k], name, colour(k)) for k, name in enumerate(moments.classes)])
+    else:
+        # Names go in afterwards, since a legend may skip those that start with an underscore.
+        key = ax.legend(marks, ["."] * len(marks), fontsize="small", markerscale=1.6, loc="best")
+        for text, name in zip(key.get_texts(), moments.classes, strict=True):
+            text.set_text(plain(name))
+    title = f"Each ellipse holds {coverage:.0%} of a normal class"
+    ax.set_title(title + sample_note(len(shown), len(rows)), fontsize="medium")
+
+
+def _histograms(ax: "Axes", rows: Rows) -> None:
+    scores, (classes, codes) = rows.numbers[:, 0], rows.labels
+    for k in range(len(classes)):
+        members = np.flatnonzero(codes == k)
+        n_bins = int(np.clip(len(members) ** 0.5, 5, 80))
+        heights, edges = np.histogram(scores[members], n_bins, weights=rows.frequencies[members])
+        ax.stairs(0.9 * heights / heights.max() - k, edges, baseline=-k, fill=True, color=colour(k))
+        ax.axhline(-k, color=colour(k), linewidth=0.6)
+    ax.set_yticks(0.45 - np.arange(len(classes)), list(map(plain, classes)))
+    ax.tick_params(axis="y", length=0, labelsize="medium" if len(classes) < 15 else "small")
+    ax.set_title("Each class is scaled to the same height", fontsize="medium")

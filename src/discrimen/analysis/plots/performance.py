@@ -1,0 +1,81 @@
+"""An evaluation in pictures."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from discrimen.analysis.display import count
+from discrimen.analysis.evaluation import Evaluation
+from discrimen.analysis.plots.style import canvas, colour, plain
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Past this many classes the counts do not fit their cells, and past twice as many the names do not fit.
+_MOST_WRITTEN = 26
+
+
+def plot_reliability(evaluation: Evaluation, *, ax: "Axes | None" = None) -> "Axes":
+    """Plot stated probabilities against how often they came true, with 95% intervals.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    ax, bins = canvas(ax), evaluation.calibration
+    ax.plot([0, 1], [0, 1], color="#777777", linestyle="--", linewidth=1)
+    ax.vlines(bins.stated, *bins.interval.T, color=colour(0), linewidth=1.2, alpha=0.6)
+    ax.scatter(
+        bins.stated, bins.observed, s=14 + 130 * bins.rows / bins.rows.max(), color=colour(0), zorder=3
+    )
+    subject = "the most probable class" if bins.label is None else f"class {plain(bins.label)}"
+    ax.set(xlim=(-0.04, 1.04), ylim=(-0.04, 1.04))
+    ax.set(xlabel=f"Stated probability of {subject}", ylabel="Share of rows where it came true")
+    ax.set_title("Larger dots hold more rows; bars are 95% intervals", fontsize="medium")
+    return ax
+
+
+def plot_confusion(evaluation: Evaluation, *, ax: "Axes | None" = None) -> "Axes":
+    """Plot the confusion matrix, shaded by each cell's share of its true class.
+
+    Labels that the model never saw have no row; the title gives their number.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    ax, counts = canvas(ax), evaluation.confusion
+    totals = counts.sum(axis=1, keepdims=True)
+    # The root keeps rare mistakes visible.
+    shades = np.sqrt(counts / np.where(totals > 0, totals, 1))
+    ax.imshow(shades, cmap="Blues", vmin=0, vmax=1.1, aspect="auto", interpolation="nearest")
+
+    cell = 0.9 * ax.bbox.width * 72 / ax.figure.dpi / len(counts)  # its width in points
+    size = min(11, 1.5 * cell / max(2, len(count(counts.max()))))
+    if len(counts) <= _MOST_WRITTEN and size >= 5:
+        for true, predicted in np.argwhere((counts > 0) | (len(counts) < 6)):
+            ink = "white" if shades[true, predicted] > 0.65 else "black"
+            text = count(counts[true, predicted])
+            ax.text(predicted, true, text, ha="center", va="center", color=ink, fontsize=size)
+
+    named = np.arange(0, len(counts), 1 + len(counts) // (2 * _MOST_WRITTEN))
+    names, name_size = [plain(label) for label in evaluation.classes[named]], min(10, 220 / len(named))
+    fits = 0.62 * name_size * max(map(len, names)) < cell
+    ax.set_xticks(named, names, fontsize=name_size, rotation=0 if fits else 90)
+    ax.set_yticks(named, names, fontsize=name_size)
+    ax.tick_params(length=0)
+    ax.spines[:].set_visible(False)
+    ax.set(xlabel="Predicted class", ylabel="True class")
+    unseen = f"\nRows with other labels, not shown: {count(sum(evaluation.unseen.values()))}"
+    ax.set_title(f"Shading: share of the true class{unseen * bool(evaluation.unseen)}", fontsize="medium")
+    return ax

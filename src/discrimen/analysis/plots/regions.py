@@ -1,0 +1,160 @@
+"""Posterior and decision regions over two features."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from discrimen.analysis.plots.style import canvas, colour, draw_points, plain, sample_note, write_names
+from discrimen.auto.sample import Sample
+from discrimen.bayes.arrays import Floats, Indices
+from discrimen.bayes.coded import MISSING, Coded
+from discrimen.bayes.decision import least_risk
+from discrimen.bayes.labels import find_labels, read_labels
+from discrimen.bayes.loss import Loss, align_loss
+from discrimen.errors import InputError, listing
+from discrimen.gaussian.classifier import Classifier
+from discrimen.gaussian.features import Cells
+from discrimen.gaussian.rows import Rows
+from discrimen.gaussian.scoring import check_cells
+from discrimen.model import Predictor
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# The grid gets coarser as grid points × features × classes passes this.
+_GRID_WORK = 4_000_000
+
+
+def plot_regions(
+    model: Predictor,
+    X: Any,
+    y: ArrayLike,
+    *,
+    features: Sequence[str | int] | None = None,
+    loss: Loss | None = None,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Plot where each class is most probable over two features, and where each action is best.
+
+    The shade deepens with the posterior. Other features count as unknown: they are averaged out, not held
+    at one value. At most about 2,000 rows are drawn as points.
+
+    Parameters
+    ----------
+    model : Model or fitted estimator
+    X : array-like or data frame of shape (n_rows, n_features)
+    y : array-like of shape (n_rows,)
+    features : pair of names or positions, optional
+        Two of the model's numeric features. Needed when it has more than two.
+    loss : LossTable, mapping, data frame or array-like of shape (n_actions, n_classes), optional
+        Adds the boundaries between actions in black, and names each action in its region.
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    if not isinstance(model, Predictor):
+        raise InputError(f"model is a {type(model).__name__}. Give one of discrimen's models or estimators.")
+    classifier = model._classifier
+    names = classifier.features.names
+    pair = [names.index(f) if f in names else f for f in (names if features is None else features)]
+    columns = [int(j) for j in pair if not isinstance(j, str) and 0 <= j < len(names)]
+    if len(pair) != 2 or len(set(columns)) != 2:
+        raise InputError(f"Pass features= with two different names or positions among {listing(names)}.")
+    rows = Rows(classifier.features.read(X).numbers, read_labels(y))
+    check_cells(rows.numbers, range(len(rows)), allow_gaps=True)
+    return draw_regions(canvas(ax), classifier, rows, columns, loss)
+
+
+def draw_regions(
+    ax: "Axes", classifier: Classifier, rows: Rows, columns: Sequence[int], loss: Loss | None
+) -> "Axes":
+    from matplotlib.colors import to_rgba_array
+
+    classes, names = classifier.classes, classifier.features.names
+    pairs = _pairs(classifier, rows, columns)
+    shown = Sample.of(pairs).rows
+    points, codes = shown.numbers, shown.labels.levels[shown.labels.codes]
+    grid = _grid(points, len(names) * len(classes))
+    posteriors = _posteriors(classifier, grid, columns)
+    best, colours = posteriors.argmax(axis=-1), [colour(k) for k in range(len(classes))]
+
+    shades = to_rgba_array(colours)[best]
+    shades[..., 3] = 0.04 + 0.3 * (posteriors.max(axis=-1) * len(classes) - 1) / (len(classes) - 1)
+    (left, bottom), (right, top) = grid[0, 0], grid[-1, -1]
+    ax.imshow(
+        shades, extent=(left, right, bottom, top), origin="lower", aspect="auto", interpolation="bilinear"
+    )
+    _boundaries(ax, grid, -posteriors, colors="#777777", linewidths=0.7)
+    draw_points(ax, points, codes, len(classes))
+    ax.set(xlim=(left, right), ylim=(bottom, top))
+    ax.set(xlabel=plain(names[columns[0]]), ylabel=plain(names[columns[1]]))
+
+    # A class that wins nowhere is named among its points.
+    homes = {k: np.median(points[codes == k], axis=0) for k in np.unique(codes).tolist()} | _middles(
+        grid, best
+    )
+    tags: list[tuple[Floats, object, str | None]] = [(at, classes[k], colour(k)) for k, at in homes.items()]
+    title = "Shading: the most probable class"
+    if loss is not None:
+        actions, losses = align_loss(loss, len(classes), classes, square_means_classes=True)
+        chosen, risks = least_risk(posteriors, losses)
+        _boundaries(ax, grid, risks, colors="black", linewidths=1.5)
+        tags = [(at, actions[a], None) for a, at in _middles(grid, chosen).items()] + tags
+        title += "\nBlack lines and labels: the least costly action"
+    write_names(ax, tags)
+    ax.set_title(title + sample_note(len(shown), len(pairs)), fontsize="medium")
+    return ax
+
+
+def _pairs(classifier: Classifier, rows: Rows, columns: Sequence[int]) -> Rows:
+    """The rows that have both columns, labelled by the position of their class in the model."""
+    positions = find_labels(rows.labels.levels, classifier.classes)
+    if (unseen := rows.labels.levels[positions == MISSING]).size:
+        raise InputError(f"The model has no class {listing(unseen)}. Leave those rows out.")
+    pairs = Rows(
+        rows.numbers[:, columns], Coded(np.arange(len(classifier.classes)), rows.labels.recode(positions))
+    )
+    pairs = pairs.take(~np.isnan(pairs.numbers).any(axis=1))
+    if not len(pairs):
+        raise InputError(f"No row has both of {classifier.features.list(columns)}. Choose other features.")
+    return pairs
+
+
+def _grid(points: Floats, work_per_point: int) -> Floats:
+    """(side, side, 2) places that cover the points, with x varying along each row."""
+    side = int(np.clip((_GRID_WORK / work_per_point) ** 0.5, 24, 120))
+    low, high = points.min(axis=0), points.max(axis=0)
+    margin = np.where(high > low, (high - low) / 16, np.maximum(np.abs(low) / 16, 1))
+    return np.stack(np.meshgrid(*np.linspace(low - margin, high + margin, side).T), axis=-1)
+
+
+def _posteriors(classifier: Classifier, grid: Floats, columns: Sequence[int]) -> Floats:
+    """With a gap in every other column, which the model integrates out."""
+    places, features = grid.reshape(-1, 2), classifier.features
+    numbers = np.full((len(places), features.n_numeric), np.nan)
+    numbers[:, columns] = places
+    unknown = tuple(Coded(levels, np.full(len(places), MISSING)) for levels in features.levels)
+    return classifier.score(Cells(numbers, unknown), "posterior").reshape(*grid.shape[:2], -1)
+
+
+def _boundaries(ax: "Axes", grid: Floats, risks: Floats, **style: Any) -> None:
+    """Outline where each choice has the least risk. Its lead over the next best places the line finely."""
+    for choice in np.unique(risks.argmin(axis=-1)):
+        lead = np.delete(risks, choice, axis=-1).min(axis=-1, initial=np.inf) - risks[..., choice]
+        if lead.min() < 0 < lead.max():
+            ax.contour(grid[..., 0], grid[..., 1], lead, [0], **style)
+
+
+def _middles(grid: Floats, choices: Indices) -> dict[int, Floats]:
+    """The point deepest inside the region of each choice that has one."""
+    from scipy.ndimage import distance_transform_edt
+
+    middles = {}
+    for choice in np.unique(choices).tolist():
+        depth = distance_transform_edt(np.pad(choices == choice, 1))[1:-1, 1:-1]
+        middles[choice] = grid.reshape(-1, 2)[depth.argmax()]
+    return middles

@@ -1,0 +1,93 @@
+"""What the plots share: colours, names as plain text, points and their key."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from discrimen.analysis.display import printable
+from discrimen.bayes.arrays import Floats, Indices
+from discrimen.errors import require_extra
+
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart. Markers take over when they run out.
+COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#444444")
+_MARKERS = "os^DvP"
+_LONGEST_NAME = 24
+
+
+def canvas(ax: "Axes | None") -> "Axes":
+    require_extra("plot", "matplotlib")
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.figure(layout="constrained").add_subplot()
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def colour(k: int) -> str:
+    return COLOURS[k % len(COLOURS)]
+
+
+def plain(name: object) -> str:
+    """A name that Matplotlib will not read as mathematics, cut in the middle if it is long."""
+    text, half = printable(name), _LONGEST_NAME // 2
+    short = text if len(text) <= _LONGEST_NAME else f"{text[: half - 1]}…{text[-half:]}"
+    return short.replace("$", r"\$")
+
+
+def draw_points(ax: "Axes", points: Floats, codes: Indices, n_classes: int) -> list["Artist"]:
+    size = float(np.clip(9000 / len(points), 8, 24))
+    return [
+        ax.scatter(
+            points[codes == k, 0],
+            points[codes == k, 1],
+            s=size,
+            color=colour(k),
+            marker=_MARKERS[k % len(_MARKERS)],
+            alpha=0.4 + size / 60,
+            linewidths=0,
+            rasterized=True,
+        )
+        for k in range(n_classes)
+    ]
+
+
+def sample_note(n_drawn: int, n_rows: int) -> str:
+    return f"\nDrawn: {n_drawn:,} of {n_rows:,} rows, evenly by class" if n_drawn < n_rows else ""
+
+
+def write_names(ax: "Axes", tags: Iterable[tuple[Floats, object, str | None]]) -> None:
+    """Write each name at its place, or on a line from it where an earlier name is in the way.
+
+    A tag is a place, a name and a colour. One without a colour is written in white on black.
+    """
+    limits = np.array([ax.get_xlim(), ax.get_ylim()])
+    extent = np.array([ax.bbox.width, ax.bbox.height]) * 72 / ax.figure.dpi
+    # Steps in points, along a spiral.
+    turns = np.arange(300)
+    steps = 5 * np.sqrt(turns)[:, None] * np.column_stack([np.sin(2.4 * turns), np.cos(2.4 * turns)])
+    centres, sizes = np.empty((0, 2)), np.empty((0, 2))
+    for place, label, edge in tags:
+        name = plain(label)
+        size, origin = np.array([6 * len(name) + 8, 16]), (place - limits[:, 0]) / np.ptp(limits, axis=1)
+        tried = np.clip(origin * extent + steps, size / 2, extent - size / 2)
+        clashes = (np.abs(tried[:, None] - centres) < (size + sizes) / 2).all(axis=2).sum(axis=1)
+        centre = tried[clashes.argmin()]
+        centres, sizes = np.vstack([centres, centre]), np.vstack([sizes, size])
+        ax.annotate(
+            name,
+            tuple(place),
+            tuple(centre / extent),
+            textcoords="axes fraction",
+            ha="center",
+            va="center",
+            fontsize=8.5,
+            color="black" if edge else "white",
+            bbox={"boxstyle": "round,pad=0.2", "fc": "white" if edge else "black", "ec": edge, "lw": 1.3},
+            arrowprops={"arrowstyle": "-", "linewidth": 0.6, "shrinkA": 0, "shrinkB": 0},
+        )
