@@ -1,0 +1,204 @@
+import numpy as np
+import pandas as pd
+import pytest
+from support import assert_close, blobs, reference, shared
+
+import discrimen as dn
+
+LDA, QDA = dn.LinearDiscriminantAnalysis, dn.QuadraticDiscriminantAnalysis
+FIT = "fit train.csv --target y -o model"
+PENGUINS = "fit penguins.csv --target species -o model"
+
+
+@pytest.mark.parametrize(
+    ("flags", "estimator"),
+    [
+        ("", dn.AutoDiscriminant()),
+        ("--priors 2=0.5,0=0.2,1=0.3", dn.AutoDiscriminant(priors=[0.2, 0.3, 0.5])),
+        ("--model lda", LDA()),
+        ("--model lda --shrinkage 0.3 --priors 0=.2,1=.3,2=.5", LDA(shrinkage=0.3, priors=[0.2, 0.3, 0.5])),
+        ("--model lda --shrinkage auto", LDA(shrinkage="auto")),
+        ("--model lda --rank 1 --ddof 1", LDA(rank=1, ddof=1)),
+        ("--model lda --predictive", LDA(predictive=True)),
+        ("--model qda", QDA()),
+        ("--model qda --reg-param 0.2", QDA(reg_param=0.2)),
+        ("--model qda --pooling 0.4 --shrinkage 0.1", QDA(pooling=0.4, shrinkage=0.1)),
+        ("--model qda --diagonal", QDA(diagonal=True)),
+    ],
+)
+def test_flags_give_the_estimators_model(run, write, any_batches, flags, estimator):
+    X, y = blobs()
+    write(X, y)
+    run(f"{FIT} {flags}")
+    assert_close(dn.load("model").predict_proba(X), estimator.fit(X, y).predict_proba(X), 1e-7)
+
+
+@pytest.mark.parametrize("kind", ["lda", "qda"])
+def test_results_are_those_of_r(run, kind):
+    folder, expected = shared("reference", "penguins"), reference("penguins").expected
+    run(f"fit {folder}/train.csv --target class -o m --model {kind} --ddof 1 --ignore island,sex,year")
+    table = run(f"predict m {folder}/test.csv").table
+    assert_close(table.filter(like="p_").iloc[expected["test_rows"]], expected[kind]["moment"])
+
+
+def test_gaps_and_categories_are_learned_as_from_a_data_frame(any_batches, model, penguins):
+    X = penguins.drop(columns="species")
+    assert_close(
+        model.predict_proba(X), dn.AutoDiscriminant().fit(X, penguins.species).predict_proba(X), 1e-6
+    )
+
+
+def test_choosing_columns(run, write):
+    run(f"{PENGUINS} --features 'Year, island' --features body_mass_g --categorical year")
+    assert dn.load("model").features == ("body_mass_g", "year", "island")
+    write(*blobs(), **{"mass, g": np.arange(120) % 7})
+    for flag in ("--ignore 'mass, g' --ignore a", """--ignore 'a,"mass, g"'"""):
+        run(f"{FIT} {flag}")
+        assert dn.load("model").features == ("b", "c", "d")
+
+
+def test_weights_are_frequencies(run, refusal, write, any_batches):
+    X, y = blobs()
+    weights = np.arange(len(y)) % 4
+    write(X, y, n=weights)
+    run(f"{FIT} --model qda --weight n")
+    copies = QDA().fit(X.repeat(weights, axis=0), y.repeat(weights))
+    assert_close(dn.load("model").predict_proba(X), copies.predict_proba(X))
+    write(X, y, n=np.where(np.arange(len(y)) == 70, np.nan, 1))
+    assert "train.csv, line 72, column 'n'" in refusal(f"{FIT} --weight n")
+
+
+def test_several_files_are_one_table(run, write):
+    X, y = blobs()
+    write(X[:40], y[:40])
+    write(X[40:], y[40:], "more.parquet")
+    run(f"{FIT} more.parquet --model lda")
+    assert_close(dn.load("model").predict_proba(X), LDA().fit(X, y).predict_proba(X))
+
+
+def test_reading_flags(run, folder):
+    X, y = blobs()
+    frame = pd.DataFrame(X).add_prefix("é").assign(y=y)
+    text = frame.to_csv(sep="~", decimal=",", index=False) + "1~2~3~-999~0\n"
+    (folder / "train.csv").write_text(f"a~b~c~d~e\n{text}", "cp1252")
+    run(f"{FIT} --model lda --encoding cp1252 --delimiter '~' --decimal , --header-line 2 --missing -999")
+    assert_close(dn.load("model").predict_proba(frame), LDA().fit(X, y).predict_proba(X))
+
+
+def test_rows_left_out_are_counted_once(run, write, any_batches):
+    X, y = blobs(200)
+    X[[3, 160, 170], 1] = np.nan
+    labels = np.array(list("abc"), object)[y]
+    labels[50:101], labels[170] = None, "rare"
+    write(X, labels)
+    messages = run(f"{FIT} --model lda --shrinkage auto").err
+    for note in ("Left out 51 rows with no label.", "Left out 3 rows with gaps in 'b'."):
+        assert note in messages
+        assert note in dn.load("model").describe()
+    assert "Every row of 'rare' has a gap" in messages
+    assert "from 149 rows" in run(FIT).err
+
+
+@pytest.mark.parametrize(
+    ("last", "classes"),
+    [("-1", [-1, 2, 10]), ("x", ["10", "2", "x"]), ("02", ["02", "10", "2"]), ("0.5", ["0.5", "10", "2"])],
+)
+def test_labels_are_integers_only_if_all_are(run, write, any_batches, last, classes):
+    X, _ = blobs()
+    y = np.array(["2", "10"] * 55 + [last] * 10)
+    write(X, y)
+    run(f"{FIT} --model lda")
+    model = dn.load("model")
+    assert model.classes_.tolist() == classes
+    assert_close(model.predict_proba(X), LDA().fit(X, y.astype(type(classes[0]))).predict_proba(X))
+
+
+@pytest.mark.parametrize("target", ["bill_length_mm", "body_mass_g", "flipper_length_mm", "tag"])
+def test_a_measurement_or_identifier_is_no_target(refusal, penguins, target):
+    penguins.assign(tag=[f"N{i}" for i in penguins.index]).to_csv("train.csv", index=False)
+    assert "measurement" in refusal(f"fit train.csv --target {target} -o model")
+
+
+@pytest.mark.parametrize(
+    ("labels", "flags"),
+    [
+        ([0.5, 1.0, 1.5], ""),
+        (range(1000), ""),
+        (range(10_000, 90_000, 80), ""),
+        (np.arange(30) / 4, "--categorical y"),
+    ],
+)
+def test_numbers_can_be_classes(run, write, labels, flags):
+    write(blobs(3000)[0], np.resize(labels, 3000))
+    run(f"{FIT} --model lda {flags}")
+    assert len(dn.load("model").classes_) == len(labels)
+
+
+def test_doubtful_labels_levels_and_identifiers_get_a_warning(run, write):
+    X, y = blobs()
+    write(X, np.array(["cat", "Cat", "NA"])[y], sex=["m", "M", "f"] * 40, id=range(120))
+    messages = run(FIT).err
+    for part in ("'Cat' and 'cat'", "Kept 'NA'", "values of 'sex'", "'id' counts the rows"):
+        assert messages.count(part) == 1
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (
+            "--ddof 0",
+            "--ddof does not apply to --model auto. Leave it out, or pass --model lda or --model qda.",
+        ),
+        ("--model lda --pooling 0", "pass --model qda"),
+        ("--model lda --reg-param 0.1", "--reg-param does not apply"),
+        ("--model qda --rank 1", "pass --model lda"),
+        ("--model qda --reg-param 2", "--reg-param is 2.0. It must be a number from 0 to 1."),
+        ("--model lda --shrinkage lots", "--shrinkage is 'lots'. It must be a number from 0 to 1, or auto."),
+        ("--model lda --predictive --diagonal", "--predictive cannot be combined with --diagonal"),
+        ("--model lda --diagonal --shrinkage auto", "--diagonal cannot be combined with --shrinkage auto"),
+        ("--model lda --ignore island,sex --rank 3", "--rank is 3"),
+        ("--model lda", "Pass --ignore 'island,sex'"),
+        ("--ignore yeer", "Did you mean 'year'?"),
+        ("--features year --ignore year", "left to learn from"),
+        ("--features species,year", "share a column"),
+        ("--priors Adelie=1", "nothing for 'Chinstrap', 'Gentoo'"),
+        ("--priors Adelie=0,5,Gentoo=0,5", "decimal points"),
+        ("--priors Adelie=0.5,Adelie=0.5", "twice"),
+        ("--scheduler tcp://127.0.0.1:0", "only Parquet"),
+        ("-o penguins.csv", "would overwrite"),
+        ("-o nowhere/model", "folder that exists"),
+        ("absent.csv", "absent.csv: No such file"),
+    ],
+)
+def test_mistakes_name_a_remedy_and_spare_the_old_model(refusal, folder, flags, message):
+    (folder / "model").write_text("old")
+    assert message in refusal(f"{PENGUINS} {flags}")
+    assert (folder / "model").read_text() == "old"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a,y\n", "no rows"),
+        ("a,y\n1,\n2,\n", "2 rows with no label"),
+        ("a,b,y\n1,,u\n2,,v\n", "gaps in 'b'"),
+        ("a,y\n1,u\n2,u\n", "only one class"),
+    ],
+)
+def test_tables_with_too_little(refusal, folder, text, message):
+    (folder / "train.csv").write_text(text)
+    assert message in refusal(f"{FIT} --model lda")
+
+
+def test_the_remedies_for_a_singular_covariance_work(run, refusal, write):
+    X, y = blobs()
+    X[y == 0, 0] = 1
+    write(X, np.array(["AutoDiscriminant", "b", "c"])[y])
+    error = refusal(f"{FIT} --model qda")
+    assert "class 'AutoDiscriminant'" in error
+    assert "--pooling 0.5, or use --model auto" in error
+    run(f"{FIT} --model qda --pooling 0.5")
+
+    write(X, y, leak=y)
+    assert "use --shrinkage 0.1 or --model auto" in run(f"{FIT} --model lda").err
+    assert "Warning" not in run(f"{FIT} --model lda --shrinkage 0.1").err

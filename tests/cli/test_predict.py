@@ -1,0 +1,130 @@
+import numpy as np
+import pandas as pd
+import pytest
+from support import assert_close, blobs
+
+import discrimen as dn
+from discrimen.cli import prevalence
+
+SPECIES = ["p_Adelie", "p_Chinstrap", "p_Gentoo"]
+
+
+def test_every_column_is_the_models(run, model, penguins, any_batches):
+    penguins.iloc[:, ::-1].rename(columns=str.upper).to_csv("new.csv", index=False)
+    table = run("predict model new.csv --loss penguin-loss.csv --keep species,year").table
+    assert list(table) == ["SPECIES", "YEAR", "predicted", *SPECIES, "action", "expected_loss", "typicality"]
+    decision = model.decide(penguins, pd.read_csv("penguin-loss.csv"))
+    assert list(table.SPECIES) == list(penguins.species)
+    assert list(table.predicted) == list(model.predict(penguins))
+    assert list(table.action) == list(decision.action)
+    assert_close(table[SPECIES], model.predict_proba(penguins), 1e-12)
+    assert_close(table.expected_loss, decision.risk, 1e-12)
+    assert_close(table.typicality, model.typicality(penguins), 1e-12)
+
+
+def test_the_example_refers_doubtful_birds_and_exposes_a_wrong_unit(run, model):
+    table = run("predict model new-penguins.csv --loss penguin-loss.csv").table
+    assert list(table.action[:4]) == ["Adelie", "Gentoo", "Chinstrap", "refer"]
+    assert list(table.typicality < 0.01) == [False] * 5 + [True]
+
+
+def test_files_out_keep_labels_typed(run, write):
+    X, y = blobs()
+    write(X, y, note="=1+1")
+    run("fit train.csv --target y -o model --ignore note")
+    assert not run("predict model train.csv -o out.parquet").out
+    assert list(pd.read_parquet("out.parquet").predicted) == list(dn.load("model").predict(X))
+    assert run("predict model train.csv --keep note").table.note[0] == "'=1+1"
+    assert run("predict model train.csv --keep note --verbatim").table.note[0] == "=1+1"
+
+
+def test_priors_are_matched_by_label_however_odd(run, write):
+    X, y = blobs()
+    write(X, np.array(["<=50K", "a, b", "x=1"])[y])
+    run("fit train.csv --target y -o model --model qda")
+    outcome = run("predict model train.csv --priors 'x=1=5, a, b=3,<=50K=2'")
+    assert outcome.err == "Warning: The priors sum to 10, not 1, so they were rescaled.\n"
+    expected = dn.load("model").with_priors([0.2, 0.3, 0.5]).predict_proba(X)
+    assert_close(outcome.table.filter(like="p_"), expected)
+
+
+def test_estimated_priors(run, write, small_batches, monkeypatch):
+    X, y = blobs(1500, spread=2)
+    write(X, y)
+    run("fit train.csv --target y -o model --model qda")
+    shifted = (y > 0) | (np.arange(len(y)) < 150)
+    write(X[shifted], y[shifted], "new.csv")
+    model, X = dn.load("model"), X[shifted]
+    priors = dn.estimate_priors(model.predict_proba(X), model.priors)
+    outcome = run("predict model new.csv --priors estimate")
+    assert f"0={priors[0]:.4g}," in outcome.err
+    assert_close(outcome.table.filter(like="p_"), model.with_priors(priors).predict_proba(X), 1e-8)
+
+    monkeypatch.setattr(prevalence, "_SAMPLE_CELLS", 1500)
+    messages = run("predict model new.csv --priors estimate").err
+    assert "from 500 of" in messages
+    assert float(messages.split("0=")[1].split(",")[0]) == pytest.approx(priors[0], abs=0.02)
+
+
+def test_unseen_levels_get_one_warning(run, model, penguins, small_batches):
+    penguins.loc[[0, 300], "island"] = ["Anvers", "Ross"]
+    penguins.to_csv("new.csv", index=False)
+    (warning,) = run("predict model new.csv").err.splitlines()
+    assert "'island=Anvers', 'island=Ross'" in warning
+
+
+def test_a_model_without_names_says_how_it_matched(run, refusal, write):
+    X, y = blobs()
+    estimator = dn.LinearDiscriminantAnalysis().fit(X, y)
+    estimator.save("model")
+    write(X, y)
+    assert "without names" in refusal("predict model train.csv")
+    outcome = run("predict model train.csv --keep y")
+    assert "taken in order: 'a', 'b', 'c', 'd'" in outcome.err
+    assert_close(outcome.table.filter(like="p_"), estimator.predict_proba(X))
+    pd.DataFrame(X).add_prefix("x").iloc[:, ::-1].to_csv("named.csv", index=False)
+    assert_close(run("predict model named.csv").table.filter(like="p_"), estimator.predict_proba(X))
+
+
+def test_a_late_bad_row_is_placed_and_leaves_the_old_output(run, refusal, write, folder, small_batches):
+    X, y = blobs()
+    write(X, y)
+    run("fit train.csv --target y -o model --model qda")
+    X[110] = 1e200
+    write(X, y)
+    (folder / "out.csv").write_text("old")
+    assert "train.csv, line 112 lies so far" in refusal("predict model train.csv -o out.csv")
+    assert (folder / "out.csv").read_text() == "old"
+    assert not list(folder.glob(".*"))
+
+
+def test_the_datas_layout_flags_do_not_reach_the_loss_file(run, model):
+    with pd.ExcelWriter("new.xlsx") as book:
+        pd.read_csv("penguin-loss.csv").to_excel(book, sheet_name="other")
+        pd.read_csv("new-penguins.csv").to_excel(book, sheet_name="birds", startrow=2, index=False)
+    flagged = run("predict model new.xlsx --sheet birds --header-line 3 --missing 10 --loss penguin-loss.csv")
+    assert flagged.out == run("predict model new-penguins.csv --loss penguin-loss.csv").out
+
+
+def test_no_rows_give_a_header(run, model, penguins):
+    penguins[:0].to_csv("new.csv", index=False)
+    assert run("predict model new.csv").out == f"predicted,{','.join(SPECIES)},typicality\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("model penguins.csv -o model", "would overwrite"),
+        ("model penguins.csv -o ./penguins.csv", "would overwrite"),
+        ("model penguins.csv --loss loss.csv -o loss.csv", "would overwrite"),
+        ("model penguins.csv --loss loss.csv", "nothing for 'Chinstrap'"),
+        ("model penguins.csv --priors Adelie=1,Emperor=0", "'Emperor'"),
+        ("model loss.csv", "no column 'bill_length_mm'"),
+        ("penguins.csv model", "penguins.csv"),
+        ("absent penguins.csv", "No such file"),
+        ("model penguins.csv -o /dev/full", "No space left"),
+    ],
+)
+def test_refusals(refusal, model, folder, arguments, message):
+    (folder / "loss.csv").write_text("action,Adelie,Gentoo\nkeep,0,1\n")
+    assert message in refusal(f"predict {arguments}")

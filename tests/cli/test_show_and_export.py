@@ -1,0 +1,54 @@
+import numpy as np
+import pandas as pd
+import pytest
+from support import assert_close, blobs
+
+import discrimen as dn
+
+
+def test_show_gives_the_notes_classes_and_levels(run, model):
+    text = run("show model").out
+    assert model.describe() in text
+    assert ["Chinstrap", "68", "0.1977"] in map(str.split, text.splitlines())
+    assert "'Biscoe', 'Dream', 'Torgersen'" in text
+
+
+def test_show_gives_means_and_weights(run, write):
+    X, y = blobs()
+    write(X, y)
+    run("fit train.csv --target y -o model --model lda")
+    lines = map(str.split, run("show model").out.splitlines())
+    means, weights, intercepts = (
+        np.array(line[1:], float) for line in lines if line[:1] in (["b"], ["(intercept)"])
+    )
+    model = dn.load("model")
+    assert_close(means, [X[y == k, 1].mean() for k in range(3)], 1e-4)
+    assert_close(weights, model.weights[:, 1], 1e-4)
+    assert_close(intercepts, model.intercepts, 1e-4)
+
+
+@pytest.mark.parametrize(("n_classes", "n_features"), [(1000, 3), (2, 50_000)])
+def test_show_stays_short(run, n_classes, n_features):
+    X = np.random.default_rng(0).normal(size=(3 * n_classes, n_features))
+    dn.LinearDiscriminantAnalysis(diagonal=True).fit(X, np.arange(len(X)) % n_classes).save("model")
+    text = run("show model").out
+    assert f"{max(n_classes, n_features):,}" in text
+    assert len(text.splitlines()) < 120
+    assert max(map(len, text.splitlines())) <= 120
+
+
+def test_export(run, refusal, penguins):
+    runtime = pytest.importorskip("onnxruntime")
+    run("fit penguins.csv --target species -o model --model qda --ignore island,sex")
+    run("export model -o model.onnx --loss penguin-loss.csv")
+    model = dn.load("model")
+    X = penguins[list(model.features)].dropna().to_numpy(float)
+    probabilities, actions = runtime.InferenceSession("model.onnx").run(["probabilities", "action"], {"X": X})
+    assert_close(probabilities, model.predict_proba(X))
+    assert list(actions) == list(model.decide(X, pd.read_csv("penguin-loss.csv")).action)
+    assert "would overwrite" in refusal("export model -o model")
+
+
+def test_export_refuses_categories_by_name(refusal, model):
+    pytest.importorskip("onnx")
+    assert "'island'" in refusal("export model -o model.onnx")
