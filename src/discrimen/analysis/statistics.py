@@ -187,7 +187,7 @@ def _box_m(pooled: Fit, source: Source) -> BoxM:
     small = moments.classes[moments.weight < n_kept + 1]
     if small.size:
         raise InputError(
-            f"Class {listing(small)} has a singular covariance, with no more rows than the {n_kept} features."
+            f"Each class needs more rows than the {n_kept} features. Too few are in {listing(small)}."
         )
     # Roots only where the pooled covariance needed their extra digits.
     roots = isinstance(moments.within, RootScatter)

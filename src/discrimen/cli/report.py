@@ -69,8 +69,9 @@ def _locate(table: "Table", layout: "Layout", only_file: str, positions: set[int
         for batch in batches:
             # Row numbers, sent through as a column, show which rows the layout keeps.
             numbering = Coded(np.arange(len(batch)), np.arange(len(batch)))
-            kept = layout.rows(replace(batch, categories=[numbering])).categories[0].codes
-            for position in positions.intersection(range(start, start + len(kept))):
+            usable, _ = layout.usable(replace(layout.rows(batch), categories=(numbering,)))
+            kept = usable.categories[0].codes
+            for position in [p for p in positions if 0 <= p - start < len(kept)]:
                 places[position] = batch.place(kept[position - start]).removeprefix(f"{only_file}, ")
             start += len(kept)
     return places

@@ -11,8 +11,8 @@ from discrimen.analysis.plots.style import canvas, colour, plain
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# Past this many classes the counts do not fit their cells, and past twice as many the names do not fit.
-_MOST_WRITTEN = 26
+_SMALLEST_TYPE = 4.5
+_MOST_NAMES = 40
 
 
 def plot_reliability(evaluation: Evaluation, *, ax: "Axes | None" = None) -> "Axes":
@@ -61,14 +61,13 @@ def plot_confusion(evaluation: Evaluation, *, ax: "Axes | None" = None) -> "Axes
     ax.imshow(shades, cmap="Blues", vmin=0, vmax=1.1, aspect="auto", interpolation="nearest")
 
     cell = 0.9 * ax.bbox.width * 72 / ax.figure.dpi / len(counts)  # its width in points
-    size = min(11, 1.5 * cell / max(2, len(count(counts.max()))))
-    if len(counts) <= _MOST_WRITTEN and size >= 5:
-        for true, predicted in np.argwhere((counts > 0) | (len(counts) < 6)):
-            ink = "white" if shades[true, predicted] > 0.65 else "black"
-            text = count(counts[true, predicted])
+    for true, predicted in np.argwhere((counts > 0) | (len(counts) < 6)) if cell > 8 else ():
+        text, ink = count(counts[true, predicted]), "white" if shades[true, predicted] > 0.65 else "black"
+        size = min(11, 1.5 * cell / max(2, len(text)))
+        if size >= _SMALLEST_TYPE:
             ax.text(predicted, true, text, ha="center", va="center", color=ink, fontsize=size)
 
-    named = np.arange(0, len(counts), 1 + len(counts) // (2 * _MOST_WRITTEN))
+    named = np.arange(0, len(counts), 1 + len(counts) // _MOST_NAMES)
     names, name_size = [plain(label) for label in evaluation.classes[named]], min(10, 220 / len(named))
     fits = 0.62 * name_size * max(map(len, names)) < cell
     ax.set_xticks(named, names, fontsize=name_size, rotation=0 if fits else 90)

@@ -88,7 +88,7 @@ def draw_regions(
     ax.imshow(
         shades, extent=(left, right, bottom, top), origin="lower", aspect="auto", interpolation="bilinear"
     )
-    _boundaries(ax, grid, -posteriors, colors="#777777", linewidths=0.7)
+    _boundaries(ax, grid, posteriors, 1 - np.eye(len(classes)), colors="#777777", linewidths=0.7)
     draw_points(ax, points, codes, len(classes))
     ax.set(xlim=(left, right), ylim=(bottom, top))
     ax.set(xlabel=plain(names[columns[0]]), ylabel=plain(names[columns[1]]))
@@ -101,8 +101,8 @@ def draw_regions(
     title = "Shading: the most probable class"
     if loss is not None:
         actions, losses = align_loss(loss, len(classes), classes, square_means_classes=True)
-        chosen, risks = least_risk(posteriors, losses)
-        _boundaries(ax, grid, risks, colors="black", linewidths=1.5)
+        chosen = least_risk(posteriors, losses)[0]
+        _boundaries(ax, grid, posteriors, losses, colors="black", linewidths=1.5)
         tags = [(at, actions[a], None) for a, at in _middles(grid, chosen).items()] + tags
         title += "\nBlack lines and labels: the least costly action"
     write_names(ax, tags)
@@ -141,10 +141,13 @@ def _posteriors(classifier: Classifier, grid: Floats, columns: Sequence[int]) ->
     return classifier.score(Cells(numbers, unknown), "posterior").reshape(*grid.shape[:2], -1)
 
 
-def _boundaries(ax: "Axes", grid: Floats, risks: Floats, **style: Any) -> None:
-    """Outline where each choice has the least risk. Its lead over the next best places the line finely."""
-    for choice in np.unique(risks.argmin(axis=-1)):
-        lead = np.delete(risks, choice, axis=-1).min(axis=-1, initial=np.inf) - risks[..., choice]
+def _boundaries(ax: "Axes", grid: Floats, posteriors: Floats, losses: Floats, **style: Any) -> None:
+    """Outline where each action is best, as the line where its lead over the next best is zero."""
+    # Log regrets are nearly linear between grid points, even where the posteriors jump from 0 to 1.
+    regrets = posteriors @ (losses - losses.min(axis=0)).T
+    logs = np.log(np.maximum(regrets, np.finfo(np.float64).tiny))
+    for action in np.unique(logs.argmin(axis=-1)):
+        lead = np.delete(logs, action, axis=-1).min(axis=-1, initial=np.inf) - logs[..., action]
         if lead.min() < 0 < lead.max():
             ax.contour(grid[..., 0], grid[..., 1], lead, [0], **style)
 

@@ -79,15 +79,15 @@ def write_names(ax: "Axes", tags: Iterable[tuple[Floats, object, str | None]]) -
         clashes = (np.abs(tried[:, None] - centres) < (size + sizes) / 2).all(axis=2).sum(axis=1)
         centre = tried[clashes.argmin()]
         centres, sizes = np.vstack([centres, centre]), np.vstack([sizes, size])
-        ax.annotate(
+        x, y = limits[:, 0] + centre / extent * np.ptp(limits, axis=1)
+        ax.plot([place[0], x], [place[1], y], color="black", linewidth=0.6, scalex=False, scaley=False)
+        ax.text(
+            x,
+            y,
             name,
-            tuple(place),
-            tuple(centre / extent),
-            textcoords="axes fraction",
             ha="center",
             va="center",
             fontsize=8.5,
             color="black" if edge else "white",
             bbox={"boxstyle": "round,pad=0.2", "fc": "white" if edge else "black", "ec": edge, "lw": 1.3},
-            arrowprops={"arrowstyle": "-", "linewidth": 0.6, "shrinkA": 0, "shrinkB": 0},
         )

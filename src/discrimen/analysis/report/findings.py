@@ -68,7 +68,7 @@ class Findings:
         """`classifier` is what `fit` made of the whole source."""
         if loss is not None:  # A table that does not fit is an error, not a reason to skip validation.
             align_loss(loss, len(classifier.classes), classifier.classes)
-        subset, statistics = source.summarise(Subset.of), statistics_of(source, features)
+        subset, statistics = Subset.of(source), statistics_of(source, features)
         try:
             held_out = cross_validate(fit, subset.rows, features, classifier.priors)
             validation = _validation(held_out, subset, classifier, loss, locate)

@@ -6,7 +6,7 @@ import numpy as np
 
 from discrimen.bayes.arrays import Floats, Indices
 from discrimen.bayes.coded import concatenate
-from discrimen.gaussian.rows import Rows
+from discrimen.gaussian.rows import Rows, Source
 
 _MOST_ROWS = 20_000
 _MOST_CELLS = 2_000_000
@@ -28,10 +28,17 @@ class Subset:
     n_source_rows: int
 
     @classmethod
-    def of(cls, rows: Rows) -> "Subset":
-        keys = np.random.Generator(np.random.PCG64(0).advance(rows.start)).random(len(rows))
-        weighty = np.flatnonzero(rows.frequencies > 0)
-        return cls(rows, rows.start + np.arange(len(rows)), keys, len(weighty))._lowest(weighty)
+    def of(cls, source: Source) -> "Subset":
+        """The source must deliver its chunks in order."""
+        random, n_seen = np.random.default_rng(0), 0
+
+        def of_chunk(rows: Rows) -> "Subset":
+            nonlocal n_seen
+            positions, weighty = n_seen + np.arange(len(rows)), np.flatnonzero(rows.frequencies > 0)
+            n_seen += len(rows)
+            return cls(rows, positions, random.random(len(rows)), len(weighty))._lowest(weighty)
+
+        return source.summarise(of_chunk)
 
     def merge(self, other: "Subset") -> "Subset":
         first, second = self.rows, other.rows
