@@ -165,7 +165,7 @@ def _as_part(features: Features, X: Any, y: Any, weights: Any = None) -> Part:
         for name, values in (("y", y), ("sample_weight", weights)):
             if hasattr(X, "iloc") and hasattr(values, "iloc") and not X.index.equals(values.index):
                 raise _misaligned(name, "index")
-        numbers, categories = features.read(X) if features.numeric is None else features.read_frame(X)
+        numbers, categories, _ = features.read(X) if features.numeric is None else features.read_frame(X)
         yield Rows(numbers, read_labels(y), read_weights(weights, len(numbers)), categories)
 
     return read

@@ -39,6 +39,9 @@ class Predictor:
     def _cells(self, X: Any) -> Cells:
         return self._classifier.features.read(X)
 
+    def _relative(self, cells: Cells) -> Floats:
+        return self._classifier.score(cells, "relative", allow_gaps=self._allow_gaps)
+
     def predict(self, X: Any) -> Labels:
         """The most probable class, the first on a tie. Costs act only through `decide`.
 
@@ -50,8 +53,10 @@ class Predictor:
         -------
         ndarray of shape (n_rows,)
         """
-        scores = self._classifier.score(self._cells(X), "relative", allow_gaps=self._allow_gaps)
-        return self._classifier.classes[scores.argmax(axis=1)]
+        classes = self._classifier.classes
+        return self._cells(X).by_blocks(
+            lambda block: classes[self._relative(block).argmax(axis=1)], len(classes)
+        )
 
     def predict_proba(self, X: Any) -> Floats:
         """The posterior probability of each class.
@@ -81,9 +86,9 @@ class Predictor:
         ndarray of shape (n_rows, n_classes)
         """
         cells = self._cells(X)
-        scores = self._classifier.score(cells, "relative", allow_gaps=self._allow_gaps)
+        dtype, n_classes = output_type(cells.numbers), len(self._classifier.classes)
         with np.errstate(over="ignore"):
-            return log_softmax(scores).astype(output_type(cells.numbers), copy=False)
+            return cells.by_blocks(lambda block: log_softmax(self._relative(block)).astype(dtype), n_classes)
 
     def scores(self, X: Any) -> Floats:
         """The class scores log π_k + log f_k(x), whose softmax is the posterior.

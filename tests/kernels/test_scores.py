@@ -158,33 +158,31 @@ def test_wrong_shapes_and_types_are_refused(rng, kind):
 
 
 @pytest.mark.parametrize(("n", "n_classes"), [(0, 2), (1, 2), (77, 10), (40, 3001)])
-@pytest.mark.parametrize("has_offsets", [False, True])
-def test_softmax_matches_the_reference(rng, n, n_classes, has_offsets):
+def test_softmax_matches_the_reference(rng, n, n_classes):
     scores = 10 * rng.normal(size=(n, n_classes))
-    offsets = rng.normal(size=n_classes) * has_offsets
-    out, flagged = softmax(scores, offsets if has_offsets else None)
-    assert_allclose(out, reference_softmax(scores + offsets), rtol=1e-14)
+    out, flagged = softmax(scores)
+    assert_allclose(out, reference_softmax(scores), rtol=1e-14)
     assert not flagged.size
 
 
 def test_softmax_types_and_layouts(rng, in_layout):
     scores = in_layout(rng.normal(size=(70, 11)))
-    expected = softmax(np.ascontiguousarray(scores, float), None)[0]
+    expected = softmax(np.ascontiguousarray(scores, float))[0]
     dtype = np.float32 if scores.dtype == np.float32 else np.float64
-    assert_array_equal(softmax(scores, None)[0], expected.astype(dtype), strict=True)
+    assert_array_equal(softmax(scores)[0], expected.astype(dtype), strict=True)
 
 
 def test_softmax_of_infinities():
     inf, nan = np.inf, np.nan
     scores = [
-        [0, -inf, 0],
+        [0, -inf, -inf],
         [nan, 0, 0],
         [0, nan, 0],
         [0, inf, 0],
-        [-inf, -inf, 0],
+        [-inf, -inf, -inf],
         [0, 0, inf],
         [-1e308, 1e308, 0],
     ]
-    out, flagged = softmax(np.array(scores), np.array([0, 0, -inf]))
+    out, flagged = softmax(np.array(scores))
     assert_array_equal(flagged, [1, 2, 3, 4, 5])
     assert_array_equal(out[[0, 6]], [[1, 0, 0], [0, 1, 0]])

@@ -44,12 +44,13 @@ class HeldOut:
 
     @cached_property
     def dimensions(self) -> Indices:
-        return len(self.space.kept) - self.gaps.missing.sum(axis=1, dtype=np.intp)
+        observed: Indices = len(self.space.kept) - self.gaps.missing.sum(axis=1)
+        return observed
 
     @cached_property
     def own(self) -> Floats:
         """(n_classes, n_rows) 1 where the class is the row's own."""
-        return (np.arange(len(self.space.means))[:, None] == self.codes).astype(np.float64)
+        return np.where(np.arange(len(self.space.means))[:, None] == self.codes, 1.0, 0.0)
 
     @cached_property
     def errors(self) -> Floats:
@@ -69,7 +70,7 @@ class HeldOut:
 
     @cached_property
     def column_stretch(self) -> Floats:
-        """(n_classes, n_axes) the same for rows with gaps, where each mean rests on the observed values alone."""
+        """(n_classes, n_axes) the same with gaps, where a mean rests on the observed values alone."""
         sampled = self.own * self.frequencies
         observed = (sampled @ ~self.gaps.missing) / np.maximum(sampled.sum(axis=1, keepdims=True), 1e-300)
         counts = np.maximum(observed * self.space.moments.weight[:, None], 2)
@@ -87,12 +88,10 @@ class Family:
     @cached_property
     def scatters(self) -> Floats:
         """M_k, or a single one when it is fully pooled."""
-        average = self.space.scatters.mean(axis=0, keepdims=True)
-        return (
-            average
-            if self.pooling == 1
-            else (1 - self.pooling) * self.space.scatters + self.pooling * average
-        )
+        average: Floats = self.space.scatters.mean(axis=0, keepdims=True)
+        if self.pooling == 1:
+            return average
+        return (1 - self.pooling) * self.space.scatters + self.pooling * average
 
     @cached_property
     def freedom(self) -> Floats:

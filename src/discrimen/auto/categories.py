@@ -32,7 +32,7 @@ class LevelCounts:
             return cls(name, classes[:0], levels[:0], None, 0)
         cells = rows.labels.codes[known] * len(levels) + codes
         counts = np.bincount(cells, rows.frequencies[known], minlength=len(classes) * len(levels))
-        return cls(name, classes, levels, counts.reshape(len(classes), len(levels)), len(codes))
+        return cls(name, classes, levels, counts.astype(float).reshape(len(classes), len(levels)), len(codes))
 
     def merge(self, other: "LevelCounts") -> "LevelCounts":
         if self.counts is None or other.counts is None:
@@ -91,7 +91,8 @@ class Smoothed:
 
 
 def _log_frequency(count: Floats, total: Floats, overall_share: Floats, strength: float) -> Floats:
-    return np.log((count + strength * overall_share) / (total + strength))
+    frequency: Floats = (count + strength * overall_share) / (total + strength)
+    return np.log(frequency)
 
 
 def _nearly_unique(n_levels: int, n_rows: int) -> bool:
@@ -103,6 +104,6 @@ def _too_large(name: str, n_classes: int, n_levels: int, n_rows: int) -> bool:
     limit = min(MAX_LEVELS, _MAX_CELLS // max(1, n_classes))
     if n_levels > limit and not _nearly_unique(n_levels, n_rows):
         raise InputError(
-            f"Column {name!r} has over {limit:,} levels, which is the limit. Group its levels or leave it out."
+            f"Column {name!r} has over {limit:,} levels, the limit. Group them or leave the column out."
         )
     return n_levels > limit

@@ -29,8 +29,8 @@ def describe(selection: Selection, transformed: bool, survey: Survey, features: 
     if features.categorical:
         strength = sum(weight * candidate.category_weight for candidate, weight in chosen)
         notes.append(
-            f"Categories ({listing(features.categorical)}) enter by how often each level occurs in each class, "
-            f"at {strength:.0%} of their face value."
+            f"Categories ({listing(features.categorical)}) enter by how often each level occurs in each "
+            f"class, at {strength:.0%} of their face value."
         )
     if survey.n_incomplete:
         notes.append(
@@ -52,4 +52,5 @@ def _describe(candidate: Candidate) -> str:
         if candidate.temperature < 0.99
         else "evidence at face value"
     )
-    return f"{_POOLINGS[candidate.family.pooling]}; {shrinkage} shrinkage ({amount:g}); {_TAILS[candidate.tails]}; {softened}"
+    covariance = f"{_POOLINGS[candidate.family.pooling]}; {shrinkage} shrinkage ({amount:g})"
+    return f"{covariance}; {_TAILS[candidate.tails]}; {softened}"

@@ -25,7 +25,7 @@ from discrimen.gaussian.features import Features
 from discrimen.gaussian.fit import class_priors
 from discrimen.gaussian.limits import check_not_identifier
 from discrimen.gaussian.moments import Moments
-from discrimen.gaussian.rows import Rows, Source, merge_all
+from discrimen.gaussian.rows import Rows, Source, Summary, merge_all
 from discrimen.kernels.threads import row_blocks
 
 # Rows with gaps cost far more to judge, and this many choose nearly as well.
@@ -36,8 +36,12 @@ def fit_automatic(source: Source, features: Features, priors: Priors | None = No
     """`features` names the source's categorical columns; the result's features also hold their levels."""
     if isinstance(source, Rows):
         check_not_identifier(len(source.labels.levels), len(source))
-        source = _at_least_unit_weights(source)
-    survey = source.summarise(partial(Survey.of, categorical=features.categorical))
+    survey_of = partial(Survey.of, categorical=features.categorical)
+    survey = source.summarise(survey_of)
+    if survey.tally.weight.sum() < survey.n_rows:
+        # Weights that average under 1 cannot be frequencies, and would leave no degrees of freedom.
+        source = _Reweighted(source, survey.n_rows / survey.tally.weight.sum())
+        survey = source.summarise(survey_of)
     classes, counts = survey.tally.classes, survey.tally.weight
     shares = class_priors(classes, counts, priors)
 
@@ -153,8 +157,14 @@ def _transformed(rows: Rows, transform: PowerTransform | None) -> Rows:
     return rows if transform is None else replace(rows, numbers=transform(rows.numbers))
 
 
-def _at_least_unit_weights(rows: Rows) -> Rows:
-    """Weights that average under 1 cannot be frequencies, and would leave no degrees of freedom."""
-    if rows.weights is None or not rows.weights.any():
-        return rows
-    return replace(rows, weights=rows.weights / min(1.0, rows.weights[rows.weights > 0].mean()))
+@dataclass(frozen=True)
+class _Reweighted:
+    source: Source
+    multiple: float
+
+    def summarise(self, summary_of: Callable[[Rows], Summary]) -> Summary:
+        return self.source.summarise(partial(_reweighted_summary, summary_of, self.multiple))
+
+
+def _reweighted_summary(summary_of: Callable[[Rows], Summary], multiple: float, rows: Rows) -> Summary:
+    return summary_of(replace(rows, weights=rows.frequencies * multiple))

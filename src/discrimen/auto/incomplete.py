@@ -37,7 +37,7 @@ class Imputer:
         centre = first + (shares * np.nan_to_num(sample.numbers - first)).sum(axis=0)
         spread = (shares * np.abs(np.nan_to_num(sample.numbers - centre))).sum(axis=0)
         varying = np.flatnonzero(spread)
-        imputer = cls(centre, ~observed.any(axis=0), varying, spread[varying], sample.labels.levels)
+        imputer = cls(centre, observed.sum(axis=0) == 0, varying, spread[varying], sample.labels.levels)
         if not wide and varying.size:
             check_memory(len(imputer.classes), len(varying))
             for _ in range(_SAMPLE_STEPS):
@@ -45,11 +45,13 @@ class Imputer:
         return imputer
 
     def refit(self, moments: Moments) -> "Imputer":
-        """The M step. Each class leans on the pooled covariance, and that on its diagonal, as rows run short."""
+        """The M step. With few rows a class leans on the pooled covariance, and that on its diagonal."""
         p, n = len(self.varying), moments.weight.sum()
         to_scale = moments.unit[self.varying] / self.scale
         scatters = np.array([s.take(self.varying).stretch(to_scale).dense() for s in moments.scatters])
-        within, diagonal_rows, pooled_rows = scatters.sum(axis=0), p * p / n + 0.1, 2 * p + 10
+        # Leave-one-out cannot undo what a row put into others' gaps, so overfitting here leaks labels.
+        shortage = p * p / n
+        within, diagonal_rows, pooled_rows = scatters.sum(axis=0), 16 * shortage + 0.1, 100 * shortage + 2 * p
         pooled = (within + diagonal_rows * np.diag(within.diagonal() / n + 1e-6)) / (n + diagonal_rows)
         covariances = (scatters + pooled_rows * pooled) / (moments.weight + pooled_rows)[:, None, None]
         means = (moments.mean - self.centre)[:, self.varying] / self.scale

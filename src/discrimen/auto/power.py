@@ -21,7 +21,7 @@ class PowerTransform:
 
     @classmethod
     def fit(cls, rows: Floats, codes: Indices, weights: Floats, scale: Floats) -> "PowerTransform":
-        """Centre on the median, and choose each exponent by the likelihood of normal classes with one variance.
+        """Centre on the median, and choose exponents by the likelihood of normal classes of one variance.
 
         The rows may have gaps, and must be sorted by class.
         """
@@ -77,4 +77,5 @@ def _weighted_median(rows: Floats, weights: Floats) -> Floats:
         rows[order[(below >= half * below[-1]).argmax(axis=0), columns], columns]
         for half in (0.5 - 1e-9, 0.5 + 1e-9)
     )
-    return np.nan_to_num(low / 2 + high / 2)
+    median: Floats = np.nan_to_num(low / 2 + high / 2)
+    return median

@@ -56,11 +56,12 @@ class Sample:
 
 def _scramble(positions: NDArray[np.uint64]) -> NDArray[np.uint64]:
     """The SplitMix64 finaliser: one-to-one, and blind to any pattern in the order of rows."""
-    keys = positions + np.uint64(0x9E3779B97F4A7C15)
+    keys: NDArray[np.uint64] = positions + np.uint64(0x9E3779B97F4A7C15)
     for shift, multiple in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         keys ^= keys >> np.uint64(shift)
         keys *= np.uint64(multiple)
-    return keys ^ (keys >> np.uint64(31))
+    keys ^= keys >> np.uint64(31)
+    return keys
 
 
 def _lowest(keys: NDArray[np.uint64], codes: Indices, budget: int) -> Indices:

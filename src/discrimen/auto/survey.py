@@ -18,7 +18,7 @@ class Survey:
     moments: Moments | None  # None if the rows have gaps
     sample: Sample
     levels: tuple[LevelCounts, ...]
-    n_rows: int
+    n_rows: int  # with any weight
     n_incomplete: int
 
     @classmethod
@@ -34,7 +34,14 @@ class Survey:
             LevelCounts.of(name, column, rows)
             for name, column in zip(categorical, rows.categories, strict=True)
         )
-        return cls(tally, moments, Sample.of(rows), tuple(levels), len(rows), n_incomplete)
+        return cls(
+            tally,
+            moments,
+            Sample.of(rows),
+            tuple(levels),
+            int(np.count_nonzero(rows.frequencies)),
+            n_incomplete,
+        )
 
     def merge(self, other: "Survey") -> "Survey":
         return Survey(

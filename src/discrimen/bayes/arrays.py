@@ -22,7 +22,7 @@ def as_real(values: ArrayLike, what: str) -> NDArray[Any]:
     """An array of real numbers, without a copy where `values` already is one. Masked cells become NaN."""
     try:
         if hasattr(values, "filled") and hasattr(values, "mask"):
-            values = np.ma.asarray(values).astype(np.float64).filled(np.nan)
+            values = np.ma.filled(np.ma.asarray(values).astype(np.float64), np.nan)
         array = np.asarray(values)
         if array.dtype.kind in "OUS":
             array = array.astype(np.float64)

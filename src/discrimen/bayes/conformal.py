@@ -56,7 +56,7 @@ def prediction_sets(
     if held_out.shape != (len(labels.codes), n_classes):
         raise InputError(
             f"The held-out probabilities have shape {held_out.shape}. "
-            f"Give one row for each of {len(labels.codes)} labels and one column for each of {n_classes} classes."
+            f"Give a row for each of {len(labels.codes)} labels and a column for each of {n_classes} classes."
         )
     names = column_classes(probabilities, classes, n_classes)
     held_out_names = column_classes(held_out_probabilities, classes, n_classes)

@@ -10,11 +10,11 @@ from discrimen.errors import InputError, RowError
 from discrimen.kernels import worth_compiling
 
 
-def softmax(scores: Floats, axis: int = -1) -> Floats:
+def softmax(scores: Floats) -> Floats:
     """Posteriors of scores that are known to be valid."""
-    odds = scores - scores.max(axis=axis, keepdims=True)
+    odds: Floats = scores - scores.max(axis=-1, keepdims=True)
     np.exp(odds, out=odds)
-    odds /= odds.sum(axis=axis, keepdims=True)
+    odds /= odds.sum(axis=-1, keepdims=True)
     return odds
 
 
@@ -52,7 +52,7 @@ def posterior(scores: ArrayLike, priors: Priors | None = None) -> Floats:
         if worth_compiling(values.size):
             from discrimen.kernels import scores as kernel
 
-            result, flagged = kernel.softmax(values.reshape(-1, values.shape[-1]), None)
+            result, flagged = kernel.softmax(values.reshape(-1, values.shape[-1]))
             if not flagged.size:
                 return result.reshape(values.shape).astype(dtype, copy=False)
         return softmax(_valid(values)).astype(dtype, copy=False)

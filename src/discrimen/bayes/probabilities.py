@@ -35,4 +35,5 @@ def read_probabilities(probabilities: ArrayLike) -> Floats:
             f"has probabilities that sum to {totals[row]:.6g}, not 1. Give a column for every class; "
             "if these are scores or percentages, convert them first.",
         )
-    return (rows / totals[:, None]).reshape(values.shape)
+    rescaled: Floats = rows / totals[:, None]
+    return rescaled.reshape(values.shape)

@@ -19,7 +19,8 @@ class AutoDiscriminant(Discriminant):
 
     It averages the few blends of LDA and QDA, with shrinkage and heavy tails, that best predict rows left
     out of them. It takes gaps (NaN), and a data frame's text, boolean and categorical columns, matched by
-    name. It is deterministic, and unchanged by the units of a column. ``model_.describe()`` says what it chose.
+    name. It is deterministic, and unchanged by the units of a column.
+    ``model_.describe()`` says what it chose.
 
     Parameters
     ----------
@@ -59,7 +60,7 @@ class AutoDiscriminant(Discriminant):
             return super()._training_rows(X, y, sample_weight, reset=reset)
         validate_data(self, X, reset=reset, skip_check_array=True)
         features = Features.of_frame(X)
-        numbers, categories = features.read_frame(X)
+        numbers, categories, _ = features.read_frame(X)
         return Rows(numbers, self._labels(y), read_weights(sample_weight, len(numbers)), categories), features
 
     def _cells(self, X: Any) -> Cells:

@@ -69,6 +69,23 @@ class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[m
             self._fit_source(*self._training_rows(X, y, sample_weight, reset=True))
         return self
 
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The log of `predict_proba`, accurate far past where the probabilities underflow.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+        """
+        logs = super().predict_log_proba(X)
+        if logs.dtype == np.float32:
+            # scikit-learn requires a log of 0 wherever the float32 probability has rounded to 1.
+            logs[logs >= -np.finfo(np.float32).epsneg / 2] = 0
+        return logs
+
     def with_priors(self, priors: Priors) -> Self:
         """A fitted copy under other priors, by Bayes' rule and without a refit.
 
@@ -91,8 +108,7 @@ class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[m
         try:
             yield
         except BaseException:
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__ = before
             raise
 
     def _training_rows(

@@ -56,8 +56,8 @@ class _OnlyFromMoments:
             estimator.covariance_estimator is not None or str(estimator.shrinkage) == "auto"
         ):
             raise _NeedsAllRowsError(
-                "partial_fit cannot be combined with shrinkage='auto' or covariance_estimator, which need all "
-                "the rows. Give shrinkage as a number, or use fit."
+                "partial_fit cannot be combined with shrinkage='auto' or covariance_estimator, which need "
+                "all the rows. Give shrinkage as a number, or use fit."
             )
         return self.method.__get__(estimator, owner)
 
@@ -171,7 +171,7 @@ class GaussianDiscriminant(Discriminant):
         """
         cells = self._cells(X)
         if len(self.classes_) == 2:
-            scores = self._classifier.score(cells, "relative", allow_gaps=False)
+            scores = self._relative(cells)
             scores = scores[:, 1] - scores[:, 0]
         else:
             scores = self._decision_scores(cells)
@@ -199,6 +199,7 @@ def _estimate_with(estimator: Any, rows: Floats) -> Any:
     fitted.fit(rows)
     if not hasattr(fitted, "covariance_"):
         raise InputError(
-            f"{type(estimator).__name__} does not have a covariance_ attribute. Use one from sklearn.covariance."
+            f"{type(estimator).__name__} does not have a covariance_ attribute. "
+            "Use an estimator from sklearn.covariance."
         )
     return fitted.covariance_

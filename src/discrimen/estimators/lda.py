@@ -98,7 +98,7 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
         most = min(n_features, n_classes - 1)
         if self.n_components is not None and self.n_components > most:
             raise InputError(
-                f"n_components cannot be larger than min(n_features, n_classes - 1), which is {most}. Lower it."
+                f"n_components cannot be larger than min(n_features, n_classes - 1) = {most}. Lower it."
             )
         return self.n_components or most
 
@@ -144,7 +144,7 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
 
     @property
     def coef_(self) -> Floats:
-        """The weights of `decision_function`, of shape (n_classes, n_features), or one row for two classes."""
+        """The weights of `decision_function`, of shape (n_classes, n_features); one row for two classes."""
         weights = self._around_the_mean()[1]
         return np.diff(weights, axis=0) if len(weights) == 2 else weights
 
@@ -160,7 +160,7 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
             return super()._decision_scores(cells)
         centre, weights, offsets = self._around_the_mean()
         # One class's score fixes each row's constant; the differences keep their accuracy.
-        scores = self._classifier.score(cells, "relative", allow_gaps=False)
+        scores = self._relative(cells)
         first = int(self._classifier.priors.argmax())
         anchor = (cells.numbers - centre) @ weights[first] + offsets[first]
         anchored: Floats = scores + (anchor - scores[:, first])[:, None]

@@ -33,9 +33,7 @@ class Gaussians:
     def score(
         self, cells: Cells, classifier: "Classifier", output: Output, dtype: DTypeLike, allow_gaps: bool
     ) -> Floats:
-        return score_rows(
-            self.densities, cells.numbers, classifier.log_priors, output, dtype, allow_gaps=allow_gaps
-        )
+        return score_rows(self.densities, cells, classifier.log_priors, output, dtype, allow_gaps=allow_gaps)
 
     def typicality(self, cells: Cells, allow_gaps: bool) -> Floats:
         return typicality(self.densities, self.tails, cells.numbers, allow_gaps)

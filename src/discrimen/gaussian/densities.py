@@ -8,10 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from discrimen.bayes.arrays import Floats, Indices
-from discrimen.gaussian.factors import DenseFactor, DiagonalFactor, Factor, LowRankFactor
+from discrimen.gaussian.factors import DenseFactor, Factor, LowRankFactor
 from discrimen.gaussian.gaps import Gaps
 from discrimen.gaussian.linear import LinearForm
 from discrimen.gaussian.profile import Profile, Terms
+
+_SMALL = 128
 
 
 class Distances(NamedTuple):
@@ -63,13 +65,15 @@ class Densities:
         return self.profile.terms(self.log_determinants, len(self.kept))
 
     @cached_property
-    def whiteners(self) -> Floats | None:
-        """The factors as one array over all columns: triangles, diagonals, or None for low-rank ones."""
-        plain = [f.whitener for f in self.factors if isinstance(f, DenseFactor | DiagonalFactor)]
-        if len(plain) < len(self.factors):
-            return None
-        stacked = self.widen(np.array(plain))
-        return stacked if stacked.ndim == 2 else np.ascontiguousarray(self.widen(stacked.mT).mT)
+    def whiteners(self) -> list[Floats]:
+        """The factors as plain triangles or diagonals over all columns; none if they are of low rank."""
+        plain = [self.widen(f.whitener) for f in self.factors if not isinstance(f, LowRankFactor)]
+        return [self.widen(whitener.T).T if whitener.ndim == 2 else whitener for whitener in plain]
+
+    @cached_property
+    def _small_triangles(self) -> Floats | None:
+        dense = not self.shared and isinstance(self.factors[0], DenseFactor)
+        return np.array(self.whiteners) if dense and self.means.shape[1] <= _SMALL else None
 
     def widen(self, values: Floats) -> Floats:
         """Put zeros in the dropped columns of an array whose last axis runs over the kept ones."""
@@ -86,10 +90,10 @@ class Densities:
 
     def squared_distances(self, rows: Floats) -> Floats:
         """(n_rows, n_classes) for complete rows."""
-        if len(rows) == 1 and not self.shared and self.whiteners is not None and self.whiteners.ndim == 3:
+        if len(rows) == 1 and self._small_triangles is not None:
             # One call for all classes: with a single row, the calls are the whole cost.
-            whitened = self.whiteners @ (rows - self.means)[:, :, None]
-            return (whitened.mT @ whitened)[:, 0].T
+            columns = self._small_triangles @ (rows - self.means)[:, :, None]
+            return (columns.mT @ columns)[:, 0].T
         rows = self._kept_columns(rows)
         if self.shared:
             whitened = self.factors[0].whiten(rows - self.centre[self.kept])
@@ -108,7 +112,8 @@ class Densities:
         rows, means = self._kept_columns(rows), self._kept_columns(self.means)
         # A shared factor takes all classes in one call, so that each pattern is solved once.
         batches = [means] if self.shared else means[:, None]
-        squared, log_determinants = [], []
+        squared: list[Floats] = []
+        log_determinants = []
         for factor, batch in zip(self.factors, batches, strict=True):
             residuals = np.where(gaps.missing, 0.0, rows - batch[:, None])
             whitened, log_determinant = factor.whiten_observed(residuals, gaps)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -43,16 +44,12 @@ class Estimation:
 
     def quick(self) -> tuple[Densities, Screening] | None:
         """The densities, unless a covariance is so near singular that it needs `thorough`."""
-        covariances = self.rule.covariances(self.moments, self.scatters)
-        n_features = len(self.moments.unit)
-        screening = Screening(np.arange(n_features), np.zeros(n_features))
-        if all((c.ridge > _NEGLIGIBLE_RIDGE * c.variances()).all() for c in covariances):
-            return self._densities([c.factor() for c in covariances], screening), screening
-        screening = self._screen(thorough=False)
-        if screening.floor.any():
-            covariances = self.rule.covariances(self.moments, self.scatters, screening.floor)
-        factors = []
-        for k, covariance in enumerate(covariances):
+        covariances = partial(self.rule.covariances, self.moments, self.scatters)
+        if all((c.ridge > _NEGLIGIBLE_RIDGE * c.variances()).all() for c in covariances()):
+            screening = Screening(np.arange(len(self.moments.unit)), np.zeros_like(self.moments.unit))
+            return self._densities([c.factor() for c in covariances()], screening), screening
+        screening, factors = self._screen(thorough=False), []
+        for k, covariance in enumerate(covariances(screening.floor)):
             factor = self._factor(covariance, k, screening.kept, COMFORTABLE_NOISE)
             if factor is None:
                 return None
@@ -152,7 +149,7 @@ class Estimation:
             collinear = involved(flat_directions(covariance, noise)[1], noise)
             cause = f"columns {self.features.list(kept[collinear])} are collinear within it"
         return SingularClassError(
-            f"The covariance of class {listing([self.moments.classes[k]])} is singular (not positive definite): "
+            f"The covariance of class {listing([self.moments.classes[k]])} is singular: "
             f"it has {weight:g} row{'s' * bool(weight != 1)}, and {cause}. "
             "Blend in the pooled covariance with pooling=0.5, or use AutoDiscriminant."
         )

@@ -1,16 +1,18 @@
 """The columns that a model takes, and how arrays and data frames become its input."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from discrimen.bayes.arrays import Floats, Indices, Labels, as_real
+from discrimen.bayes.arrays import Floats, Indices, Labels, as_real, block_rows
 from discrimen.bayes.coded import MISSING, Coded
 from discrimen.bayes.labels import find_labels
-from discrimen.errors import InputError, listing, warn
+from discrimen.errors import InputError, RowError, listing, warn
 from discrimen.gaussian import frames
+from discrimen.kernels.threads import row_blocks
 
 
 class Cells(NamedTuple):
@@ -18,9 +20,27 @@ class Cells(NamedTuple):
 
     numbers: Floats  # (n_rows, n_numeric), NaN in gaps
     categories: tuple[Coded, ...] = ()
+    # The rows of the whole job, where these are one block of it. That size chooses NumPy or the kernels.
+    job_rows: int = 0
 
     def take(self, rows: Any) -> "Cells":
         return Cells(self.numbers[rows], tuple(column.take(rows) for column in self.categories))
+
+    def by_blocks(self, work: Callable[["Cells"], NDArray[Any]], n_classes: int) -> NDArray[Any]:
+        """Gather a result for each row, a block at a time so that no temporary is the size of the input."""
+        n_rows, n_features = self.numbers.shape
+        step = max(2048, 2 * block_rows(max(n_features, n_classes)))
+        if n_rows <= step:
+            return work(self)
+        for block in row_blocks(n_rows, step):
+            try:
+                part = work(self.take(block)._replace(job_rows=max(n_rows, self.job_rows)))
+            except RowError as error:
+                raise RowError(block.start + error.row, error.problem) from None
+            if not block.start:
+                result = np.empty((n_rows, *part.shape[1:]), part.dtype)
+            result[block] = part
+        return result
 
 
 @dataclass(frozen=True)

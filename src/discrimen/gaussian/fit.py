@@ -88,6 +88,8 @@ def class_priors(classes: Labels, weight: Floats, priors: Priors | None) -> Floa
         raise InputError(
             f"The rows have only one class, {listing(classes)}. Give rows of two or more classes."
         )
+    if not (weight % 1).any():
+        check_not_identifier(len(classes), int(weight.sum()))
     return weight / weight.sum() if priors is None else read_priors(priors, len(classes), classes)
 
 
@@ -111,8 +113,8 @@ def _screening_notes(screening: Screening, features: Features) -> list[str]:
         )
     if screening.floor.any():
         notes.append(
-            f"Column {features.list(np.flatnonzero(screening.floor))}, alone or combined, has no spread within "
-            "classes but differs between them, so probabilities will be near 0 or 1. If it does not simply "
-            "give the label away, use shrinkage=0.1 or AutoDiscriminant."
+            f"Column {features.list(np.flatnonzero(screening.floor))}, alone or combined, has no spread "
+            "within classes but differs between them, so probabilities will be near 0 or 1. If it does not "
+            "simply give the label away, use shrinkage=0.1 or AutoDiscriminant."
         )
     return notes

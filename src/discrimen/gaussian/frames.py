@@ -26,7 +26,7 @@ def split_columns(X: Any) -> tuple[tuple[str, ...], tuple[str, ...]]:
     for column in _frame(X).iter_columns():
         if column.dtype.is_temporal() or column.dtype.is_nested():
             raise InputError(
-                f"Column {column.name!r} holds {column.dtype}. Convert it to numbers or text, or leave it out."
+                f"Column {column.name!r} holds {column.dtype}. Make it numbers or text, or leave it out."
             )
         if column.dtype.is_numeric() or (column.dtype in (nw.Object, nw.String) and _holds_numbers(column)):
             numeric.append(column.name)

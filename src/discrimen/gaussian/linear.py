@@ -28,7 +28,7 @@ class LinearForm:
 
         Their scores are then large and nearly equal, and no single centre serves every row.
         """
-        for k in np.flatnonzero(self.offsets < -_LARGE_SCORE):
+        for k in np.flatnonzero(self.offsets < -_LARGE_SCORE).tolist():
             if np.count_nonzero(self.offsets_around(k) > 1e-3 * self.offsets[k]) > 1:
                 return True
         return False

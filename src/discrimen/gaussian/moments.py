@@ -173,7 +173,8 @@ def _by_kernel(rows: Rows, form: Form) -> tuple[Floats, Floats, list[Scatter]]:
     from discrimen.kernels.moments import class_moments
 
     levels, codes = rows.labels
-    weight, mean, scatters = class_moments(rows.numbers, codes, len(levels), rows.weights, form)
+    weights = None if rows.weights is None else np.asarray(rows.weights, dtype=np.float64)
+    weight, mean, scatters = class_moments(rows.numbers, codes, len(levels), weights, form)
     return weight, mean, [DiagonalScatter(s) if form == "diagonal" else DenseScatter(s) for s in scatters]
 
 

@@ -29,7 +29,8 @@ def from_parameters(
     centres, matrices = as_floats(means, "The means"), as_floats(covariance, "The covariance")
     if centres.ndim != 2 or len(centres) < 2 or not centres.size or not np.isfinite(centres).all():
         raise InputError(
-            f"The means have shape {centres.shape}. Give finite numbers, in one row for each of two or more classes."
+            f"The means have shape {centres.shape}. "
+            "Give finite numbers, in one row for each of two or more classes."
         )
     n_classes, p = centres.shape
     if matrices.shape not in ((p, p), (n_classes, p, p)):

@@ -1,7 +1,7 @@
 """Covariance rules: the options of LDA and QDA, and the covariances they make from moments."""
 
 import numbers
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -76,16 +76,16 @@ class Rule:
         own, pooled = weight - self.ddof, float(weight.sum()) - self.ddof * len(weight)
         if self.pooling and pooled <= 0:
             raise InputError(
-                f"There are {weight.sum():g} rows for {len(weight)} classes, which leaves nothing to estimate "
-                "a covariance from. Add rows; weights count as frequencies."
+                f"There are {weight.sum():g} rows for {len(weight)} classes, which leaves nothing to "
+                "estimate a covariance from. Add rows; weights count as frequencies."
             )
         own_multiples = np.divide(1 - self.pooling, own, out=np.zeros_like(own), where=own > 0)
         return own_multiples, self.pooling / pooled if self.pooling else 0.0
 
     def covariances(
         self, moments: Moments, scatters: Sequence[Covariance] | None = None, floor: Floats | float = 0.0
-    ) -> list[Covariance]:
-        """One shared covariance, or one per class, in the moments' units.
+    ) -> Iterator[Covariance]:
+        """One shared covariance, or one per class, in the moments' units. Each is made when it is asked for.
 
         `scatters` replaces the moments' own when a second stage has improved on them.
         """
@@ -94,13 +94,11 @@ class Rule:
         if self.pooling:
             within = Covariance.of(moments.within) if scatters is None else Covariance.sum(scatters)
             pooled = [within.times(pooled_multiple).plus(self.pooling * floor)]
-        blended = pooled
-        if not self.shared:
-            own = scatters or [Covariance.of(scatter) for scatter in moments.scatters]
-            blended = [Covariance.sum([s.times(m), *pooled]) for s, m in zip(own, own_multiples, strict=True)]
-        if self.fixed_shrinkage:
-            blended = [c.shrink(self.fixed_shrinkage, float(c.variances().mean())) for c in blended]
-        return [c.shrink(self.reg_param, moments.unit**-2) for c in blended] if self.reg_param else blended
+        own = zip(scatters or map(Covariance.of, moments.scatters), own_multiples, strict=True)
+        for covariance in pooled if self.shared else (Covariance.sum([s.times(m), *pooled]) for s, m in own):
+            if self.fixed_shrinkage:
+                covariance = covariance.shrink(self.fixed_shrinkage, float(covariance.variances().mean()))
+            yield covariance.shrink(self.reg_param, moments.unit**-2) if self.reg_param else covariance
 
     def in_working_units(self, moments: Moments) -> Moments:
         """Shrinking towards a multiple of I compares columns with each other, so they need one unit."""

@@ -89,4 +89,9 @@ def total(parts: Sequence[Scatter]) -> Scatter:
     if len(roots) < len(parts):
         return DenseScatter(sum((part.dense() for part in parts[1:]), start=parts[0].dense()))
     rows = roots[0] if len(roots) == 1 else np.concatenate(roots)
-    return RootScatter(np.linalg.qr(rows, mode="r") if len(rows) > rows.shape[1] else rows)
+    return RootScatter(triangular_root(rows) if len(rows) > rows.shape[1] else rows)
+
+
+def triangular_root(rows: Floats) -> Floats:
+    """The upper triangle R with RᵀR = rowsᵀ·rows."""
+    return np.asarray(np.linalg.qr(rows, mode="r"))

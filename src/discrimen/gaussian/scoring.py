@@ -9,6 +9,8 @@ from discrimen.bayes.arrays import Floats, Indices, block_rows
 from discrimen.bayes.posterior import softmax
 from discrimen.errors import RowError
 from discrimen.gaussian.densities import Densities
+from discrimen.gaussian.factors import DenseFactor
+from discrimen.gaussian.features import Cells
 from discrimen.gaussian.moments import refuse_cell
 from discrimen.kernels import worth_compiling
 from discrimen.kernels.threads import row_blocks
@@ -16,8 +18,10 @@ from discrimen.kernels.threads import row_blocks
 # "relative" scores may differ from the full ones by a constant per row.
 Output: TypeAlias = Literal["scores", "relative", "posterior"]
 
-# Past this size, the rounding of two quadratic scores can exceed their difference.
-_HUGE_SCORE = 1e10
+# Past this size a quadratic score is sound only if it leads by a margin that its rounding cannot undo.
+HUGE_SCORE = 1e10
+SAFE_LEAD = 40.0
+SCORE_ROUNDING = 1e-12
 # Past this many cells of means, whitening once by BLAS beats the kernel, which whitens for each class.
 _FEW_MEANS = 2048
 _NO_ROWS = np.empty(0, dtype=np.intp)
@@ -25,22 +29,19 @@ _NO_ROWS = np.empty(0, dtype=np.intp)
 
 def score_rows(
     densities: Densities,
-    rows: Floats,
+    cells: Cells,
     log_priors: Floats,
     output: Output,
     dtype: DTypeLike = np.float64,
     *,
     allow_gaps: bool = True,
-    job_rows: int = 0,
 ) -> Floats:
-    """(n_rows, n_classes) scores or posteriors. A fast pass flags the rows that a careful one redoes.
-
-    `job_rows` is the size of the whole job, where these rows are one block of it.
-    """
+    """(n_rows, n_classes) scores or posteriors. A fast pass flags the rows that a careful one redoes."""
+    rows = cells.numbers
     linear = densities.is_linear and output != "scores"
     normalise = output == "posterior"
     with np.errstate(all="ignore"):
-        by = _by_kernel if _suits_kernel(densities, job_rows or len(rows), linear) else _by_numpy
+        by = _by_kernel if _suits_kernel(densities, cells.job_rows or len(rows), linear) else _by_numpy
         result, flagged = by(densities, rows, log_priors, linear, normalise, dtype)
         for block in row_blocks(len(flagged), careful_rows(densities)) if flagged.size else ():
             chosen = flagged[block]
@@ -69,10 +70,9 @@ def _suits_kernel(densities: Densities, n_rows: int, linear: bool) -> bool:
         return False
     if linear:
         return not densities.linear.is_stiff
-    whiteners = densities.whiteners
-    if whiteners is None:
-        return False
-    return not (densities.shared and whiteners.ndim == 3 and densities.means.size > _FEW_MEANS)
+    if densities.shared and isinstance(densities.factors[0], DenseFactor):
+        return densities.means.size <= _FEW_MEANS
+    return bool(densities.whiteners)
 
 
 def _by_kernel(
@@ -86,10 +86,9 @@ def _by_kernel(
         return linear_scores(
             rows, form.centre, form.weights, offsets, normalise=normalise, limit=np.inf, dtype=dtype
         )
-    offsets, slopes, rates = densities.terms
-    assert densities.whiteners is not None
-    arrays = (densities.means, densities.whiteners, offsets + log_priors, slopes, rates)
-    return quadratic_scores(rows, *arrays, normalise=normalise, limit=_HUGE_SCORE, dtype=dtype)
+    terms = densities.terms
+    arrays = (densities.means, densities.whiteners, terms.offsets + log_priors, terms.slopes, terms.rates)
+    return quadratic_scores(rows, *arrays, normalise=normalise, limit=HUGE_SCORE, dtype=dtype)
 
 
 def _by_numpy(
@@ -112,8 +111,8 @@ def _numpy_block(
     if linear:
         scores, limit = densities.linear.scores(rows, log_priors), np.inf
     else:
-        scores, limit = densities.terms.at(densities.squared_distances(rows)), _HUGE_SCORE
-    # One dot product clears the usual block; NaN fails the comparison. Dropped columns never reach the scores.
+        scores, limit = densities.terms.at(densities.squared_distances(rows)), HUGE_SCORE
+    # One dot product clears the usual block, since NaN fails the comparison. Dropped columns need a look.
     cells, whole = scores.ravel("K"), len(densities.kept) == rows.shape[1]
     if cells @ cells < limit**2 and (whole or np.isfinite(rows).all()):
         scores += log_priors
@@ -131,7 +130,7 @@ def _careful(
     lost = ~np.isfinite(scores).all(axis=1)
     scores += log_priors
     second, best = np.sort(scores, axis=1)[:, -2:].T
-    lost |= (np.abs(best) > _HUGE_SCORE) & (best - second < 40 + 1e-12 * np.abs(best))
+    lost |= (np.abs(best) > HUGE_SCORE) & (best - second < SAFE_LEAD + SCORE_ROUNDING * np.abs(best))
     if lost.any():
         raise RowError(
             int(numbering[lost.argmax()]),

@@ -1,5 +1,6 @@
 """The one loop that does nearly all the arithmetic, and the layouts in which it reads a matrix."""
 
+from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -77,15 +78,16 @@ def pack_rows(matrix: Floats) -> Floats:
     return packed
 
 
-def pack_triangles(triangles: Floats) -> tuple[Floats, NDArray[np.intp]]:
+def pack_triangles(triangles: Sequence[Floats]) -> tuple[Floats, NDArray[np.intp]]:
     """Interleave each group of rows of (K, p, p) lower triangles, up to the diagonal only.
 
     Returns the (K, columns, GROUP) values, and the column at which each group starts, then their number.
     """
-    n_triangles, size, _ = triangles.shape
+    n_triangles, size = len(triangles), len(triangles[0])
     starts = GROUP * np.arange(count_groups(size) + 1).cumsum()
     packed = np.zeros((n_triangles, starts[-1], GROUP))
-    for row in range(size):
-        group, member = divmod(row, GROUP)
-        packed[:, starts[group] : starts[group] + row + 1, member] = triangles[:, row, : row + 1]
+    rows, columns = np.tril_indices(size)
+    sources, places = rows * size + columns, (starts[rows // GROUP] + columns) * GROUP + rows % GROUP
+    for triangle, slot in zip(triangles, packed, strict=True):
+        slot.reshape(-1)[places] = triangle.reshape(-1)[sources]
     return packed, starts

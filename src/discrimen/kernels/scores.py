@@ -5,7 +5,7 @@ route, and whose output may be anything. A row's result depends on no other row,
 """
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -78,7 +78,7 @@ def linear_scores(
 def quadratic_scores(
     X: NDArray[Any],
     means: ArrayLike,
-    whiteners: ArrayLike,
+    whiteners: Sequence[NDArray[Any]],
     offsets: ArrayLike,
     slopes: ArrayLike,
     rates: ArrayLike | None,
@@ -97,7 +97,7 @@ def quadratic_scores(
     X : ndarray of shape (n, p)
         Any real type and layout.
     means : array-like of shape (K, p)
-    whiteners : array-like of shape (K, p, p), (1, p, p), (K, p) or (1, p)
+    whiteners : sequence of K arrays, or of one, of shape (p, p) or (p,)
         Lower triangles or diagonals, one for each class or one for all.
     offsets : array-like of shape (K,)
         May hold −inf.
@@ -116,11 +116,10 @@ def quadratic_scores(
     n_features, n_classes = X.shape[1], np.size(offsets)
     means = _floats(means, n_classes, n_features)
     decay = Decay(_floats(slopes, n_classes), np.empty(0) if rates is None else _floats(rates, n_classes))
-    whiteners = np.asarray(whiteners)
     n_whiteners = 1 if len(whiteners) == 1 else n_classes
     origin = np.zeros(n_features)
 
-    if whiteners.ndim == 2:
+    if whiteners[0].ndim == 1:
         diagonals = _floats(whiteners, n_whiteners, n_features)
 
         def score_diagonal(table: Table, output: Output) -> None:
@@ -129,8 +128,10 @@ def quadratic_scores(
 
         return _score_blocks(score_diagonal, X, offsets, 3 * means.size, normalise, limit, dtype)
 
-    _check_shape(whiteners, n_whiteners, n_features, n_features)
+    for whitener in whiteners:
+        _check_shape(whitener, n_features, n_features)
     packed, group_starts = pack_triangles(whiteners)
+    _check_shape(packed[:, 0, 0], n_whiteners)
     multiply_adds = n_classes * packed[0].size
     batch_rows = min(_BATCH_ROWS, _BATCH_MULTIPLY_ADDS // multiply_adds)
     batch = max(1, batch_rows // WIDTH) if packed.nbytes > _CACHED_BYTES else 1
@@ -145,14 +146,13 @@ def quadratic_scores(
     return _score_blocks(score_triangular, X, offsets, multiply_adds, normalise, limit, dtype, batch=batch)
 
 
-def softmax(scores: NDArray[Any], offsets: ArrayLike | None) -> Scored:
-    """Turn each row of ``scores + offsets`` into probabilities. A score of −inf gives exactly 0.
+def softmax(scores: NDArray[Any]) -> Scored:
+    """Turn each row of scores into probabilities. A score of −inf gives exactly 0.
 
     Parameters
     ----------
     scores : ndarray of shape (n, K)
         Any real type and layout.
-    offsets : array-like of shape (K,), or None
 
     Returns
     -------
@@ -163,13 +163,12 @@ def softmax(scores: NDArray[Any], offsets: ArrayLike | None) -> Scored:
     """
     n_classes = scores.shape[1]
     origin = np.zeros(n_classes)
-    offsets = origin if offsets is None else _floats(offsets, n_classes)
     dtype = np.float32 if scores.dtype.type is np.float32 else np.float64
 
     def score(table: Table, output: Output) -> None:
         softmax_block(table, output._replace(allow_minus_infinity=True), new_strips(n_classes + 1), origin)
 
-    return _score_blocks(score, scores, offsets, 0, True, np.inf, dtype)
+    return _score_blocks(score, scores, origin, 0, True, np.inf, dtype)
 
 
 def _score_blocks(

@@ -6,6 +6,7 @@ import numpy as np
 
 from discrimen.bayes.arrays import Floats
 from discrimen.gaussian.gaps import Gaps
+from discrimen.gaussian.scatter import triangular_root
 
 _SMALL_TRIANGLE = 48
 
@@ -25,7 +26,7 @@ class DenseFactor:
     @classmethod
     def of_root(cls, root: Floats) -> "DenseFactor":
         """The factor of rootᵀ·root, found without forming that product and losing half the digits."""
-        upper = np.linalg.qr(root, mode="r")
+        upper = triangular_root(root)
         if len(upper) < root.shape[1] or not upper.diagonal().all():
             raise np.linalg.LinAlgError("Matrix is not positive definite")
         return cls._of_triangle(upper.T * np.sign(upper.diagonal()))

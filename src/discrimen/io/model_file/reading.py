@@ -45,7 +45,8 @@ def read_classifier(path: str | os.PathLike[str]) -> Classifier:
                 "Copy it again, or fit and save the model anew."
             ) from None
     raise InputError(
-        f"{path} has format {version}, and this discrimen reads up to format {FORMAT}. Upgrade discrimen to open it."
+        f"{path} has format {version}, and this discrimen reads up to format {FORMAT}. "
+        "Upgrade discrimen to open it."
     )
 
 
@@ -55,7 +56,8 @@ def _classifier(archive: ArchiveReader) -> Classifier:
     require(2 <= len(classes) <= MAX_CLASSES, "its number of classes is out of range")
     features = _features(manifest)
     parts, entry = _Parts(archive, len(classes), features), manifest["likelihood"]
-    likelihood = {"gaussians": parts.gaussians, "ensemble": parts.ensemble}[entry["type"]](entry)
+    require(entry["type"] in ("gaussians", "ensemble"), "its model is of an unknown type")
+    likelihood = parts.gaussians(entry) if entry["type"] == "gaussians" else parts.ensemble(entry)
     notes = _texts(manifest["notes"])
     require(notes, "it has no description")
     counts = parts.per_class_or_none(manifest["counts"])

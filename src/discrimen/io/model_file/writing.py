@@ -44,7 +44,8 @@ def _labels(classes: Labels) -> dict[str, Any]:
     types = {"U": "text", "i": "integer", "u": "integer", "f": "float", "b": "boolean"}
     if values.dtype.kind not in types:
         raise InputError(
-            f"Labels such as {listing(classes, 2)} cannot be saved. Fit with labels that are text, numbers or booleans."
+            f"Labels such as {listing(classes, 2)} cannot be saved. "
+            "Fit with labels that are text, numbers or booleans."
         )
     return {"type": types[values.dtype.kind], "values": values.tolist()}
 

@@ -13,7 +13,7 @@ from discrimen.gaussian.classifier import Classifier, Gaussians
 from discrimen.gaussian.densities import Densities
 from discrimen.gaussian.factors import DenseFactor, DiagonalFactor, Factor
 from discrimen.gaussian.linear import LinearForm
-from discrimen.gaussian.scoring import _HUGE_SCORE
+from discrimen.gaussian.scoring import HUGE_SCORE, SAFE_LEAD, SCORE_ROUNDING
 from discrimen.io.onnx.graph import Tensor, side_by_side
 
 
@@ -79,9 +79,9 @@ def _can_be_told_apart(scores: Tensor) -> Tensor:
     """Huge scores are sound only if the best one leads by more than their rounding."""
     best = scores.max()
     size = best.apply("Abs")
-    contenders = (best - scores).apply("Less", size * 1e-12 + 40.0)
+    contenders = (best - scores).apply("Less", size * SCORE_ROUNDING + SAFE_LEAD)
     alone = scores.graph.apply("Where", contenders, 1.0, 0.0).sum().apply("Equal", 1.0)
-    return alone.apply("Or", size.apply("LessOrEqual", _HUGE_SCORE))
+    return alone.apply("Or", size.apply("LessOrEqual", HUGE_SCORE))
 
 
 def _linear_scores(form: LinearForm, rows: Tensor, log_priors: Floats) -> Tensor:
