@@ -3,6 +3,7 @@
 import statistics
 import sys
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -46,10 +47,10 @@ def peer_loss(model, X, y):
 
 
 def fit_time_ratio(X, y, repeats):
-    # With tol=0 scikit-learn's QDA does the same work, and refuses fewer sets.
-    peers = [QDA(solver=solver, tol=0, reg_param=1e-9) for solver in ("svd",)]
-    ours, *theirs = alternate([lambda m=m: m.fit(X, y) for m in [AutoDiscriminant(), *peers]], repeats)
-    return ours / min(theirs)
+    # These settings change none of the work of scikit-learn's QDA, and keep it from refusing any set.
+    models = AutoDiscriminant(), QDA(tol=0, reg_param=1e-9)
+    ours, theirs = alternate([partial(model.fit, X, y) for model in models], repeats)
+    return ours / theirs
 
 
 def measure(path):
@@ -72,10 +73,7 @@ def measure(path):
         row["gaps: imputed"] = log_loss(
             held_out(make_pipeline(SimpleImputer(), AutoDiscriminant()), gappy, y), y
         )
-        try:
-            row["fit time"] = fit_time_ratio(X, y, repeats=7)
-        except ValueError:
-            row["fit time"] = np.nan
+        row["fit time"] = fit_time_ratio(X, y, repeats=7)
     print(name, file=sys.stderr)
     return row
 
@@ -104,7 +102,6 @@ def main():
     losses = sets[columns].map(lambda loss: "" if np.isnan(loss) else f"{loss:.3f}")
     print_table(["set", *columns], losses.reset_index().to_numpy().tolist())
     worst, wrong, sure = ratios("auto", "LDA"), sets["sure and wrong"].sum(), sets["sure"].sum()
-    times = narrow["fit time"].dropna()
     print_table(
         ["measure", "result", "target"],
         [
@@ -116,7 +113,7 @@ def main():
             ["wrong among predictions over 99%", f"{wrong / sure:.2%} ({wrong} of {sure:,})", "0.4%"],
             ["pure noise, 40 x 2,000", f"{noise_loss():.3f}", "0.78"],
             ["10% gaps, over mean imputation", ratio("gaps: auto", "gaps: imputed"), "below 1"],
-            ["median fit time over QDA's", f"{times.median():.1f} ({len(times)} sets)", "25"],
+            ["median fit time over QDA's", f"{narrow['fit time'].median():.1f}", "25"],
             ["fit time at 1,000,000 x 16 x 8", f"{fit_time_ratio(*make_rows(10**6, 16, 8), 5):.2f}", "3"],
         ],
     )

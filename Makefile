@@ -1,0 +1,48 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+# These settings slow the peers' BLAS, so the benchmarks run without them.
+BENCH = env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python
+
+.PHONY: demo test test-install test-oldest bench quality
+
+demo: $(VENV)/installed
+	mkdir -p build
+	$(BIN)/discrimen fit examples/penguins.csv --target species -o build/penguins.model
+	$(BIN)/discrimen predict build/penguins.model examples/new-penguins.csv --loss examples/penguin-loss.csv
+
+test: $(VENV)/installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest --numprocesses auto --dist loadfile
+
+test-install:
+	PYTHON=$(PYTHON) bash .ci/check-install
+
+# The suite on the lower bounds that pyproject.toml declares.
+test-oldest:
+	mkdir -p build
+	grep -oE '"[a-z][a-z0-9-]*(\[[a-z,]*\])?>=[0-9.]+"' pyproject.toml \
+		| sed -E 's/"//g; s/\[.*\]//; s/>=/==/' | grep -v hatchling > build/oldest.txt
+	$(PYTHON) -m venv --clear .venv-oldest
+	.venv-oldest/bin/pip install --quiet --constraint build/oldest.txt --editable ".[dev]"
+	.venv-oldest/bin/pytest --numprocesses auto --dist loadfile
+
+bench: $(VENV)/installed-bench
+	$(BENCH) benchmarks/speed.py
+	$(BENCH) benchmarks/costs.py
+	$(BENCH) benchmarks/files.py
+
+quality: $(VENV)/installed-dev
+	$(BENCH) benchmarks/quality.py
+
+$(VENV)/installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(VENV)/installed-%: $(VENV)/installed
+	$(BIN)/pip install --quiet --editable ".[$*]"
+	touch $@
