@@ -38,6 +38,14 @@ def test_priors(run, table, row, flags, expected):
     assert ("added as logs" in outcome.err) == ("training" not in flags)
 
 
+def test_letter_case_in_a_loss_table_matters_only_where_it_tells_classes_apart(run, refusal, table, folder):
+    (folder / "loss.csv").write_text("action,HID,HAD\nkeep,1,3\n")
+    table("had,hid\n0.25,0.75\n")
+    assert run("decide table.csv --from probabilities --loss loss.csv").table.expected_loss[0] == 1.5
+    table("had,hid,hId\n0.25,0.75,0\n")
+    assert "do not fit" in refusal("decide table.csv --from probabilities --loss loss.csv")
+
+
 def test_it_reads_what_predict_wrote(run, model):
     run("predict model new-penguins.csv --keep tag -o out.csv")
     decided = run("decide out.csv --from probabilities --loss penguin-loss.csv").table

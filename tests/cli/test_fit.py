@@ -134,6 +134,11 @@ def test_numbers_can_be_classes(run, write, labels, flags):
     assert len(dn.load("model").classes_) == len(labels)
 
 
+def test_many_classes_in_short_batches_are_no_identifier(run, write, small_batches):
+    write(blobs(300)[0], np.arange(300) % 60)
+    assert "60 classes" in run(f"{FIT} --model lda").err
+
+
 def test_doubtful_labels_levels_and_identifiers_get_a_warning(run, write):
     X, y = blobs()
     write(X, np.array(["cat", "Cat", "NA"])[y], sex=["m", "M", "f"] * 40, id=range(120))

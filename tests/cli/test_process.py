@@ -61,6 +61,11 @@ def test_standard_input(start):
     assert start("decide - --from scores").communicate("a,b\n0,0\n") == ("predicted,p_a,p_b\na,0.5,0.5\n", "")
 
 
+def test_an_ascii_locale_is_no_obstacle(start):
+    dn.Model.from_parameters([[0], [1]], [[1]], classes=["é", "猫"]).save("model")
+    assert r"\u732b" in start("show model", env=os.environ | {"PYTHONIOENCODING": "ascii"}).communicate()[0]
+
+
 def test_a_closed_pipe_ends_quietly(start, model):
     reader, writer = os.pipe()
     os.close(reader)

@@ -4,16 +4,26 @@
 and Rich only inside functions.
 """
 
+import atexit
+import gc
+import io
 import os
 import signal
 import sys
 
 
 def main() -> None:
-    # Arrow's own allocator holds on to freed batches, which doubles the peak memory.
+    # Arrow's own allocator holds on to freed batches, which raises the peak memory.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    # Idle BLAS threads would spin on the cores that read the next batch.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
+    # Importing libraries makes many objects and no garbage, so collect seldom, and not at exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     # Unwind as Ctrl-C does, so that unfinished files are removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A label may lie outside the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
 
     from discrimen.cli.app import app
 

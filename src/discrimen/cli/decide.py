@@ -37,10 +37,10 @@ def decide(
     from discrimen.io.tables import open_table
 
     writing.protect(*files, loss)
-    losses = None if loss is None else read_loss(loss, reading)
     with open_table(files, reading.options) as table:
         kept = find_columns(table, writing.keep)
         evidence = Evidence(table, holds, {*kept, *find_columns(table, ignore)}, priors, training_priors)
+        losses = None if loss is None else read_loss(loss, reading, evidence.classes)
         with (
             open_results(writing, kept, evidence.classes, losses) as results,
             progress(

@@ -14,11 +14,12 @@ def export(
     loss: LossFile = None,
     encoding: Encoding = "utf-8",
 ) -> None:
-    """Write a model as ONNX, with the least costly action if given a loss table."""
+    """Write a model as ONNX, with actions if given a loss table."""
     from discrimen.cli.inputs import read_loss
     from discrimen.io.atomic import refuse_overwrite
     from discrimen.model import load
 
     refuse_overwrite(output, filter(None, [model, loss]))
-    load(model).export_onnx(output, None if loss is None else read_loss(loss, Reading(encoding)))
+    fitted = load(model)
+    fitted.export_onnx(output, None if loss is None else read_loss(loss, Reading(encoding), fitted.classes_))
     say(f"Wrote {output}.")

@@ -1,6 +1,6 @@
 """What a model is applied to: the rows of a table, and a loss table."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from discrimen.bayes.loss import LossTable
@@ -13,9 +13,9 @@ from discrimen.io.tables import Batch, ReadOptions, Table, read_loss_cells
 _MOST_UNSEEN = 1000  # Past this many, more levels would only cost memory.
 
 
-def read_loss(path: str, reading: Reading) -> LossTable:
+def read_loss(path: str, reading: Reading, classes: Iterable[object] = ()) -> LossTable:
     """The data's flags describe its layout, not this file's. Only the encoding is shared."""
-    return LossTable(read_loss_cells(path, ReadOptions(reading.encoding)))
+    return LossTable(read_loss_cells(path, ReadOptions(reading.encoding), [str(label) for label in classes]))
 
 
 @contextmanager

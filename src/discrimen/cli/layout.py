@@ -90,7 +90,8 @@ class Layout:
     def usable(self, rows: Rows) -> tuple[Rows, LeftOut]:
         kept = rows.labels.codes != MISSING
         left_out = LeftOut(int((~kept).sum()))
-        if self.complete_only and (gaps := np.isnan(rows.numbers)).any():
+        if self.complete_only and np.isnan(rows.numbers.min()):
+            gaps = np.isnan(rows.numbers)
             gappy = kept & gaps.any(axis=1)
             columns = frozenset(compress(self.features.names, gaps[gappy].any(axis=0)))
             classes = frozenset(rows.labels.take(gappy).compact().levels.tolist())

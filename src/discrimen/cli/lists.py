@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Sequence
+from itertools import chain
 
 from discrimen.bayes.arrays import Floats, Labels
 from discrimen.bayes.priors import prior_values, read_priors
@@ -18,8 +19,8 @@ def find_columns(table: Table, lists: Sequence[str] | None) -> list[str]:
     """The columns that a repeatable flag names. Each value is one name, or several written as in CSV."""
     names: list[str] = []
     for text in lists or ():
-        is_one = tidy(text) in table.columns
-        names += [text] if is_one else next(csv.reader(text.splitlines(), skipinitialspace=True), [text])
+        lines = csv.reader(text.splitlines(), skipinitialspace=True)
+        names += [text] if not text or tidy(text) in table.columns else chain.from_iterable(lines)
     return list(dict.fromkeys(map(table.find, names)))
 
 

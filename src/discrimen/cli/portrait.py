@@ -61,13 +61,14 @@ def _print_features(screen: Screen, features: Features) -> None:
 def _print_by_class(screen: Screen, classes: Labels, names: Sequence[str], values: Floats) -> None:
     """Features down and classes across, in as many tables as the width of the screen calls for."""
     columns = [text_column(""), *map(number_column, classes[:_MOST_CLASSES_ACROSS])]
-    texts = [names, *([f"{value:.6g}" for value in row] for row in values[:_MOST_CLASSES_ACROSS])]
+    shown = zip(names, values[:_MOST_CLASSES_ACROSS].T, strict=True)
+    rows = [[name, *(f"{value:.6g}" for value in row)] for name, row in shown]
     while len(columns) > 1:
         stop = len(columns)
-        while stop > 2 and not screen.fits(columns[:stop], zip(*texts[:stop], strict=True)):
+        while stop > 2 and not screen.fits(columns[:stop], [row[:stop] for row in rows]):
             stop -= 1
-        screen.table(columns[:stop], zip(*texts[:stop], strict=True))
-        del columns[1:stop], texts[1:stop]
+        screen.table(columns[:stop], [row[:stop] for row in rows])
+        columns, rows = columns[:1] + columns[stop:], [row[:1] + row[stop:] for row in rows]
         if len(columns) > 1:
             screen.paragraph()
 

@@ -22,7 +22,7 @@ def predict(
     writing: Writing,
     reading: Reading,
 ) -> None:
-    """Give each row's class probabilities, and its least costly action."""
+    """Give each row's probabilities and least costly action."""
     from dataclasses import replace
 
     from discrimen.cli.inputs import placed, read_cells, read_loss
@@ -34,7 +34,7 @@ def predict(
 
     writing.protect(model, *data, loss)
     classifier = read_classifier(model)
-    losses = None if loss is None else read_loss(loss, reading)
+    losses = None if loss is None else read_loss(loss, reading, classifier.classes)
     if priors is not None and priors != "estimate":
         classifier = replace(classifier, priors=class_priors(priors, classifier.classes))
     with open_table(data, reading.options) as table:

@@ -29,8 +29,7 @@ class Preview:
         for at, (name, column) in enumerate(zip(self._names, columns, strict=True)):
             if isinstance(column, np.ndarray):
                 self._columns[at] = number_column(name)
-                style = ",.5g" if name == "expected_loss" else ".4f"
-                texts.append([format(value, style) for value in column[shown]])
+                texts.append([f"{value:,.4f}" for value in column[shown]])
             elif isinstance(column, Coded):
                 texts.append([cell_text(label) for label in column.levels[column.codes[shown]].tolist()])
             else:

@@ -4,7 +4,7 @@ from discrimen.cli.options import ModelFile
 
 
 def show(model: ModelFile) -> None:
-    """Say what a model is: its classes, its features and how it was fitted."""
+    """Describe a model's classes, features and method."""
     from discrimen.cli.portrait import print_portrait
     from discrimen.io.model_file import read_classifier
 

@@ -12,7 +12,7 @@ from discrimen.gaussian.limits import check_not_identifier, check_size
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _NUMBER = re.compile(r"[+-]?[0-9]*[.,]?[0-9]+([eE][+-]?[0-9]+)?")
-_FEW_CLASSES = 20
+FEW_CLASSES = 20
 _RARE_SHARE = 0.05
 
 
@@ -52,6 +52,6 @@ def _is_measurement(labels: Coded) -> bool:
     values = np.array([float(level.replace(",", ".")) for level in labels.levels])
     single = (np.bincount(labels.codes) == 1).mean()
     if (values != values.round()).any():
-        return bool(len(values) > _FEW_CLASSES or single > 0.5)
+        return bool(len(values) > FEW_CLASSES or single > 0.5)
     is_numbered = values.min() >= 0 and values.max() < 1.25 * len(values)
-    return bool(len(values) > _FEW_CLASSES and not is_numbered and single > _RARE_SHARE)
+    return bool(len(values) > FEW_CLASSES and not is_numbered and single > _RARE_SHARE)

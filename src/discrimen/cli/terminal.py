@@ -1,6 +1,6 @@
 """Tables and paragraphs for people to read."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from rich import box
 from rich.console import Console
@@ -28,15 +28,15 @@ class Screen:
         self.paragraph()
         self.paragraph(text, "bold")
 
-    def table(self, columns: Sequence[Column], rows: Iterable[Sequence[str]]) -> None:
-        self._console.print(_table(columns, rows))
+    def table(self, columns: Sequence[Column], rows: Sequence[Sequence[str]]) -> None:
+        self._console.print(_table(columns, rows, padding=int(self.fits(columns, rows, padding=1))))
 
-    def fits(self, columns: Sequence[Column], rows: Iterable[Sequence[str]]) -> bool:
+    def fits(self, columns: Sequence[Column], rows: Sequence[Sequence[str]], padding: int = 0) -> bool:
         width = self._console.width
-        unbounded = self._console.options.update_width(2 * width)
-        return len(columns) < width and (
-            self._console.measure(_table(columns, rows), options=unbounded).maximum <= width
-        )
+        if len(columns) > width:
+            return False
+        roomy = self._console.options.update_width(2 * width)
+        return self._console.measure(_table(columns, rows, padding), options=roomy).maximum <= width
 
 
 def text_column(name: object) -> Column:
@@ -47,9 +47,12 @@ def number_column(name: object) -> Column:
     return Column(_cell(name), justify="right", overflow="fold")
 
 
-def _table(columns: Sequence[Column], rows: Iterable[Sequence[str]]) -> Table:
+def _table(columns: Sequence[Column], rows: Sequence[Sequence[str]], padding: int) -> Table:
     table = Table(
-        *(column.copy() for column in columns), box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0)
+        *(column.copy() for column in columns),
+        box=box.SIMPLE_HEAD,
+        show_edge=False,
+        padding=(0, padding, 0, 0),
     )
     for row in rows:
         table.add_row(*map(_cell, row))

@@ -6,16 +6,19 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Generic
 
+from discrimen.bayes.coded import MISSING, Coded
 from discrimen.cli.fitter import Fitter
 from discrimen.cli.layout import Layout, LeftOut
 from discrimen.cli.lists import find_columns
 from discrimen.cli.options import Columns
 from discrimen.cli.progress import progress
-from discrimen.cli.target import are_integers, as_integers, check_target, row_counters
+from discrimen.cli.target import FEW_CLASSES, are_integers, as_integers, check_target, row_counters
 from discrimen.errors import InputError, listing, warn
 from discrimen.gaussian.classifier import Classifier
 from discrimen.gaussian.rows import Rows, Source, Stream, Summary
 from discrimen.io.tables import Batch, Table, warn_about_labels
+
+_TARGET_ROWS = 50_000
 
 
 class Training:
@@ -37,7 +40,8 @@ class Training:
         # For a longer table, `left_out` is complete after the first pass.
         head, self.left_out = layout.usable(layout.rows(first))
         declared = layout.target in find_columns(table, columns.categorical)
-        check_target(layout.target, head.labels, declared=declared, weighted=layout.weight is not None)
+        labels = head.labels if first.is_last else _enough_labels(table, layout.target, head.labels)
+        check_target(layout.target, labels, declared=declared, weighted=layout.weight is not None)
         if counters := row_counters(self.features.names, first.numbers[:, : self.features.n_numeric]):
             warn(f"Column {listing(counters)} counts the rows. If it is an identifier, pass it to --ignore.")
         self._integers = are_integers(head.labels)
@@ -84,6 +88,15 @@ class Training:
                 else "Check --target"
             )
             raise InputError(f"No row of {self._name} can be used. {' '.join(self.left_out.notes)} {remedy}.")
+
+
+def _enough_labels(table: Table, target: str, labels: Coded) -> Coded:
+    """A wide table's first batch may have too few rows to tell many classes from an identifier."""
+    if len(labels.codes) >= _TARGET_ROWS or len(labels.levels) <= FEW_CLASSES:
+        return labels
+    with closing(table.batches(labels=[target], rows=_TARGET_ROWS)) as batches:
+        (more,) = next(batches).labels
+    return more.take(more.codes != MISSING)
 
 
 @dataclass

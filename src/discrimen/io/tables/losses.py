@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Collection, Sequence
 
 from discrimen.bayes.coded import MISSING
 from discrimen.errors import InputError
@@ -11,9 +12,12 @@ from discrimen.io.tables.table import open_table
 
 
 def read_loss_cells(
-    path: str | os.PathLike[str], options: ReadOptions | None = None
+    path: str | os.PathLike[str], options: ReadOptions | None = None, classes: Sequence[str] = ()
 ) -> dict[str, dict[str, float]]:
-    """The loss of each action for each true class, in file order, whichever way round the file is."""
+    """The loss of each action for each true class, in file order, whichever way round the file is.
+
+    A class that the file has in another letter case is spelled as in `classes`.
+    """
     rows: dict[str, dict[str, float]] = {}
     with open_table(path, options) as table:
         corner, *columns = table.columns
@@ -43,6 +47,15 @@ def read_loss_cells(
                     )
     if not rows or not columns:
         raise InputError(f"{table.name} holds no losses. Give one for each action and true class.")
-    if corner.lower() == "action":
-        return rows
-    return {action: {label: losses[action] for label, losses in rows.items()} for action in columns}
+    if corner.lower() == "true":
+        rows = {action: {label: losses[action] for label, losses in rows.items()} for action in columns}
+    labels = _respelled(next(iter(rows.values())), classes)
+    return {action: dict(zip(labels, losses.values(), strict=True)) for action, losses in rows.items()}
+
+
+def _respelled(labels: Collection[str], classes: Sequence[str]) -> list[str]:
+    """Letter case is overlooked only if it tells no two labels apart, as it does hid and hId."""
+    spelling = {label.casefold(): label for label in classes}
+    if len(spelling) < len(classes) or len({label.casefold() for label in labels}) < len(labels):
+        return list(labels)
+    return [spelling.get(label.casefold(), label) for label in labels]
