@@ -46,6 +46,14 @@ def test_letter_case_in_a_loss_table_matters_only_where_it_tells_classes_apart(r
     assert "do not fit" in refusal("decide table.csv --from probabilities --loss loss.csv")
 
 
+def test_the_decimal_mark_reaches_the_loss_table(run, refusal, table, folder):
+    table("a,b\n0.5,0.5\n")
+    (folder / "loss.csv").write_text('action,a,b\nkeep,"1,000",0\n')
+    decide = "decide table.csv --from probabilities --loss loss.csv"
+    assert "--decimal" in refusal(decide)
+    assert run(f"{decide} --decimal .").table.expected_loss[0] == 500
+
+
 def test_it_reads_what_predict_wrote(run, model):
     run("predict model new-penguins.csv --keep tag -o out.csv")
     decided = run("decide out.csv --from probabilities --loss penguin-loss.csv").table

@@ -73,6 +73,12 @@ def test_unseen_levels_get_one_warning(run, model, penguins, small_batches):
     assert "'island=Anvers', 'island=Ross'" in warning
 
 
+def test_only_a_column_that_is_empty_throughout_gets_a_warning(run, model, penguins, small_batches):
+    penguins.loc[:200, "body_mass_g"] = np.nan
+    penguins.assign(year=None, sex=None).to_csv("new.csv", index=False)
+    assert "No row has a value in 'sex', 'year', so" in run("predict model new.csv").err
+
+
 def test_a_model_without_names_says_how_it_matched(run, refusal, write):
     X, y = blobs()
     estimator = dn.LinearDiscriminantAnalysis().fit(X, y)

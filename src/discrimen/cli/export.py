@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from discrimen.cli.messages import say
-from discrimen.cli.options import Encoding, LossFile, ModelFile, Reading
+from discrimen.cli.options import Decimal, Encoding, LossFile, ModelFile, Reading
 
 
 def export(
@@ -13,6 +13,7 @@ def export(
     output: Annotated[str, Option("--output", "-o", metavar="FILE", help="The ONNX file to write.")],
     loss: LossFile = None,
     encoding: Encoding = "utf-8",
+    decimal: Decimal = None,
 ) -> None:
     """Write a model as ONNX, with actions if given a loss table."""
     from discrimen.cli.inputs import read_loss
@@ -20,6 +21,6 @@ def export(
     from discrimen.model import load
 
     refuse_overwrite(output, filter(None, [model, loss]))
-    fitted = load(model)
-    fitted.export_onnx(output, None if loss is None else read_loss(loss, Reading(encoding), fitted.classes_))
+    fitted, reading = load(model), Reading(encoding, decimal=decimal)
+    fitted.export_onnx(output, None if loss is None else read_loss(loss, reading, fitted.classes_))
     say(f"Wrote {output}.")

@@ -2,7 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import compress
 
+import numpy as np
+
+from discrimen.bayes.coded import MISSING
 from discrimen.bayes.loss import LossTable
 from discrimen.cli.options import Reading
 from discrimen.cli.progress import progress
@@ -14,8 +18,9 @@ _MOST_UNSEEN = 1000  # Past this many, more levels would only cost memory.
 
 
 def read_loss(path: str, reading: Reading, classes: Iterable[object] = ()) -> LossTable:
-    """The data's flags describe its layout, not this file's. Only the encoding is shared."""
-    return LossTable(read_loss_cells(path, ReadOptions(reading.encoding), [str(label) for label in classes]))
+    """The data's layout is not this file's, so only the encoding and the decimal mark are shared."""
+    options = ReadOptions(reading.encoding, decimal=reading.decimal)
+    return LossTable(read_loss_cells(path, options, [str(label) for label in classes]))
 
 
 @contextmanager
@@ -36,20 +41,32 @@ def read_cells(
     keep: Sequence[str] = (),
     doing: str = "Predicting",
 ) -> Iterator[Iterator[tuple[Batch, Cells]]]:
-    """Each batch, with its input to the model. Unseen levels get one warning when the block ends."""
+    """Each batch, with its input to the model. Warnings about the whole table come at the end."""
+    numeric = _numeric_columns(table, features, {*labels, *keep})
     unseen: set[tuple[str, str]] = set()
+    empty: set[str] | None = None
 
     def with_cells(batch: Batch) -> tuple[Batch, Cells]:
+        nonlocal empty
         cells = Cells(batch.numbers, tuple(batch.categories))
         if len(unseen) < _MOST_UNSEEN:
             unseen.update(features.unseen_levels(cells))
+        if empty is None or empty:
+            found = _empty_columns([*numeric, *features.categorical], cells)
+            empty = found if empty is None else empty & found
         return batch, cells
 
-    numeric = _numeric_columns(table, features, {*labels, *keep})
     with progress(table.batches(numeric, features.categorical, labels, keep), doing) as batches:
         yield map(with_cells, batches)
     if unseen:
         warn(unseen_message(unseen))
+    if empty:
+        warn(f"No row has a value in {listing(sorted(empty))}, so the model did without.")
+
+
+def _empty_columns(names: Sequence[str], cells: Cells) -> set[str]:
+    categories = ((column.codes == MISSING).all() for column in cells.categories)
+    return set(compress(names, [*np.isnan(cells.numbers).all(axis=0), *categories]))
 
 
 def _numeric_columns(table: Table, features: Features, others: set[str]) -> Sequence[str]:

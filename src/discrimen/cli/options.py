@@ -22,6 +22,7 @@ ModelFile = Annotated[str, Argument(metavar="MODEL", help="A model file that fit
 Target = Annotated[str, Option("--target", metavar="COL", help="The column of class labels.")]
 Ignore = Annotated[list[str] | None, Option("--ignore", metavar=_COLUMNS, help="Leave these columns out.")]
 Encoding = Annotated[str, Option("--encoding", metavar="CODEC", help="The text encoding, such as cp1252.")]
+Decimal = Annotated[str | None, Option("--decimal", metavar="SIGN", help="The decimal mark: '.' or ','.")]
 LossFile = Annotated[
     str | None,
     Option("--loss", metavar="FILE", help="A table of what each action costs under each true class."),
@@ -34,7 +35,7 @@ class Reading:
 
     encoding: Encoding = "utf-8"
     delimiter: Annotated[str | None, Option(metavar="SIGN", help="The sign between cells, or 'tab'.")] = None
-    decimal: Annotated[str | None, Option(metavar="SIGN", help="The decimal mark: '.' or ','.")] = None
+    decimal: Decimal = None
     header_line: Annotated[
         int | None, Option(metavar="N", help="The line that holds the column names, from 1.")
     ] = None
