@@ -140,6 +140,13 @@ def test_ten_rows_in_ten_folds_are_leave_one_out():
 
 
 @pytest.mark.usefixtures("no_plots")
+def test_class_names_do_not_change_the_folds():
+    table = frame(47)
+    reports = (report(named, *LDA)[1] for named in (table, table.assign(label=-table.label)))
+    assert_close(*(found["cross_validation"]["evaluation"]["log_loss"] for found in reports))
+
+
+@pytest.mark.usefixtures("no_plots")
 def test_each_fold_repeats_the_selection_without_its_rows(monkeypatch):
     fitted, fit = [], Fitter.__call__
     monkeypatch.setattr(Fitter, "__call__", lambda *given: fitted.append(given[1]) or fit(*given))
@@ -171,12 +178,13 @@ def test_a_long_file_is_sampled_alike_in_any_batches_and_rows_keep_their_lines(m
     [
         (frame(), "--model lda --rank 1 --shrinkage auto --priors 0=0,1=0.5,2=0.5", "given priors"),
         (frame().assign(n=[0, 1, 5] * 40), "--model qda --predictive --weight n", "all of its weight"),
+        (frame(30).assign(x1=np.nan), "", "at their most separate"),
         (frame(30, 400), "--model lda --shrinkage 0.5", "perfectly separate"),
         (pd.DataFrame({"site": list("aabbb" * 4), "label": list("xxxyy" * 4)}), "", "no numeric column"),
         (frame(6, 1).assign(label=list("aaabbc")), "", "say nothing of finding 'c'"),
         (frame(15, 4), "--model qda", "cannot be fitted once a fold is held out"),
     ],
-    ids=["zero prior", "weights", "wide", "only text", "tiny classes", "folds too small"],
+    ids=["zero prior", "weights", "empty column", "wide", "only text", "tiny classes", "folds too small"],
 )
 def test_awkward_tables_get_a_report_that_says_so(table, flags, expected):
     assert expected in html.unescape(report(table, *flags.split())[0])

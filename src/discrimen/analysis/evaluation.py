@@ -172,7 +172,7 @@ class Evaluation(Result):
 
     def _overall(self) -> Table:
         return Table(
-            "Performance",
+            "Errors and scores",
             ["", "Model", "Priors alone"],
             [
                 ["Error rate", percent(self.error_rate), percent(self.prior_error_rate)],

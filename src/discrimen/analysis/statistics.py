@@ -122,7 +122,12 @@ def statistics(X: Any, y: ArrayLike, *, sample_weight: ArrayLike | None = None) 
 
 
 def statistics_of(source: Source, features: Features) -> Statistics:
-    census, complete = source.summarise(_Census.of), _CompleteRows(source)
+    census = source.summarise(_Census.of)
+    if not census.has_values.all():
+        # An empty column would leave no row complete. As a constant it is left out, and named.
+        source = _Changed(source, partial(_zeroed, columns=~census.has_values))
+        census = source.summarise(_Census.of)
+    complete = _Changed(source, complete_rows)
     class_priors(census.everyone.classes, census.everyone.weight, None)
     found: dict[str, Any] = {}
     unavailable, left_out = {}, list(census.left_out(features))
@@ -135,7 +140,7 @@ def statistics_of(source: Source, features: Features) -> Statistics:
         fit = _fit_plainly(moments, features, complete, len(columns.kept))
         if fit.screening.dropped.size:
             left_out.append(
-                "The joint statistics leave out as constant or a combination of other columns: "
+                "The joint statistics leave out as empty, constant or a combination of other columns: "
                 f"{features.list(fit.screening.dropped)}."
             )
         found["canonical"] = canonical = Canonical.of(fit, columns.kept)
@@ -202,11 +207,16 @@ def _box_m(pooled: Fit, source: Source) -> BoxM:
 
 
 @dataclass(frozen=True)
-class _CompleteRows:
+class _Changed:
     source: Source
+    change: Callable[[Rows], Rows]
 
     def summarise(self, summary_of: Callable[[Rows], Summary]) -> Summary:
-        return self.source.summarise(lambda rows: summary_of(complete_rows(rows)))
+        return self.source.summarise(lambda rows: summary_of(self.change(rows)))
+
+
+def _zeroed(rows: Rows, columns: Mask) -> Rows:
+    return replace(rows, numbers=np.where(columns, 0, rows.numbers))
 
 
 def complete_rows(rows: Rows) -> Rows:
@@ -219,19 +229,20 @@ class _Census:
     everyone: Moments  # of no columns: just the classes and their weights
     complete: Moments
     has_gaps: Mask  # (n_features,)
+    has_values: Mask  # (n_features,)
 
     @classmethod
     def of(cls, rows: Rows) -> "_Census":
         everyone = Moments.of(replace(rows, numbers=rows.numbers[:, :0]), "diagonal")
-        return cls(
-            everyone, Moments.of(complete_rows(rows), "pooled"), np.isnan(rows.numbers).sum(axis=0) > 0
-        )
+        n_gaps = np.isnan(rows.numbers).sum(axis=0)
+        return cls(everyone, Moments.of(complete_rows(rows), "pooled"), n_gaps > 0, n_gaps < len(rows))
 
     def merge(self, other: "_Census") -> "_Census":
         return _Census(
             self.everyone.merge(other.everyone),
             self.complete.merge(other.complete),
             self.has_gaps | other.has_gaps,
+            self.has_values | other.has_values,
         )
 
     def left_out(self, features: Features) -> Iterator[str]:

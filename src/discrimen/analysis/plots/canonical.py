@@ -52,9 +52,12 @@ def plot_canonical(X: Any, y: ArrayLike, *, ax: "Axes | None" = None) -> "Axes":
 
 
 def draw_canonical(ax: "Axes", canonical: Canonical, rows: Rows) -> "Axes":
-    rows = complete_rows(rows)
-    scores = (rows.numbers - canonical.centre) @ canonical.scaling[:, :2]
-    rows = replace(rows, numbers=scores, labels=rows.labels.compact(), categories=())
+    varying = ~np.isnan(canonical.structure[:, 0])
+    scores = (rows.numbers - canonical.centre)[:, varying] @ canonical.scaling[varying, :2]
+    rows = complete_rows(Rows(scores, rows.labels, rows.weights))
+    if not len(rows):
+        raise InputError("No row is complete, so none can be plotted. Leave out the columns with most gaps.")
+    rows = replace(rows, labels=rows.labels.compact())
     (_histograms if scores.shape[1] == 1 else _scatter)(ax, rows)
     for a, axis in enumerate([ax.xaxis, ax.yaxis][: scores.shape[1]]):
         share = percent(canonical.proportion_of_trace[a])

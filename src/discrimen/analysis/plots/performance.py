@@ -1,6 +1,6 @@
 """An evaluation in pictures."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 _SMALLEST_TYPE = 4.5
 _MOST_NAMES = 40
+_SLANTED: dict[str, Any] = {"rotation": 50, "ha": "right", "rotation_mode": "anchor"}
 
 
 def plot_reliability(evaluation: Evaluation, *, ax: "Axes | None" = None) -> "Axes":
@@ -68,9 +69,9 @@ def plot_confusion(evaluation: Evaluation, *, ax: "Axes | None" = None) -> "Axes
             ax.text(predicted, true, text, ha="center", va="center", color=ink, fontsize=size)
 
     named = np.arange(0, len(counts), 1 + len(counts) // _MOST_NAMES)
-    names, name_size = [plain(label) for label in evaluation.classes[named]], min(10, 220 / len(named))
+    names, name_size = [plain(label, 16) for label in evaluation.classes[named]], min(10, 220 / len(named))
     fits = 0.62 * name_size * max(map(len, names)) < cell
-    ax.set_xticks(named, names, fontsize=name_size, rotation=0 if fits else 90)
+    ax.set_xticks(named, names, fontsize=name_size, **({} if fits else _SLANTED))
     ax.set_yticks(named, names, fontsize=name_size)
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)

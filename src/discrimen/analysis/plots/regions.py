@@ -97,15 +97,19 @@ def draw_regions(
     homes = {k: np.median(points[codes == k], axis=0) for k in np.unique(codes).tolist()} | _middles(
         grid, best
     )
-    tags: list[tuple[Floats, object, str | None]] = [(at, classes[k], colour(k)) for k, at in homes.items()]
+    tags: list[tuple[Floats, object, str | None]] = []
     title = "Shading: the most probable class"
     if loss is not None:
         actions, losses = align_loss(loss, len(classes), classes, square_means_classes=True)
         chosen = least_risk(posteriors, losses)[0]
         _boundaries(ax, grid, posteriors, losses, colors="black", linewidths=1.5)
-        tags = [(at, actions[a], None) for a, at in _middles(grid, chosen).items()] + tags
+        namesakes = find_labels(actions, classes)
+        for a, at in _middles(grid, chosen).items():
+            tags.append((at, actions[a], None))
+            if (best[chosen == a] == namesakes[a]).all():  # One name then serves action and class.
+                homes.pop(namesakes[a], None)
         title += "\nBlack lines and labels: the least costly action"
-    write_names(ax, tags)
+    write_names(ax, tags + [(at, classes[k], colour(k)) for k, at in homes.items()])
     ax.set_title(title + sample_note(len(shown), len(pairs)), fontsize="medium")
     return ax
 

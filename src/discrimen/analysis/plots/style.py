@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Markers take over when they run out.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#444444")
 _MARKERS = "os^DvP"
-_LONGEST_NAME = 24
 
 
 def canvas(ax: "Axes | None") -> "Axes":
@@ -33,10 +32,10 @@ def colour(k: int) -> str:
     return COLOURS[k % len(COLOURS)]
 
 
-def plain(name: object) -> str:
+def plain(name: object, longest: int = 28) -> str:
     """A name that Matplotlib will not read as mathematics, cut in the middle if it is long."""
-    text, half = printable(name), _LONGEST_NAME // 2
-    short = text if len(text) <= _LONGEST_NAME else f"{text[: half - 1]}…{text[-half:]}"
+    text, half = printable(name), longest // 2
+    short = text if len(text) <= longest else f"{text[: half - 1]}…{text[-half:]}"
     return short.replace("$", r"\$")
 
 

@@ -70,11 +70,18 @@ class Findings:
             align_loss(loss, len(classifier.classes), classifier.classes)
         subset, statistics = Subset.of(source), statistics_of(source, features)
         try:
-            held_out = cross_validate(fit, subset.rows, features, classifier.priors)
+            held_out = cross_validate(fit, subset, features, classifier.priors)
             validation = _validation(held_out, subset, classifier, loss, locate)
         except InputError as reason:
             return cls(classifier, loss, subset, statistics, None, str(reason))
         return cls(classifier, loss, subset, statistics, validation, None)
+
+    @property
+    def has_own_priors(self) -> bool:
+        """Whether the priors differ from the class shares in the table."""
+        counts = self.classifier.counts
+        assert counts is not None
+        return not np.allclose(self.classifier.priors, counts / counts.sum(), rtol=1e-9, atol=0)
 
     def figures(self) -> dict[str, Any]:
         model = self.classifier

@@ -30,7 +30,7 @@ def render(findings: Findings, table_name: str, target: str) -> str:
         n_classes=len(model.classes),
         n_features=model.features.n_numeric + len(model.features.categorical),
         why_not_validated=findings.why_not_validated,
-        answers=validation and answers(validation.evaluation, statistics),
+        answers=validation and answers(findings, validation.evaluation),
         terms=validation and terms(findings, validation),
         pictures=list(pictures(findings)),
         performance=validation and validation.evaluation._tables(),

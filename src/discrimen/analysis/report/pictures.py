@@ -4,10 +4,10 @@ import base64
 import io
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import matplotlib.style
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -16,6 +16,7 @@ from discrimen.analysis.plots.performance import plot_confusion, plot_reliabilit
 from discrimen.analysis.plots.regions import draw_regions
 from discrimen.analysis.plots.style import canvas
 from discrimen.analysis.report.findings import Findings
+from discrimen.errors import InputError
 
 # Text stays text, so that the browser finds a font for any script. The salt makes the output repeatable.
 _STYLE: list[Any] = ["default", {"svg.fonttype": "none", "svg.hashsalt": "discrimen", "font.size": 10.5}]
@@ -31,21 +32,23 @@ class Picture(NamedTuple):
 
 def pictures(findings: Findings) -> Iterator[Picture]:
     rows, statistics, model = findings.subset.rows, findings.statistics, findings.classifier
-    drawable = len(model.classes) <= _MOST_CLASSES and not np.isnan(rows.numbers).any(axis=1).all()
-    if drawable and (canonical := statistics.canonical):
-        yield Picture(
-            "The classes at their most separate",
-            "The training rows along the weighted sums of numeric features that best separate the classes. "
-            "The view was chosen on these same rows, so it flatters when features are many.",
-            _image(lambda ax: draw_canonical(ax, canonical, rows)),
-        )
-    if drawable and (single := statistics.univariate) and (single.F >= 0).sum() > 1:
-        yield Picture(
-            "Regions over the two best features",
-            "What the model makes of a row when it knows only the two features with the largest F. "
-            "Deeper shading is more certain, and grey lines part the classes.",
-            _image(lambda ax: draw_regions(ax, model, rows, single._ranking[:2].tolist(), findings.loss)),
-        )
+    few_classes = len(model.classes) <= _MOST_CLASSES
+    with suppress(InputError):  # The sample of a table that is nearly all gaps may hold no row to draw.
+        if few_classes and (canonical := statistics.canonical):
+            yield Picture(
+                "The classes at their most separate",
+                "The rows along the weighted sums of numeric features that best separate the classes. "
+                "The view was chosen on these same rows, so it flatters when features are many.",
+                _image(lambda ax: draw_canonical(ax, canonical, rows)),
+            )
+        if few_classes and (single := statistics.univariate) and (single.F >= 0).sum() > 1:
+            best = single._ranking[:2].tolist()
+            yield Picture(
+                "Regions over the two best features",
+                "What the model makes of a row when it knows only the two features with the largest F "
+                "on these rows. Deeper shading is more certain, and grey lines part the classes.",
+                _image(lambda ax: draw_regions(ax, model, rows, best, findings.loss)),
+            )
     if validation := findings.validation:
         yield Picture(
             "Reliability, cross-validated",

@@ -11,8 +11,9 @@ from discrimen.analysis.report.findings import Findings, Validation
 from discrimen.analysis.statistics import Statistics
 from discrimen.errors import listing
 
-# A smaller gap between stated and observed shares is not worth a warning, however many rows confirm it.
+# Stated and observed shares that are closer than this deserve no warning, however many rows confirm it.
 _TOLERATED_GAP = 0.02
+_TOLERATED_RATIO = 1.1
 _FEW_ROWS = 50
 
 
@@ -22,9 +23,12 @@ class Answer(NamedTuple):
     detail: str
 
 
-def answers(evaluation: Evaluation, statistics: Statistics) -> list[Answer]:
+def answers(findings: Findings, evaluation: Evaluation) -> list[Answer]:
+    errors = (
+        f"{percent(evaluation.error_rate)} misclassified" + " at the given priors" * findings.has_own_priors
+    )
     return [
-        Answer("How well do the classes separate?", *_separation(evaluation, statistics)),
+        Answer("How well do the classes separate?", errors, _separation(evaluation, findings.statistics)),
         Answer("Can the probabilities be trusted?", *_trust(evaluation)),
         Answer("What will the decisions cost?", *_cost(evaluation.cost)),
     ]
@@ -43,15 +47,14 @@ def terms(findings: Findings, validation: Validation) -> Iterator[str]:
             f"{validation.rows_available:,} rows, with extra rows of rare classes. The model and the "
             "classical statistics use them all."
         )
-    assert model.counts is not None
-    if np.allclose(model.priors, model.counts / model.counts.sum(), rtol=1e-9, atol=0):
-        yield "Rates and costs hold where the classes are as common as in this table."
-    else:
-        priors = listing((f"{c}: {percent(p)}" for c, p in zip(model.classes, model.priors, strict=True)), 6)
+    if findings.has_own_priors:
+        shares = [f"{percent(p)} {label}" for label, p in zip(model.classes, model.priors, strict=True)]
         yield (
-            f"Rates and costs hold where the classes are as common as the given priors say ({priors}), not "
-            "as in this table. Counts of rows are not reweighted."
+            "Rates and costs hold where the classes are as common as the given priors say "
+            f"({', '.join(shares)}), not as in this table. Counts of rows are not reweighted."
         )
+    else:
+        yield "Rates and costs hold where the classes are as common as in this table."
     if findings.subset.rows.weights is not None:
         yield "Weights count as numbers of cases, and each row is held out with all of its weight."
     if validation.classes_not_held_out.size:
@@ -61,7 +64,7 @@ def terms(findings: Findings, validation: Validation) -> Iterator[str]:
         )
 
 
-def _separation(evaluation: Evaluation, statistics: Statistics) -> tuple[str, str]:
+def _separation(evaluation: Evaluation, statistics: Statistics) -> str:
     detail = (
         f"The 95% interval is {span(*evaluation.error_interval)}. Guessing from the priors alone gets "
         f"{percent(evaluation.prior_error_rate)} wrong."
@@ -74,7 +77,7 @@ def _separation(evaluation: Evaluation, statistics: Statistics) -> tuple[str, st
         )
     if (single := statistics.univariate) and len(single.F) > 1 and single.F[single._ranking[0]] > 0:
         detail += f" The numeric feature that separates best alone is {single.features[single._ranking[0]]}."
-    return f"{percent(evaluation.error_rate)} misclassified", detail
+    return detail
 
 
 def _trust(evaluation: Evaluation) -> tuple[str, str]:
@@ -86,9 +89,9 @@ def _trust(evaluation: Evaluation) -> tuple[str, str]:
     missed = np.maximum(bins.interval[:, 0] - bins.stated, bins.stated - bins.interval[:, 1]) > _TOLERATED_GAP
     if evaluation.log_loss >= evaluation.prior_log_loss:
         verdict = "No better than the priors"
-    elif expected < low:
+    elif expected * _TOLERATED_RATIO < low:
         verdict = "Overconfident"
-    elif expected > high:
+    elif expected > high * _TOLERATED_RATIO:
         verdict = "Too cautious"
     elif bins.rows[missed].sum() > 0.1 * bins.rows.sum():
         verdict = "Off in places"

@@ -8,12 +8,12 @@ from typing import TypeAlias
 import numpy as np
 
 from discrimen.analysis.evaluate import log_posteriors
-from discrimen.analysis.report.subset import take
+from discrimen.analysis.report.subset import Subset, take
 from discrimen.bayes.arrays import Floats, Indices
 from discrimen.errors import DiscrimenWarning, InputError
 from discrimen.gaussian.classifier import Classifier
 from discrimen.gaussian.features import Cells, Features
-from discrimen.gaussian.rows import Rows, Source
+from discrimen.gaussian.rows import Source
 
 Fitter: TypeAlias = Callable[[Source, Features], Classifier]
 
@@ -31,10 +31,12 @@ class HeldOut:
     typicality: Floats
 
 
-def cross_validate(fit: Fitter, rows: Rows, features: Features, priors: Floats) -> HeldOut:
-    """`rows` come by class, shuffled within each, so that dealing them out in turn stratifies the folds."""
-    codes = rows.labels.codes
-    judged = np.flatnonzero(np.bincount(codes)[codes] > 1)
+def cross_validate(fit: Fitter, subset: Subset, features: Features, priors: Floats) -> HeldOut:
+    """Rows are dealt to the folds in turn, a class at a time, which stratifies them."""
+    rows, codes = subset.rows, subset.rows.labels.codes
+    # Classes take their turn by their lowest key, so that renaming one changes nothing.
+    dealt = np.lexsort((subset.keys, subset.keys[np.searchsorted(codes, codes)]))
+    judged = dealt[np.bincount(codes)[codes[dealt]] > 1]
     if not judged.size:
         raise InputError("Each class has a single row, so none can be held out.")
     n_folds = min(10 if rows.numbers.size <= _SMALL_CELLS else 5, len(judged))
