@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+PYTEST = pytest --numprocesses auto --dist loadfile
 # These settings slow the peers' BLAS, so the benchmarks run without them.
 BENCH = env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python
 
@@ -11,12 +12,15 @@ demo: $(VENV)/installed
 	$(BIN)/discrimen fit examples/penguins.csv --target species -o build/penguins.model
 	$(BIN)/discrimen predict build/penguins.model examples/new-penguins.csv --loss examples/penguin-loss.csv
 
+# The test processes fill the cores, and BLAS threads on top of them would only spin.
+test test-oldest: export OPENBLAS_NUM_THREADS = 1
+
 test: $(VENV)/installed-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest --numprocesses auto --dist loadfile
+	$(BIN)/$(PYTEST)
 
 test-install:
 	PYTHON=$(PYTHON) bash .ci/check-install
@@ -28,7 +32,7 @@ test-oldest:
 		| sed -E 's/"//g; s/\[.*\]//; s/>=/==/' | grep -v hatchling > build/oldest.txt
 	$(PYTHON) -m venv --clear .venv-oldest
 	.venv-oldest/bin/pip install --quiet --constraint build/oldest.txt --editable ".[dev]"
-	.venv-oldest/bin/pytest --numprocesses auto --dist loadfile
+	.venv-oldest/bin/$(PYTEST)
 
 bench: $(VENV)/installed-bench
 	$(BENCH) benchmarks/speed.py

@@ -117,11 +117,20 @@ def test_a_tiny_or_zero_prior(kind):
 
 
 @both
-@pytest.mark.parametrize(("size", "tolerance"), [(1e6, 1e-9), (1e9, 1e-6)])
+@pytest.mark.parametrize(("size", "tolerance"), [(1e6, 1e-9), (1e9, 1e-6), (1e12, 1e-3)])
 def test_one_wild_row(kind, size, tolerance):
     X, y = blobs(60, 3)
     X[0] *= size
     assert_matches_oracle(kind, X, y, X[1:7], tolerance)
+
+
+def test_a_row_too_wild_to_resolve_is_never_silent():
+    X, y = blobs(60, 3)
+    X[0] *= 1e30
+    with pytest.raises(np.linalg.LinAlgError, match=f"class {y[0]}"):
+        QDA().fit(X, y)
+    with pytest.warns(dn.DiscrimenWarning, match="singular"):
+        LDA().fit(X, y)
 
 
 @both

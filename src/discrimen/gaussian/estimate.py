@@ -57,7 +57,11 @@ class Estimation:
         return self._densities(factors, screening), screening
 
     def thorough(self) -> tuple[Densities, Screening]:
-        screening = self._screen(thorough=True)
+        screening = self._screen(thorough=False)
+        # A class of full rank shows that no column is redundant, even if a wild row swamps the pool.
+        own = () if self.rule.pooling else enumerate(self.rule.covariances(self.moments, self.scatters))
+        if not any(self._factor(covariance, k, screening.kept) for k, covariance in own):
+            screening = self._screen(thorough=True)
         return self.with_screening(screening), screening
 
     def with_screening(self, screening: Screening) -> Densities:

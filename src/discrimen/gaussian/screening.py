@@ -15,7 +15,7 @@ from discrimen.gaussian.moments import Moments
 from discrimen.gaussian.scatter import DiagonalScatter, RootScatter
 
 # Noise as a share of a column's standard deviation.
-_ROOT_NOISE = 1e-10
+_ROOT_NOISE = 1e-12
 _MATRIX_NOISE = 3e-7
 # A factor that stands clear of this much noise has lost fewer than half of its digits.
 COMFORTABLE_NOISE = 3e-5
