@@ -207,3 +207,10 @@ def test_the_remedies_for_a_singular_covariance_work(run, refusal, write):
     write(X, y, leak=y)
     assert "use --shrinkage 0.1 or --model auto" in run(f"{FIT} --model lda").err
     assert "Warning" not in run(f"{FIT} --model lda --shrinkage 0.1").err
+
+
+def test_a_very_wide_table(run):
+    X, y = np.random.default_rng(0).normal(size=(8, 10_001)).round(3), np.arange(8) % 2
+    pd.DataFrame(X).assign(y=y).to_csv("train.csv", index=False)
+    run(f"{FIT} --model lda --diagonal")
+    assert_close(dn.load("model").weights, LDA(diagonal=True).fit(X, y).model_.weights, 1e-6)

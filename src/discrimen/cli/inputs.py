@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import compress
+from itertools import chain, compress
 
 import numpy as np
 
@@ -66,7 +66,7 @@ def read_cells(
 
 def _empty_columns(names: Sequence[str], cells: Cells) -> set[str]:
     categories = ((column.codes == MISSING).all() for column in cells.categories)
-    return set(compress(names, [*np.isnan(cells.numbers).all(axis=0), *categories]))
+    return set(compress(names, chain(np.ravel(np.isnan(cells.numbers).all(axis=0)), categories)))
 
 
 def _numeric_columns(table: Table, features: Features, others: set[str]) -> Sequence[str]:

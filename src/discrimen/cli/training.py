@@ -1,6 +1,6 @@
 """From a table to a source of training rows, which knows what it left out."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -33,8 +33,8 @@ class Training:
         self._fitter, self._name = fitter, table.name
         self.layout = layout = Layout.of(table, columns, complete_only=fitter.rule is not None)
         self.features = layout.features
-        with closing(layout.batches(table)) as batches:
-            first = next(batches, None)
+        batches = layout.batches(table)
+        first = next(batches, None)
         if first is None:
             raise InputError(f"{table.name} has a header but no rows. Add one row per case.")
         # For a longer table, `left_out` is complete after the first pass.
@@ -49,7 +49,7 @@ class Training:
             self._refuse_empty(len(head))
             self.source = replace(head, labels=as_integers(head.labels)) if self._integers else head
         else:
-            self.read_from(_Passes(table, layout))
+            self.read_from(_Passes(table, layout, _resumed(first, batches)))
 
     def read_from(self, chunks: Source) -> None:
         """Take the rows from a source of what `layout.rows` makes, such as a cluster."""
@@ -99,15 +99,24 @@ def _enough_labels(table: Table, target: str, labels: Coded) -> Coded:
     return more.take(more.codes != MISSING)
 
 
+def _resumed(first: Batch, rest: Generator[Batch, None, None]) -> Generator[Batch, None, None]:
+    with closing(rest):
+        yield first
+        del first  # It would stay in memory for the whole pass.
+        yield from rest
+
+
 @dataclass
 class _Passes:
     table: Table
     layout: Layout
+    begun: Generator[Batch, None, None]  # serves the first pass, so that no batch is read twice
     count: int = 0
 
     def summarise(self, summary_of: Callable[[Rows], Summary]) -> Summary:
+        unread = self.layout.batches(self.table) if self.count else self.begun
         self.count += 1
-        with progress(self.layout.batches(self.table), f"Reading, pass {self.count}") as batches:
+        with progress(unread, f"Reading, pass {self.count}") as batches:
             return Stream(partial(self._numbered, batches)).summarise(summary_of)
 
     def _numbered(self, batches: Iterator[Batch]) -> Iterator[Rows]:

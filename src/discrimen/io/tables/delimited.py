@@ -7,7 +7,7 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -26,6 +26,7 @@ from discrimen.io.tables.source import Block
 CHUNK_CHARACTERS = 2**21
 _DELIMITERS = "\t;|,"  # In a tie the comma loses, since it also turns up in numbers and names.
 _PROBE_ROWS = 200
+_MOST_ARROW_COLUMNS = 10_000  # Past this its parser reserves gigabytes, and is hardly faster than Python's.
 
 
 class Chunk(NamedTuple):
@@ -68,12 +69,13 @@ class Delimited(Grid):
         # Each chunk costs some time per column, so wide tables get larger ones.
         size = max(CHUNK_CHARACTERS, 300 * self.width)
         for chunk in self._chunks(size, self.first_data_line):
-            try:
-                block = self._parse(chunk)
-            except pa.ArrowInvalid:  # Rows of unequal length: blank ones are harmless, others are named.
-                block = self.block_of_rows(
-                    [row for row in self._rows(chunk) if not row.is_blank()], chunk.done
-                )
+            block = None
+            if self.width <= _MOST_ARROW_COLUMNS:
+                with suppress(pa.ArrowInvalid):
+                    block = self._parse(chunk)
+            if block is None:  # Of rows of unequal length, blank ones are harmless and others are named.
+                rows = [row for row in self._rows(chunk) if not row.is_blank()]
+                block = self.block_of_rows(rows, chunk.done)
             if block.rows:
                 self.refuse_stray_cells(block)
                 yield block
