@@ -6,7 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from tables.table_files import read, save, save_workbook
 
@@ -71,6 +71,7 @@ def test_damaged_files_are_read_or_refused(name):
     ),
     st.sampled_from(",\t|"),
 )
+@example([(0.0, 0, ";\n;\n;")], ",")
 def test_what_the_csv_module_writes_comes_back(rows, delimiter):
     text = io.StringIO()
     csv.writer(text, delimiter=delimiter).writerows([("x", "y", "class"), *rows])

@@ -26,6 +26,7 @@ from discrimen.io.tables.source import Block
 CHUNK_CHARACTERS = 2**21
 _DELIMITERS = "\t;|,"  # In a tie the comma loses, since it also turns up in numbers and names.
 _PROBE_ROWS = 200
+_QUOTED_CELL = re.compile(rf'(?<![^\n {_DELIMITERS}])"(?:[^"]++|"")*+"')
 _MOST_ARROW_COLUMNS = 10_000  # Past this its parser reserves gigabytes, and is hardly faster than Python's.
 
 
@@ -178,7 +179,8 @@ class Delimited(Grid):
 
 
 def _likeliest_delimiter(text: str) -> str:
-    """The sign that cuts the most rows into the same number of cells."""
+    """The sign that cuts the most rows into the same number of cells. Signs in quotes do not count."""
+    text = _QUOTED_CELL.sub("quoted", text)
 
     def agreement(delimiter: str) -> int:
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
