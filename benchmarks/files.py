@@ -61,9 +61,19 @@ def small_jobs(folder):
         "--help": ["--help"],
         "fit, 344 rows": ["fit", EXAMPLES / "penguins.csv", "--target", "species", "-o", model],
         "predict, 6 rows": ["predict", model, EXAMPLES / "new-penguins.csv"],
+        "report, 344 rows": [
+            "report",
+            EXAMPLES / "penguins.csv",
+            "--target",
+            "species",
+            "-o",
+            folder / "page",
+        ],
     }
     seconds = median_seconds([DISCRIMEN + job for job in jobs.values()], repeats=5)
-    rows = [[name, f"{s:.2f}", target] for name, s, target in zip(jobs, seconds, (0.3, 1, 1), strict=True)]
+    rows = [
+        [name, f"{s:.2f}", target] for name, s, target in zip(jobs, seconds, (0.3, 1, 1, 10), strict=True)
+    ]
     print_table(["job", "seconds", "target"], rows)
 
 

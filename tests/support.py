@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from discrimen.gaussian.rows import merge_all
+
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
 REFERENCE_SETS = ("iris", "crabs", "pima", "fgl", "vowel", "penguins", "default")
@@ -60,3 +62,13 @@ def blobs(n_rows=120, n_features=4, n_classes=3, seed=0, spread=1.0):
 
 def assert_close(actual, expected, tolerance=1e-9):
     np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance)
+
+
+class Stream:
+    """A source of training rows that come in chunks."""
+
+    def __init__(self, chunks):
+        self.chunks = chunks
+
+    def summarise(self, summary_of):
+        return merge_all(map(summary_of, self.chunks()))

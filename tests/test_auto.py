@@ -11,7 +11,7 @@ from scipy import optimize, special, stats
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import shuffle
-from support import assert_close, blobs, panel
+from support import Stream, assert_close, blobs, panel
 
 import discrimen as dn
 from discrimen.auto.candidates import Family, HeldOut
@@ -23,7 +23,7 @@ from discrimen.auto.tempering import temper
 from discrimen.bayes.coded import encode
 from discrimen.gaussian.features import Features
 from discrimen.gaussian.moments import Moments
-from discrimen.gaussian.rows import Rows, Stream
+from discrimen.gaussian.rows import Rows
 
 
 def log_loss(model, X, y):

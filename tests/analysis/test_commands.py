@@ -119,6 +119,9 @@ def test_the_json_has_the_keys_and_figures_of_r():
     text, found = report(shared("reference", "fgl", "train.csv"), *LDA, target="class")
     expected = reference("fgl").expected
     assert_close(found["canonical"]["svd"], expected["canonical"]["svd"])
+    assert set(expected["canonical"]) <= set(found["canonical"])
+    rows = reference("fgl").X[found["canonical"]["score_rows"]] - reference("fgl").X.mean(axis=0)
+    assert_close(np.abs(found["canonical"]["scores"]), np.abs(rows @ expected["canonical"]["scaling"]))
     assert_close(found["univariate"]["F"], expected["univariate"]["F"])
     assert found["manova"]["roy"] == pytest.approx(expected["manova"]["roy"], rel=1e-9)
     assert found["box_m"] is None

@@ -7,13 +7,13 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import linalg, stats
 from scipy.spatial.distance import cdist
-from support import REFERENCE_SETS, assert_close, blobs, reference
+from support import REFERENCE_SETS, Stream, assert_close, blobs, reference
 
 import discrimen as dn
 from discrimen.analysis.statistics import statistics_of
 from discrimen.bayes.labels import read_labels
 from discrimen.gaussian.features import Features
-from discrimen.gaussian.rows import Rows, Stream
+from discrimen.gaussian.rows import Rows
 
 JOINT = {"manova", "canonical", "distances", "box_m"}
 

@@ -214,3 +214,13 @@ def test_a_very_wide_table(run):
     pd.DataFrame(X).assign(y=y).to_csv("train.csv", index=False)
     run(f"{FIT} --model lda --diagonal")
     assert_close(dn.load("model").weights, LDA(diagonal=True).fit(X, y).model_.weights, 1e-6)
+
+
+def test_batches_do_not_change_the_automatic_model_when_rows_are_left_out(run, monkeypatch):
+    X, y = blobs(3_000)
+    frame = pd.DataFrame(X).add_prefix("x")
+    frame.assign(label=pd.Series(y, dtype=str).mask(frame.index == 3)).to_csv("rows.csv", index=False)
+    run("fit rows.csv --target label -o whole.model")
+    monkeypatch.setattr("discrimen.io.tables.table.MAX_BATCH_ROWS", 700)
+    run("fit rows.csv --target label -o streamed.model")
+    assert_close(dn.load("streamed.model").predict_proba(frame), dn.load("whole.model").predict_proba(frame))

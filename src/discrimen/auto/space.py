@@ -29,7 +29,7 @@ class Space:
     def of(cls, moments: Moments, among: Indices | None = None) -> "Space":
         means = moments.mean / moments.unit
         centre = means[0] + moments.frequencies @ (means - means[0])
-        within = np.sum([scatter.diagonal() for scatter in moments.scatters], axis=0) / moments.weight.sum()
+        within = moments.within_squares / moments.weight.sum()
         deviation = np.sqrt(within + moments.frequencies @ (means - centre) ** 2)
         kept = np.flatnonzero(deviation > moments.precision * np.abs(centre))
         kept = kept if among is None else np.intersect1d(kept, among)

@@ -12,9 +12,9 @@ from discrimen.kernels import worth_compiling
 
 def softmax(scores: Floats) -> Floats:
     """Posteriors of scores that are known to be valid."""
-    odds: Floats = scores - scores.max(axis=-1, keepdims=True)
+    odds: Floats = scores - np.maximum.reduce(scores, axis=-1, keepdims=True)
     np.exp(odds, out=odds)
-    odds /= odds.sum(axis=-1, keepdims=True)
+    odds /= np.add.reduce(odds, axis=-1, keepdims=True)
     return odds
 
 

@@ -38,7 +38,10 @@ def evaluate(
     from discrimen.model import load
 
     fitted = load(model) if priors is None else load(model).with_priors(parse_priors(priors))
-    classifier, losses = fitted._classifier, None if loss is None else read_loss(loss, reading)
+    classifier, losses = (
+        fitted._classifier,
+        None if loss is None else read_loss(loss, reading, fitted.classes_),
+    )
 
     def tallies(batches: Iterator[tuple[Batch, Cells]]) -> Iterator[Tally]:
         batch = None

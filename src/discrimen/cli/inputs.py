@@ -17,7 +17,7 @@ from discrimen.io.tables import Batch, ReadOptions, Table, read_loss_cells
 _MOST_UNSEEN = 1000  # Past this many, more levels would only cost memory.
 
 
-def read_loss(path: str, reading: Reading, classes: Iterable[object] = ()) -> LossTable:
+def read_loss(path: str, reading: Reading, classes: Iterable[object]) -> LossTable:
     """The data's layout is not this file's, so only the encoding and the decimal mark are shared."""
     options = ReadOptions(reading.encoding, decimal=reading.decimal)
     return LossTable(read_loss_cells(path, options, [str(label) for label in classes]))
@@ -45,10 +45,12 @@ def read_cells(
     numeric = _numeric_columns(table, features, {*labels, *keep})
     unseen: set[tuple[str, str]] = set()
     empty: set[str] | None = None
+    n_read = 0
 
     def with_cells(batch: Batch) -> tuple[Batch, Cells]:
-        nonlocal empty
-        cells = Cells(batch.numbers, tuple(batch.categories))
+        nonlocal empty, n_read
+        n_read += len(batch)
+        cells = Cells(batch.numbers, tuple(batch.categories), job_rows=round(n_read / max(batch.done, 1e-6)))
         if len(unseen) < _MOST_UNSEEN:
             unseen.update(features.unseen_levels(cells))
         if empty is None or empty:

@@ -37,13 +37,14 @@ def report(
     from discrimen.cli.training import Training
     from discrimen.io.tables import open_table
 
-    fitter, losses = Fitter.of(method), None if loss is None else read_loss(loss, reading)
+    fitter = Fitter.of(method)
     with (
         outputs([output, json], [*train, loss]) as (page, json_file),
         open_table(train, reading.options) as table,
     ):
         training = Training(table, columns, fitter)
         classifier = training.fit()
+        losses = None if loss is None else read_loss(loss, reading, classifier.classes)
         classifier = replace(classifier, notes=tuple(map(in_flags, classifier.notes)))
         locate = partial(_locate, table, training.layout, train[0] if len(train) == 1 else "")
         findings = Findings.of(classifier, fitter, training.source, training.features, losses, locate)

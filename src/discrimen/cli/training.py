@@ -1,6 +1,6 @@
 """From a table to a source of training rows, which knows what it left out."""
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,7 +15,7 @@ from discrimen.cli.progress import progress
 from discrimen.cli.target import FEW_CLASSES, are_integers, as_integers, check_target, row_counters
 from discrimen.errors import InputError, listing, warn
 from discrimen.gaussian.classifier import Classifier
-from discrimen.gaussian.rows import Rows, Source, Stream, Summary
+from discrimen.gaussian.rows import Rows, Source, Summary, merge_all
 from discrimen.io.tables import Batch, Table, warn_about_labels
 
 _TARGET_ROWS = 50_000
@@ -113,17 +113,25 @@ class _Passes:
     begun: Generator[Batch, None, None]  # serves the first pass, so that no batch is read twice
     count: int = 0
 
-    def summarise(self, summary_of: Callable[[Rows], Summary]) -> Summary:
+    def summarise(self, summary_of: Callable[[Rows], Any]) -> Any:
+        from threadpoolctl import threadpool_limits
+
         unread = self.layout.batches(self.table) if self.count else self.begun
         self.count += 1
-        with progress(unread, f"Reading, pass {self.count}") as batches:
-            return Stream(partial(self._numbered, batches)).summarise(summary_of)
+        start = 0  # Positions skip the rows left out, as they do in a table of one batch.
 
-    def _numbered(self, batches: Iterator[Batch]) -> Iterator[Rows]:
-        start = 0
-        for rows in map(self.layout.rows, batches):
-            yield replace(rows, start=start)
-            start += len(rows)
+        def tally_of(batch: Batch) -> Any:
+            nonlocal start
+            tally = summary_of(replace(self.layout.rows(batch), start=start))
+            start += tally.n_rows
+            return tally
+
+        # BLAS threads gain nothing on a batch, and would take the cores that read the next one.
+        with (
+            threadpool_limits(1, "blas"),
+            progress(unread, f"Reading, pass {self.count}") as batches,
+        ):
+            return merge_all(map(tally_of, batches))
 
 
 class _TextLabel(Exception):

@@ -114,8 +114,7 @@ class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[m
     def _training_rows(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None, *, reset: bool
     ) -> tuple[Rows, Features]:
-        # Finiteness is checked in the pass that does the work.
-        numbers = validate_data(self, _unmasked(X), reset=reset, ensure_all_finite=False)
+        numbers = self._numbers(X, reset=reset)
         names = getattr(self, "feature_names_in_", None)
         rows = Rows(numbers, self._labels(y), read_weights(sample_weight, len(numbers)))
         return rows, Features(numbers.shape[1], None if names is None else tuple(names))
@@ -128,9 +127,12 @@ class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[m
 
     def _cells(self, X: Any) -> Cells:
         check_is_fitted(self)
-        return Cells(validate_data(self, _unmasked(X), reset=False, ensure_all_finite=False))
+        return Cells(self._numbers(X, reset=False))
 
-
-def _unmasked(X: Any) -> Any:
-    """scikit-learn's validation would drop a mask and use the values under it."""
-    return as_real(X, "X") if isinstance(X, np.ma.MaskedArray) else X
+    def _numbers(self, X: Any, *, reset: bool) -> Floats:
+        """Finiteness is checked later, in the pass that does the work."""
+        if isinstance(X, np.ma.MaskedArray):  # scikit-learn would use the values under the mask
+            X = as_real(X, "X")
+        ready = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind == "f"
+        numbers: Floats = validate_data(self, X, reset=reset, skip_check_array=ready, ensure_all_finite=False)
+        return numbers

@@ -20,10 +20,12 @@ class Covariance:
 
     @classmethod
     def of(cls, scatter: Scatter) -> "Covariance":
-        return cls(scatter, np.zeros_like(scatter.diagonal()))
+        return cls(scatter, np.zeros(len(scatter.diagonal())))
 
     @classmethod
     def sum(cls, parts: Sequence["Covariance"]) -> "Covariance":
+        if len(parts) == 1:
+            return parts[0]
         return cls(total([part.scatter for part in parts]), np.sum([part.ridge for part in parts], axis=0))
 
     @property

@@ -71,7 +71,8 @@ class Densities:
         return [self.widen(whitener.T).T if whitener.ndim == 2 else whitener for whitener in plain]
 
     @cached_property
-    def _small_triangles(self) -> Floats | None:
+    def small_triangles(self) -> Floats | None:
+        """Each class's own triangle in one array, where that copy costs little."""
         dense = not self.shared and isinstance(self.factors[0], DenseFactor)
         return np.array(self.whiteners) if dense and self.means.shape[1] <= _SMALL else None
 
@@ -90,10 +91,6 @@ class Densities:
 
     def squared_distances(self, rows: Floats) -> Floats:
         """(n_rows, n_classes) for complete rows."""
-        if len(rows) == 1 and self._small_triangles is not None:
-            # One call for all classes: with a single row, the calls are the whole cost.
-            columns = self._small_triangles @ (rows - self.means)[:, :, None]
-            return (columns.mT @ columns)[:, 0].T
         rows = self._kept_columns(rows)
         if self.shared:
             whitened = self.factors[0].whiten(rows - self.centre[self.kept])

@@ -45,7 +45,9 @@ class Estimation:
     def quick(self) -> tuple[Densities, Screening] | None:
         """The densities, unless a covariance is so near singular that it needs `thorough`."""
         covariances = partial(self.rule.covariances, self.moments, self.scatters)
-        if all((c.ridge > _NEGLIGIBLE_RIDGE * c.variances()).all() for c in covariances()):
+        if self.rule.adds_ridge and all(
+            (c.ridge > _NEGLIGIBLE_RIDGE * c.variances()).all() for c in covariances()
+        ):
             screening = Screening(np.arange(len(self.moments.unit)), np.zeros_like(self.moments.unit))
             return self._densities([c.factor() for c in covariances()], screening), screening
         screening, factors = self._screen(thorough=False), []
@@ -90,7 +92,7 @@ class Estimation:
         spread = own_multiples**2 * own + pooled_multiple * (
             pooled_multiple * pooled + 2 * own_multiples * own
         )
-        plain = not (rule.shrinkage or rule.reg_param or rule.diagonal or rule.covariance_estimator)
+        plain = not (rule.adds_ridge or rule.diagonal or rule.covariance_estimator)
         if plain and (spread > 0).all() and (bias**2 > (n_kept - 1) * spread).all():
             return NormalTails(bias * weight / (weight + 1), bias**2 / spread)
         return NormalTails(weight / (weight + 1))

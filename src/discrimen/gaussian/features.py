@@ -24,7 +24,8 @@ class Cells(NamedTuple):
     job_rows: int = 0
 
     def take(self, rows: Any) -> "Cells":
-        return Cells(self.numbers[rows], tuple(column.take(rows) for column in self.categories))
+        categories = tuple(column.take(rows) for column in self.categories)
+        return Cells(self.numbers[rows], categories, max(self.job_rows, len(self.numbers)))
 
     def by_blocks(self, work: Callable[["Cells"], NDArray[Any]], n_classes: int) -> NDArray[Any]:
         """Gather a result for each row, a block at a time so that no temporary is the size of the input."""
@@ -34,7 +35,7 @@ class Cells(NamedTuple):
             return work(self)
         for block in row_blocks(n_rows, step):
             try:
-                part = work(self.take(block)._replace(job_rows=max(n_rows, self.job_rows)))
+                part = work(self.take(block))
             except RowError as error:
                 raise RowError(block.start + error.row, error.problem) from None
             if not block.start:

@@ -37,9 +37,13 @@ class LinearForm:
         """The offsets when the centre is the mean of class k and the weights are relative to its own."""
         return _half_squares(self.positions - self.positions[k])
 
-    def scores(self, rows: Floats, log_priors: Floats) -> Floats:
-        scores = (rows - self.centre) @ self.weights.T
+    def about_centre(self, rows: Floats) -> Floats:
+        scores: Floats = (rows - self.centre).dot(self.weights.T)
         scores += self.offsets
+        return scores
+
+    def scores(self, rows: Floats, log_priors: Floats) -> Floats:
+        scores = self.about_centre(rows)
         if self.is_stiff:
             winners = (scores + log_priors).argmax(axis=1)
             for k in np.unique(winners):

@@ -1,7 +1,7 @@
 """All that a Gaussian fit needs of the rows: weight, mean and centred scatter per class."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -19,6 +19,7 @@ Form: TypeAlias = Literal["diagonal", "pooled", "per_class"]
 
 # Columns within this many powers of ten of 1 can be squared and summed as they are.
 _SAFE_DIGITS = 100
+_BATCH_CELLS = 2**21
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,11 @@ class Moments:
     def within(self) -> Scatter:
         """The scatter summed over classes."""
         return total(self.scatters)
+
+    @property
+    def within_squares(self) -> Floats:
+        """The diagonal of `within`, without the cost of the rest."""
+        return reduce(np.add, (scatter.diagonal() for scatter in self.scatters))
 
     @property
     def frequencies(self) -> Floats:
@@ -103,8 +109,9 @@ class Moments:
 
     def _magnitude(self) -> Floats:
         """The size of the values in each column, in the moments' units."""
-        squares = np.sum([scatter.diagonal() for scatter in self.scatters], axis=0)
-        size: Floats = np.abs(self.mean).max(axis=0) / self.unit + np.sqrt(squares / self.weight.sum())
+        size: Floats = np.abs(self.mean).max(axis=0) / self.unit + np.sqrt(
+            self.within_squares / self.weight.sum()
+        )
         return size
 
     def _in_safe_range(self) -> bool:
@@ -148,7 +155,9 @@ def _accumulate(rows: Rows, form: Form, roots: bool, unit: Floats | None) -> Mom
     compiled = not roots and n_features > 0 and worth_compiling(rows.numbers.size, multiply_adds)
     # Blocks bound the temporaries, and are tall enough for merging them to cost little.
     step = max(8 * block_rows(n_features), 8 * n_features, 64 * len(rows.labels.levels))
-    if n_rows <= step or (compiled and unit is None):
+    # NumPy would first copy a block of column-major rows, so a table's batch is better taken whole.
+    is_batch = rows.numbers.flags.f_contiguous and rows.numbers.size <= _BATCH_CELLS
+    if n_rows <= step or is_batch or (compiled and unit is None):
         return _chunk_moments(rows, form, roots, compiled, unit)
     blocks = (rows.take(block) for block in row_blocks(n_rows, step))
     return merge_all(_chunk_moments(block, form, roots, compiled, unit) for block in blocks)
@@ -180,9 +189,12 @@ def _by_kernel(rows: Rows, form: Form) -> tuple[Floats, Floats, list[Scatter]]:
 
 def _by_numpy(rows: Rows, form: Form, roots: bool) -> tuple[Floats, Floats, list[Scatter]]:
     levels, codes = rows.labels
-    order = np.argsort(codes, kind="stable")
-    centred = rows.numbers[order].astype(np.float64, copy=False)
-    frequencies = rows.frequencies[order]
+    # NumPy sorts short codes by radix, and gathers fastest along the way the cells lie in memory.
+    order = np.argsort(codes.astype(np.min_scalar_type(len(levels))), kind="stable")
+    by_column = rows.numbers.strides[0] < rows.numbers.strides[1]
+    gathered = rows.numbers.T.take(order, axis=1).T if by_column else rows.numbers.take(order, axis=0)
+    centred = gathered.astype(np.float64, copy=False)
+    frequencies = rows.frequencies if rows.weights is None else rows.weights[order]
     ends = np.cumsum(np.bincount(codes, minlength=len(levels))).tolist()
     spans = [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
     weight = np.bincount(codes, rows.weights, minlength=len(levels)).astype(np.float64)
@@ -191,8 +203,9 @@ def _by_numpy(rows: Rows, form: Form, roots: bool) -> tuple[Floats, Floats, list
         members, shares = centred[spans[k]], frequencies[spans[k]] / weight[k]
         # Correcting the first estimate makes the mean of a constant column exactly that constant.
         rough = shares @ members
-        mean[k] = rough + shares @ (members - rough)
-        members -= mean[k]
+        members -= rough
+        mean[k] = rough + shares @ members
+        members -= mean[k] - rough
     if rows.weights is not None:
         centred *= np.sqrt(frequencies)[:, None]
 

@@ -64,16 +64,6 @@ class Rows:
         return summary_of(self)
 
 
-@dataclass(frozen=True)
-class Stream:
-    """A source whose chunks, of which there is at least one, are read anew for each pass."""
-
-    chunks: Callable[[], Iterable[Rows]]
-
-    def summarise(self, summary_of: Callable[[Rows], Summary]) -> Summary:
-        return merge_all(map(summary_of, self.chunks()))
-
-
 def merge_all(summaries: Iterable[Summary]) -> Summary:
     return reduce(lambda merged, summary: merged.merge(summary), summaries)
 

@@ -62,6 +62,10 @@ class Rule:
         return 0.0 if self.shrinkage is None or self.shrinkage == "auto" else float(self.shrinkage)
 
     @property
+    def adds_ridge(self) -> bool:
+        return bool(self.shrinkage or self.reg_param)
+
+    @property
     def needs_rows(self) -> bool:
         return self.shrinkage == "auto" or self.covariance_estimator is not None
 

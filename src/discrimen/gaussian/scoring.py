@@ -41,6 +41,8 @@ def score_rows(
     linear = densities.is_linear and output != "scores"
     normalise = output == "posterior"
     with np.errstate(all="ignore"):
+        if normalise and len(rows) == 1 and (scores := _one_row(densities, rows[0])) is not None:
+            return softmax(scores + log_priors).astype(dtype, copy=False)[None]
         by = _by_kernel if _suits_kernel(densities, cells.job_rows or len(rows), linear) else _by_numpy
         result, flagged = by(densities, rows, log_priors, linear, normalise, dtype)
         for block in row_blocks(len(flagged), careful_rows(densities)) if flagged.size else ():
@@ -61,6 +63,18 @@ def check_cells(rows: Floats, numbering: Any, allow_gaps: bool) -> None:
     if bad.any():
         row, column = np.argwhere(bad)[0]
         raise refuse_cell(int(numbering[row]), int(column), rows[row, column])
+
+
+def _one_row(densities: Densities, row: Floats) -> Floats | None:
+    """An ordinary row's scores in the fewest NumPy calls, which are its whole cost; None for any other."""
+    if densities.is_linear and not densities.linear.is_stiff:
+        scores = densities.linear.about_centre(row)
+    elif densities.small_triangles is not None:
+        whitened = densities.small_triangles @ (row - densities.means)[:, :, None]
+        scores = densities.terms.at((whitened.mT @ whitened).ravel())
+    else:
+        return None
+    return scores if len(densities.kept) == len(row) and scores.dot(scores) < HUGE_SCORE**2 else None
 
 
 def _suits_kernel(densities: Densities, n_rows: int, linear: bool) -> bool:

@@ -23,6 +23,7 @@ from discrimen.gaussian.rows import Source
 Locator: TypeAlias = Callable[[set[int]], Mapping[int, str]]
 
 _NOTABLE_ROWS = 10
+_SCORED_ROWS = 150
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ class Findings:
     def figures(self) -> dict[str, Any]:
         model = self.classifier
         unavailable = {"cross_validation": self.why_not_validated} if self.why_not_validated else {}
-        return {
+        figures = {
             "model": {
                 "classes": model.classes,
                 "counts": model.counts,
@@ -96,6 +97,15 @@ class Findings:
             "cross_validation": self.validation,
             **fields_of(replace(self.statistics, unavailable=self.statistics.unavailable | unavailable)),
         }
+        if (canonical := self.statistics.canonical) is not None:
+            numbers, positions = self.subset.rows.numbers, self.subset.positions
+            in_order = np.argsort(positions)
+            shown = in_order[~np.isnan(numbers[in_order][:, canonical.scaling.any(axis=1)]).any(axis=1)][
+                :_SCORED_ROWS
+            ]
+            scores = np.nan_to_num(numbers[shown] - canonical.centre) @ canonical.scaling
+            figures["canonical"] = fields_of(canonical) | {"scores": scores, "score_rows": positions[shown]}
+        return figures
 
 
 def _validation(

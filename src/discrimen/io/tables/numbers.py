@@ -119,7 +119,7 @@ def _complaint(cell: str, unclear: bool) -> str:
         )
     return (
         f"{cell[:60]!r} is not a number. Correct the cell, or pass it to --missing if it marks a gap. "
-        "A column of categories needs --categorical when fitting, and --ignore leaves one out."
+        "In training data, a column of categories needs --categorical, and --ignore leaves one out."
     )
 
 

@@ -15,7 +15,7 @@ from discrimen.io.tables.delimited import Delimited
 from discrimen.io.tables.options import ReadOptions
 from discrimen.io.tables.source import Source
 
-BATCH_CELLS = 2**22  # Enough for the compiled path.
+BATCH_CELLS = 2_000_000  # Few enough for the allocator to reuse their memory.
 MAX_BATCH_ROWS = 2**20
 
 
@@ -57,7 +57,7 @@ class Table:
 
         The usual spellings of a missing value are gaps in `numeric` and `categories`; in `labels` only
         empty cells and the user's own spellings are. `verbatim` columns stay as stored. Batches hold
-        `rows` rows, by default a little over `BATCH_CELLS` cells.
+        `rows` rows, by default about `BATCH_CELLS` cells.
         """
         groups = (numeric, categories, labels, verbatim)
         selections = [Selection(source, *map(source.names.locate, groups)) for source in self._sources]
