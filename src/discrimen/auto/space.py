@@ -10,6 +10,7 @@ import numpy as np
 
 from discrimen.bayes.arrays import Floats, Indices
 from discrimen.gaussian.factors import DenseFactor, Factor, LowRankFactor
+from discrimen.gaussian.factors.low_rank import span_of
 from discrimen.gaussian.limits import check_memory
 from discrimen.gaussian.moments import Moments
 from discrimen.gaussian.scatter import RootScatter
@@ -39,7 +40,7 @@ class Space:
 
         basis, roots = None, [scatter.rows for scatter in scatters if isinstance(scatter, RootScatter)]
         if len(roots) == len(scatters) and sum(map(len, roots)) + len(means) < len(kept):
-            basis = np.linalg.qr(np.concatenate([*roots, means]).T)[0]
+            basis = span_of(np.concatenate([*roots, means]))[0]
             means, scatters = means @ basis, [RootScatter(root @ basis) for root in roots]
         check_memory(*means.shape)
         matrices = np.array([scatter.dense() for scatter in scatters])

@@ -42,7 +42,7 @@ def report(
         outputs([output, json], [*train, loss]) as (page, json_file),
         open_table(train, reading.options) as table,
     ):
-        training = Training(table, columns, fitter)
+        training = Training(table, columns, fitter, in_order=True)
         classifier = training.fit()
         losses = None if loss is None else read_loss(loss, reading, classifier.classes)
         classifier = replace(classifier, notes=tuple(map(in_flags, classifier.notes)))

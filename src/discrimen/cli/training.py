@@ -1,6 +1,6 @@
 """From a table to a source of training rows, which knows what it left out."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,19 +17,22 @@ from discrimen.errors import InputError, listing, warn
 from discrimen.gaussian.classifier import Classifier
 from discrimen.gaussian.rows import Rows, Source, Summary, merge_all
 from discrimen.io.tables import Batch, Table, warn_about_labels
+from discrimen.kernels.threads import run_in_order, thread_count
 
 _TARGET_ROWS = 50_000
+_NARROW = 64  # Up to this many columns, the moments of several batches take little memory.
 
 
 class Training:
     """The labelled rows of a table, which must stay open while they are used.
 
     `source` is plain `Rows` if the table is one batch, and otherwise reads it anew for each pass.
+    Two batches may then be summarised at once, unless they must come `in_order`.
     """
 
     source: Source
 
-    def __init__(self, table: Table, columns: Columns, fitter: Fitter) -> None:
+    def __init__(self, table: Table, columns: Columns, fitter: Fitter, *, in_order: bool = False) -> None:
         self._fitter, self._name = fitter, table.name
         self.layout = layout = Layout.of(table, columns, complete_only=fitter.rule is not None)
         self.features = layout.features
@@ -49,7 +52,8 @@ class Training:
             self._refuse_empty(len(head))
             self.source = replace(head, labels=as_integers(head.labels)) if self._integers else head
         else:
-            self.read_from(_Passes(table, layout, _resumed(first, batches)))
+            threads = 1 if in_order or self.features.n_numeric > _NARROW else min(2, thread_count())
+            self.read_from(_Passes(table, layout, _resumed(first, batches), threads))
 
     def read_from(self, chunks: Source) -> None:
         """Take the rows from a source of what `layout.rows` makes, such as a cluster."""
@@ -111,27 +115,29 @@ class _Passes:
     table: Table
     layout: Layout
     begun: Generator[Batch, None, None]  # serves the first pass, so that no batch is read twice
+    threads: int
     count: int = 0
 
-    def summarise(self, summary_of: Callable[[Rows], Any]) -> Any:
+    def summarise(self, summary_of: Callable[[Rows], Summary]) -> Summary:
         from threadpoolctl import threadpool_limits
 
         unread = self.layout.batches(self.table) if self.count else self.begun
         self.count += 1
-        start = 0  # Positions skip the rows left out, as they do in a table of one batch.
+        merged: list[Summary] = []
 
-        def tally_of(batch: Batch) -> Any:
-            nonlocal start
-            tally = summary_of(replace(self.layout.rows(batch), start=start))
-            start += tally.n_rows
-            return tally
+        def collect(summary: Summary) -> None:
+            merged[:] = [merge_all([*merged, summary])]
 
         # BLAS threads gain nothing on a batch, and would take the cores that read the next one.
-        with (
-            threadpool_limits(1, "blas"),
-            progress(unread, f"Reading, pass {self.count}") as batches,
-        ):
-            return merge_all(map(tally_of, batches))
+        with threadpool_limits(1, "blas"), progress(unread, f"Reading, pass {self.count}") as batches:
+            run_in_order(summary_of, self._numbered(batches), collect, self.threads)
+        return merged[0]
+
+    def _numbered(self, batches: Iterator[Batch]) -> Iterator[Rows]:
+        start = 0  # Positions skip unlabelled rows, as they do in a table of one batch.
+        for rows in map(self.layout.rows, batches):
+            yield replace(rows, start=start)
+            start += int((rows.labels.codes != MISSING).sum())
 
 
 class _TextLabel(Exception):

@@ -1,12 +1,13 @@
 """All that a Gaussian fit needs of the rows: weight, mean and centred scatter per class."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Literal, TypeAlias
 
 import numpy as np
 
-from discrimen.bayes.arrays import EPSILON, Floats, Labels, block_rows
+from discrimen.bayes.arrays import EPSILON, Floats, Indices, Labels, block_rows
 from discrimen.bayes.coded import union_levels
 from discrimen.errors import RowError
 from discrimen.gaussian.limits import check_memory, check_size
@@ -189,30 +190,38 @@ def _by_kernel(rows: Rows, form: Form) -> tuple[Floats, Floats, list[Scatter]]:
 
 def _by_numpy(rows: Rows, form: Form, roots: bool) -> tuple[Floats, Floats, list[Scatter]]:
     levels, codes = rows.labels
-    # NumPy sorts short codes by radix, and gathers fastest along the way the cells lie in memory.
+    # NumPy sorts short codes by radix.
     order = np.argsort(codes.astype(np.min_scalar_type(len(levels))), kind="stable")
-    by_column = rows.numbers.strides[0] < rows.numbers.strides[1]
-    gathered = rows.numbers.T.take(order, axis=1).T if by_column else rows.numbers.take(order, axis=0)
-    centred = gathered.astype(np.float64, copy=False)
-    frequencies = rows.frequencies if rows.weights is None else rows.weights[order]
-    ends = np.cumsum(np.bincount(codes, minlength=len(levels))).tolist()
-    spans = [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
-    weight = np.bincount(codes, rows.weights, minlength=len(levels)).astype(np.float64)
-    mean = np.zeros((len(levels), centred.shape[1]))
-    for k in np.flatnonzero(weight):
-        members, shares = centred[spans[k]], frequencies[spans[k]] / weight[k]
-        # Correcting the first estimate makes the mean of a constant column exactly that constant.
-        rough = shares @ members
-        members -= rough
-        mean[k] = rough + shares @ members
-        members -= mean[k] - rough
-    if rows.weights is not None:
-        centred *= np.sqrt(frequencies)[:, None]
+    counts = np.bincount(codes, minlength=len(levels))
+    weight = (counts if rows.weights is None else np.bincount(codes, rows.weights, len(levels))).astype(float)
+    mean = np.zeros((len(levels), rows.numbers.shape[1]))
+
+    def centred(k: int, end: int) -> Floats:
+        members = order[end - counts[k] : end]
+        values = _gather(rows.numbers, members)
+        frequencies = np.ones(len(members)) if rows.weights is None else rows.weights[members]
+        if weight[k]:
+            # Correcting the first estimate makes the mean of a constant column exactly that constant.
+            rough = frequencies.dot(values) / weight[k]
+            values -= rough
+            mean[k] = rough + frequencies.dot(values) / weight[k]
+            values -= mean[k] - rough
+        if rows.weights is not None:
+            values *= np.sqrt(frequencies)[:, None]
+        return values
 
     def shaped(root: RootScatter) -> Scatter:
         if form == "diagonal":
             return DiagonalScatter(root.diagonal())
         return total([root]) if roots else DenseScatter(root.dense())
 
-    parts = [centred] if form == "pooled" else [centred[span] for span in spans]
+    parts: Iterable[Floats] = map(centred, range(len(levels)), np.cumsum(counts))
+    if form == "pooled":
+        parts = [np.concatenate([mean[:0], *parts])]
     return weight, mean, [shaped(RootScatter(part)) for part in parts]
+
+
+def _gather(numbers: Floats, rows: Indices) -> Floats:
+    """A float64 copy of some rows, taken along the way the cells lie in memory."""
+    taken = numbers.T.take(rows, axis=1).T if numbers.flags.f_contiguous else numbers[rows]
+    return taken.astype(np.float64, copy=False)

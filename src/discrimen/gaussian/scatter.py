@@ -66,7 +66,7 @@ class RootScatter:
         return squares
 
     def dense(self) -> Floats:
-        return self.rows.T @ self.rows
+        return np.asarray(self.rows.T.dot(self.rows))  # `@` would hold the GIL for so small a result
 
     def times(self, multiple: float) -> "RootScatter":
         return RootScatter(self.rows * np.sqrt(multiple))

@@ -23,7 +23,7 @@ class LowRankFactor:
     def of_root(cls, root: Floats, ridge: Floats) -> "LowRankFactor":
         """The factor of rootᵀ·root + diag(ridge)."""
         scale = np.sqrt(ridge)
-        basis, triangle = np.linalg.qr((root / scale).T)
+        basis, triangle = span_of(root / scale)
         return cls(scale, basis, triangle @ triangle.T)
 
     @cached_property
@@ -73,3 +73,11 @@ class LowRankFactor:
     def _in_span(self, change: Callable[[Floats], Floats], z: Floats) -> Floats:
         inside = z @ self.basis
         return z + (change(inside) - inside) @ self.basis.T
+
+
+def span_of(rows: Floats) -> tuple[Floats, Floats]:
+    """Q and R with rowsᵀ = QR. It overwrites `rows`, where NumPy would make three copies of them."""
+    from scipy.linalg import qr
+
+    basis, triangle = qr(rows.T, overwrite_a=True, mode="economic", check_finite=False)
+    return basis, triangle
