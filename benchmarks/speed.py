@@ -97,7 +97,11 @@ def measure_others():
     for name, (our_kind, their_kind, solvers) in KINDS.items():
         model, theirs = our_kind().fit(X, y).model_, their_kind().fit(X[:9999], y[:9999])
         yield compare(
-            f"{name}, one row", 8, partial(model.predict_proba, row), partial(theirs.predict_proba, row), 2000
+            f"{name}, one row",
+            8,
+            partial(model.predict_proba, row),
+            partial(theirs.predict_proba, row),
+            10_000,
         )
         fits = [partial(their_kind(solver=solver).fit, *small) for solver in solvers]
         fastest = min(fits, key=lambda fit: timeit.timeit(fit, number=100))

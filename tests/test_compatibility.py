@@ -24,7 +24,7 @@ def signature(function):
 
 def is_ours(member):
     function = member.fget if isinstance(member, property) else member
-    return getattr(function, "__module__", "").startswith("discrimen")
+    return str(getattr(function, "__module__", "")).startswith("discrimen")
 
 
 def members(name, kind):

@@ -115,10 +115,11 @@ def test_same_axes_as_scikit_learn():
 @since_1_9
 @pytest.mark.parametrize("kind", [LDA, QDA])
 @pytest.mark.parametrize("shrinkage", [0.4, "auto"])
-def test_wide_shrinkage_matches_the_dense_answer(kind, shrinkage):
-    X, y = blobs(60, 300, spread=0.15)
-    theirs = getattr(peer, kind.__name__)(solver="eigen", shrinkage=shrinkage).fit(X[:40], y[:40])
-    ours = kind(shrinkage=shrinkage).fit(X[:40], y[:40])
+@pytest.mark.parametrize("n_rows", [40, 400])
+def test_shrinkage_on_many_features_matches_scikit_learn(kind, shrinkage, n_rows):
+    X, y = blobs(n_rows + 20, 300, spread=0.15)
+    theirs = getattr(peer, kind.__name__)(solver="eigen", shrinkage=shrinkage).fit(X[:n_rows], y[:n_rows])
+    ours = kind(shrinkage=shrinkage).fit(X[:n_rows], y[:n_rows])
     assert_close(ours.predict_proba(X), theirs.predict_proba(X))
 
 

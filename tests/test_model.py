@@ -11,6 +11,8 @@ from support import assert_close, blobs
 import discrimen as dn
 from discrimen import LinearDiscriminantAnalysis as LDA
 from discrimen import QuadraticDiscriminantAnalysis as QDA
+from discrimen.gaussian.covariance import Covariance
+from discrimen.gaussian.scatter import DenseScatter, DiagonalScatter, RootScatter
 
 MEANS = np.array([[0.0, 1], [2, -1], [1, 3]])
 COVARIANCES = np.array([[[2, 0.5], [0.5, 1]], [[1, -0.3], [-0.3, 3]], [[1, 0], [0, 1]]])
@@ -166,3 +168,24 @@ def test_small_jobs_import_nothing_heavy():
         assert "numba" not in sys.modules
     """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("n_features", [5, 300])
+@pytest.mark.parametrize("shape", ["dense", "root", "diagonal"])
+def test_every_factor_agrees_with_its_dense_form(shape, n_features):
+    rng = np.random.default_rng(0)
+    root, vectors = RootScatter(rng.normal(size=(20, n_features))), rng.normal(size=(3, n_features))
+    scatter = {
+        "dense": DenseScatter(root.dense()),
+        "root": root,
+        "diagonal": DiagonalScatter(root.diagonal()),
+    }
+    covariance, units = (
+        Covariance(scatter[shape], rng.uniform(1, 2, n_features)),
+        rng.uniform(1, 3, n_features),
+    )
+    factor, dense = covariance.factor().stretch(units), covariance.dense() * np.outer(units, units)
+    assert_close(factor.pull_back(factor.whiten(vectors)), np.linalg.solve(dense, vectors.T).T, 1e-12)
+    assert_close(factor.colour(factor.whiten(vectors)), vectors, 1e-12)
+    assert_close(factor.variances(), dense.diagonal())
+    assert_close(factor.log_determinant, np.linalg.slogdet(dense)[1])

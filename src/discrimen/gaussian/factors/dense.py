@@ -8,7 +8,8 @@ from discrimen.bayes.arrays import Floats
 from discrimen.gaussian.gaps import Gaps
 from discrimen.gaussian.scatter import triangular_root
 
-_SMALL_TRIANGLE = 48
+# Up to this size NumPy's slower routines cost less than importing SciPy and waking its own BLAS.
+_SMALL = 256
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class DenseFactor:
 
         Scaling to unit diagonal would not change a digit of Cholesky's accuracy, so only the inverse gets it.
         """
-        return cls._of_triangle(np.linalg.cholesky(covariance))
+        return cls._of_triangle(_lower_cholesky(covariance))
 
     @classmethod
     def of_root(cls, root: Floats) -> "DenseFactor":
@@ -35,9 +36,9 @@ class DenseFactor:
     def _of_triangle(cls, lower: Floats) -> "DenseFactor":
         deviation = np.sqrt(np.einsum("ij,ij->i", lower, lower))
         lower /= deviation[:, None]
-        _invert_in_place(lower)
-        lower /= deviation
-        return cls(lower)
+        whitener = _inverse(lower)
+        whitener /= deviation
+        return cls(whitener)
 
     @property
     def log_determinant(self) -> float:
@@ -65,9 +66,8 @@ class DenseFactor:
 
     def _cholesky(self) -> Floats:
         diagonal = self.whitener.diagonal()
-        lower = self.whitener / diagonal
-        _invert_in_place(lower)
-        return lower / diagonal[:, None]
+        lower: Floats = _inverse(self.whitener / diagonal) / diagonal[:, None]
+        return lower
 
 
 def project_out_gaps(whitened: Floats, whitener: Floats, gaps: Gaps) -> tuple[Floats, Floats]:
@@ -85,14 +85,19 @@ def project_out_gaps(whitened: Floats, whitener: Floats, gaps: Gaps) -> tuple[Fl
     return whitened, growth
 
 
-def _invert_in_place(lower: Floats) -> None:
-    """Invert a lower triangle by halves. SciPy's routine would bring a slow import and a second BLAS."""
-    if len(lower) <= _SMALL_TRIANGLE:
+def _lower_cholesky(matrix: Floats) -> Floats:
+    if len(matrix) <= _SMALL:
+        return np.linalg.cholesky(matrix)
+    from scipy.linalg import cholesky
+
+    return np.asarray(cholesky(matrix.T, check_finite=False).T)
+
+
+def _inverse(lower: Floats) -> Floats:
+    """Of a lower triangle, which it may overwrite."""
+    if len(lower) <= _SMALL:
         # An upper triangle needs no pivoting, so its zeros stay exact.
-        lower[:] = np.linalg.inv(lower.T).T
-        return
-    half = len(lower) // 2
-    top, corner, bottom = lower[:half, :half], lower[half:, :half], lower[half:, half:]
-    _invert_in_place(top)
-    _invert_in_place(bottom)
-    np.negative(bottom @ (corner @ top), out=corner)
+        return np.ascontiguousarray(np.linalg.inv(lower.T).T)
+    from scipy.linalg.lapack import dtrtri
+
+    return np.asarray(dtrtri(lower.T, overwrite_c=True)[0].T)
