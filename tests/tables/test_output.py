@@ -11,7 +11,7 @@ from tables.table_files import read, save
 
 from discrimen.bayes.coded import Coded
 from discrimen.errors import InputError
-from discrimen.io.atomic import atomic_write
+from discrimen.io.atomic import atomic_write, refuse_overwrite
 from discrimen.io.tables import open_output, open_table
 
 
@@ -68,17 +68,20 @@ def test_an_interrupted_run_leaves_the_old_file(name):
 @pytest.mark.parametrize(
     ("path", "names", "message"),
     [
-        ("link.csv", ["a"], "would overwrite the input"),
-        ("hard.csv", ["a"], "would overwrite the input"),
         ("o.csv", ["a", "a"], "two columns named 'a'"),
         ("o.xlsx", ["a"], "Cannot write"),
     ],
 )
 def test_refusals(path, names, message):
-    Path("link.csv").symlink_to(save("x\n1\n"))
-    Path("hard.csv").hardlink_to("t.csv")
-    with pytest.raises(InputError, match=message), open_output(path, names, ["t.csv"]):
+    with pytest.raises(InputError, match=message), open_output(path, names):
         pass
+
+
+@pytest.mark.parametrize("link", [Path.symlink_to, Path.hardlink_to])
+def test_an_input_is_known_through_a_link(link):
+    link(Path("link.csv"), save("x\n1\n"))
+    with pytest.raises(InputError, match="would overwrite the input"):
+        refuse_overwrite("link.csv", ["t.csv"])
 
 
 def test_replacing_keeps_the_mode_and_the_link():

@@ -5,7 +5,7 @@ import io
 import os
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol, TypeAlias
@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from discrimen.bayes.coded import MISSING, Coded
 from discrimen.errors import InputError, listing
-from discrimen.io.atomic import atomic_write, refuse_overwrite
+from discrimen.io.atomic import atomic_write
 from discrimen.io.tables.arrays import NO_TEXT, Arrow, from_numbers, from_texts, is_text
 from discrimen.io.tables.levels import cell_text
 
@@ -38,7 +38,6 @@ class TableWriter(Protocol):
 def open_output(
     path: str | os.PathLike[str] | None,
     names: Sequence[str],
-    inputs: Iterable[str | os.PathLike[str]] = (),
     verbatim: bool = False,
 ) -> Iterator[TableWriter]:
     """A table in the format that the extension names, or CSV on standard output for None or "-".
@@ -60,11 +59,7 @@ def open_output(
 
     with ExitStack() as stack:
         file: BinaryIO | io.BufferedIOBase
-        if path is None or path == "-":
-            file = sys.stdout.buffer
-        else:
-            refuse_overwrite(path, inputs)
-            file = stack.enter_context(atomic_write(path))
+        file = sys.stdout.buffer if path is None or path == "-" else stack.enter_context(atomic_write(path))
         if name.endswith(".gz"):
             file = stack.enter_context(gzip.GzipFile("", "wb", compresslevel=4, fileobj=file, mtime=0))
         writer = (
