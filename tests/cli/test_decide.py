@@ -62,6 +62,13 @@ def test_it_reads_what_predict_wrote(run, model):
     )
 
 
+def test_a_kept_column_that_starts_like_a_probability_can_be_ignored(run, table):
+    table("p_value,predicted,p_a,p_b\n0.3,a,0.6,0.4\n")
+    result = run("decide table.csv --from probabilities --ignore p_value").table
+    assert list(result) == ["predicted", "p_a", "p_b"]
+    assert run("decide table.csv --from probabilities --keep p_value").table.p_value.tolist() == [0.3]
+
+
 def test_doubtful_scores_get_a_warning(run, table):
     table("a,b\n0.2,0.8\n")
     assert "--from probabilities" in run("decide table.csv --from scores").err

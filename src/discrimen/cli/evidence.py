@@ -52,7 +52,7 @@ class Evidence:
 
 def _class_columns(table: Table, others: Collection[str]) -> tuple[Labels, list[str]]:
     columns = names = [name for name in table.columns if name not in others]
-    ours = [name for name in table.columns if name.startswith(PROBABILITY_OF)]
+    ours = [name for name in columns if name.startswith(PROBABILITY_OF)]
     if PREDICTED in table.columns and ours:  # as predict writes it
         columns, names = ours, [name.removeprefix(PROBABILITY_OF) for name in ours]
     if texts := [name for name in columns if not table.is_numeric(name)]:
