@@ -67,6 +67,15 @@ def test_evaluate_agrees_with_r():
     assert written()["confusion"] == expected["test_confusion"]
 
 
+def test_evaluate_warns_when_the_rows_are_far_from_the_priors():
+    run("fit", PENGUINS, "--target", "species", *LDA, "--ignore", "island,sex", "-o", "model")
+    command = ("evaluate", "model", PENGUINS, "--target", "species")
+    assert "its prior" not in run(*command)
+    assert "its prior" not in run(*command, "--priors", "Adelie=0.4,Chinstrap=0.3,Gentoo=0.3")
+    shown = run(*command, "--priors", "Adelie=0.58,Chinstrap=0.02,Gentoo=0.4")
+    assert "Class 'Chinstrap' is 19.8% of these rows, but its prior is 2.0%" in shown
+
+
 def test_evaluate_in_batches_counts_unseen_and_unlabelled_rows(monkeypatch):
     monkeypatch.setattr(tables, "MAX_BATCH_ROWS", 7)
     table = frame()

@@ -1,18 +1,12 @@
 """`discrimen evaluate`."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
-from typing import Annotated, BinaryIO
+from collections.abc import Iterator
+from typing import Annotated
 
 from typer import Option
 
-from discrimen.cli.options import PRIORS, DataFiles, LossFile, ModelFile, Reading, Target
+from discrimen.cli.options import PRIORS, DataFiles, JsonFile, LossFile, ModelFile, Reading, Target
 from discrimen.errors import InputError
-
-JsonFile = Annotated[
-    str | None, Option("--json", metavar="FILE", help="Also write the figures to this file, as JSON.")
-]
 
 
 def evaluate(
@@ -22,7 +16,8 @@ def evaluate(
     reading: Reading,
     loss: LossFile = None,
     priors: Annotated[
-        str | None, Option(metavar=PRIORS, help="Priors to use in place of the model's.")
+        str | None,
+        Option(metavar=PRIORS, help="Priors to use in place of the model's. Rows are not reweighted."),
     ] = None,
     json: JsonFile = None,
 ) -> None:
@@ -32,16 +27,16 @@ def evaluate(
     from discrimen.analysis.tally import Tally
     from discrimen.cli.inputs import placed, read_cells, read_loss
     from discrimen.cli.lists import parse_priors
+    from discrimen.cli.outputs import outputs
+    from discrimen.cli.prevalence import question_prevalence
     from discrimen.gaussian.features import Cells
     from discrimen.gaussian.rows import merge_all
     from discrimen.io.tables import Batch, open_table
     from discrimen.model import load
 
     fitted = load(model) if priors is None else load(model).with_priors(parse_priors(priors))
-    classifier, losses = (
-        fitted._classifier,
-        None if loss is None else read_loss(loss, reading, fitted.classes_),
-    )
+    classifier = fitted._classifier
+    losses = None if loss is None else read_loss(loss, reading, fitted.classes_)
 
     def tallies(batches: Iterator[tuple[Batch, Cells]]) -> Iterator[Tally]:
         batch = None
@@ -61,20 +56,5 @@ def evaluate(
             evaluation = merge_all(tallies(batches)).evaluation(classifier.priors)
         if json_file:
             json_file.write(to_json(evaluation))
-    print(evaluation)
-
-
-@contextmanager
-def outputs(paths: Sequence[str | None], inputs: Sequence[str | None]) -> Iterator[list[BinaryIO | None]]:
-    """Open the given outputs before the work, so that a bad path fails early. None appears unless all do."""
-    from discrimen.io.atomic import atomic_write, refuse_overwrite
-
-    given = [path for path in paths if path is not None]
-    if len({Path(path).resolve() for path in given}) < len(given):
-        raise InputError(f"Both outputs are {given[0]}. Give each its own name.")
-    for path in given:
-        if path == "-":
-            raise InputError("This output needs a file. Name one, or /dev/stdout to print it.")
-        refuse_overwrite(path, filter(None, inputs))
-    with ExitStack() as files:
-        yield [None if path is None else files.enter_context(atomic_write(path)) for path in paths]
+    print(evaluation, flush=True)
+    question_prevalence(classifier, evaluation.confusion.sum(axis=1))

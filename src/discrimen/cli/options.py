@@ -27,6 +27,9 @@ LossFile = Annotated[
     str | None,
     Option("--loss", metavar="FILE", help="A table of what each action costs under each true class."),
 ]
+JsonFile = Annotated[
+    str | None, Option("--json", metavar="FILE", help="Also write the figures to this file, as JSON.")
+]
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from discrimen.cli.evaluate import JsonFile, outputs
 from discrimen.cli.messages import in_flags, say
-from discrimen.cli.options import Columns, LossFile, Method, Reading, TrainingFiles
+from discrimen.cli.options import Columns, JsonFile, LossFile, Method, Reading, TrainingFiles
 from discrimen.errors import require_extra
 
 if TYPE_CHECKING:
@@ -34,6 +33,7 @@ def report(
     from discrimen.analysis.strict_json import to_json
     from discrimen.cli.fitter import Fitter
     from discrimen.cli.inputs import read_loss
+    from discrimen.cli.outputs import outputs
     from discrimen.cli.training import Training
     from discrimen.io.tables import open_table
 
