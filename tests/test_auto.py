@@ -1,6 +1,7 @@
 """The automatic model."""
 
 from dataclasses import replace
+from decimal import Decimal
 from itertools import pairwise
 
 import numpy as np
@@ -262,3 +263,33 @@ def test_typicality_on_real_rows(name):
     assert stats.kstest(model.typicality(rows), "uniform").statistic < 0.15
     rows[:, 0] *= 1000
     assert model.typicality(rows).max() < 1e-6
+
+
+def test_balancing_weights_do_not_let_a_row_vouch_for_itself():
+    X, y = blobs(2_400, 20, 2, spread=0.2)
+    train = np.flatnonzero((np.arange(len(y)) < 400) & ((y == 0) | (np.cumsum(y) <= 10)))
+    weights = len(train) / (2 * np.bincount(y[train]))[y[train]]
+    assert log_loss(dn.AutoDiscriminant().fit(X[train], y[train], weights), X[400:], y[400:]) < 0.8
+
+
+def test_a_far_class_or_a_wild_row_leaves_the_rest_apart():
+    X, y = blobs(1_200, spread=0.6)
+    clean = log_loss(dn.AutoDiscriminant().fit(X[:150], y[:150]), X[150:], y[150:])
+    far = dn.AutoDiscriminant().fit(np.r_[X[:150], X[:40] + 1e5], np.r_[y[:150], [3] * 40])
+    assert log_loss(far, X[150:], y[150:]) < 1.15 * clean
+    wild = dn.AutoDiscriminant().fit(np.r_[X[:150], np.full((1, 4), -9999)], np.r_[y[:150], 0])
+    assert log_loss(wild, X[150:], y[150:]) < (clean + np.log(3)) / 2
+
+
+def test_an_average_never_rounds_above_one():
+    for seed in range(10):
+        X, y = blobs(100, 10, 2, seed, spread=5)
+        assert dn.AutoDiscriminant().fit(X, y).predict_proba(X).max() <= 1
+
+
+@pytest.mark.parametrize("convert", [Decimal, str])
+def test_numbers_held_as_objects_are_numbers(convert):
+    frame, y = table()
+    converted = frame.assign(a=frame["a"].map(convert))
+    expected = dn.AutoDiscriminant().fit(frame, y).predict_proba(frame)
+    assert_close(dn.AutoDiscriminant().fit(converted, y).predict_proba(converted), expected)

@@ -114,6 +114,7 @@ def test_a_typed_table_may_round():
         (lambda: dn.decide([0.5, 0.5], [[0, 1, 2]]), "3 columns for 2 classes"),
         (lambda: dn.decide([0.5, 0.5], {"x": {"well": 0, "ill": 1}}), "Pass classes="),
         (lambda: dn.LossTable({"a": {"x": 0, "y": 1}, "b": {"x": 1}}), "nothing for 'y'"),
+        (lambda: dn.decide(pd.DataFrame({"1": [0.9], "0": [0.1]}), [[0, 1]], [0, 1]), "Leave classes out"),
         (lambda: dn.LossTable({"a": {"x": np.nan}}), "finite"),
     ],
 )

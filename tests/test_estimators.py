@@ -26,10 +26,8 @@ from discrimen import LinearDiscriminantAnalysis as LDA
 from discrimen import QuadraticDiscriminantAnalysis as QDA
 
 pytestmark = pytest.mark.filterwarnings("ignore:The pooled covariance")
-since_1_9 = pytest.mark.skipif(
-    tuple(map(int, sklearn.__version__.split(".")[:2])) < (1, 9),
-    reason="scikit-learn changed its divisors in 1.9",
-)
+IS_1_9 = tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 9)
+since_1_9 = pytest.mark.skipif(not IS_1_9, reason="scikit-learn changed its divisors in 1.9")
 FROM_MOMENTS = [
     LDA(),
     QDA(),
@@ -50,6 +48,8 @@ def singular_checks(estimator):
         "check_sample_weights_shape",
         "check_sample_weights_not_overwritten",
     ]
+    if not IS_1_9:  # these had singular classes too
+        names += ["check_n_features_in_after_fitting", "check_dtype_object"]
     plain = isinstance(estimator, QDA) and not estimator.pooling
     return dict.fromkeys(names, "the check's classes are singular") if plain else {}
 
@@ -226,3 +226,18 @@ def test_many_labels_of_any_type_keep_their_classes(labels):
     assert model.classes_.dtype == labels.dtype
     assert (model.classes_ == labels).all()
     assert (model.predict(X) == labels[LDA().fit(X, y).predict(X)]).all()
+
+
+@pytest.mark.parametrize(("dtype", "kind"), [("boolean", "b"), ("Int64", "i")])
+def test_nullable_labels_keep_their_type(dtype, kind):
+    X, y = blobs(n_classes=2)
+    assert LDA().fit(X, pd.Series(y).astype(dtype)).classes_.dtype.kind == kind
+
+
+def test_a_notebook_shows_an_estimator_without_building_anything():
+    X, y = blobs()
+    assert (
+        "LinearDiscriminantAnalysis"
+        in LDA().partial_fit(X[:1], y[:1]).partial_fit(X[:0], y[:0])._repr_html_()
+    )
+    assert "rotations_" not in QDA().fit(X, y)._repr_html_()

@@ -146,7 +146,9 @@ def test_typicality_of_known_classes_is_chi_squared():
 
 
 @pytest.mark.parametrize(
-    "estimator", [LDA(), QDA(), QDA(pooling=0.5, ddof=1), dn.AutoDiscriminant()], ids=repr
+    "estimator",
+    [LDA(), QDA(), QDA(pooling=0.5, ddof=1), QDA(reg_param=1e-3), dn.AutoDiscriminant()],
+    ids=repr,
 )
 @pytest.mark.parametrize("share", [0, 0.2])
 def test_typicality_is_uniform_even_after_few_rows(estimator, share):

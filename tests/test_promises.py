@@ -87,9 +87,9 @@ def test_redundant_columns_are_dropped_and_recorded(model, shift, seed):
 def test_a_sum_rounded_to_float32_is_still_redundant(kind):
     X, y = blobs()
     X = (X + 30).astype(np.float32)
-    assert_close(
-        posteriors(kind(), np.column_stack([X, X[:, 0] + X[:, 1]]), y), posteriors(kind(), X, y), 1e-6
-    )
+    padded = np.column_stack([X, X[:, 0] + X[:, 1]])
+    for rows in (padded, padded.astype(np.float64)):
+        assert_close(posteriors(kind(), rows, y), posteriors(kind(), X, y), 1e-6)
 
 
 @both
@@ -235,13 +235,14 @@ def bad_fits():
     yield {}, (X, X[:, 0]), "continuous"
     yield {}, (X, y[1:]), "one label per row"
     yield {}, (X, np.array([None, *"ab" * 59, "a"], dtype=object)), "gaps"
+    yield {}, (X, [np.nan, *"ab" * 59, "a"]), "gaps"
     yield {"shrinkage": 2}, (X, y), "'shrinkage' parameter"
     yield {"predictive": True, "diagonal": True}, (X, y), "cannot be combined"
 
 
 @both
 @pytest.mark.parametrize("method", ["fit", "partial_fit"])
-@pytest.mark.parametrize(("options", "data", "message"), list(bad_fits()), ids=range(9))
+@pytest.mark.parametrize(("options", "data", "message"), list(bad_fits()), ids=range(10))
 def test_a_refused_fit_leaves_the_earlier_one_whole(kind, method, options, data, message):
     X, y = blobs(seed=1, n_features=4 if method == "partial_fit" else 3)
     model = kind().fit(X, y)

@@ -129,7 +129,8 @@ class Predictor:
     def typicality(self, X: Any) -> Floats:
         """How plausible each row is under the class that fits it best, as a tail probability.
 
-        It is roughly uniform on ordinary rows, and near 0 for a row that belongs to no class.
+        It is roughly uniform on ordinary rows, and near 0 for a row that belongs to no class. For LDA and
+        QDA on more features than rows it only ranks rows; the automatic model's is calibrated there too.
 
         Parameters
         ----------

@@ -1,6 +1,7 @@
 import io
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -68,6 +69,8 @@ def start(folder):
     def start(line, python=("-m", "discrimen"), **options):
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         command = [sys.executable, *python, *shlex.split(line)]
+        # A suite started in the background would pass on its deafness to Ctrl-C.
+        options.setdefault("preexec_fn", lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
         processes.append(subprocess.Popen(command, text=True, **pipes | options))
         return processes[-1]
 

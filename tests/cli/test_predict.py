@@ -1,3 +1,6 @@
+import json
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -134,3 +137,14 @@ def test_no_rows_give_a_header(run, model, penguins):
 def test_refusals(refusal, model, folder, arguments, message):
     (folder / "loss.csv").write_text("action,Adelie,Gentoo\nkeep,0,1\n")
     assert message in refusal(f"predict {arguments}")
+
+
+def test_evaluate_reweights_classes_to_the_priors(run, refusal, penguins):
+    run("fit penguins.csv --target species --model lda --features bill_depth_mm -o m")
+    priors = "Adelie=.2,Chinstrap=.7,Gentoo=.1"
+    run(f"evaluate m penguins.csv --target species --priors {priors} --reweight --json j")
+    wrong = dn.load("m").with_priors([0.2, 0.7, 0.1]).predict(penguins) != penguins["species"]
+    expected = wrong.groupby(penguins["species"]).mean() @ [0.2, 0.7, 0.1]
+    assert_close(json.loads(Path("j").read_text())["error_rate"], expected)
+    penguins[penguins["species"] != "Gentoo"].to_csv("two.csv", index=False)
+    assert "'Gentoo'" in refusal("evaluate m two.csv --target species --reweight")

@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
+from discrimen.auto.sample import removed_weight
 from discrimen.auto.space import Space
 from discrimen.bayes.arrays import Floats, Indices
 from discrimen.gaussian.densities import squares
@@ -35,8 +36,7 @@ class HeldOut:
 
     @cached_property
     def removed(self) -> Floats:
-        """The weight that leaving a row out removes: one copy of it."""
-        return np.minimum(self.frequencies, 1)
+        return removed_weight(self.frequencies)
 
     @cached_property
     def gaps(self) -> Gaps:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from discrimen.auto.sample import removed_weight
 from discrimen.bayes.arrays import Floats, Labels
 from discrimen.bayes.coded import MISSING, Coded, union_levels
 from discrimen.bayes.posterior import log_softmax
@@ -60,7 +61,7 @@ class LevelCounts:
         codes, truth = column.recode(np.searchsorted(self.levels, column.levels)), sample.labels.codes
         overall, class_totals = counts.sum(axis=0), counts.sum(axis=1)
         known = np.flatnonzero(codes != MISSING)
-        removed = np.minimum(sample.frequencies[known], 1)
+        removed = removed_weight(sample.frequencies)[known]
         others = overall[codes[known]] - removed
         # Without the row, a level that only it holds is unseen, and so counts as missing.
         known, removed, others = known[others > 1e-9], removed[others > 1e-9], others[others > 1e-9]

@@ -24,6 +24,8 @@ def describe(selection: Selection, transformed: bool, survey: Survey, features: 
     notes = [f"Automatic: {what} of the candidate models, each judged by predicting rows left out of it."]
     if kept.size:
         notes += [f"Weight {weight:.0%}: {_describe(candidate)}." for candidate, weight in chosen]
+    if kept.size and any(candidate.temperature < 0.5 for candidate, _ in chosen):
+        notes.append("Softening keeps the probabilities honest where many features repeat the same evidence.")
     if transformed:
         notes.append("Numeric columns are first made less skewed (Yeo-Johnson), which predicted better.")
     if features.categorical:

@@ -41,25 +41,24 @@ class Ensemble:
         self, cells: Cells, classifier: Classifier, output: Output, dtype: DTypeLike, allow_gaps: bool
     ) -> Floats:
         def of_block(block: Cells) -> Floats:
-            return self._score_block(block, classifier, output, allow_gaps).astype(dtype, copy=False)
+            return self._score_block(block, classifier, output).astype(dtype, copy=False)
 
         return cells.by_blocks(of_block, len(classifier.classes))
 
     def typicality(self, cells: Cells, allow_gaps: bool) -> Floats:
         return typicality(self.reference, self.tails, cells.numbers, allow_gaps)
 
-    def _score_block(self, cells: Cells, classifier: Classifier, output: Output, allow_gaps: bool) -> Floats:
-        if self.transform is not None or not allow_gaps:
-            check_cells(cells.numbers, range(len(cells.numbers)), allow_gaps)
+    def _score_block(self, cells: Cells, classifier: Classifier, output: Output) -> Floats:
         if self.transform is not None:
+            check_cells(cells.numbers, range(len(cells.numbers)), allow_gaps=True)
             cells = cells._replace(numbers=self.transform(cells.numbers))
         trained_under = np.log(self.training_priors)
         shift = classifier.log_priors - trained_under
         # Averaging plain probabilities is far faster, and safe if nothing reweights those that underflow.
         if output == "posterior" and not self.log_frequencies and not shift.any():
-            return reduce(
-                add, (m.weight * score_rows(m.densities, cells, trained_under, output) for m in self.members)
-            )
+            shares = (m.weight * score_rows(m.densities, cells, trained_under, output) for m in self.members)
+            average: Floats = reduce(add, shares)
+            return average.clip(max=1)  # the weights' sum may round above 1
         evidence = np.zeros((len(cells.numbers), len(shift)))
         for table, codes in zip(self.log_frequencies, classifier.features.codes(cells), strict=True):
             evidence += np.where(codes[:, None] == MISSING, 0.0, table[codes]) if len(table) else 0.0

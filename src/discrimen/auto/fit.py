@@ -11,8 +11,9 @@ from discrimen.auto.categories import Smoothed
 from discrimen.auto.describe import describe
 from discrimen.auto.ensemble import Ensemble
 from discrimen.auto.incomplete import Imputer
+from discrimen.auto.medians import median_deviation
 from discrimen.auto.power import PowerTransform
-from discrimen.auto.sample import Sample
+from discrimen.auto.sample import Sample, removed_weight
 from discrimen.auto.selection import Selection
 from discrimen.auto.space import Space
 from discrimen.auto.survey import Survey
@@ -99,7 +100,7 @@ class _Search:
     def judged(self) -> Indices:
         """The sampled rows that can be left out: the only row of a class cannot."""
         rows = self.sample.rows
-        others = self.survey.tally.weight[rows.labels.codes] - np.minimum(rows.frequencies, 1)
+        others = self.survey.tally.weight[rows.labels.codes] - removed_weight(rows.frequencies)
         return np.flatnonzero(others > 1e-9)
 
     @cached_property
@@ -131,7 +132,8 @@ class _Search:
                 moments = self._pass(imputer.refit(moments).moments, transform)
         elif transform is not None:
             moments = self._pass(partial(Moments.of, form="per_class"), transform)
-        space = Space.of(moments, among)
+        sampled = _transformed(self.sample.rows, transform).numbers
+        space = Space.of(moments, among, median_deviation(sampled, self.weights))
         if self.survey.moments is None and (self.is_wide or space.basis is not None):
             numbers = imputer.fill_plainly(numbers)
         held_out = HeldOut(space, space.coordinates(numbers), rows.labels.codes, rows.frequencies)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from discrimen.auto.medians import median
 from discrimen.bayes.arrays import Floats, Indices, block_rows
 from discrimen.kernels.threads import map_blocks
 
@@ -26,7 +27,7 @@ class PowerTransform:
         The rows may have gaps, and must be sorted by class.
         """
         cell_weights = weights[:, None] * ~np.isnan(rows)
-        centre = _weighted_median(rows, cell_weights)
+        centre = median(rows, weights)
         standard = np.nan_to_num((rows - centre) / scale)
         likelihood = _profile_likelihood(standard, np.flatnonzero(np.diff(codes, prepend=-1)), cell_weights)
         # The vertex of the parabola through the best grid point and its neighbours.
@@ -68,14 +69,3 @@ def _profile_likelihood(standard: Floats, class_starts: Indices, weights: Floats
     jacobian = (_GRID[:, None] - 1) * (shares * sign * log_size).sum(axis=0)
     likelihood: Floats = jacobian - 0.5 * np.log(np.maximum(within, 1e-9 * squares + 1e-300))
     return likelihood
-
-
-def _weighted_median(rows: Floats, weights: Floats) -> Floats:
-    order, columns = np.argsort(rows, axis=0), np.arange(rows.shape[1])
-    below = np.cumsum(weights[order, columns], axis=0)
-    low, high = (
-        rows[order[(below >= half * below[-1]).argmax(axis=0), columns], columns]
-        for half in (0.5 - 1e-9, 0.5 + 1e-9)
-    )
-    median: Floats = np.nan_to_num(low / 2 + high / 2)
-    return median

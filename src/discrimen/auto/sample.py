@@ -54,6 +54,16 @@ class Sample:
         return cls(replace(rows, numbers=numbers, labels=rows.labels.compact(), categories=categories), keys)
 
 
+def removed_weight(frequencies: Floats) -> Floats:
+    """The weight that leaving each row out removes.
+
+    Whole numbers count copies, of which one leaves. Other weights say how much a row matters, and any
+    part of it left behind would vouch for it.
+    """
+    are_counts = (np.abs(frequencies - frequencies.round()) < 1e-9).all() and (frequencies > 0.5).all()
+    return np.ones(len(frequencies)) if are_counts else frequencies
+
+
 def _scramble(positions: NDArray[np.uint64]) -> NDArray[np.uint64]:
     """The SplitMix64 finaliser: one-to-one, and blind to any pattern in the order of rows."""
     keys: NDArray[np.uint64] = positions + np.uint64(0x9E3779B97F4A7C15)

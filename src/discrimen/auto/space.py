@@ -15,6 +15,11 @@ from discrimen.gaussian.limits import check_memory
 from discrimen.gaussian.moments import Moments
 from discrimen.gaussian.scatter import RootScatter
 
+# The scale is at most this many median deviations, or the least shrinkage would swamp the ordinary rows.
+_MOST_INFLATION = 30
+# It stays above this share of the standard deviation, so that every candidate can still be factored.
+_LEAST_SHARE = 1e-3
+
 
 @dataclass(frozen=True)
 class Space:
@@ -27,13 +32,17 @@ class Space:
     scatters: Floats  # (n_classes, n_axes, n_axes)
 
     @classmethod
-    def of(cls, moments: Moments, among: Indices | None = None) -> "Space":
+    def of(cls, moments: Moments, among: Indices | None = None, usual: Floats | None = None) -> "Space":
+        """`usual` is each column's median deviation, which a wild row or a far class cannot inflate."""
         means = moments.mean / moments.unit
         centre = means[0] + moments.frequencies @ (means - means[0])
         within = moments.within_squares / moments.weight.sum()
         deviation = np.sqrt(within + moments.frequencies @ (means - centre) ** 2)
         kept = np.flatnonzero(deviation > moments.precision * np.abs(centre))
-        kept = kept if among is None else np.intersect1d(kept, among)
+        kept = kept if among is None else np.intersect1d(kept, among, assume_unique=True)
+        if usual is not None:
+            bound = np.maximum(_MOST_INFLATION * usual / moments.unit, _LEAST_SHARE * deviation)
+            deviation = np.where(usual > 0, np.minimum(deviation, bound), deviation)
         centre, deviation, unit = centre[kept], deviation[kept], moments.unit[kept]
         means = (means[:, kept] - centre) / deviation
         scatters = [scatter.take(kept).stretch(1 / deviation) for scatter in moments.scatters]

@@ -24,6 +24,10 @@ def label_array(labels: Iterable[Any]) -> Labels:
 def read_labels(y: ArrayLike) -> Coded:
     """Code one class label per row, refusing gaps, mixed types and measurements."""
     values = np.asarray(y)
+    if hasattr(y, "filled") and np.ma.is_masked(y):
+        raise InputError("Some labels are masked. Leave out the unlabelled rows.")
+    if isinstance(y, list | tuple) and values.dtype.kind == "U" and not all(isinstance(v, str) for v in y):
+        values = np.array(y, dtype=object)  # NumPy would have spelled NaN and numbers as text
     if values.ndim != 1:
         raise InputError(f"The labels have shape {values.shape}. Give a 1d array with one label per row.")
     try:
@@ -91,7 +95,10 @@ def column_classes(table: object, classes: Iterable[Any] | None, n_classes: int)
     names = label_array(classes)
     if len(names) != n_classes or len(set(names.tolist())) != n_classes:
         raise InputError(f"classes must name each of the {n_classes} columns once, but is {listing(names)}.")
-    if header is not None and set(header) == set(names.tolist()) and list(header) != names.tolist():
+    if header is None:
+        return names
+    found = find_labels(names, header)
+    if MISSING not in found and (found != np.arange(n_classes)).any():
         raise InputError(
             f"classes is {listing(names)} but the columns are {listing(header)}. Leave classes out."
         )

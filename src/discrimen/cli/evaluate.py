@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from discrimen.cli.options import PRIORS, DataFiles, JsonFile, LossFile, ModelFile, Reading, Target
-from discrimen.errors import InputError
+from discrimen.errors import InputError, listing
 
 
 def evaluate(
@@ -17,8 +17,11 @@ def evaluate(
     loss: LossFile = None,
     priors: Annotated[
         str | None,
-        Option(metavar=PRIORS, help="Priors to use in place of the model's. Rows are not reweighted."),
+        Option(metavar=PRIORS, help="Priors to use in place of the model's."),
     ] = None,
+    reweight: Annotated[
+        bool, Option("--reweight", help="Give rates and costs for classes as common as the priors say.")
+    ] = False,
     json: JsonFile = None,
 ) -> None:
     """Measure a model's errors, calibration and costs on labelled rows that it was not fitted to."""
@@ -53,8 +56,15 @@ def evaluate(
                 f"{column!r} is one of the model's features. Give --target the column of labels."
             )
         with read_cells(table, classifier.features, labels=[column], doing="Evaluating") as batches:
-            evaluation = merge_all(tallies(batches)).evaluation(classifier.priors)
+            evaluation = merge_all(tallies(batches)).evaluation(classifier.priors, reweight=reweight)
+        absent = classifier.classes[(evaluation.confusion.sum(axis=1) == 0) & (classifier.priors > 0)]
+        if reweight and (absent.size or evaluation.unseen):
+            raise InputError(
+                "--reweight needs rows of every class and of no other, which does not hold for "
+                f"{listing([*absent, *evaluation.unseen])}. Correct the rows, or leave the flag out."
+            )
         if json_file:
             json_file.write(to_json(evaluation))
     print(evaluation, flush=True)
-    question_prevalence(classifier, evaluation.confusion.sum(axis=1))
+    if not reweight:
+        question_prevalence(classifier, evaluation.confusion.sum(axis=1))

@@ -62,5 +62,5 @@ def question_prevalence(classifier: Classifier, counts: Floats) -> None:
         warn(
             f"Class {str(classifier.classes[k])!r} is {percent(shares[k])} of these rows, but its prior is "
             f"{percent(priors[k])}. The figures hold for these rows' shares, so they do not show how the "
-            "model does where its priors are right. For that, run report with --priors."
+            "model does where its priors are right. For that, pass --reweight."
         )

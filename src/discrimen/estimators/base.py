@@ -122,8 +122,8 @@ class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[m
     def _labels(self, y: ArrayLike | None) -> Coded:
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        plain = type(y) is np.ndarray and y.ndim == 1
-        return read_labels(y if plain else column_or_1d(y, warn=True))
+        # scikit-learn's check would turn nullable integers and booleans into floats.
+        return read_labels(y if np.asarray(y).ndim == 1 else column_or_1d(y, warn=True))
 
     def _cells(self, X: Any) -> Cells:
         check_is_fitted(self)

@@ -67,6 +67,17 @@ class GaussianDiscriminant(Discriminant):
     _allow_gaps = False
     _state: Fit | _Pending
 
+    def __dir__(self) -> list[str]:
+        """Notebooks read every listed attribute to show an estimator, and these would cost or fail."""
+        pending = isinstance(vars(self).get("_state"), _Pending)
+        fitted = {name for name in dir(type(self)) if name.endswith("_") and not name.startswith("_")}
+        hidden = (
+            fitted | {"_fit", "_classifier", "_n_features_out"}
+            if pending
+            else {"covariance_", "rotations_", "scalings_"}
+        )
+        return [name for name in super().__dir__() if name not in hidden]
+
     def _own_options(self) -> dict[str, Any]:
         raise NotImplementedError
 
@@ -121,6 +132,8 @@ class GaussianDiscriminant(Discriminant):
         -------
         self
         """
+        if getattr(X, "shape", (1,))[:1] == (0,) and self.__sklearn_is_fitted__():
+            return self
         with self._all_or_nothing():
             rule, started = self._rule(), self.__sklearn_is_fitted__()
             if self.priors is not None:

@@ -84,7 +84,7 @@ class Estimation:
         return [c.dense() * unit * unit[:, None] for c in self.rule.covariances(self.moments, self.scatters)]
 
     def tails(self, n_kept: int) -> NormalTails:
-        """Hotelling's law for a plain covariance, with Satterthwaite's degrees of freedom for a blend."""
+        """Hotelling's law where the rows allow it, with Satterthwaite's degrees of freedom for a blend."""
         rule, weight = self.rule, self.moments.weight
         own, pooled = weight - 1, weight.sum() - len(weight)
         own_multiples, pooled_multiple = rule.blend(weight)
@@ -92,7 +92,7 @@ class Estimation:
         spread = own_multiples**2 * own + pooled_multiple * (
             pooled_multiple * pooled + 2 * own_multiples * own
         )
-        plain = not (rule.adds_ridge or rule.diagonal or rule.covariance_estimator)
+        plain = not (rule.diagonal or rule.covariance_estimator)
         if plain and (spread > 0).all() and (bias**2 > (n_kept - 1) * spread).all():
             return NormalTails(bias * weight / (weight + 1), bias**2 / spread)
         return NormalTails(weight / (weight + 1))
@@ -107,7 +107,9 @@ class Estimation:
 
     def _noise(self, covariance: Covariance, k: int, kept: Indices, share: float | None) -> Floats:
         sizes = np.abs(self.moments.mean if self.rule.shared else self.moments.mean[k : k + 1]).max(axis=0)
-        return column_noise(covariance, (sizes / self.moments.unit)[kept], self.moments.precision, share)
+        return column_noise(
+            covariance, (sizes / self.moments.unit)[kept], self.moments.precision[kept], share
+        )
 
     def _factor(
         self, covariance: Covariance, k: int, kept: Indices, share: float | None = None, checked: bool = True

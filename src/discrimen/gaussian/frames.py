@@ -28,7 +28,9 @@ def split_columns(X: Any) -> tuple[tuple[str, ...], tuple[str, ...]]:
             raise InputError(
                 f"Column {column.name!r} holds {column.dtype}. Make it numbers or text, or leave it out."
             )
-        if column.dtype.is_numeric() or (column.dtype in (nw.Object, nw.String) and _holds_numbers(column)):
+        if column.dtype.is_numeric() or (
+            column.dtype in (nw.Object, nw.String, nw.Unknown) and _holds_numbers(column)
+        ):
             numeric.append(column.name)
         else:
             categorical.append(column.name)
@@ -58,6 +60,8 @@ def _frame(X: Any) -> Any:
 
     try:
         return nw.from_native(X, eager_only=True)
+    except TypeError:
+        raise InputError("X is not a data frame in memory. Call its collect or compute first.") from None
     except nw.exceptions.DuplicateError:
         raise InputError("X has two columns of the same name. Rename or drop one.") from None
 
@@ -76,9 +80,14 @@ def _coded(column: Any) -> Coded:
 
 
 def _holds_numbers(column: Any) -> bool:
-    """Whether a column of objects or text is numeric. Numbers with a stray word among them are refused."""
-    levels = set(_observed(column)[1].tolist())
-    if all(isinstance(level, numbers.Real) and not isinstance(level, bool) for level in levels):
+    """Whether a column of objects or text is numeric. Whole numbers as text are codes, so they are not."""
+    try:
+        levels = set(_observed(column)[1].tolist())
+    except TypeError:
+        raise InputError(
+            f"Column {column.name!r} holds lists. Give each value a column of its own."
+        ) from None
+    if all(isinstance(level, numbers.Number) and not isinstance(level, bool) for level in levels):
         return True
     words = sorted(str(level) for level in levels if not _spells_number(level))
     if words and len(levels) > 10 * len(words):
@@ -86,7 +95,7 @@ def _holds_numbers(column: Any) -> bool:
             f"Column {column.name!r} holds numbers and also {listing(words)}. Replace those with NaN and "
             "convert the column to numbers, or give it a categorical type."
         )
-    return False
+    return not words and any(not float(level).is_integer() for level in levels)
 
 
 def _spells_number(value: Any) -> bool:

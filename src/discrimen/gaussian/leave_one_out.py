@@ -97,8 +97,10 @@ def _refit(rows: Rows, row: int, fit: Fit) -> Floats:
     scores = np.where(present, classifier.log_priors, -np.inf)
     if np.isfinite(scores).sum() > 1:
         priors = classifier.priors[present] / classifier.priors[present].sum()
+        rule = fit.estimation.rule
+        rule = replace(rule, rank=rule.rank and min(rule.rank, int(present.sum()) - 1))
         try:
-            refitted = fit_gaussian(others, fit.estimation.rule, classifier.features, priors).classifier
+            refitted = fit_gaussian(others, rule, classifier.features, priors).classifier
         except SingularClassError as error:
             raise SingularClassError(f"Without row {row}: {error}") from None
         scores[present] = refitted.score(Cells(rows.numbers[row : row + 1]), "relative")[0]

@@ -21,6 +21,8 @@ Form: TypeAlias = Literal["diagonal", "pooled", "per_class"]
 # Columns within this many powers of ten of 1 can be squared and summed as they are.
 _SAFE_DIGITS = 100
 _BATCH_CELLS = 2**21
+# Past this size, float32's rounding would swallow the steps of an exact count.
+_SMALL_SINGLE = 2**16
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Moments:
     # One per class, or a single one in the pooled form. They are of X / unit, so they never overflow.
     scatters: tuple[Scatter, ...]
     unit: Floats  # (n_features,) powers of two
-    precision: float  # the relative rounding of the input's type
+    precision: Floats  # (n_features,) the relative rounding of the input
 
     @classmethod
     def of(cls, rows: Rows, form: Form, *, roots: bool = False) -> "Moments":
@@ -69,9 +71,7 @@ class Moments:
         """Just the classes and their weights."""
         none = np.empty(0)
         scatters = tuple(DiagonalScatter(none) for _ in self.classes)
-        return Moments(
-            "diagonal", self.classes, self.weight, self.mean[:, :0], scatters, none, self.precision
-        )
+        return Moments("diagonal", self.classes, self.weight, self.mean[:, :0], scatters, none, none)
 
     def in_units(self, unit: Floats) -> "Moments":
         if np.array_equal(unit, self.unit):
@@ -105,7 +105,7 @@ class Moments:
                 groups[k].append(scatter)
             for k in np.flatnonzero(shared):
                 groups[k].append(RootScatter(between[k : k + 1]))
-        precision = max(self.precision, other.precision)
+        precision = np.minimum(self.precision, other.precision)
         return Moments(self.form, classes, weight, mean, tuple(map(total, groups)), unit, precision)
 
     def _magnitude(self) -> Floats:
@@ -166,7 +166,7 @@ def _accumulate(rows: Rows, form: Form, roots: bool, unit: Floats | None) -> Mom
 
 def _chunk_moments(rows: Rows, form: Form, roots: bool, compiled: bool, unit: Floats | None) -> Moments:
     numbers = rows.numbers
-    precision = float(np.finfo(numbers.dtype).eps) if numbers.dtype.kind == "f" else EPSILON
+    precision = _precision(numbers, look=roots)
     if unit is None:
         unit = np.ones(numbers.shape[1])
     else:
@@ -177,6 +177,16 @@ def _chunk_moments(rows: Rows, form: Form, roots: bool, compiled: bool, unit: Fl
         scatters = [scatter for scatter, kept in zip(scatters, present, strict=True) if kept]
     classes = rows.labels.levels[present]
     return Moments(form, classes, weight[present], mean[present] * unit, tuple(scatters), unit, precision)
+
+
+def _precision(numbers: Floats, look: bool) -> Floats:
+    """By the type, or on a `look` also by the values: frames and files widen their float32 columns."""
+    by_type = max(float(np.finfo(numbers.dtype).eps), EPSILON) if numbers.dtype.kind == "f" else EPSILON
+    single = np.zeros(numbers.shape[1], dtype=bool)
+    if look and numbers.dtype == np.float64:
+        narrowed = numbers.astype(np.float32)
+        single = ((narrowed == numbers) & (np.abs(narrowed) < _SMALL_SINGLE)).all(axis=0)
+    return np.where(single, np.finfo(np.float32).eps, np.float64(by_type))
 
 
 def _by_kernel(rows: Rows, form: Form) -> tuple[Floats, Floats, list[Scatter]]:

@@ -38,7 +38,7 @@ class Screening:
 
 
 def column_noise(
-    covariance: Covariance, size: Floats, precision: float, share: float | None = None
+    covariance: Covariance, size: Floats, precision: Floats | float, share: float | None = None
 ) -> Floats:
     """The standard deviation of the noise in each column, whose values lie around `size`."""
     if share is None:

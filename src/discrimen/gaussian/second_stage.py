@@ -73,7 +73,7 @@ class _FourthPowers:
         for block in row_blocks(len(rows), block_rows(means.shape[1])):
             part = rows.take(block)
             codes = part.labels.recode(positions)
-            standard = (part.numbers - means[codes]) / deviations[codes]
+            standard = (part.numbers.astype(np.float64) - means[codes]) / deviations[codes]
             powers = np.einsum("ij,ij->i", standard, standard) ** 2
             sums += np.bincount(codes, powers * part.frequencies, minlength=len(classes))
         return cls(sums)

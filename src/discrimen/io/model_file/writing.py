@@ -40,7 +40,7 @@ def write_classifier(classifier: Classifier, path: str | os.PathLike[str]) -> No
 
 
 def _labels(classes: Labels) -> dict[str, Any]:
-    values = np.array(classes.tolist()) if classes.dtype.kind == "O" else classes
+    values = np.array(classes.tolist()) if classes.dtype.kind in "OT" else classes
     types = {"U": "text", "i": "integer", "u": "integer", "f": "float", "b": "boolean"}
     if values.dtype.kind not in types:
         raise InputError(
@@ -91,7 +91,7 @@ def _ensemble(ensemble: Ensemble, archive: ArchiveWriter) -> dict[str, Any]:
 def _densities(densities: Densities, archive: ArchiveWriter) -> dict[str, Any]:
     return {
         "means": archive.add(densities.means),
-        "dropped": np.setdiff1d(np.arange(densities.means.shape[1]), densities.kept).tolist(),
+        "dropped": np.delete(np.arange(densities.means.shape[1]), densities.kept).tolist(),
         "factors": [_factor(factor, archive) for factor in densities.factors],
         "contraction": archive.add(densities.profile.contraction),
         "tails": archive.add(densities.profile.tails),
