@@ -76,7 +76,7 @@ class GaussianDiscriminant(Discriminant):
             if pending
             else {"covariance_", "rotations_", "scalings_"}
         )
-        return [name for name in super().__dir__() if name not in hidden]
+        return [name for name in object.__dir__(self) if name not in hidden and hasattr(self, name)]
 
     def _own_options(self) -> dict[str, Any]:
         raise NotImplementedError
