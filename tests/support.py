@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from discrimen.gaussian.rows import merge_all
+from discrimen.data.rows import merge_all
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -25,10 +25,15 @@ def shared(*parts):
     return SHARED.joinpath(*parts)
 
 
+def reference_folder(name):
+    committed = ROOT / "tests" / "fixtures" / "reference" / name
+    return committed if committed.is_dir() else shared("reference", name)
+
+
 @cache
 def reference(name):
     """R's results for a data set, with its complete training and test rows."""
-    folder = shared("reference", name)
+    folder = reference_folder(name)
     expected = json.loads((folder / "expected.json").read_text())
     train, test = (pd.read_csv(folder / f"{part}.csv") for part in ("train", "test"))
     features = expected["features"]

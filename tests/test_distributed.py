@@ -19,9 +19,9 @@ from support import assert_close, blobs
 
 import discrimen as dn
 from discrimen import distributed
-from discrimen.bayes.labels import read_labels
-from discrimen.gaussian.features import Features
-from discrimen.gaussian.rows import Rows
+from discrimen.data.features import Features
+from discrimen.data.labels import read_labels
+from discrimen.data.rows import Rows
 
 LDA, QDA = dn.LinearDiscriminantAnalysis, dn.QuadraticDiscriminantAnalysis
 CHUNKS = (150, 0, 1, 49, 100, 0, 200, 100)

@@ -11,8 +11,8 @@ from support import assert_close, blobs
 import discrimen as dn
 from discrimen import LinearDiscriminantAnalysis as LDA
 from discrimen import QuadraticDiscriminantAnalysis as QDA
-from discrimen.gaussian.covariance import Covariance
-from discrimen.gaussian.scatter import DenseScatter, DiagonalScatter, RootScatter
+from discrimen.gaussian.covariance.covariance import Covariance
+from discrimen.gaussian.covariance.scatter import DenseScatter, DiagonalScatter, RootScatter
 
 MEANS = np.array([[0.0, 1], [2, -1], [1, 3]])
 COVARIANCES = np.array([[[2, 0.5], [0.5, 1]], [[1, -0.3], [-0.3, 3]], [[1, 0], [0, 1]]])

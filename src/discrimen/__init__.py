@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from discrimen.estimators.auto import AutoDiscriminant
     from discrimen.estimators.lda import LinearDiscriminantAnalysis
     from discrimen.estimators.qda import QuadraticDiscriminantAnalysis
-    from discrimen.gaussian.explain import Explanation
+    from discrimen.gaussian.density.explain import Explanation
     from discrimen.model import Model, load
 
 __version__ = "0.1.0"
@@ -44,7 +44,7 @@ _HOMES = {
     "estimators.auto": ("AutoDiscriminant",),
     "estimators.lda": ("LinearDiscriminantAnalysis",),
     "estimators.qda": ("QuadraticDiscriminantAnalysis",),
-    "gaussian.explain": ("Explanation",),
+    "gaussian.density.explain": ("Explanation",),
     "model": ("Model", "load"),
 }
 

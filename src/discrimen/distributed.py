@@ -11,12 +11,12 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from discrimen.bayes.arrays import Floats, output_type
-from discrimen.bayes.labels import read_labels
-from discrimen.errors import InputError, RowError, require_extra, warn
-from discrimen.gaussian.features import Features
-from discrimen.gaussian.frames import has_names, split_columns
-from discrimen.gaussian.rows import Rows, Source, Summary, merge_all, read_weights
+from discrimen.data.arrays import Floats, output_type
+from discrimen.data.features import Features
+from discrimen.data.frames import has_names, split_columns
+from discrimen.data.labels import read_labels
+from discrimen.data.rows import Rows, Source, Summary, merge_all, read_weights
+from discrimen.errors import InputError, require_extra, rows_from, warn
 from discrimen.model import Predictor
 
 require_extra("dask", "dask", "distributed")
@@ -139,10 +139,8 @@ def _summarise_part(summary_of: Callable[[Rows], Summary], part: Part, index: in
     summary, n_read = None, 0
     with _naming_partition(index):
         for rows in filter(len, part()):
-            try:
+            with rows_from(n_read):
                 latest = summary_of(replace(rows, start=index * _MOST_PARTITION_ROWS + n_read))
-            except RowError as error:
-                raise RowError(n_read + error.row, error.problem) from None
             summary, n_read = _merge(summary, latest), n_read + len(rows)
     return summary
 
@@ -157,7 +155,7 @@ def _naming_partition(index: int) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"Partition {index}: {error}") from None
+        raise InputError(f"Partition {index}: ", *error.args) from None
 
 
 def _as_part(features: Features, X: Any, y: Any, weights: Any = None) -> Part:
@@ -165,7 +163,7 @@ def _as_part(features: Features, X: Any, y: Any, weights: Any = None) -> Part:
         for name, values in (("y", y), ("sample_weight", weights)):
             if hasattr(X, "iloc") and hasattr(values, "iloc") and not X.index.equals(values.index):
                 raise _misaligned(name, "index")
-        numbers, categories, _ = features.read(X) if features.numeric is None else features.read_frame(X)
+        numbers, categories, *_ = features.read(X) if features.numeric is None else features.read_frame(X)
         yield Rows(numbers, read_labels(y), read_weights(weights, len(numbers)), categories)
 
     return read

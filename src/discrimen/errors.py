@@ -1,27 +1,72 @@
-"""The errors and warnings that discrimen raises on purpose."""
+"""The errors and warnings that discrimen raises on purpose, which carry their remedies as data."""
 
 import importlib.util
+import shlex
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+_CONTROLS = ((0, 0x20), (0x7F, 0xA0), (0x2028, 0x202F), (0x2066, 0x206A), (0xD800, 0xE000))
+_ESCAPES = {code: ascii(chr(code))[1:-1] for ends in _CONTROLS for code in range(*ends)}
 
 
-class InputError(ValueError):
+class Option(NamedTuple):
+    """A setting that a message names: ``shrinkage=0.1`` in Python is ``--shrinkage 0.1`` in a command."""
+
+    name: str
+    value: object = None
+    python: str = ""  # the wording there, where it is not a parameter of this name
+
+    def __str__(self) -> str:
+        return self.python or (self.name if self.value is None else f"{self.name}={self.value!r}")
+
+    @property
+    def flag(self) -> str:
+        name = self.name.replace("_", "-")
+        if isinstance(self.value, bool):
+            return f"--{name}" if self.value else f"--no-{name}"
+        return f"--{name}" if self.value is None else f"--{name} {shlex.quote(str(self.value))}"
+
+
+AUTOMATIC = Option("model", "auto", python="AutoDiscriminant")
+
+
+class Message(Exception):
+    """A cause and a remedy, in ``args``: pieces of text, and the options between them."""
+
+    def __str__(self) -> str:
+        return "".join(map(str, self.args))
+
+    def in_flags(self) -> str:
+        return "".join(piece.flag if isinstance(piece, Option) else str(piece) for piece in self.args)
+
+
+class InputError(Message, ValueError):
     """Data, a file or an option that cannot be used. The message names the cause and a remedy."""
 
 
 class RowError(InputError):
     """One row that cannot be used, counted from 0, so that a caller can name its place in a file."""
 
-    def __init__(self, row: int, problem: str) -> None:
-        super().__init__(row, problem)
-        self.row = row
-        self.problem = problem
+    def __init__(self, row: int, *problem: str | Option) -> None:
+        super().__init__(f"Row {row} ", *problem)
+        self.row, self.problem = row, problem
 
-    def __str__(self) -> str:
-        return f"Row {self.row} {self.problem}"
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.row, *self.problem)
 
 
-class DiscrimenWarning(UserWarning):
+@contextmanager
+def rows_from(start: int) -> Iterator[None]:
+    """Number a refused row within the whole, while working on a block that begins at `start`."""
+    try:
+        yield
+    except RowError as error:
+        raise RowError(start + error.row, *error.problem) from None
+
+
+class DiscrimenWarning(Message, UserWarning):
     """The result stands, but something was changed or left out to reach it."""
 
 
@@ -29,8 +74,8 @@ class MissingExtraError(ImportError):
     """An optional dependency is not installed."""
 
 
-def warn(message: str) -> None:
-    warnings.warn(message, DiscrimenWarning, stacklevel=3)
+def warn(*message: str | Option) -> None:
+    warnings.warn(DiscrimenWarning(*message), stacklevel=3)
 
 
 def require_extra(extra: str, *modules: str) -> None:
@@ -47,3 +92,12 @@ def listing(items: Iterable[object], most: int = 12) -> str:
     shown = [repr(str(item)) if isinstance(item, str) else str(item) for item in items]
     rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
     return ", ".join(shown[:most]) + rest
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.10g} {noun}{'' if count == 1 else 's'}"
+
+
+def printable(text: object) -> str:
+    """Text from a file, with anything that could steer a terminal spelled out."""
+    return str(text).translate(_ESCAPES)

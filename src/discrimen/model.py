@@ -8,20 +8,18 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from discrimen.bayes.arrays import Floats, Labels, output_type
-from discrimen.bayes.coded import MISSING
 from discrimen.bayes.decision import Decision, choose
-from discrimen.bayes.labels import find_labels
 from discrimen.bayes.loss import Loss, align_loss
-from discrimen.bayes.posterior import log_softmax
 from discrimen.bayes.priors import Priors, read_priors
+from discrimen.classifier.classifier import Classifier
+from discrimen.classifier.parameters import from_parameters
+from discrimen.data.arrays import Floats, Labels, output_type
+from discrimen.data.cells import Cells, check_cells
+from discrimen.data.coded import MISSING
+from discrimen.data.labels import find_labels
 from discrimen.errors import InputError, listing
-from discrimen.gaussian.classifier import Classifier, Gaussians
-from discrimen.gaussian.densities import Densities
-from discrimen.gaussian.explain import Explanation, split_log_ratio
-from discrimen.gaussian.features import Cells
-from discrimen.gaussian.parameters import from_parameters
-from discrimen.gaussian.scoring import check_cells
+from discrimen.gaussian.density.explain import Explanation, split_log_ratio
+from discrimen.gaussian.density.linear import LinearForm
 
 
 class Predictor:
@@ -29,8 +27,6 @@ class Predictor:
 
     ``X`` is an array of shape (n_rows, n_features) or a data frame. float32 in gives float32 out.
     """
-
-    _allow_gaps = True
 
     @property
     def _classifier(self) -> Classifier:
@@ -40,7 +36,7 @@ class Predictor:
         return self._classifier.features.read(X)
 
     def _relative(self, cells: Cells) -> Floats:
-        return self._classifier.score(cells, "relative", allow_gaps=self._allow_gaps)
+        return self._classifier.score(cells, "relative")
 
     def predict(self, X: Any) -> Labels:
         """The most probable class, the first on a tie. Costs act only through `decide`.
@@ -70,9 +66,7 @@ class Predictor:
         ndarray of shape (n_rows, n_classes)
         """
         cells = self._cells(X)
-        return self._classifier.score(
-            cells, "posterior", output_type(cells.numbers), allow_gaps=self._allow_gaps
-        )
+        return self._classifier.score(cells, "posterior", output_type(cells.numbers))
 
     def predict_log_proba(self, X: Any) -> Floats:
         """The log of `predict_proba`, accurate far past where the probabilities underflow.
@@ -86,9 +80,7 @@ class Predictor:
         ndarray of shape (n_rows, n_classes)
         """
         cells = self._cells(X)
-        dtype, n_classes = output_type(cells.numbers), len(self._classifier.classes)
-        with np.errstate(over="ignore"):
-            return cells.by_blocks(lambda block: log_softmax(self._relative(block)).astype(dtype), n_classes)
+        return self._classifier.log_posteriors(cells, output_type(cells.numbers))
 
     def scores(self, X: Any) -> Floats:
         """The class scores log π_k + log f_k(x), whose softmax is the posterior.
@@ -104,9 +96,7 @@ class Predictor:
         ndarray of shape (n_rows, n_classes)
         """
         cells = self._cells(X)
-        return self._classifier.score(
-            cells, "scores", output_type(cells.numbers), allow_gaps=self._allow_gaps
-        )
+        return self._classifier.score(cells, "scores", output_type(cells.numbers))
 
     def decide(self, X: Any, loss: Loss) -> Decision:
         """The action with the least expected loss.
@@ -123,7 +113,7 @@ class Predictor:
         """
         classes = self._classifier.classes
         actions, losses = align_loss(loss, len(classes), classes, square_means_classes=True)
-        posteriors = self._classifier.score(self._cells(X), "posterior", allow_gaps=self._allow_gaps)
+        posteriors = self._classifier.score(self._cells(X), "posterior")
         return choose(posteriors, actions, losses)
 
     def typicality(self, X: Any) -> Floats:
@@ -141,8 +131,7 @@ class Predictor:
         ndarray of shape (n_rows,)
         """
         cells = self._cells(X)
-        tails = self._classifier.likelihood.typicality(cells, self._allow_gaps)
-        return tails.astype(output_type(cells.numbers), copy=False)
+        return self._classifier.typicality(cells).astype(output_type(cells.numbers), copy=False)
 
     def explain(self, X: Any, first: Any, second: Any) -> Explanation:
         """Split the log odds of one class against another by feature. For LDA and QDA.
@@ -157,7 +146,7 @@ class Predictor:
         Explanation
         """
         classifier = self._classifier
-        if not isinstance(classifier.likelihood, Gaussians):
+        if (densities := classifier.scorer.densities_alone) is None:
             raise InputError(
                 "The automatic model is an average, whose log odds do not split. Fit LDA or QDA."
             )
@@ -166,9 +155,10 @@ class Predictor:
             raise InputError(
                 f"Cannot compare {first!r} with {second!r}. Pick two of {listing(classifier.classes)}."
             )
-        rows = self._cells(X).numbers.astype(np.float64)
-        check_cells(rows, range(len(rows)), self._allow_gaps)
-        constant, parts = split_log_ratio(classifier.likelihood.densities, rows, a, b)
+        cells = self._cells(X)
+        rows = cells.numbers.astype(np.float64)
+        check_cells(rows, range(len(rows)), cells.allow_gaps)
+        constant, parts = split_log_ratio(densities, rows, a, b)
         prior = float(classifier.log_priors[a] - classifier.log_priors[b])
         return Explanation((first, second), classifier.features.names, prior, constant, parts)
 
@@ -276,22 +266,20 @@ class Model(Predictor):
     @property
     def weights(self) -> Floats:
         """w_k = Σ⁻¹μ_k of a linear model, of shape (n_classes, n_features)."""
-        densities = self._linear_densities()
-        return densities.solve(densities.means)
+        return self._linear_about(0.0).weights
 
     @property
     def intercepts(self) -> Floats:
         """w_k0 = −½ μ_kᵀΣ⁻¹μ_k + log π_k of a linear model, of shape (n_classes,)."""
-        halves: Floats = (self.weights * self._linear_densities().means).sum(axis=1) / 2
-        return self._classifier.log_priors - halves
+        return self._linear_about(0.0).offsets + self._classifier.log_priors
 
-    def _linear_densities(self) -> Densities:
-        likelihood = self._classifier.likelihood
-        if not (isinstance(likelihood, Gaussians) and likelihood.densities.is_linear):
+    def _linear_about(self, centre: Floats | float) -> LinearForm:
+        densities = self._classifier.scorer.densities_alone
+        if densities is None or not densities.is_linear:
             raise AttributeError(
                 "Only a linear model has weights and intercepts. Fit LDA without predictive."
             )
-        return likelihood.densities
+        return densities.linear_about(np.broadcast_to(centre, densities.centre.shape))
 
 
 def load(path: str | os.PathLike[str]) -> Model:

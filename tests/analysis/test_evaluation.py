@@ -13,8 +13,8 @@ import discrimen as dn
 from discrimen.analysis.evaluate import tally_batch
 from discrimen.analysis.strict_json import to_json
 from discrimen.analysis.tally import Tally
-from discrimen.bayes.labels import read_labels
-from discrimen.gaussian.features import Cells
+from discrimen.data.cells import Cells
+from discrimen.data.labels import read_labels
 
 LOSS = {"treat": {"well": 1, "ill": 0}, "wait": {"well": 0, "ill": 5}}
 CLINIC = [[0.9, 0.1], [0.3, 0.7], [0.2, 0.8], [0.1, 0.9]]

@@ -11,9 +11,9 @@ from support import REFERENCE_SETS, Stream, assert_close, blobs, reference
 
 import discrimen as dn
 from discrimen.analysis.statistics import statistics_of
-from discrimen.bayes.labels import read_labels
-from discrimen.gaussian.features import Features
-from discrimen.gaussian.rows import Rows
+from discrimen.data.features import Features
+from discrimen.data.labels import read_labels
+from discrimen.data.rows import Rows
 
 JOINT = {"manova", "canonical", "distances", "box_m"}
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from support import assert_close, blobs, reference, shared
+from support import assert_close, blobs, reference, reference_folder
 
 import discrimen as dn
 
@@ -35,7 +35,7 @@ def test_flags_give_the_estimators_model(run, write, any_batches, flags, estimat
 
 @pytest.mark.parametrize("kind", ["lda", "qda"])
 def test_results_are_those_of_r(run, kind):
-    folder, expected = shared("reference", "penguins"), reference("penguins").expected
+    folder, expected = reference_folder("penguins"), reference("penguins").expected
     run(f"fit {folder}/train.csv --target class -o m --model {kind} --ddof 1 --ignore island,sex,year")
     table = run(f"predict m {folder}/test.csv").table
     assert_close(table.filter(like="p_").iloc[expected["test_rows"]], expected[kind]["moment"])

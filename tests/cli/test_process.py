@@ -8,7 +8,7 @@ import time
 import pytest
 
 import discrimen as dn
-from discrimen.cli import training
+from discrimen.io.rows import training
 
 LIST_MODULES = """
 import atexit, sys
@@ -18,7 +18,8 @@ main()
 """
 STALL_AFTER_WRITING = """
 import time
-from discrimen.cli import main, results
+from discrimen.cli import main
+from discrimen.cli.display import results
 write = results.Results.write
 results.Results.write = lambda *arguments: (write(*arguments), time.sleep(60))
 main()
@@ -87,7 +88,7 @@ def test_a_signal_leaves_no_partial_file(start, model, folder, number):
 
 
 def test_running_out_of_memory_is_one_line(refusal, monkeypatch):
-    def fail(_):
+    def fail(*_):
         raise MemoryError
 
     monkeypatch.setattr(training.Training, "fit", fail)

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import joblib
@@ -140,6 +141,29 @@ def test_no_writable_cache_folder(package_copy, tmp_path):
     blocked.touch()
     homes = dict.fromkeys(["NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "HOME"], str(blocked))
     assert python(CACHE_PROBE, folder=tmp_path, **homes) == "1 0"
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+@pytest.mark.parametrize("is_writable", [True, False])
+def test_a_damaged_cache_costs_only_time(package_copy, tmp_path, suffix, is_writable):
+    probe = partial(python, CACHE_PROBE, folder=tmp_path, NUMBA_CACHE_DIR=str(tmp_path / "cache"))
+    probe()
+    (entry,) = tmp_path.glob(f"cache/*/*.{suffix}")
+    entry.write_bytes(entry.read_bytes()[:40])
+    if not is_writable:  # A folder in the file's place stops even the superuser.
+        entry.unlink()
+        entry.mkdir()
+    assert [probe(), probe()] == ["1 0", f"1 {int(is_writable)}"]
+
+
+def test_without_the_compiler_a_large_fit_takes_numpy():
+    code = """
+import numpy as np, discrimen as dn
+y = np.arange(100) % 2
+X = np.random.default_rng(0).normal(size=(100, 2)) + 20 * y[:, None]
+print(dn.LinearDiscriminantAnalysis().fit(X, y).score(X, y))
+"""
+    assert python(code, NUMBA_DISABLE_JIT="1", DISCRIMEN_BACKEND="compiled") == "1.0"
 
 
 def test_a_second_process_compiles_nothing(job):

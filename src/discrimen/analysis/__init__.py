@@ -1,1 +1,1 @@
-"""Private. Evaluation, significance tests, plots and the report."""
+"""Evaluation, validation, significance tests, plots and the report. Start at `evaluate` or `statistics`."""

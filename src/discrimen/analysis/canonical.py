@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc
 
-from discrimen.analysis.display import MOST_ROWS, Result, Table, count, number, p_value, percent
-from discrimen.bayes.arrays import Floats, Indices
-from discrimen.gaussian.fit import Fit
+from discrimen.analysis.display import MOST_ROWS, Result, TextTable, count, number, p_value, percent
+from discrimen.data.arrays import Floats, Indices
+from discrimen.gaussian.fitting.fit import Fit
 
 _MOST_AXES = 4
 
@@ -65,7 +65,7 @@ class Canonical(Result):
         log_wilks = -np.log1p(eigenvalues)[::-1].cumsum()[::-1]
         chi2, df = -(n - 1 - (p + q + 1) / 2) * log_wilks, ((p - axes) * (q - axes)).astype(np.float64)
         return cls(
-            features=fit.classifier.features.names,
+            features=fit.estimation.features.names,
             centre=fit.axes.centre,
             scaling=scaling,
             standardised=in_units * deviation,
@@ -80,8 +80,8 @@ class Canonical(Result):
             p=chdtrc(df, chi2),
         )
 
-    def _tables(self) -> Iterator[Table]:
-        yield Table(
+    def _tables(self) -> Iterator[TextTable]:
+        yield TextTable(
             "Canonical axes",
             ["Axis", "Share", "Correlation", "Eigenvalue", "Wilks", "Chi-squared", "df", "p"],
             [
@@ -108,14 +108,14 @@ class Canonical(Result):
             "How each feature correlates with an axis within classes. Name an axis by the largest.",
         )
 
-    def _by_feature(self, title: str, values: Floats, note: str) -> Table:
+    def _by_feature(self, title: str, values: Floats, note: str) -> TextTable:
         leading = values[:, :_MOST_AXES]
         shown = np.sort(np.argsort(-np.abs(leading).max(axis=1), kind="stable")[:MOST_ROWS])
         if len(shown) < len(values):
             note += f" These are the largest {len(shown)} of {len(values):,} features."
         if leading.shape != values.shape:
             note += f" These are the first {_MOST_AXES} axes of {values.shape[1]}."
-        return Table(
+        return TextTable(
             title,
             ["Feature", *(f"Axis {a + 1}" for a in range(leading.shape[1]))],
             [[self.features[j], *map(number, leading[j].round(3))] for j in shown],

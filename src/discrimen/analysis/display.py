@@ -5,13 +5,15 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from discrimen.errors import printable
+
 _WIDTH = 88
 # Longer tables show their most telling rows; the results themselves hold all.
 MOST_ROWS = 30
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     """Cells as text, with a sentence on how to read them. The first `n_names` columns are not numbers."""
 
     title: str
@@ -43,16 +45,12 @@ class Result:
     def _remarks(self) -> Iterator[str]:
         yield from ()
 
-    def _tables(self) -> Iterator[Table]:
+    def _tables(self) -> Iterator[TextTable]:
         raise NotImplementedError
 
     def __repr__(self) -> str:
         remarks = "\n".join(map(_paragraph, self._remarks()))
         return "\n\n".join(filter(None, [remarks, *map(str, self._tables())]))
-
-
-def printable(name: object) -> str:
-    return "".join(character if character.isprintable() else " " for character in str(name))
 
 
 def number(value: float) -> str:

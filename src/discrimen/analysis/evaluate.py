@@ -7,19 +7,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from discrimen.analysis.evaluation import Evaluation
-from discrimen.analysis.inputs import read_labels_with_gaps
 from discrimen.analysis.tally import Tally
-from discrimen.bayes.arrays import Floats, block_rows
-from discrimen.bayes.coded import Coded
-from discrimen.bayes.labels import column_classes
 from discrimen.bayes.loss import Loss
-from discrimen.bayes.posterior import log_softmax
 from discrimen.bayes.priors import Priors, read_priors
 from discrimen.bayes.probabilities import read_probabilities
-from discrimen.errors import InputError, RowError, listing
-from discrimen.gaussian.classifier import Classifier
-from discrimen.gaussian.features import Cells
-from discrimen.gaussian.rows import merge_all, read_weights
+from discrimen.classifier.classifier import Classifier
+from discrimen.data.arrays import block_rows
+from discrimen.data.cells import Cells
+from discrimen.data.coded import Coded
+from discrimen.data.inputs import read_labels_with_gaps
+from discrimen.data.labels import column_classes
+from discrimen.data.rows import merge_all, read_weights
+from discrimen.errors import InputError, listing, rows_from
 from discrimen.kernels.threads import row_blocks
 
 
@@ -81,15 +80,8 @@ def tally_batch(classifier: Classifier, cells: Cells, labels: Coded, loss: Loss 
     """Score and tally rows in blocks, since their probabilities can be far wider than they are."""
 
     def tally(block: slice) -> Tally:
-        try:
-            logs = log_posteriors(classifier, cells.take(block))
-        except RowError as error:
-            raise RowError(block.start + error.row, error.problem) from None
+        with rows_from(block.start):
+            logs = classifier.log_posteriors(cells.take(block))
         return Tally.of(np.exp(logs), labels.take(block), classifier.classes, loss, logs=logs)
 
     return merge_all(map(tally, row_blocks(len(labels.codes), 16 * block_rows(len(classifier.classes)))))
-
-
-def log_posteriors(classifier: Classifier, cells: Cells) -> Floats:
-    with np.errstate(over="ignore"):
-        return log_softmax(classifier.score(cells, "relative"))

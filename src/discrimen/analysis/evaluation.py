@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from discrimen.analysis.display import MOST_ROWS, Result, Table, count, number, percent, rows_text
-from discrimen.bayes.arrays import Floats, Labels
+from discrimen.analysis.display import MOST_ROWS, Result, TextTable, count, number, percent, rows_text
+from discrimen.data.arrays import Floats, Labels
 from discrimen.errors import listing
 
 
@@ -38,9 +38,9 @@ class Calibration(Result):
     def _subject(self) -> str:
         return "the most probable class" if self.label is None else f"class {self.label}"
 
-    def _tables(self) -> Iterator[Table]:
+    def _tables(self) -> Iterator[TextTable]:
         bins = zip(self.stated, self.observed, self.interval, self.rows, strict=True)
-        yield Table(
+        yield TextTable(
             "Calibration",
             ["Stated", "Came true", "95% interval", "Rows"],
             [[percent(stated), percent(seen), span(*ends), count(n)] for stated, seen, ends, n in bins],
@@ -78,8 +78,8 @@ class Cost(Result):
     actions: Labels
     shares: Floats
 
-    def _tables(self) -> Iterator[Table]:
-        yield Table(
+    def _tables(self) -> Iterator[TextTable]:
+        yield TextTable(
             "Cost",
             ["Way to act", "Loss per row"],
             [
@@ -90,7 +90,7 @@ class Cost(Result):
             ],
             "Lower is better. A realised loss well above the expected one means overconfidence.",
         )
-        yield Table(
+        yield TextTable(
             "Actions",
             ["Action", "Share"],
             [[str(action), percent(share)] for action, share in zip(self.actions, self.shares, strict=True)],
@@ -162,7 +162,7 @@ class Evaluation(Result):
                 "for them, cover the other rows."
             )
 
-    def _tables(self) -> Iterator[Table]:
+    def _tables(self) -> Iterator[TextTable]:
         yield self._overall()
         if self.cost:
             yield from self.cost._tables()
@@ -170,8 +170,8 @@ class Evaluation(Result):
         yield self._confusion() if len(self.classes) <= 12 else self._mistakes()
         yield from self.calibration._tables()
 
-    def _overall(self) -> Table:
-        return Table(
+    def _overall(self) -> TextTable:
+        return TextTable(
             "Errors and scores",
             ["", "Model", "Priors alone"],
             [
@@ -184,9 +184,9 @@ class Evaluation(Result):
             "probabilities, and punish confident mistakes.",
         )
 
-    def _by_class(self) -> Table:
+    def _by_class(self) -> TextTable:
         classes = zip(self.classes, self.confusion.sum(axis=1), self.recall, self.precision, strict=True)
-        return Table(
+        return TextTable(
             "Classes",
             ["Class", "Rows", "Recall", "Precision"],
             [[str(label), count(n), *map(percent, shares)] for label, n, *shares in classes],
@@ -194,18 +194,18 @@ class Evaluation(Result):
             "are right.",
         )
 
-    def _confusion(self) -> Table:
-        return Table(
+    def _confusion(self) -> TextTable:
+        return TextTable(
             "Confusion matrix",
             ["True class", *self.classes],
             [[str(label), *map(count, row)] for label, row in zip(self.classes, self.confusion, strict=True)],
             "Each column is a predicted class, so the counts off the diagonal are mistakes.",
         )
 
-    def _mistakes(self) -> Table:
+    def _mistakes(self) -> TextTable:
         wrong = [(true, given) for true, given in np.argwhere(self.confusion) if true != given]
         worst = sorted(wrong, key=lambda pair: -self.confusion[pair])[:MOST_ROWS]
-        return Table(
+        return TextTable(
             "Most frequent mistakes",
             ["True class", "Predicted", "Rows"],
             [[str(self.classes[i]), str(self.classes[j]), count(self.confusion[i, j])] for i, j in worst],

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
-from discrimen.analysis.display import MOST_ROWS, Result, Table, count, number, p_value
-from discrimen.bayes.arrays import Floats, Indices
-from discrimen.gaussian.moments import Moments
-from discrimen.gaussian.screening import Screening
+from discrimen.analysis.display import MOST_ROWS, Result, TextTable, count, number, p_value
+from discrimen.data.arrays import Floats, Indices
+from discrimen.gaussian.covariance.moments import Moments
+from discrimen.gaussian.fitting.screening import Screening
 
 
 @dataclass(frozen=True)
@@ -59,14 +59,14 @@ class Manova(Result):
             FTest.of(eigenvalues[0], eigenvalues[0], wider, within - wider + q),
         )
 
-    def _tables(self) -> Iterator[Table]:
+    def _tables(self) -> Iterator[TextTable]:
         tests = {
             "Wilks": self.wilks,
             "Pillai": self.pillai,
             "Hotelling-Lawley": self.hotelling_lawley,
             "Roy": self.roy,
         }
-        yield Table(
+        yield TextTable(
             "Do the class means differ? (MANOVA)",
             ["Test", "Statistic", "F", "df1", "df2", "p"],
             [
@@ -110,9 +110,9 @@ class Univariate(Result):
     def _ranking(self) -> Indices:
         return np.argsort(-self.F, kind="stable")
 
-    def _tables(self) -> Iterator[Table]:
+    def _tables(self) -> Iterator[TextTable]:
         shown = self._ranking[:MOST_ROWS]
-        yield Table(
+        yield TextTable(
             "Which features separate the classes?",
             ["Feature", "F", "p"],
             [[self.features[j], number(self.F[j]), p_value(self.p[j])] for j in shown],
@@ -146,8 +146,8 @@ class BoxM(Result):
         chi2, df = float(M * (1 - correction)), p * (p + 1) * q / 2
         return cls(M, chi2, df, float(chdtrc(df, chi2)))
 
-    def _tables(self) -> Iterator[Table]:
-        yield Table(
+    def _tables(self) -> Iterator[TextTable]:
+        yield TextTable(
             "Do the class covariances differ? (Box's M)",
             ["M", "Chi-squared", "df", "p"],
             [[number(self.M), number(self.chi2), count(self.df), p_value(self.p)]],

@@ -1,6 +1,6 @@
 """The classical statistics of discriminant analysis, from the moments of the complete rows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -9,20 +9,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from discrimen.analysis.canonical import Canonical
-from discrimen.analysis.display import MOST_ROWS, Result, Table, count, number, rows_text
-from discrimen.analysis.inputs import read_rows
+from discrimen.analysis.display import MOST_ROWS, Result, TextTable, count, number, rows_text
 from discrimen.analysis.significance import BoxM, Manova, Univariate
-from discrimen.bayes.arrays import Floats, Labels, Mask
+from discrimen.data.arrays import Floats, Labels, Mask
+from discrimen.data.features import Features
+from discrimen.data.inputs import read_rows
+from discrimen.data.limits import check_not_identifier
+from discrimen.data.rows import Changed, Rows, Source
 from discrimen.errors import InputError, listing
-from discrimen.gaussian.estimate import Estimation, SingularClassError
-from discrimen.gaussian.features import Features
-from discrimen.gaussian.fit import Fit, class_priors, fit_moments
-from discrimen.gaussian.limits import check_not_identifier
-from discrimen.gaussian.moments import Moments
-from discrimen.gaussian.rows import Rows, Source, Summary
-from discrimen.gaussian.rule import Rule
-from discrimen.gaussian.scatter import RootScatter
-from discrimen.gaussian.screening import screen
+from discrimen.gaussian.covariance.moments import Moments
+from discrimen.gaussian.covariance.rule import Rule
+from discrimen.gaussian.covariance.scatter import RootScatter
+from discrimen.gaussian.fitting.estimate import Estimation, SingularClassError
+from discrimen.gaussian.fitting.fit import Fit, class_priors, fit_moments
+from discrimen.gaussian.fitting.screening import screen
 
 _TITLES = {
     "univariate": "per-feature F",
@@ -77,16 +77,16 @@ class Statistics(Result):
             absent = ", ".join(_TITLES[name] for name, why in self.unavailable.items() if why == reason)
             yield f"Not available: {absent}. {reason}"
 
-    def _tables(self) -> Iterator[Table]:
+    def _tables(self) -> Iterator[TextTable]:
         for part in (self.univariate, self.manova, self.canonical, self.box_m):
             yield from part._tables() if part else ()
         if self.distances is not None:
             yield self._closest_pairs(self.distances)
 
-    def _closest_pairs(self, distances: Floats) -> Table:
+    def _closest_pairs(self, distances: Floats) -> TextTable:
         pairs = np.triu_indices(len(distances), 1)
         closest = np.transpose(pairs)[np.argsort(distances[pairs], kind="stable")[: MOST_ROWS // 2]]
-        return Table(
+        return TextTable(
             "How far apart are the classes?",
             ["Class", "Class", "Distance"],
             [[str(self.classes[i]), str(self.classes[j]), number(distances[i, j])] for i, j in closest],
@@ -125,9 +125,9 @@ def statistics_of(source: Source, features: Features) -> Statistics:
     census = source.summarise(_Census.of)
     if not census.has_values.all():
         # An empty column would leave no row complete. As a constant it is left out, and named.
-        source = _Changed(source, partial(_zeroed, columns=~census.has_values))
+        source = Changed(source, partial(_zeroed, columns=~census.has_values))
         census = source.summarise(_Census.of)
-    complete = _Changed(source, complete_rows)
+    complete = Changed(source, complete_rows)
     class_priors(census.everyone.classes, census.everyone.weight, None)
     found: dict[str, Any] = {}
     unavailable, left_out = {}, list(census.left_out(features))
@@ -197,22 +197,13 @@ def _box_m(pooled: Fit, source: Source) -> BoxM:
     # Roots only where the pooled covariance needed their extra digits.
     roots = isinstance(moments.within, RootScatter)
     per_class = source.summarise(partial(Moments.of, form="per_class", roots=roots)).in_units(moments.unit)
-    estimation = Estimation(per_class, Rule(pooling=0, ddof=1), pooled.classifier.features)
+    estimation = Estimation(per_class, Rule(pooling=0, ddof=1), pooled.estimation.features)
     try:
         own = estimation.with_screening(pooled.screening)
     except SingularClassError as error:
-        # Its last sentence advises on fitting, which is no help here.
-        raise InputError(str(error).rpartition(" Blend")[0] or str(error)) from None
+        # Its remedy is for fitting, which is no help here.
+        raise InputError(error.args[0]) from None
     return BoxM.of(pooled.densities.log_determinants - own.log_determinants, moments.weight - 1, n_kept)
-
-
-@dataclass(frozen=True)
-class _Changed:
-    source: Source
-    change: Callable[[Rows], Rows]
-
-    def summarise(self, summary_of: Callable[[Rows], Summary]) -> Summary:
-        return self.source.summarise(lambda rows: summary_of(self.change(rows)))
 
 
 def _zeroed(rows: Rows, columns: Mask) -> Rows:

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from discrimen.analysis.evaluation import Calibration, Cost, Evaluation
-from discrimen.bayes.arrays import Floats, Indices, Labels
-from discrimen.bayes.coded import MISSING, Coded
 from discrimen.bayes.decision import least_risk
-from discrimen.bayes.labels import find_labels
 from discrimen.bayes.loss import Loss, align_loss
 from discrimen.bayes.priors import log_of
+from discrimen.data.arrays import Floats, Indices, Labels
+from discrimen.data.coded import MISSING, Coded
+from discrimen.data.labels import find_labels
+from discrimen.data.limits import check_size
 from discrimen.errors import InputError, listing
-from discrimen.gaussian.limits import check_size
 
 _BINS = 10
 _Z = 1.959963984540054  # the normal quantile of a 95% interval

@@ -1,1 +1,1 @@
-"""Private. Choosing and averaging models; gaps and categories in training data."""
+"""The search that chooses the automatic model's parts. Start at `fit`."""

@@ -9,14 +9,13 @@ from functools import cached_property
 
 import numpy as np
 
-from discrimen.auto.sample import removed_weight
-from discrimen.auto.space import Space
-from discrimen.bayes.arrays import Floats, Indices
-from discrimen.gaussian.densities import squares
-from discrimen.gaussian.factors import Factor
-from discrimen.gaussian.factors.dense import project_out_gaps
-from discrimen.gaussian.gaps import Gaps
-from discrimen.gaussian.leave_one_out import downdate
+from discrimen.auto.standardised import Standardised
+from discrimen.data.arrays import Floats, Indices
+from discrimen.data.gaps import Gaps
+from discrimen.gaussian.covariance.factors import Factor
+from discrimen.gaussian.covariance.factors.dense import project_out_gaps
+from discrimen.gaussian.density.quadratic import squares
+from discrimen.gaussian.fitting.leave_one_out import downdate
 from discrimen.kernels.threads import row_blocks
 
 _POOLINGS = (1.0, 0.8, 0.2, 0.0)
@@ -26,10 +25,10 @@ _BLOCK_CELLS = 1 << 17
 
 
 @dataclass(frozen=True)
-class HeldOut:
+class JudgedRows:
     """The sampled rows that candidates are judged on."""
 
-    space: Space
+    standardised: Standardised
     coordinates: Floats  # (n_rows, n_axes), NaN in gaps
     codes: Indices
     frequencies: Floats
@@ -44,28 +43,28 @@ class HeldOut:
 
     @cached_property
     def dimensions(self) -> Indices:
-        observed: Indices = len(self.space.kept) - self.gaps.missing.sum(axis=1)
+        observed: Indices = len(self.standardised.kept) - self.gaps.missing.sum(axis=1)
         return observed
 
     @cached_property
     def own(self) -> Floats:
         """(n_classes, n_rows) 1 where the class is the row's own."""
-        return np.where(np.arange(len(self.space.means))[:, None] == self.codes, 1.0, 0.0)
+        return np.where(np.arange(len(self.standardised.means))[:, None] == self.codes, 1.0, 0.0)
 
     @cached_property
     def errors(self) -> Floats:
         """Each row's offset from its own class's mean."""
-        return np.nan_to_num(self.coordinates - self.space.means[self.codes])
+        return np.nan_to_num(self.coordinates - self.standardised.means[self.codes])
 
     @cached_property
     def counts(self) -> Floats:
         """(n_classes, n_rows) the weight of each class without the row."""
-        return self.space.moments.weight[:, None] - self.own * self.removed
+        return self.standardised.moments.weight[:, None] - self.own * self.removed
 
     @cached_property
     def stretch(self) -> Floats:
         """(n_rows,) how much farther a row is from its class's mean once it has left it."""
-        weight = self.space.moments.weight[self.codes]
+        weight = self.standardised.moments.weight[self.codes]
         return weight / (weight - self.removed)
 
     @cached_property
@@ -73,7 +72,7 @@ class HeldOut:
         """(n_classes, n_axes) the same with gaps, where a mean rests on the observed values alone."""
         sampled = self.own * self.frequencies
         observed = (sampled @ ~self.gaps.missing) / np.maximum(sampled.sum(axis=1, keepdims=True), 1e-300)
-        counts = np.maximum(observed * self.space.moments.weight[:, None], 2)
+        counts = np.maximum(observed * self.standardised.moments.weight[:, None], 2)
         stretch: Floats = counts / (counts - 1)
         return stretch
 
@@ -82,37 +81,37 @@ class HeldOut:
 class Family:
     """The candidates of one pooling."""
 
-    space: Space
+    standardised: Standardised
     pooling: float
 
     @cached_property
     def scatters(self) -> Floats:
         """M_k, or a single one when it is fully pooled."""
-        average: Floats = self.space.scatters.mean(axis=0, keepdims=True)
+        average: Floats = self.standardised.scatters.mean(axis=0, keepdims=True)
         if self.pooling == 1:
             return average
-        return (1 - self.pooling) * self.space.scatters + self.pooling * average
+        return (1 - self.pooling) * self.standardised.scatters + self.pooling * average
 
     @cached_property
     def freedom(self) -> Floats:
-        own = np.maximum(self.space.moments.weight - 1, 0)
+        own = np.maximum(self.standardised.moments.weight - 1, 0)
         blended: Floats = (1 - self.pooling) * own + self.pooling * own.mean()
         return blended
 
     @cached_property
     def shrinkages(self) -> Floats:
         """Light shrinkage is on offer only where the rows can support it."""
-        own = self.space.moments.weight - 1
-        supported = (own.sum() if self.pooling else own.min()) >= 2 * len(self.space.kept)
+        own = self.standardised.moments.weight - 1
+        supported = (own.sum() if self.pooling else own.min()) >= 2 * len(self.standardised.kept)
         return _SHRINKAGES if supported else _SHRINKAGES[_SHRINKAGES >= _SAFE_SHRINKAGE]
 
     def factors(self, shrinkage: float) -> tuple[Factor, ...]:
         multiples = (1 - shrinkage) * _reciprocal(self.freedom[: len(self.scatters)])
-        return self.space.factors(multiples[:, None, None] * self.scatters, shrinkage)
+        return self.standardised.factors(multiples[:, None, None] * self.scatters, shrinkage)
 
-    def leave_one_out(self, rows: HeldOut) -> tuple[Floats, Floats]:
+    def leave_one_out(self, rows: JudgedRows) -> tuple[Floats, Floats]:
         """Squared distances and log-determinants, each (n_shrinkages, n_classes, n_rows)."""
-        n_classes, n_axes = self.space.means.shape
+        n_classes, n_axes = self.standardised.means.shape
         values, vectors = np.linalg.eigh(self.scatters)
         vectors = np.broadcast_to(vectors, (n_classes, n_axes, n_axes))
         # The share of a row's scatter in M_k: first for a row of another class, then for one of its own.
@@ -136,10 +135,10 @@ class Family:
         return distances.swapaxes(0, 1), (log_determinants + np.log(remainders)).swapaxes(0, 1)
 
 
-def families(space: Space) -> list[Family]:
+def families(standardised: Standardised) -> list[Family]:
     """A class of one or two rows has no covariance of its own to offer."""
-    tiny = space.moments.weight.min() < 3
-    return [Family(space, pooling) for pooling in _POOLINGS if pooling or not tiny]
+    tiny = standardised.moments.weight.min() < 3
+    return [Family(standardised, pooling) for pooling in _POOLINGS if pooling or not tiny]
 
 
 def _reciprocal(freedom: Floats) -> Floats:
@@ -151,14 +150,16 @@ def _pick(other_or_own: Floats, own: Floats) -> Floats:
     return np.where(own[:, None] > 0, other_or_own[..., 1:], other_or_own[..., :1])
 
 
-def _complete_products(rows: HeldOut, block: slice, vectors: Floats, variances: Floats) -> tuple[Floats, ...]:
+def _complete_products(
+    rows: JudgedRows, block: slice, vectors: Floats, variances: Floats
+) -> tuple[Floats, ...]:
     """uᵀA⁻¹u, uᵀA⁻¹e, eᵀA⁻¹e and log|A| for a block of classes, each (n_block, n_shrinkages, n_rows).
 
     e is a row's offset from its own class's mean, and u from the scored class's mean without it.
     """
     own = rows.own[block, None] > 0
     errors = vectors.mT @ rows.errors.T
-    offsets = vectors.mT @ rows.coordinates.T - vectors.mT @ rows.space.means[block, :, None]
+    offsets = vectors.mT @ rows.coordinates.T - vectors.mT @ rows.standardised.means[block, :, None]
     for_others, for_own = 1 / variances[:, :, 0], 1 / variances[:, :, 1]
     squared_errors = errors * errors
     own_ee = for_own @ squared_errors
@@ -170,14 +171,14 @@ def _complete_products(rows: HeldOut, block: slice, vectors: Floats, variances: 
     )
 
 
-def _gappy_products(rows: HeldOut, block: slice, vectors: Floats, variances: Floats) -> tuple[Floats, ...]:
+def _gappy_products(rows: JudgedRows, block: slice, vectors: Floats, variances: Floats) -> tuple[Floats, ...]:
     """The same over the observed columns of each row."""
     results = np.empty((4, *variances.shape[:2], len(rows.codes)))
     for i, k in enumerate(range(block.start, block.stop)):
         for is_own in (0, 1):
             chosen = np.flatnonzero(rows.own[k] == is_own)
             gaps, errors = Gaps(rows.gaps.missing[chosen]), rows.errors[chosen]
-            offsets = np.nan_to_num(rows.coordinates[chosen] - rows.space.means[k])
+            offsets = np.nan_to_num(rows.coordinates[chosen] - rows.standardised.means[k])
             rotated = np.stack([offsets * rows.column_stretch[k] if is_own else offsets, errors]) @ vectors[i]
             for g, variance in enumerate(variances[i, :, is_own]):
                 deviation = np.sqrt(variance)
@@ -189,3 +190,13 @@ def _gappy_products(rows: HeldOut, block: slice, vectors: Floats, variances: Flo
                     np.log(variance).sum() + growth,
                 )
     return tuple(results)
+
+
+def removed_weight(frequencies: Floats) -> Floats:
+    """The weight that leaving each row out removes.
+
+    Whole numbers count copies, of which one leaves. Other weights say how much a row matters, and any
+    part of it left behind would vouch for it.
+    """
+    are_counts = (np.abs(frequencies - frequencies.round()) < 1e-9).all() and (frequencies > 0.5).all()
+    return np.ones(len(frequencies)) if are_counts else frequencies

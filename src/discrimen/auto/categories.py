@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from discrimen.auto.sample import removed_weight
-from discrimen.bayes.arrays import Floats, Labels
-from discrimen.bayes.coded import MISSING, Coded, union_levels
+from discrimen.auto.candidates import removed_weight
 from discrimen.bayes.posterior import log_softmax
+from discrimen.data.arrays import Floats, Labels
+from discrimen.data.coded import MISSING, Coded, union_levels
+from discrimen.data.rows import Rows
 from discrimen.errors import InputError
-from discrimen.gaussian.rows import Rows
 
 MAX_LEVELS = 50_000
 _MAX_CELLS = 50_000_000

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from discrimen.auto.selection import Candidate, Selection
+from discrimen.auto.ranking import Candidate, Ranking
 from discrimen.auto.survey import Survey
+from discrimen.data.features import Features
 from discrimen.errors import listing
-from discrimen.gaussian.features import Features
 
 _POOLINGS = {
     1.0: "one covariance shared by all classes, as in LDA",
@@ -18,8 +18,8 @@ _POOLINGS = {
 _TAILS = {4.0: "heavy tails", 16.0: "slightly heavy tails", math.inf: "normal tails"}
 
 
-def describe(selection: Selection, transformed: bool, survey: Survey, features: Features) -> tuple[str, ...]:
-    chosen, kept = selection.chosen(), selection.rows.space.kept
+def describe(ranking: Ranking, transformed: bool, survey: Survey, features: Features) -> tuple[str, ...]:
+    chosen, kept = ranking.chosen(), ranking.rows.standardised.kept
     what = f"an average of the best {len(chosen)}" if len(chosen) > 1 else "the best"
     notes = [f"Automatic: {what} of the candidate models, each judged by predicting rows left out of it."]
     if kept.size:

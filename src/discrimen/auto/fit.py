@@ -6,27 +6,30 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from discrimen.auto.candidates import HeldOut
+from discrimen.auto.candidates import JudgedRows, removed_weight
 from discrimen.auto.categories import Smoothed
 from discrimen.auto.describe import describe
-from discrimen.auto.ensemble import Ensemble
 from discrimen.auto.incomplete import Imputer
 from discrimen.auto.medians import median_deviation
-from discrimen.auto.power import PowerTransform
-from discrimen.auto.sample import Sample, removed_weight
-from discrimen.auto.selection import Selection
-from discrimen.auto.space import Space
+from discrimen.auto.power import fit_power
+from discrimen.auto.ranking import Ranking
+from discrimen.auto.standardised import Standardised
 from discrimen.auto.survey import Survey
-from discrimen.auto.tails import EmpiricalTails
-from discrimen.bayes.arrays import Floats, Indices, block_rows
 from discrimen.bayes.priors import Priors
+from discrimen.classifier.classifier import Classifier
+from discrimen.classifier.combinations import Transformed
+from discrimen.classifier.frequencies import Frequencies
+from discrimen.classifier.parts import Scorer
+from discrimen.classifier.power import PowerTransform
+from discrimen.data.arrays import Floats, Indices, block_rows
+from discrimen.data.features import Features
+from discrimen.data.limits import check_not_identifier
+from discrimen.data.rows import Changed, Rows, Source, merge_all
+from discrimen.data.sample import Plan, Sample
 from discrimen.errors import listing, warn
-from discrimen.gaussian.classifier import Classifier
-from discrimen.gaussian.features import Features
-from discrimen.gaussian.fit import class_priors
-from discrimen.gaussian.limits import check_not_identifier
-from discrimen.gaussian.moments import Moments
-from discrimen.gaussian.rows import Rows, Source, Summary, merge_all
+from discrimen.gaussian.covariance.moments import Moments
+from discrimen.gaussian.density.typicality import EmpiricalLaw, Typicality
+from discrimen.gaussian.fitting.fit import class_priors
 from discrimen.kernels.threads import row_blocks
 
 # Rows with gaps cost far more to judge, and this many choose nearly as well.
@@ -41,7 +44,8 @@ def fit_automatic(source: Source, features: Features, priors: Priors | None = No
     survey = source.summarise(survey_of)
     if survey.tally.weight.sum() < survey.n_rows:
         # Weights that average under 1 cannot be frequencies, and would leave no degrees of freedom.
-        source = _Reweighted(source, survey.n_rows / survey.tally.weight.sum())
+        multiple = survey.n_rows / survey.tally.weight.sum()
+        source = Changed(source, lambda rows: replace(rows, weights=rows.frequencies * multiple))
         survey = source.summarise(survey_of)
     classes, counts = survey.tally.classes, survey.tally.weight
     shares = class_priors(classes, counts, priors)
@@ -58,24 +62,22 @@ def fit_automatic(source: Source, features: Features, priors: Priors | None = No
 
     search = _Search(source, survey)
     plain = best = search.select(None)
-    transform = search.power_transform(plain.rows.space)
+    transform = search.power_transform(plain.rows.standardised)
     if transform is not None:
         best = min(
             plain,
-            search.select(transform, plain.rows.space.kept),
-            key=lambda selection: round(selection.loss, 6),
+            search.select(transform, plain.rows.standardised.kept),
+            key=lambda ranking: round(ranking.loss, 6),
         )
     reference, held_out = plain.reference()
-    ensemble = Ensemble(
-        best.members(),
-        survey.tally.frequencies,
-        None if best is plain else transform,
-        tuple(column.log_frequencies for column in search.categories),
-        reference,
-        EmpiricalTails.fit(held_out, search.weights[search.judged], float(plain.rows.frequencies.sum())),
+    law = EmpiricalLaw.fit(held_out, search.weights[search.judged], float(plain.rows.frequencies.sum()))
+    scorer: Scorer = best.average(
+        [Frequencies(j, c.log_frequencies) for j, c in enumerate(search.categories)]
     )
+    if transform is not None and best is not plain:
+        scorer = Transformed(transform, scorer)
     notes = describe(best, best is not plain, survey, features) + left_out
-    return Classifier(classes, shares, features, ensemble, counts, notes)
+    return Classifier(classes, shares, features, scorer, Typicality(reference, law), counts, notes)
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ class _Search:
     @cached_property
     def sample(self) -> Sample:
         gappy = np.isnan(self.survey.sample.rows.numbers).any(axis=1).mean() > 0.05
-        return self.survey.sample.at_most(_GAPPY_SAMPLE_ROWS) if gappy else self.survey.sample
+        return self.survey.sample.within(Plan(evenly=_GAPPY_SAMPLE_ROWS)) if gappy else self.survey.sample
 
     @cached_property
     def weights(self) -> Floats:
@@ -112,16 +114,16 @@ class _Search:
             if not counts.is_identifier
         ]
 
-    def power_transform(self, space: Space) -> PowerTransform | None:
+    def power_transform(self, standardised: Standardised) -> PowerTransform | None:
         """None for wide rows, where exponents chosen with the labels would leak them."""
-        if self.is_wide or not space.kept.size:
+        if self.is_wide or not standardised.kept.size:
             return None
-        scale, sample = np.ones(space.moments.mean.shape[1]), self.survey.sample
-        scale[space.kept] = space.deviation
+        scale, sample = np.ones(standardised.moments.mean.shape[1]), self.survey.sample
+        scale[standardised.kept] = standardised.deviation
         weights = sample.standing_for(self.survey.tally.weight)
-        return PowerTransform.fit(sample.rows.numbers, sample.rows.labels.codes, weights, scale)
+        return fit_power(sample.rows.numbers, sample.rows.labels.codes, weights, scale)
 
-    def select(self, transform: PowerTransform | None, among: Indices | None = None) -> Selection:
+    def select(self, transform: PowerTransform | None, among: Indices | None = None) -> Ranking:
         """Judge the candidates on the columns, or those of them `among` the given ones, after a transform."""
         rows = _transformed(self.sample.rows.take(self.judged), transform)
         numbers, moments = rows.numbers, self.survey.moments
@@ -133,12 +135,14 @@ class _Search:
         elif transform is not None:
             moments = self._pass(partial(Moments.of, form="per_class"), transform)
         sampled = _transformed(self.sample.rows, transform).numbers
-        space = Space.of(moments, among, median_deviation(sampled, self.weights))
-        if self.survey.moments is None and (self.is_wide or space.basis is not None):
+        standardised = Standardised.of(moments, among, median_deviation(sampled, self.weights))
+        if self.survey.moments is None and (self.is_wide or standardised.basis is not None):
             numbers = imputer.fill_plainly(numbers)
-        held_out = HeldOut(space, space.coordinates(numbers), rows.labels.codes, rows.frequencies)
+        held_out = JudgedRows(
+            standardised, standardised.coordinates(numbers), rows.labels.codes, rows.frequencies
+        )
         evidence = sum(column.held_out[self.judged].T for column in self.categories)
-        return Selection.of(
+        return Ranking.of(
             held_out, self.weights[self.judged], None if isinstance(evidence, int) else evidence
         )
 
@@ -156,17 +160,4 @@ def _in_blocks(
 
 
 def _transformed(rows: Rows, transform: PowerTransform | None) -> Rows:
-    return rows if transform is None else replace(rows, numbers=transform(rows.numbers))
-
-
-@dataclass(frozen=True)
-class _Reweighted:
-    source: Source
-    multiple: float
-
-    def summarise(self, summary_of: Callable[[Rows], Summary]) -> Summary:
-        return self.source.summarise(partial(_reweighted_summary, summary_of, self.multiple))
-
-
-def _reweighted_summary(summary_of: Callable[[Rows], Summary], multiple: float, rows: Rows) -> Summary:
-    return summary_of(replace(rows, weights=rows.frequencies * multiple))
+    return rows if transform is None else replace(rows, numbers=transform.bend(rows.numbers))

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from discrimen.bayes.arrays import Floats, Indices, Labels, Mask
-from discrimen.gaussian.gaps import Gaps
-from discrimen.gaussian.limits import check_memory
-from discrimen.gaussian.moments import Moments
-from discrimen.gaussian.rows import Rows
-from discrimen.gaussian.scatter import DenseScatter, total
+from discrimen.data.arrays import Floats, Indices, Labels, Mask
+from discrimen.data.gaps import Gaps
+from discrimen.data.limits import check_memory
+from discrimen.data.rows import Rows
+from discrimen.gaussian.covariance.moments import Moments
+from discrimen.gaussian.covariance.scatter import DenseScatter, total
 
 _SAMPLE_STEPS = 10
 

@@ -1,12 +1,10 @@
-"""The Yeo-Johnson transform, which makes skewed columns more nearly normal."""
-
-from dataclasses import dataclass
+"""Choosing the exponents of the Yeo-Johnson transform."""
 
 import numpy as np
 
 from discrimen.auto.medians import median
-from discrimen.bayes.arrays import Floats, Indices, block_rows
-from discrimen.kernels.threads import map_blocks
+from discrimen.classifier.power import PowerTransform, yeo_johnson
+from discrimen.data.arrays import Floats, Indices
 
 _STEP = 0.5
 # The offset keeps clear of the exponents 0 and 2, where the formula is 0/0.
@@ -14,47 +12,22 @@ _GRID = np.arange(-1, 3 + _STEP, _STEP) + 1e-6
 _GRAIN = 1 / 32
 
 
-@dataclass(frozen=True)
-class PowerTransform:
-    centre: Floats  # (n_features,)
-    scale: Floats
-    exponent: Floats
+def fit_power(rows: Floats, codes: Indices, weights: Floats, scale: Floats) -> PowerTransform:
+    """Centre on the median, and choose exponents by the likelihood of normal classes of one variance.
 
-    @classmethod
-    def fit(cls, rows: Floats, codes: Indices, weights: Floats, scale: Floats) -> "PowerTransform":
-        """Centre on the median, and choose exponents by the likelihood of normal classes of one variance.
-
-        The rows may have gaps, and must be sorted by class.
-        """
-        cell_weights = weights[:, None] * ~np.isnan(rows)
-        centre = median(rows, weights)
-        standard = np.nan_to_num((rows - centre) / scale)
-        likelihood = _profile_likelihood(standard, np.flatnonzero(np.diff(codes, prepend=-1)), cell_weights)
-        # The vertex of the parabola through the best grid point and its neighbours.
-        middle = likelihood.argmax(axis=0).clip(1, len(_GRID) - 2)
-        left, top, right = np.take_along_axis(likelihood, middle + np.array([[-1], [0], [1]]), axis=0)
-        shift = (right - left) / np.maximum(2 * (2 * top - left - right), 1e-9)
-        exponent = (_GRID[middle] + _STEP * shift.clip(-1, 1)).clip(-1, 3 - _GRAIN)
-        # Rounding to odd multiples of half a grain keeps clear of 0 and 2, and of the data's last digits.
-        return cls(centre, scale, (np.floor(exponent / _GRAIN) + 0.5) * _GRAIN)
-
-    def __call__(self, rows: Floats) -> Floats:
-        """Gaps stay gaps. A value that would overflow becomes merely huge."""
-        result = np.empty(rows.shape)
-
-        def fill(block: slice) -> None:
-            with np.errstate(over="ignore"):
-                standard = (rows[block] - self.centre) / self.scale
-                bent = _yeo_johnson(np.sign(standard), np.log1p(np.abs(standard)), self.exponent)
-            np.clip(bent, -1e300, 1e300, out=result[block])
-
-        map_blocks(fill, len(rows), block_rows(rows.shape[1]))
-        return result
-
-
-def _yeo_johnson(sign: Floats, log_size: Floats, exponent: Floats) -> Floats:
-    power = 1 + sign * (exponent - 1)
-    return sign * np.expm1(power * log_size) / power
+    The rows may have gaps, and must be sorted by class.
+    """
+    cell_weights = weights[:, None] * ~np.isnan(rows)
+    centre = median(rows, weights)
+    standard = np.nan_to_num((rows - centre) / scale)
+    likelihood = _profile_likelihood(standard, np.flatnonzero(np.diff(codes, prepend=-1)), cell_weights)
+    # The vertex of the parabola through the best grid point and its neighbours.
+    middle = likelihood.argmax(axis=0).clip(1, len(_GRID) - 2)
+    left, top, right = np.take_along_axis(likelihood, middle + np.array([[-1], [0], [1]]), axis=0)
+    shift = (right - left) / np.maximum(2 * (2 * top - left - right), 1e-9)
+    exponent = (_GRID[middle] + _STEP * shift.clip(-1, 1)).clip(-1, 3 - _GRAIN)
+    # Rounding to odd multiples of half a grain keeps clear of 0 and 2, and of the data's last digits.
+    return PowerTransform(centre, scale, (np.floor(exponent / _GRAIN) + 0.5) * _GRAIN)
 
 
 def _profile_likelihood(standard: Floats, class_starts: Indices, weights: Floats) -> Floats:
@@ -62,7 +35,7 @@ def _profile_likelihood(standard: Floats, class_starts: Indices, weights: Floats
     sign, log_size = np.sign(standard), np.log1p(np.abs(standard))
     shares = weights / np.maximum(weights.sum(axis=0), 1e-300)
     class_shares = np.maximum(np.add.reduceat(shares, class_starts), 1e-300)
-    bent = _yeo_johnson(sign, log_size, _GRID[:, None, None])
+    bent = yeo_johnson(sign, log_size, _GRID[:, None, None])
     weighted = shares * bent
     squares = np.einsum("gij,gij->gj", weighted, bent)
     within = squares - (np.add.reduceat(weighted, class_starts, axis=1) ** 2 / class_shares).sum(axis=1)

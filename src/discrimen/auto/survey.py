@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from discrimen.auto.categories import LevelCounts
-from discrimen.auto.sample import Sample
+from discrimen.data.cells import check_cells
+from discrimen.data.rows import Rows
+from discrimen.data.sample import Sample
 from discrimen.errors import RowError
-from discrimen.gaussian.moments import Moments
-from discrimen.gaussian.rows import Rows
-from discrimen.gaussian.scoring import check_cells
+from discrimen.gaussian.covariance.moments import Moments
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from discrimen.bayes.arrays import Floats
+from discrimen.data.arrays import Floats
 
 _COLDEST = 1e-9
 _STEPS = 30

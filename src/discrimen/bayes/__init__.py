@@ -1,1 +1,1 @@
-"""Private. Scores to posteriors, priors, loss tables, decisions and prediction sets, for any classifier."""
+"""Scores to posteriors to decisions, for any classifier. Start at `posterior`, then `decision`."""

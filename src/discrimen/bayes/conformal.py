@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from discrimen.bayes.arrays import Floats, Mask
-from discrimen.bayes.coded import MISSING
-from discrimen.bayes.labels import column_classes, find_labels, match_labels, read_labels
 from discrimen.bayes.probabilities import read_probabilities
+from discrimen.data.arrays import Floats, Mask
+from discrimen.data.coded import MISSING
+from discrimen.data.labels import column_classes, find_labels, match_labels, read_labels
 from discrimen.errors import InputError, listing, warn
 
 # Keeps a product such as 10 × (1 − 0.9) from falling just short of a whole number.

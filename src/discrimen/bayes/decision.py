@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from discrimen.bayes.arrays import EPSILON, Floats, Indices, Labels
-from discrimen.bayes.labels import column_classes
 from discrimen.bayes.loss import Loss, align_loss
 from discrimen.bayes.probabilities import read_probabilities
+from discrimen.data.arrays import EPSILON, Floats, Indices, Labels
+from discrimen.data.labels import column_classes
 
 # Risks within this share of the largest loss at stake differ by rounding alone.
 TIE = 8 * EPSILON

@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from discrimen.bayes.arrays import Floats, Labels, as_floats
-from discrimen.bayes.labels import label_array, match_labels
+from discrimen.data.arrays import Floats, Labels, as_floats
+from discrimen.data.labels import label_array, match_labels
 from discrimen.errors import InputError, listing
 
 

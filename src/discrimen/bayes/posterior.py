@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from discrimen.bayes.arrays import Floats, as_real, output_type
-from discrimen.bayes.labels import column_classes
 from discrimen.bayes.priors import Priors, log_of, read_priors
+from discrimen.data.arrays import Floats, as_real, output_type
+from discrimen.data.labels import column_classes
 from discrimen.errors import InputError, RowError
 from discrimen.kernels import worth_compiling
 

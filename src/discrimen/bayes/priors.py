@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from discrimen.bayes.arrays import Floats, Labels, as_floats
-from discrimen.bayes.labels import column_classes, match_labels
 from discrimen.bayes.probabilities import read_probabilities
+from discrimen.data.arrays import Floats, Labels, as_floats
+from discrimen.data.labels import column_classes, match_labels
 from discrimen.errors import InputError, listing, warn
 
 Priors: TypeAlias = ArrayLike | Mapping[Any, float]

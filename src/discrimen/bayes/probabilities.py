@@ -3,12 +3,13 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from discrimen.bayes.arrays import Floats, as_floats
-from discrimen.errors import InputError, RowError
+from discrimen.data.arrays import Floats, as_floats
+from discrimen.errors import InputError, Option, RowError
 
 # A typed table may round each probability to two decimals.
 _ROUNDING_PER_CLASS = 0.005
 _MOST_ROUNDING = 0.05
+_FROM_SCORES = Option("from", "scores", python="them through posterior first")
 
 
 def read_probabilities(probabilities: ArrayLike) -> Floats:
@@ -24,7 +25,9 @@ def read_probabilities(probabilities: ArrayLike) -> Floats:
         raise RowError(
             int(row),
             f"has the probability {rows[row, column]:g}, which is negative or missing. "
-            "If these are scores or logits, turn them into posteriors first.",
+            "If these are scores or logits, pass ",
+            _FROM_SCORES,
+            ".",
         )
     totals = rows.sum(axis=1)
     off = np.abs(totals - 1) > min(_ROUNDING_PER_CLASS * rows.shape[1], _MOST_ROUNDING) + 1e-9
@@ -33,7 +36,9 @@ def read_probabilities(probabilities: ArrayLike) -> Floats:
         raise RowError(
             int(row),
             f"has probabilities that sum to {totals[row]:.6g}, not 1. Give a column for every class; "
-            "if these are scores or percentages, convert them first.",
+            "divide percentages by 100, and for scores pass ",
+            _FROM_SCORES,
+            ".",
         )
     rescaled: Floats = rows / totals[:, None]
     return rescaled.reshape(values.shape)

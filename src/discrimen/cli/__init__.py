@@ -1,7 +1,7 @@
-"""Private. The command line: arguments in, text out.
+"""The command line: arguments in, text out. Start at `app`.
 
-`app`, `options`, `messages` and the commands' own modules load for ``--help``, so they import NumPy, Arrow
-and Rich only inside functions.
+The commands, their flags and `display.messages` load for ``--help``, so they import NumPy, Arrow and
+Rich only inside functions.
 """
 
 import atexit

@@ -6,15 +6,15 @@ from typing import Annotated
 import typer
 
 from discrimen import __version__
-from discrimen.cli.decide import decide
-from discrimen.cli.evaluate import evaluate
-from discrimen.cli.export import export
-from discrimen.cli.fit import fit
-from discrimen.cli.messages import plain_messages
-from discrimen.cli.options import with_groups
-from discrimen.cli.predict import predict
-from discrimen.cli.report import report
-from discrimen.cli.show import show
+from discrimen.cli.commands.decide import decide
+from discrimen.cli.commands.evaluate import evaluate
+from discrimen.cli.commands.export import export
+from discrimen.cli.commands.fit import fit
+from discrimen.cli.commands.predict import predict
+from discrimen.cli.commands.report import report
+from discrimen.cli.commands.show import show
+from discrimen.cli.display.messages import plain_messages
+from discrimen.cli.flags.grouping import with_groups
 
 app = typer.Typer(
     add_completion=False,

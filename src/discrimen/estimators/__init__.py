@@ -1,1 +1,1 @@
-"""Private. Thin scikit-learn classes over the core."""
+"""Thin scikit-learn classes over the core. Start at `base`."""

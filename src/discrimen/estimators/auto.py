@@ -7,11 +7,12 @@ from sklearn.utils.validation import validate_data
 
 from discrimen.auto.fit import fit_automatic
 from discrimen.bayes.priors import Priors
+from discrimen.classifier.classifier import Classifier
+from discrimen.data.cells import Cells
+from discrimen.data.features import Features
+from discrimen.data.frames import has_names
+from discrimen.data.rows import Rows, Source, read_weights
 from discrimen.estimators.base import Discriminant
-from discrimen.gaussian.classifier import Classifier
-from discrimen.gaussian.features import Cells, Features
-from discrimen.gaussian.frames import has_names
-from discrimen.gaussian.rows import Rows, Source, read_weights
 
 
 class AutoDiscriminant(Discriminant):
@@ -60,7 +61,7 @@ class AutoDiscriminant(Discriminant):
             return super()._training_rows(X, y, sample_weight, reset=reset)
         validate_data(self, X, reset=reset, skip_check_array=True)
         features = Features.of_frame(X)
-        numbers, categories, _ = features.read_frame(X)
+        numbers, categories, *_ = features.read_frame(X)
         return Rows(numbers, self._labels(y), read_weights(sample_weight, len(numbers)), categories), features
 
     def _cells(self, X: Any) -> Cells:

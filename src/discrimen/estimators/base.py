@@ -10,19 +10,21 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from discrimen.bayes.arrays import Floats, as_real
-from discrimen.bayes.coded import Coded
-from discrimen.bayes.labels import read_labels
 from discrimen.bayes.priors import Priors
+from discrimen.classifier.classifier import Classifier
+from discrimen.data.arrays import Floats, as_real
+from discrimen.data.cells import Cells
+from discrimen.data.coded import Coded
+from discrimen.data.features import Features
+from discrimen.data.labels import read_labels
+from discrimen.data.rows import Rows, Source, read_weights
 from discrimen.errors import InputError
-from discrimen.gaussian.classifier import Classifier
-from discrimen.gaussian.features import Cells, Features
-from discrimen.gaussian.rows import Rows, Source, read_weights
 from discrimen.model import Model, Predictor
 
 
 class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     priors: Priors | None
+    _allow_gaps = True
 
     @property
     def _classifier(self) -> Classifier:
@@ -127,7 +129,7 @@ class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[m
 
     def _cells(self, X: Any) -> Cells:
         check_is_fitted(self)
-        return Cells(self._numbers(X, reset=False))
+        return Cells(self._numbers(X, reset=False), allow_gaps=self._allow_gaps)
 
     def _numbers(self, X: Any, *, reset: bool) -> Floats:
         """Finiteness is checked later, in the pass that does the work."""

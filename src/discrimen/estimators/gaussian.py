@@ -1,30 +1,41 @@
 """What LDA and QDA share."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from numbers import Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from discrimen.bayes.arrays import Floats, Indices, output_type
 from discrimen.bayes.priors import Priors, prior_values
+from discrimen.classifier.classifier import Classifier
+from discrimen.data.arrays import Floats, Indices, output_type
+from discrimen.data.cells import Cells
+from discrimen.data.features import Features
+from discrimen.data.rows import Source
 from discrimen.errors import InputError
 from discrimen.estimators.base import Discriminant
-from discrimen.gaussian.classifier import Classifier
-from discrimen.gaussian.features import Cells, Features
-from discrimen.gaussian.fit import Fit, fit_gaussian, fit_moments
-from discrimen.gaussian.leave_one_out import leave_one_out
-from discrimen.gaussian.moments import Moments
-from discrimen.gaussian.rows import Source
-from discrimen.gaussian.rule import Rule, check_option, is_flag
+from discrimen.gaussian.covariance.moments import Moments
+from discrimen.gaussian.covariance.rule import Rule, check_option, is_flag
+from discrimen.gaussian.fitting.fit import Fit, fit_gaussian, fit_moments
+from discrimen.gaussian.fitting.leave_one_out import leave_one_out
 
 # `partial_fit` cannot look at a chunk again, so it keeps the more exact roots while they cost little.
 _CHEAP_ROOTS = 10**8
+
+
+class _Fitted(NamedTuple):
+    fit: Fit
+    classifier: Classifier
+
+    @classmethod
+    def of(cls, fit: Fit) -> "_Fitted":
+        fit.warn_if_singular()
+        return cls(fit, Classifier.of_fit(fit))
 
 
 @dataclass(frozen=True)
@@ -37,10 +48,8 @@ class _Pending:
     priors: Priors | None
 
     @cached_property
-    def fit(self) -> Fit:
-        fit = fit_moments(self.moments, self.rule, self.features, self.priors)
-        fit.warn_if_singular()
-        return fit
+    def fitted(self) -> _Fitted:
+        return _Fitted.of(fit_moments(self.moments, self.rule, self.features, self.priors))
 
 
 class _NeedsAllRowsError(InputError, AttributeError):
@@ -65,14 +74,14 @@ class _OnlyFromMoments:
 class GaussianDiscriminant(Discriminant):
     _solvers: ClassVar[tuple[str, ...]]
     _allow_gaps = False
-    _state: Fit | _Pending
+    _state: _Fitted | _Pending
 
     def __dir__(self) -> list[str]:
         """Notebooks read every listed attribute to show an estimator, and these would cost or fail."""
         pending = isinstance(vars(self).get("_state"), _Pending)
         fitted = {name for name in dir(type(self)) if name.endswith("_") and not name.startswith("_")}
         hidden = (
-            fitted | {"_fit", "_classifier", "_n_features_out"}
+            fitted | {"_fit", "_fitted", "_classifier", "_n_features_out"}
             if pending
             else {"covariance_", "rotations_", "scalings_"}
         )
@@ -97,20 +106,23 @@ class GaussianDiscriminant(Discriminant):
         )
 
     @property
+    def _fitted(self) -> _Fitted:
+        return self._state if isinstance(self._state, _Fitted) else self._state.fitted
+
+    @property
     def _fit(self) -> Fit:
         check_is_fitted(self)
-        return self._state if isinstance(self._state, Fit) else self._state.fit
+        return self._fitted.fit
 
     def _fitted_classifier(self) -> Classifier:
-        return self._fit.classifier
+        return self._fitted.classifier
 
     def _replace_classifier(self, classifier: Classifier) -> None:
-        self._state = replace(self._fit, classifier=classifier)
+        self._state = _Fitted(self._fit, classifier)
 
     def _fit_source(self, source: Source, features: Features) -> None:
-        self._state = fit = fit_gaussian(source, self._rule(), features, self.priors)
-        self.classes_ = fit.classifier.classes.copy()
-        fit.warn_if_singular()
+        self._state = _Fitted.of(fit_gaussian(source, self._rule(), features, self.priors))
+        self.classes_ = self._state.classifier.classes.copy()
 
     @_OnlyFromMoments
     def partial_fit(
@@ -141,7 +153,7 @@ class GaussianDiscriminant(Discriminant):
             rows, features = self._training_rows(X, y, sample_weight, reset=not started)
             moments = Moments.of(rows, rule.form, roots=len(rows) * features.n_numeric**2 < _CHEAP_ROOTS)
             if started:
-                earlier = (self._state.estimation if isinstance(self._state, Fit) else self._state).moments
+                earlier = (self._state if isinstance(self._state, _Pending) else self._fit.estimation).moments
                 if earlier.form != moments.form:
                     raise InputError(
                         "The options have changed since the earlier chunks. Start again with fit."
@@ -193,7 +205,7 @@ class GaussianDiscriminant(Discriminant):
     def _decision_scores(self, cells: Cells) -> Floats:
         """scikit-learn's QDA leaves out the normal density's constant."""
         constant = 0.5 * len(self._fit.densities.kept) * np.log(2 * np.pi)
-        scores: Floats = self._classifier.score(cells, "scores", allow_gaps=False) + constant
+        scores: Floats = self._classifier.score(cells, "scores") + constant
         return scores
 
     @property

@@ -5,13 +5,14 @@ from typing import Any, Literal
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from discrimen.bayes.arrays import Floats
 from discrimen.bayes.priors import Priors
+from discrimen.data.arrays import Floats
+from discrimen.data.cells import Cells
+from discrimen.data.features import Features
+from discrimen.data.rows import Source
 from discrimen.errors import InputError
 from discrimen.estimators.gaussian import GaussianDiscriminant
-from discrimen.gaussian.features import Cells, Features
-from discrimen.gaussian.rows import Source
-from discrimen.gaussian.rule import check_option, is_count
+from discrimen.gaussian.covariance.rule import check_option, is_count
 
 
 class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GaussianDiscriminant):  # type: ignore[misc]
@@ -168,8 +169,5 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
 
     def _around_the_mean(self) -> tuple[Floats, Floats, Floats]:
         """The centre, weights and offsets of the scores as scikit-learn has them, about the rows' mean."""
-        densities = self.model_._linear_densities()
-        centre = self._fit.estimation.moments.frequencies @ densities.means
-        weights = densities.solve(densities.means - centre)
-        halves = (weights * (densities.means - centre)).sum(axis=1) / 2
-        return centre, weights, self._classifier.log_priors - halves
+        form = self.model_._linear_about(self._fit.estimation.moments.frequencies @ self._fit.scoring.means)
+        return form.centre, form.weights, form.offsets + self._classifier.log_priors

@@ -4,8 +4,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from discrimen.bayes.arrays import Floats
 from discrimen.bayes.priors import Priors
+from discrimen.data.arrays import Floats
 from discrimen.estimators.gaussian import GaussianDiscriminant
 
 

@@ -1,1 +1,1 @@
-"""Private. Moments, covariance rules, factors, the model, canonical axes and leave-one-out."""
+"""Normal classes, in three rooms: `covariance`, then `density`, then `fitting`."""

@@ -1,1 +1,1 @@
-"""Private. Tables in and out, the model file and ONNX."""
+"""Files in and out. Start at `tables`, which `rows` feeds to models; `model_file` and `onnx` hold models."""

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
 from discrimen.kernels import target
@@ -27,13 +28,29 @@ def _fingerprint() -> str:
 _FINGERPRINT = _fingerprint()
 
 
+class _ForgivingCache(FunctionCache):  # type: ignore[misc]
+    """A damaged or unwritable cache costs only the time to compile again."""
+
+    def load_overload(self, *key: Any) -> Any:
+        try:
+            return super().load_overload(*key)
+        except Exception:  # Unpickling damaged bytes can raise nearly anything.
+            with contextlib.suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, *entry: Any) -> None:
+        with contextlib.suppress(Exception):
+            super().save_overload(*entry)
+
+
 def kernel(function: F) -> F:
     """Compile a function that Python calls, and cache it on disk where that is possible."""
     # Numba watches only the function's own file, but it names the cache entry after the function.
     function.__qualname__ += f"_{_FINGERPRINT}"
     compiled = numba.njit(**_OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # no folder is writable
-        compiled.enable_caching()
+        compiled._cache = _ForgivingCache(function)
     return cast(F, compiled)
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from discrimen.kernels.jit import inlined, kernel, subroutine
+from discrimen.kernels.matrices import Matrix, cell_address, read_cell, read_short_strip, read_strip
 from discrimen.kernels.products import DEPTH, GROUP, add_stored, store_group, sum_products
 from discrimen.kernels.strips import (
     WIDTH,
@@ -25,7 +26,6 @@ from discrimen.kernels.strips import (
     prefetch,
     store,
 )
-from discrimen.kernels.tables import Table, cell_address, read_cell, read_short_strip, read_strip
 
 DIAGONAL, POOLED, PER_CLASS = range(3)
 _STRETCH_BYTES = 2**21
@@ -67,7 +67,7 @@ def sort_by_class(codes: NDArray[np.intp], order: NDArray[np.int32], bounds: NDA
 
 @subroutine
 def _gather(
-    table: Table, rows: NDArray[np.int32], start: int, count: int, column: int, panel: Floats, at: int
+    table: Matrix, rows: NDArray[np.int32], start: int, count: int, column: int, panel: Floats, at: int
 ) -> None:
     """Copy a panel's worth of columns from `count` of the `rows` to strips `at` onwards."""
     width = min(WIDTH, table.n_columns - column)
@@ -84,7 +84,7 @@ def _gather(
 
 
 @inlined
-def _prefetch_cell(table: Table, rows: NDArray[np.int32], position: int, column: int) -> None:
+def _prefetch_cell(table: Matrix, rows: NDArray[np.int32], position: int, column: int) -> None:
     """The rows of a class are scattered, so the processor cannot guess where the next run lies."""
     prefetch(cell_address(table, np.intp(rows[np.uintp(min(position, len(rows) - 1))]), column))
 
@@ -143,7 +143,7 @@ def _weigh_run(weights: Floats, start: int, count: int, run_weights: Floats) -> 
 
 @subroutine
 def _add_run(
-    table: Table,
+    table: Matrix,
     rows: NDArray[np.int32],
     start: int,
     count: int,
@@ -182,7 +182,7 @@ def _add_run(
 
 @kernel
 def sum_part(
-    table: Table,
+    table: Matrix,
     rows: NDArray[np.int32],
     starts: NDArray[np.intp],
     stops: NDArray[np.intp],

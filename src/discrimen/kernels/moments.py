@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from discrimen.kernels.matrices import as_float64, as_matrix, is_readable
 from discrimen.kernels.moment_loops import (
     DIAGONAL,
     PER_CLASS,
@@ -24,7 +25,6 @@ from discrimen.kernels.moment_loops import (
 )
 from discrimen.kernels.products import DEPTH, GROUP, count_groups
 from discrimen.kernels.strips import WIDTH, Floats, new_strips
-from discrimen.kernels.tables import as_float64, as_table, is_readable
 from discrimen.kernels.threads import map_blocks, row_blocks, run_in_order, thread_count
 
 _FORMS = {"diagonal": DIAGONAL, "pooled": POOLED, "per_class": PER_CLASS}
@@ -89,7 +89,7 @@ def class_moments(
             cells, rows = as_float64(cells[rows]), np.arange(len(rows), dtype=np.int32)
         part = layout.new_part(len(piece.bounds) - 1)
         starts, stops = piece.bounds[:-1].copy(), piece.bounds[1:]
-        sum_part(as_table(cells), rows, starts, stops, row_weights, np.ones((2, DEPTH)), part)
+        sum_part(as_matrix(cells), rows, starts, stops, row_weights, np.ones((2, DEPTH)), part)
         return part, piece.first_class
 
     piece_rows = layout.piece_rows

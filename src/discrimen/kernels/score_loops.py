@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from discrimen.kernels.elementary import log1p
 from discrimen.kernels.jit import inlined, kernel, subroutine
+from discrimen.kernels.matrices import Matrix, cell_address
 from discrimen.kernels.products import (
     DEPTH,
     GROUP,
@@ -19,8 +20,7 @@ from discrimen.kernels.products import (
     sum_products,
 )
 from discrimen.kernels.strips import WIDTH, Floats, Strip, address_of, broadcast, element, fma, load, store
-from discrimen.kernels.tables import Table, cell_address
-from discrimen.kernels.tiles import Output, read_tile, write_tile
+from discrimen.kernels.tiles import Destination, read_tile, write_tile
 
 
 class Decay(NamedTuple):
@@ -31,7 +31,7 @@ class Decay(NamedTuple):
 
 
 @kernel
-def softmax_block(table: Table, output: Output, scores: Floats, origin: Floats) -> None:
+def softmax_block(table: Matrix, output: Destination, scores: Floats, origin: Floats) -> None:
     for row in range(0, table.n_rows, WIDTH):
         read_tile(table, row, 0, table.n_columns, origin, scores)
         write_tile(scores, row, output)
@@ -39,7 +39,7 @@ def softmax_block(table: Table, output: Output, scores: Floats, origin: Floats) 
 
 @kernel
 def linear_block(
-    table: Table, output: Output, scores: Floats, tile: Floats, centre: Floats, weights: Floats
+    table: Matrix, output: Destination, scores: Floats, tile: Floats, centre: Floats, weights: Floats
 ) -> None:
     n_groups, n_features, _ = weights.shape
     # The next tile's rows are prefetched evenly over this tile's products.
@@ -70,8 +70,8 @@ def _distances_to_scores(scores: Floats, decay: Decay) -> None:
 
 @kernel
 def diagonal_block(
-    table: Table,
-    output: Output,
+    table: Matrix,
+    output: Destination,
     scores: Floats,
     tile: Floats,
     origin: Floats,
@@ -127,8 +127,8 @@ def _squared_distance(
 
 @kernel
 def triangular_block(
-    table: Table,
-    output: Output,
+    table: Matrix,
+    output: Destination,
     scores: Floats,
     tiles: Floats,
     centred: Floats,

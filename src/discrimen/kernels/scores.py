@@ -11,12 +11,12 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from discrimen.kernels.matrices import Matrix, as_float64, as_matrix, is_readable
 from discrimen.kernels.products import DEPTH, GROUP, pack_rows, pack_triangles
 from discrimen.kernels.score_loops import Decay, diagonal_block, linear_block, softmax_block, triangular_block
 from discrimen.kernels.strips import WIDTH, Floats, new_strips
-from discrimen.kernels.tables import Table, as_float64, as_table, is_readable
 from discrimen.kernels.threads import map_blocks
-from discrimen.kernels.tiles import Output
+from discrimen.kernels.tiles import Destination
 
 Scored: TypeAlias = tuple[NDArray[Any], NDArray[np.intp]]
 
@@ -69,7 +69,7 @@ def linear_scores(
     centre = _floats(centre, n_features)
     packed = pack_rows(_floats(weights, n_classes, n_features))
 
-    def score(table: Table, output: Output) -> None:
+    def score(table: Matrix, output: Destination) -> None:
         linear_block(table, output, new_strips(n_classes + GROUP), new_strips(DEPTH), centre, packed)
 
     return _score_blocks(score, X, offsets, packed.size, normalise, limit, dtype)
@@ -122,7 +122,7 @@ def quadratic_scores(
     if whiteners[0].ndim == 1:
         diagonals = _floats(whiteners, n_whiteners, n_features)
 
-        def score_diagonal(table: Table, output: Output) -> None:
+        def score_diagonal(table: Matrix, output: Destination) -> None:
             scores, tile = new_strips(n_classes + 1), new_strips(DEPTH)
             diagonal_block(table, output, scores, tile, origin, means, diagonals, decay)
 
@@ -136,7 +136,7 @@ def quadratic_scores(
     batch_rows = min(_BATCH_ROWS, _BATCH_MULTIPLY_ADDS // multiply_adds)
     batch = max(1, batch_rows // WIDTH) if packed.nbytes > _CACHED_BYTES else 1
 
-    def score_triangular(table: Table, output: Output) -> None:
+    def score_triangular(table: Matrix, output: Destination) -> None:
         scores, tiles = new_strips(batch, n_classes + 1), new_strips(batch, n_features)
         centred, white = new_strips(DEPTH), new_strips(n_features + GROUP)
         triangular_block(
@@ -165,14 +165,14 @@ def softmax(scores: NDArray[Any]) -> Scored:
     origin = np.zeros(n_classes)
     dtype = np.float32 if scores.dtype.type is np.float32 else np.float64
 
-    def score(table: Table, output: Output) -> None:
+    def score(table: Matrix, output: Destination) -> None:
         softmax_block(table, output._replace(allow_minus_infinity=True), new_strips(n_classes + 1), origin)
 
     return _score_blocks(score, scores, origin, 0, True, np.inf, dtype)
 
 
 def _score_blocks(
-    score: Callable[[Table, Output], None],
+    score: Callable[[Matrix, Destination], None],
     X: NDArray[Any],
     offsets: ArrayLike,
     multiply_adds_per_row: int,
@@ -192,7 +192,8 @@ def _score_blocks(
         rows = X[block] if is_readable(X) else as_float64(X[block])
         flags = np.empty(len(rows), np.bool_)
         score(
-            as_table(rows), Output(as_table(out[block]), flags, offsets, bool(normalise), finite_limit, False)
+            as_matrix(rows),
+            Destination(as_matrix(out[block]), flags, offsets, bool(normalise), finite_limit, False),
         )
         return np.flatnonzero(flags) + int(block.start)
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from discrimen.kernels.elementary import exp
 from discrimen.kernels.jit import subroutine
+from discrimen.kernels.matrices import Matrix, cell_address, read_cell, read_columns, read_strip, write_cell
 from discrimen.kernels.strips import (
     LANES,
     WIDTH,
@@ -23,13 +24,12 @@ from discrimen.kernels.strips import (
     prefetch,
     store,
 )
-from discrimen.kernels.tables import Table, cell_address, read_cell, read_columns, read_strip, write_cell
 
 
-class Output(NamedTuple):
+class Destination(NamedTuple):
     """What becomes of the scores of a block of rows."""
 
-    table: Table
+    table: Matrix
     flags: NDArray[np.bool_]
     offsets: Floats
     normalise: bool
@@ -38,7 +38,7 @@ class Output(NamedTuple):
 
 
 @subroutine
-def read_tile(table: Table, row: int, start: int, depth: int, centre: Floats, tile: Floats) -> None:
+def read_tile(table: Matrix, row: int, start: int, depth: int, centre: Floats, tile: Floats) -> None:
     """Fill `tile` with `depth` columns from `start` on, less their `centre`."""
     height = min(WIDTH, table.n_rows - row)
     if height == WIDTH and table.column_step == table.vector_step and depth >= LANES:
@@ -61,7 +61,7 @@ def read_tile(table: Table, row: int, start: int, depth: int, centre: Floats, ti
 
 
 @subroutine
-def write_tile(scores: Floats, row: int, output: Output) -> None:
+def write_tile(scores: Floats, row: int, output: Destination) -> None:
     """Add the offsets, normalise if asked, write and flag. `scores` has a strip per class and a spare one."""
     table = output.table
     n_classes = table.n_columns

@@ -1,1 +1,1 @@
-"""Plots. Matplotlib is imported only once there is one to draw."""
+"""Plots. Matplotlib is imported only once there is one to draw. Start at `style`."""

@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 
 from discrimen.analysis.canonical import Canonical
 from discrimen.analysis.display import percent
-from discrimen.analysis.inputs import read_rows
 from discrimen.analysis.plots.style import (
     COLOURS,
     canvas,
@@ -19,10 +18,11 @@ from discrimen.analysis.plots.style import (
     write_names,
 )
 from discrimen.analysis.statistics import complete_rows, statistics_of
-from discrimen.auto.sample import Sample
+from discrimen.data.inputs import read_rows
+from discrimen.data.rows import Rows
+from discrimen.data.sample import Sample
 from discrimen.errors import InputError
-from discrimen.gaussian.moments import Moments
-from discrimen.gaussian.rows import Rows
+from discrimen.gaussian.covariance.moments import Moments
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,17 +7,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from discrimen.analysis.plots.style import canvas, colour, draw_points, plain, sample_note, write_names
-from discrimen.auto.sample import Sample
-from discrimen.bayes.arrays import Floats, Indices
-from discrimen.bayes.coded import MISSING, Coded
 from discrimen.bayes.decision import least_risk
-from discrimen.bayes.labels import find_labels, read_labels
 from discrimen.bayes.loss import Loss, align_loss
+from discrimen.classifier.classifier import Classifier
+from discrimen.data.arrays import Floats, Indices
+from discrimen.data.cells import Cells, check_cells
+from discrimen.data.coded import MISSING, Coded
+from discrimen.data.labels import find_labels, read_labels
+from discrimen.data.rows import Rows
+from discrimen.data.sample import Sample
 from discrimen.errors import InputError, listing
-from discrimen.gaussian.classifier import Classifier
-from discrimen.gaussian.features import Cells
-from discrimen.gaussian.rows import Rows
-from discrimen.gaussian.scoring import check_cells
 from discrimen.model import Predictor
 
 if TYPE_CHECKING:

@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from discrimen.analysis.display import printable
-from discrimen.bayes.arrays import Floats, Indices
-from discrimen.errors import require_extra
+from discrimen.data.arrays import Floats, Indices
+from discrimen.errors import printable, require_extra
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist

@@ -1,1 +1,1 @@
-"""One page on a training table: what separates its classes, and how well a model does."""
+"""One page on what separates the classes, and how well a model does. Start at `findings`."""

@@ -7,17 +7,17 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from discrimen.analysis.evaluation import Evaluation
-from discrimen.analysis.report.subset import Subset
-from discrimen.analysis.report.validation import Fitter, HeldOut, cross_validate
 from discrimen.analysis.statistics import Statistics, statistics_of
 from discrimen.analysis.strict_json import fields_of
 from discrimen.analysis.tally import Tally
-from discrimen.bayes.arrays import Labels
+from discrimen.analysis.validation import Fitter, OutOfFold, cross_validate, validation_sample
 from discrimen.bayes.loss import Loss, align_loss
-from discrimen.errors import InputError
-from discrimen.gaussian.classifier import Classifier
-from discrimen.gaussian.features import Features
-from discrimen.gaussian.rows import Source
+from discrimen.classifier.classifier import Classifier
+from discrimen.data.arrays import Labels
+from discrimen.data.features import Features
+from discrimen.data.rows import Source
+from discrimen.data.sample import Sample
+from discrimen.errors import InputError, warn
 
 # From positions in the source to where a reader finds those rows.
 Locator: TypeAlias = Callable[[set[int]], Mapping[int, str]]
@@ -51,7 +51,7 @@ class Validation:
 class Findings:
     classifier: Classifier
     loss: Loss | None
-    subset: Subset
+    sample: Sample
     statistics: Statistics
     validation: Validation | None
     why_not_validated: str | None
@@ -69,13 +69,14 @@ class Findings:
         """`classifier` is what `fit` made of the whole source."""
         if loss is not None:  # A table that does not fit is an error, not a reason to skip validation.
             align_loss(loss, len(classifier.classes), classifier.classes)
-        subset, statistics = Subset.of(source), statistics_of(source, features)
+        sample, statistics = validation_sample(source, features), statistics_of(source, features)
         try:
-            held_out = cross_validate(fit, subset, features, classifier.priors)
-            validation = _validation(held_out, subset, classifier, loss, locate)
+            held_out = cross_validate(fit, sample, features, classifier.priors)
+            validation = _validation(held_out, sample, classifier, loss, locate)
         except InputError as reason:
-            return cls(classifier, loss, subset, statistics, None, str(reason))
-        return cls(classifier, loss, subset, statistics, validation, None)
+            warn("The report has no performance figures. ", *reason.args)
+            return cls(classifier, loss, sample, statistics, None, reason.in_flags())
+        return cls(classifier, loss, sample, statistics, validation, None)
 
     @property
     def has_own_priors(self) -> bool:
@@ -98,7 +99,7 @@ class Findings:
             **fields_of(replace(self.statistics, unavailable=self.statistics.unavailable | unavailable)),
         }
         if (canonical := self.statistics.canonical) is not None:
-            numbers, positions = self.subset.rows.numbers, self.subset.positions
+            numbers, positions = self.sample.rows.numbers, self.sample.positions
             in_order = np.argsort(positions)
             shown = in_order[~np.isnan(numbers[in_order][:, canonical.scaling.any(axis=1)]).any(axis=1)][
                 :_SCORED_ROWS
@@ -109,15 +110,15 @@ class Findings:
 
 
 def _validation(
-    held_out: HeldOut, subset: Subset, classifier: Classifier, loss: Loss | None, locate: Locator
+    held_out: OutOfFold, sample: Sample, classifier: Classifier, loss: Loss | None, locate: Locator
 ) -> Validation:
-    rows, classes, logs = subset.rows.take(held_out.rows), classifier.classes, held_out.log_posteriors
+    rows, classes, logs = sample.rows.take(held_out.rows), classifier.classes, held_out.log_posteriors
     posteriors, truth = np.exp(logs), rows.labels.codes
     tally = Tally.of(posteriors, rows.labels, classes, loss, rows.weights, logs)
 
     doubtful = np.argsort(logs[np.arange(len(rows)), truth], kind="stable")[:_NOTABLE_ROWS]
     atypical = np.argsort(held_out.typicality, kind="stable")[: _NOTABLE_ROWS * bool(rows.numbers.size)]
-    positions = subset.positions[held_out.rows]
+    positions = sample.positions[held_out.rows]
     places = locate({*positions[doubtful].tolist(), *positions[atypical].tolist()})
 
     def notable(row: int) -> NotableRow:
@@ -133,8 +134,8 @@ def _validation(
 
     return Validation(
         folds=held_out.n_folds,
-        rows_used=len(subset.rows),
-        rows_available=subset.n_source_rows,
+        rows_used=len(sample.rows),
+        rows_available=sample.n_source_rows,
         classes_not_held_out=np.delete(classes, np.unique(truth)),
         evaluation=tally.evaluation(classifier.priors, reweight=True),
         most_doubtful=list(map(notable, doubtful)),

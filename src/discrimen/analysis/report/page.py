@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from discrimen import __version__
-from discrimen.analysis.display import Table, p_value, percent, rows_text
+from discrimen.analysis.display import TextTable, p_value, percent, rows_text
 from discrimen.analysis.report.findings import Findings, NotableRow, Validation
 from discrimen.analysis.report.pictures import pictures
 from discrimen.analysis.report.summary import answers, terms
@@ -42,11 +42,11 @@ def render(findings: Findings, table_name: str, target: str) -> str:
     )
 
 
-def _notable_tables(validation: Validation) -> Iterator[Table]:
+def _notable_tables(validation: Validation) -> Iterator[TextTable]:
     def names(row: NotableRow) -> list[str]:
         return [row.place, str(row.label), str(row.predicted)]
 
-    yield Table(
+    yield TextTable(
         "Most doubtful rows",
         ["Row", "Label", "Predicted", "P(label)"],
         [[*names(row), percent(row.label_probability)] for row in validation.most_doubtful],
@@ -54,7 +54,7 @@ def _notable_tables(validation: Validation) -> Iterator[Table]:
         n_names=3,
     )
     if validation.least_typical:
-        yield Table(
+        yield TextTable(
             "Least typical rows",
             ["Row", "Label", "Predicted", "Typicality"],
             [[*names(row), p_value(row.typicality)] for row in validation.least_typical],

@@ -31,7 +31,7 @@ class Picture(NamedTuple):
 
 
 def pictures(findings: Findings) -> Iterator[Picture]:
-    rows, statistics, model = findings.subset.rows, findings.statistics, findings.classifier
+    rows, statistics, model = findings.sample.rows, findings.statistics, findings.classifier
     few_classes = len(model.classes) <= _MOST_CLASSES
     with suppress(InputError):  # The sample of a table that is nearly all gaps may hold no row to draw.
         if few_classes and (canonical := statistics.canonical):

@@ -55,7 +55,7 @@ def terms(findings: Findings, validation: Validation) -> Iterator[str]:
         )
     else:
         yield "Rates and costs hold where the classes are as common as in this table."
-    if findings.subset.rows.weights is not None:
+    if findings.sample.rows.weights is not None:
         yield "Weights count as numbers of cases, and each row is held out with all of its weight."
     if validation.classes_not_held_out.size:
         yield (

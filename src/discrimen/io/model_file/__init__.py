@@ -1,4 +1,4 @@
-"""The model file: a zip of ``model.json`` and ``.npy`` arrays, described in docs/model-file.md."""
+"""The model file, which docs/model-file.md describes. Start at `codecs`."""
 
 from discrimen.io.model_file.reading import read_classifier
 from discrimen.io.model_file.writing import write_classifier

@@ -1,5 +1,6 @@
 """The container: a manifest that refers to arrays by the names of their members."""
 
+import hashlib
 import json
 import math
 import zipfile
@@ -7,12 +8,13 @@ from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.lib import format as npy
+from numpy.typing import NDArray
 
-from discrimen.bayes.arrays import Floats
+from discrimen.data.arrays import Floats
 from discrimen.errors import InputError
 
 KIND = "discrimen model"
-FORMAT = 1
+FORMAT = 2
 MAX_BYTES = 16 * 2**30
 
 _MANIFEST = "model.json"
@@ -25,6 +27,10 @@ class DamageError(Exception):
     """What is wrong inside a file."""
 
 
+class NewerError(Exception):
+    """What a file holds that this release does not know."""
+
+
 def require(condition: Any, problem: str) -> None:
     if not condition:
         raise DamageError(problem)
@@ -32,13 +38,13 @@ def require(condition: Any, problem: str) -> None:
 
 class ArchiveWriter:
     def __init__(self) -> None:
-        self._arrays: dict[int, tuple[str, Floats]] = {}
+        self._arrays: dict[object, tuple[str, Floats]] = {}
 
-    def add(self, array: Floats | None) -> str | None:
-        """The member's name. An array that several parts share is stored once."""
-        if array is None:
-            return None
-        return self._arrays.setdefault(id(array), (f"arrays/{len(self._arrays)}.npy", array))[0]
+    def add(self, array: NDArray[Any]) -> str:
+        """The member's name. Equal arrays are stored once."""
+        array = np.ascontiguousarray(array, dtype="<f8")
+        content = array.shape, hashlib.sha256(array.ravel().data).digest()
+        return self._arrays.setdefault(content, (f"arrays/{len(self._arrays)}.npy", array))[0]
 
     def write(self, file: BinaryIO, manifest: dict[str, Any]) -> None:
         if sum(array.nbytes for _, array in self._arrays.values()) > MAX_BYTES:
@@ -51,7 +57,7 @@ class ArchiveWriter:
             archive.writestr(zipfile.ZipInfo(_MANIFEST), text)
             for name, array in self._arrays.values():
                 with archive.open(zipfile.ZipInfo(name), "w", force_zip64=array.nbytes > 2**30) as member:
-                    np.save(member, np.ascontiguousarray(array, dtype="<f8"), allow_pickle=False)
+                    np.save(member, array, allow_pickle=False)
 
 
 class ArchiveReader:
@@ -64,7 +70,7 @@ class ArchiveReader:
         require(_MANIFEST in archive.namelist(), f"it has no {_MANIFEST}")
         require(archive.getinfo(_MANIFEST).file_size <= _MAX_MANIFEST_BYTES, f"its {_MANIFEST} is too large")
         self.manifest = json.loads(archive.read(_MANIFEST))
-        require(self.manifest["kind"] == KIND, "it is of another kind")
+        require(self.manifest.pop("kind") == KIND, "it is of another kind")
 
     def array(self, name: str, *shape: int | None, positive: bool = False) -> Floats:
         """A finite float64 array of this shape, in which None stands for any length."""
@@ -77,6 +83,11 @@ class ArchiveReader:
         require(fits, f"{name} has shape {array.shape}, which does not fit the model")
         require(not positive or (array > 0).all(), f"{name} is not positive")
         return array
+
+    def lend(self, array: NDArray[Any]) -> str:
+        """A name for an array that a migration has made."""
+        self._arrays[name := f"migrated/{len(self._arrays)}"] = array
+        return name
 
     def _read(self, name: str) -> Floats:
         with self._archive.open(name) as member:

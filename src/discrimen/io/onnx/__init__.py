@@ -1,4 +1,4 @@
-"""Classifiers as ONNX models. Needs the extra ``onnx``."""
+"""Classifiers as ONNX models. Needs the extra ``onnx``. Start at `emitters`."""
 
 from discrimen.errors import require_extra
 

@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from discrimen.errors import InputError
+from discrimen.errors import InputError, Option
 
 _OPSET = 17
 _IR_VERSION = 8
@@ -59,8 +59,9 @@ class Graph:
         self._size += n_bytes
         if self._size > _MOST_BYTES:
             raise InputError(
-                "This model is larger than the 2 GB that an ONNX file can hold. "
-                "Use LDA, the diagonal option or fewer features, or deploy the model file instead."
+                "This model is larger than the 2 GB that an ONNX file can hold. Use LDA, ",
+                Option("diagonal", True),
+                " or fewer features, or deploy the model file instead.",
             )
 
 

@@ -1,19 +1,14 @@
-"""The core's scoring as graph nodes, in the same order of operations so that it keeps the same digits."""
+"""The Gaussian scores as graph nodes, in the same order of operations so that it keeps the same digits."""
 
-from functools import reduce
-from operator import add, and_
 from typing import NamedTuple
 
 import numpy as np
 
-from discrimen.auto.ensemble import Ensemble
-from discrimen.auto.power import PowerTransform
-from discrimen.bayes.arrays import Floats
-from discrimen.gaussian.classifier import Classifier, Gaussians
-from discrimen.gaussian.densities import Densities
-from discrimen.gaussian.factors import DenseFactor, DiagonalFactor, Factor
-from discrimen.gaussian.linear import LinearForm
-from discrimen.gaussian.scoring import HUGE_SCORE, SAFE_LEAD, SCORE_ROUNDING
+from discrimen.data.arrays import Floats
+from discrimen.gaussian.covariance.factors import DenseFactor, DiagonalFactor, Factor
+from discrimen.gaussian.density.densities import Densities
+from discrimen.gaussian.density.linear import LinearForm
+from discrimen.gaussian.density.scoring import HUGE_SCORE, SAFE_LEAD, SCORE_ROUNDING
 from discrimen.io.onnx.graph import Tensor, side_by_side
 
 
@@ -22,53 +17,22 @@ class Scores(NamedTuple):
     sound: Tensor  # (n_rows, 1) false where the core would refuse the row as too far away
 
 
-def class_scores(classifier: Classifier, rows: Tensor) -> Scores:
-    likelihood = classifier.likelihood
-    if isinstance(likelihood, Gaussians):
-        return _density_scores(likelihood.densities, rows, classifier.log_priors)
-    assert isinstance(likelihood, Ensemble)
-    return _ensemble_scores(likelihood, rows, classifier.log_priors)
-
-
-def softmax(scores: Tensor) -> Tensor:
+def softmax_nodes(scores: Tensor) -> Tensor:
     powers = (scores - scores.max()).apply("Exp")
     return powers / powers.sum()
 
 
-def _log_softmax(scores: Tensor) -> Tensor:
+def log_softmax_nodes(scores: Tensor) -> Tensor:
     """ONNX Runtime's LogSoftmax passes through float32."""
     shifted = scores - scores.max()
     return shifted - shifted.apply("Exp").sum().apply("Log")
 
 
-def _ensemble_scores(ensemble: Ensemble, rows: Tensor, log_priors: Floats) -> Scores:
-    if ensemble.transform is not None:
-        rows = _transformed(ensemble.transform, rows)
-    trained_under = np.log(ensemble.training_priors)
-    members = [_density_scores(member.densities, rows, trained_under) for member in ensemble.members]
-    terms = [
-        _log_softmax(scores.values) + np.log(member.weight)
-        for member, scores in zip(ensemble.members, members, strict=True)
-    ]
-    # Averaging in logs keeps the tiny probabilities that new priors may bring back.
-    top = terms[0].apply("Max", *terms[1:])
-    average = top + reduce(add, ((term - top).apply("Exp") for term in terms)).apply("Log")
-    return Scores(average + (log_priors - trained_under), reduce(and_, (scores.sound for scores in members)))
-
-
-def _transformed(transform: PowerTransform, rows: Tensor) -> Tensor:
-    standard = (rows - transform.centre) / transform.scale
-    sign = standard.apply("Sign")
-    power = sign * (transform.exponent - 1) + 1.0
-    bent = sign * (power * standard.apply("Abs").log1p()).expm1() / power
-    return bent.apply("Clip", -1e300, 1e300)
-
-
-def _density_scores(densities: Densities, rows: Tensor, log_priors: Floats) -> Scores:
+def density_scores(densities: Densities, rows: Tensor, log_priors: Floats) -> Scores:
     if densities.is_linear:
         scores = _linear_scores(densities.linear, rows, log_priors)
         return Scores(scores + log_priors, scores.all_finite())
-    offsets, slopes, rates = densities.terms
+    offsets, slopes, rates = densities.quadratic.terms
     distances = _squared_distances(densities, rows)
     scores = (distances if rates is None else (distances * rates).log1p()) * -slopes + offsets
     with_priors = scores + log_priors

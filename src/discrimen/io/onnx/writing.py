@@ -8,15 +8,16 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
-from discrimen.bayes.arrays import Floats, Labels
 from discrimen.bayes.decision import TIE
-from discrimen.bayes.labels import label_array
 from discrimen.bayes.loss import Loss, align_loss
+from discrimen.classifier.classifier import Classifier
+from discrimen.data.arrays import Floats, Labels
+from discrimen.data.labels import label_array
 from discrimen.errors import InputError, listing
-from discrimen.gaussian.classifier import Classifier
 from discrimen.io.atomic import atomic_write
+from discrimen.io.onnx.emitters import emit
 from discrimen.io.onnx.graph import Graph, Tensor
-from discrimen.io.onnx.scores import class_scores, softmax
+from discrimen.io.onnx.scores import softmax_nodes
 
 # For each kind of label, its type in the graph and the value that stands for no answer.
 _BLANKS: dict[str, Any] = {"i": np.int64(-(2**63)), "f": np.float64("nan"), "b": np.False_}
@@ -32,8 +33,8 @@ def write_onnx(classifier: Classifier, path: str | os.PathLike[str], loss: Loss 
         )
     graph = Graph()
     rows = Tensor(graph, "X")
-    scores = class_scores(classifier, rows)
-    posteriors = softmax(scores.values)
+    scores = emit(classifier.scorer, rows, classifier.log_priors)
+    posteriors = softmax_nodes(scores.values)
     answered = rows.all_finite() & scores.sound & posteriors.all_finite()
     answered.apply("Where", posteriors, np.nan, output="probabilities")
     outputs = [

@@ -1,4 +1,4 @@
-"""Tables in and out: one streaming reader for every format, and one writer."""
+"""Tables in and out: one streaming reader for every format, and one writer. Start at `table`."""
 
 from discrimen.io.atomic import refuse_overwrite
 from discrimen.io.tables.batch import Batch

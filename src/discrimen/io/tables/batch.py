@@ -1,7 +1,8 @@
 """Batches of a fixed number of rows, gathered from the blocks of one file or several."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,17 +10,18 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from discrimen.bayes.coded import Coded
+from discrimen.data.coded import Coded
+from discrimen.errors import InputError, RowError
 from discrimen.io.tables.arrays import Arrow, from_texts
 from discrimen.io.tables.levels import as_category, as_label, cell_texts, encode
-from discrimen.io.tables.source import Block, Source
+from discrimen.io.tables.table_file import Block, TableFile
 from discrimen.io.tables.totals import refuse_totals_row
 
 
-class Selection(NamedTuple):
+class Request(NamedTuple):
     """The positions, in one file, of the columns to read in each way."""
 
-    source: Source
+    source: TableFile
     numeric: list[int]
     categories: list[int]
     labels: list[int]
@@ -31,7 +33,7 @@ class _Span(NamedTuple):
 
     first: int
     start: int
-    source: Source
+    source: TableFile
     line_of: Callable[[int], int]
 
 
@@ -55,29 +57,35 @@ class Batch:
         span = self._spans[bisect_right(self._spans, row, key=lambda span: span.first) - 1]
         return span.source.place(span.line_of(span.start + int(row) - span.first))
 
+    @contextmanager
+    def placed(self) -> Iterator[None]:
+        """Name the file and line of a row that cannot be used."""
+        try:
+            yield
+        except RowError as error:
+            raise InputError(f"{self.place(error.row)} ", *error.problem) from None
+
 
 class _Draft:
     """A batch being filled."""
 
-    def __init__(self, selection: Selection, capacity: int) -> None:
+    def __init__(self, request: Request, capacity: int) -> None:
         self.rows = 0
-        self.numbers = np.empty((len(selection.numeric), capacity))
-        self.categories: list[list[Arrow]] = [[] for _ in selection.categories]
-        self.labels: list[list[Arrow]] = [[] for _ in selection.labels]
-        self.verbatim: list[list[Arrow]] = [[] for _ in selection.verbatim]
+        self.numbers = np.empty((len(request.numeric), capacity))
+        self.categories: list[list[Arrow]] = [[] for _ in request.categories]
+        self.labels: list[list[Arrow]] = [[] for _ in request.labels]
+        self.verbatim: list[list[Arrow]] = [[] for _ in request.verbatim]
         self.spans: list[_Span] = []
 
-    def add(
-        self, selection: Selection, block: Block, numbers: Sequence[NDArray[np.float64]], start: int
-    ) -> int:
+    def add(self, request: Request, block: Block, numbers: Sequence[NDArray[np.float64]], start: int) -> int:
         """Take as many of the block's rows from `start` on as fit, and return how many."""
         count = min(block.rows - start, self.numbers.shape[1] - self.rows)
         for target, column in zip(self.numbers, numbers, strict=True):
             target[self.rows : self.rows + count] = column[start : start + count]
-        positions = [*selection.categories, *selection.labels, *selection.verbatim]
+        positions = [*request.categories, *request.labels, *request.verbatim]
         for parts, at in zip([*self.categories, *self.labels, *self.verbatim], positions, strict=True):
             parts.append(block.columns[at].slice(start, count))
-        self.spans.append(_Span(self.rows, start, selection.source, block.line_of))
+        self.spans.append(_Span(self.rows, start, request.source, block.line_of))
         self.rows += count
         return count
 
@@ -95,15 +103,15 @@ class _Draft:
 
 
 def gather(
-    selections: Sequence[Selection], shares: Sequence[float], rows: int, allow_infinite: bool
+    requests: Sequence[Request], shares: Sequence[float], rows: int, allow_infinite: bool
 ) -> Generator[Batch, None, None]:
     """Batches of `rows` rows, and then the rest. `shares` is each file's part of the work."""
-    stored = [[selection.source.stored_type(at) for at in selection.verbatim] for selection in selections]
+    stored = [[request.source.stored_type(at) for at in request.verbatim] for request in requests]
     kept_types = [kinds[0] if len(set(kinds)) == 1 else pa.string() for kinds in zip(*stored, strict=True)]
-    draft = _Draft(selections[0], rows)
+    draft = _Draft(requests[0], rows)
     done = 0.0
-    for selection, share in zip(selections, shares, strict=True):
-        source, numeric, categories, labels, verbatim = selection
+    for request, share in zip(requests, shares, strict=True):
+        source, numeric, categories, labels, verbatim = request
         block = None
         for block in source.blocks([*numeric, *categories, *labels, *verbatim], [*categories, *labels]):
             numbers = source.numbers(block, numeric)
@@ -113,8 +121,8 @@ def gather(
             while start < block.rows:
                 if draft.rows == rows:
                     yield draft.finish(kept_types, done + share * block.done)
-                    draft = _Draft(selection, rows)
-                start += draft.add(selection, block, numbers, start)
+                    draft = _Draft(request, rows)
+                start += draft.add(request, block, numbers, start)
         if block:
             refuse_totals_row(source, block, numeric)
         done += share
@@ -123,7 +131,7 @@ def gather(
 
 
 def _refuse_infinite(
-    source: Source, block: Block, positions: Sequence[int], numbers: Sequence[NDArray[np.float64]]
+    source: TableFile, block: Block, positions: Sequence[int], numbers: Sequence[NDArray[np.float64]]
 ) -> None:
     for at, column in zip(positions, numbers, strict=True):
         if (infinite := np.isinf(column)).any():

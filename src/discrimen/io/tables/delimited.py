@@ -21,7 +21,7 @@ from discrimen.io.tables.arrays import from_mask
 from discrimen.io.tables.grid import Grid, Row, is_filled
 from discrimen.io.tables.limits import MAX_ROW_CHARACTERS
 from discrimen.io.tables.options import ReadOptions, is_delimiter
-from discrimen.io.tables.source import Block
+from discrimen.io.tables.table_file import Block
 
 CHUNK_CHARACTERS = 2**21
 _DELIMITERS = "\t;|,"  # In a tie the comma loses, since it also turns up in numbers and names.

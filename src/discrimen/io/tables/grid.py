@@ -15,7 +15,7 @@ from discrimen.io.tables.arrays import Arrow, from_texts, to_mask
 from discrimen.io.tables.names import Names, refuse_too_wide
 from discrimen.io.tables.numbers import NumberStyle, numeric_votes, shown_mark
 from discrimen.io.tables.options import ReadOptions
-from discrimen.io.tables.source import HEAD_ROWS, Block, Source
+from discrimen.io.tables.table_file import HEAD_ROWS, Block, TableFile
 
 _TITLE_ROWS = 100
 _NO_NAME = re.compile(r"(Unnamed: \d+)?")  # pandas saves a column that it read without a name like this.
@@ -29,7 +29,7 @@ class Row(NamedTuple):
         return not any(map(str.strip, self.cells))
 
 
-class Grid(Source):
+class Grid(TableFile):
     """A source whose cells are all text, with a header somewhere near the top."""
 
     def read_head(self, rows: Iterable[Row], options: ReadOptions, usual_mark: str | None) -> None:

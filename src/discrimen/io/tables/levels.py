@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 import pyarrow as pa
 
-from discrimen.bayes.coded import MISSING, Coded
+from discrimen.data.coded import MISSING, Coded
 from discrimen.errors import listing, warn
 from discrimen.io.tables.arrays import Arrow, to_indices
 from discrimen.io.tables.names import tidy

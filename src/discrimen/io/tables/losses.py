@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Collection, Sequence
 
-from discrimen.bayes.coded import MISSING
+from discrimen.data.coded import MISSING
 from discrimen.errors import InputError
 from discrimen.io.tables.limits import MAX_LOSS_CELLS
 from discrimen.io.tables.options import ReadOptions

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from discrimen.bayes.coded import MISSING, Coded
+from discrimen.data.coded import MISSING, Coded
 from discrimen.errors import InputError, listing
 from discrimen.io.atomic import atomic_write
 from discrimen.io.tables.arrays import NO_TEXT, Arrow, from_numbers, from_texts, is_text

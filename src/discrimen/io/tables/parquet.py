@@ -16,7 +16,7 @@ from discrimen.io.tables.arrays import Arrow, is_number, is_text
 from discrimen.io.tables.names import Names
 from discrimen.io.tables.numbers import NumberStyle, numeric_votes
 from discrimen.io.tables.options import ReadOptions
-from discrimen.io.tables.source import HEAD_ROWS, Block, Source
+from discrimen.io.tables.table_file import HEAD_ROWS, Block, TableFile
 
 _BLOCK_CELLS = 2**20
 PART_CELLS = 2**25
@@ -24,7 +24,7 @@ _BUFFER_BYTES = 2**23  # shared by the columns
 _ROW_NUMBERS = re.compile(r"__index_level_\d+__|__null_dask_index__|Unnamed: 0")
 
 
-class Parquet(Source):
+class Parquet(TableFile):
     line_word = "row"
 
     def __init__(self, path: Path, name: str, options: ReadOptions) -> None:

@@ -3,27 +3,36 @@
 import os
 import shutil
 import sys
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TypeAlias
 
 from discrimen.errors import InputError
-from discrimen.io.tables.batch import Batch, Selection, gather
+from discrimen.io.tables.batch import Batch, Request, gather
 from discrimen.io.tables.delimited import Delimited
 from discrimen.io.tables.options import ReadOptions
-from discrimen.io.tables.source import Source
+from discrimen.io.tables.table_file import TableFile
 
 BATCH_CELLS = 2_000_000  # Few enough for the allocator to reuse their memory.
 MAX_BATCH_ROWS = 2**20
 
 
+# Wraps the batches of one pass, given a word for what it is doing, and closes them at the end.
+Watch: TypeAlias = Callable[[Generator[Batch, None, None], str], AbstractContextManager[Iterator[Batch]]]
+
+
+def unwatched(batches: Generator[Batch, None, None], _: str) -> AbstractContextManager[Iterator[Batch]]:
+    return closing(batches)
+
+
 class Table:
     """The rows of all files in order. The first file names the columns; the others are matched by name."""
 
-    def __init__(self, sources: Sequence[Source], sizes: Sequence[int]) -> None:
-        self._sources = sources
+    def __init__(self, sources: Sequence[TableFile], sizes: Sequence[int], watch: Watch = unwatched) -> None:
+        self._sources, self.watch = sources, watch
         self._shares = [size / sum(sizes) for size in sizes]
         self.name = sources[0].name
         self.columns = list(sources[0].names.positions)
@@ -38,6 +47,9 @@ class Table:
         An empty column counts as numeric, so that a later word is reported and not taken for a category.
         """
         return bool(sum(source.votes[source.names.locate([column])[0]] for source in self._sources) >= 0)
+
+    def refuse_empty(self) -> InputError:
+        return InputError(f"{self.name} has a header but no rows. Add one row per case.")
 
     def parts(self) -> list["Table"]:
         """Consecutive pieces of Parquet files, which can be pickled and read in other processes."""
@@ -60,9 +72,9 @@ class Table:
         `rows` rows, by default about `BATCH_CELLS` cells.
         """
         groups = (numeric, categories, labels, verbatim)
-        selections = [Selection(source, *map(source.names.locate, groups)) for source in self._sources]
+        requests = [Request(source, *map(source.names.locate, groups)) for source in self._sources]
         rows = rows or min(BATCH_CELLS // max(*map(len, groups), 1) + 1, MAX_BATCH_ROWS)
-        return _read_ahead(gather(selections, self._shares, rows, allow_infinite))
+        return _read_ahead(gather(requests, self._shares, rows, allow_infinite))
 
 
 def _read_ahead(batches: Generator[Batch, None, None]) -> Generator[Batch, None, None]:
@@ -76,7 +88,9 @@ def _read_ahead(batches: Generator[Batch, None, None]) -> Generator[Batch, None,
 
 @contextmanager
 def open_table(
-    paths: str | os.PathLike[str] | Sequence[str | os.PathLike[str]], options: ReadOptions | None = None
+    paths: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
+    options: ReadOptions | None = None,
+    watch: Watch = unwatched,
 ) -> Iterator[Table]:
     """Open CSV, TSV, gzip, Parquet or xlsx files, known by their content. "-" is standard input."""
     names = [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
@@ -88,7 +102,7 @@ def open_table(
             _open_source(file, "standard input" if name == "-" else name, options or ReadOptions())
             for file, name in zip(files, names, strict=True)
         ]
-        yield Table(sources, [file.stat().st_size for file in files])
+        yield Table(sources, [file.stat().st_size for file in files], watch)
 
 
 def _rereadable(name: str, cleanup: ExitStack) -> Path:
@@ -105,7 +119,7 @@ def _rereadable(name: str, cleanup: ExitStack) -> Path:
     return copy
 
 
-def _open_source(path: Path, name: str, options: ReadOptions) -> Source:
+def _open_source(path: Path, name: str, options: ReadOptions) -> TableFile:
     with path.open("rb") as file:
         magic = file.read(5)
     # The Parquet and xlsx readers are imported late, to keep small CSV jobs quick.

@@ -8,13 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from discrimen.io.tables.arrays import Arrow, is_text, to_mask
-from discrimen.io.tables.source import Block, Source
+from discrimen.io.tables.table_file import Block, TableFile
 
 _TOTAL = r"(?i)^\W*((grand |sub-?)?total(s|e|es)?|sum|summe|gesamt|totaal|mean|average)\b|\btotal\W*$"
 _LAST_ROWS = 3  # A sum may have a mean or a note below it.
 
 
-def refuse_totals_row(source: Source, last: Block, numeric: Sequence[int]) -> None:
+def refuse_totals_row(source: TableFile, last: Block, numeric: Sequence[int]) -> None:
     """Stop at a closing row with a word such as Total that is new to its column, and figures to match."""
     start = max(last.rows - _LAST_ROWS, 0)
     for at in sorted(last.columns.keys() - set(numeric)):
@@ -34,7 +34,7 @@ def _holds_text(column: Arrow) -> bool:
     return is_text(column.type.value_type if pa.types.is_dictionary(column.type) else column.type)
 
 
-def _sums_up(source: Source, last: Block, row: int, at: int, numeric: Sequence[int]) -> bool:
+def _sums_up(source: TableFile, last: Block, row: int, at: int, numeric: Sequence[int]) -> bool:
     """Reads the file once more, which spares every other file the cost of keeping sums."""
     word, line = last.columns[at][row].as_py().strip(), last.line_of(row)
     total, count, peak = np.zeros((3, len(numeric)))

@@ -17,7 +17,7 @@ from discrimen.io.tables.levels import cell_text
 from discrimen.io.tables.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES
 from discrimen.io.tables.numbers import shown_mark
 from discrimen.io.tables.options import ReadOptions
-from discrimen.io.tables.source import HEAD_ROWS, Block
+from discrimen.io.tables.table_file import HEAD_ROWS, Block
 
 _BLOCK_CELLS = 2**18
 _DAMAGE = (

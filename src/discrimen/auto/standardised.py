@@ -1,0 +1,70 @@
+"""The coordinates that candidates are built in: varying columns over their total standard deviation.
+
+Within-class deviations would leak the labels into the leave-one-out loss. With more columns than rows,
+the coordinates are those of the span of the rows.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from discrimen.data.arrays import Floats, Indices
+from discrimen.data.limits import check_memory
+from discrimen.gaussian.covariance.factors import DenseFactor, Factor, LowRankFactor
+from discrimen.gaussian.covariance.factors.low_rank import span_of
+from discrimen.gaussian.covariance.moments import Moments
+from discrimen.gaussian.covariance.scatter import RootScatter
+
+# The scale is at most this many median deviations, or the least shrinkage would swamp the ordinary rows.
+_MOST_INFLATION = 30
+# It stays above this share of the standard deviation, so that every candidate can still be factored.
+_LEAST_SHARE = 1e-3
+
+
+@dataclass(frozen=True)
+class Standardised:
+    moments: Moments
+    kept: Indices
+    centre: Floats  # (n_kept,)
+    deviation: Floats  # (n_kept,)
+    basis: Floats | None  # (n_kept, n_axes) for wide rows
+    means: Floats  # (n_classes, n_axes)
+    scatters: Floats  # (n_classes, n_axes, n_axes)
+
+    @classmethod
+    def of(
+        cls, moments: Moments, among: Indices | None = None, usual: Floats | None = None
+    ) -> "Standardised":
+        """`usual` is each column's median deviation, which a wild row or a far class cannot inflate."""
+        means = moments.mean / moments.unit
+        centre = means[0] + moments.frequencies @ (means - means[0])
+        within = moments.within_squares / moments.weight.sum()
+        deviation = np.sqrt(within + moments.frequencies @ (means - centre) ** 2)
+        kept = np.flatnonzero(deviation > moments.precision * np.abs(centre))
+        kept = kept if among is None else np.intersect1d(kept, among, assume_unique=True)
+        if usual is not None:
+            bound = np.maximum(_MOST_INFLATION * usual / moments.unit, _LEAST_SHARE * deviation)
+            deviation = np.where(usual > 0, np.minimum(deviation, bound), deviation)
+        centre, deviation, unit = centre[kept], deviation[kept], moments.unit[kept]
+        means = (means[:, kept] - centre) / deviation
+        scatters = [scatter.take(kept).stretch(1 / deviation) for scatter in moments.scatters]
+
+        basis, roots = None, [scatter.rows for scatter in scatters if isinstance(scatter, RootScatter)]
+        if len(roots) == len(scatters) and sum(map(len, roots)) + len(means) < len(kept):
+            basis = span_of(np.concatenate([*roots, means]))[0]
+            means, scatters = means @ basis, [RootScatter(root @ basis) for root in roots]
+        check_memory(*means.shape)
+        matrices = np.array([scatter.dense() for scatter in scatters])
+        return cls(moments, kept, centre * unit, deviation * unit, basis, means, matrices)
+
+    def coordinates(self, rows: Floats) -> Floats:
+        standard = (rows[:, self.kept] - self.centre) / self.deviation
+        return standard if self.basis is None else standard @ self.basis
+
+    def factors(self, covariances: Floats, ridge: float) -> tuple[Factor, ...]:
+        """Factors, in the data's units, of each of the covariances plus ridge·I."""
+        if self.basis is None:
+            ridged = covariances + ridge * np.eye(len(self.kept))
+            return tuple(DenseFactor.of_matrix(matrix).stretch(self.deviation) for matrix in ridged)
+        scale = self.deviation * np.sqrt(ridge)
+        return tuple(LowRankFactor(scale, self.basis, matrix / ridge) for matrix in covariances)

@@ -1,0 +1,95 @@
+"""Scorers made of other parts."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from discrimen.bayes.posterior import log_softmax
+from discrimen.classifier.parts import Scorer, Transform, indented
+from discrimen.data.arrays import Floats
+from discrimen.data.cells import Cells
+from discrimen.data.features import Features
+from discrimen.gaussian.density.scoring import Output
+
+
+@dataclass(frozen=True)
+class Sum(Scorer):
+    """Σ weight·log likelihood: independent evidence, tempered where a weight is under 1."""
+
+    scorers: tuple[Scorer, ...]
+    weights: tuple[float, ...]
+
+    def log_likelihoods(self, cells: Cells) -> Floats:
+        terms = (w * s.log_likelihoods(cells) for s, w in zip(self.scorers, self.weights, strict=True))
+        total: Floats = reduce(np.add, terms)
+        return total
+
+    def describe(self, features: Features) -> Iterator[str]:
+        yield "The sum of"
+        for scorer, weight in zip(self.scorers, self.weights, strict=True):
+            yield from indented(scorer.describe(features), f"{weight:.2g} × ")
+
+
+@dataclass(frozen=True)
+class Average(Scorer):
+    """A weighted average of posteriors under the training priors, which are then divided out."""
+
+    scorers: tuple[Scorer, ...]
+    weights: tuple[float, ...]
+    training_priors: Floats
+
+    def log_likelihoods(self, cells: Cells) -> Floats:
+        trained_under = np.log(self.training_priors)
+        terms = (
+            log_softmax(scorer.log_likelihoods(cells) + trained_under) + math.log(weight)
+            for scorer, weight in zip(self.scorers, self.weights, strict=True)
+        )
+        logs: Floats = reduce(np.logaddexp, terms) - trained_under
+        return logs
+
+    def score(
+        self, cells: Cells, log_priors: Floats, output: Output, dtype: DTypeLike = np.float64
+    ) -> Floats:
+        # Averaging plain probabilities is far faster, and safe if nothing reweights those that underflow.
+        if output != "posterior" or (log_priors != np.log(self.training_priors)).any():
+            return super().score(cells, log_priors, output, dtype)
+
+        def of_block(block: Cells) -> Floats:
+            shares = (
+                w * s.score(block, log_priors, output)
+                for s, w in zip(self.scorers, self.weights, strict=True)
+            )
+            average: Floats = reduce(np.add, shares)
+            return average.clip(max=1).astype(dtype, copy=False)  # the weights' sum may round above 1
+
+        return cells.by_blocks(of_block, len(log_priors))
+
+    def describe(self, features: Features) -> Iterator[str]:
+        yield "The average of"
+        for scorer, weight in zip(self.scorers, self.weights, strict=True):
+            yield from indented(scorer.describe(features), f"{weight:.0%}: ")
+
+
+@dataclass(frozen=True)
+class Transformed(Scorer):
+    transform: Transform
+    scorer: Scorer
+
+    def log_likelihoods(self, cells: Cells) -> Floats:
+        return self.scorer.log_likelihoods(self.transform(cells))
+
+    def score(
+        self, cells: Cells, log_priors: Floats, output: Output, dtype: DTypeLike = np.float64
+    ) -> Floats:
+        def of_block(block: Cells) -> Floats:
+            return self.scorer.score(self.transform(block), log_priors, output, dtype)
+
+        return cells.by_blocks(of_block, len(log_priors))
+
+    def describe(self, features: Features) -> Iterator[str]:
+        yield self.transform.describe(features)
+        yield from indented(self.scorer.describe(features))

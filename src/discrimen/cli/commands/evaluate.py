@@ -1,0 +1,73 @@
+"""`discrimen evaluate`."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+from typer import Option
+
+from discrimen.cli.flags.columns import Target
+from discrimen.cli.flags.files import PRIORS, DataFiles, JsonFile, LossFile, ModelFile
+from discrimen.cli.flags.reading import Reading
+from discrimen.errors import InputError, listing
+
+
+def evaluate(
+    model: ModelFile,
+    data: DataFiles,
+    target: Target,
+    reading: Reading,
+    loss: LossFile = None,
+    priors: Annotated[
+        str | None,
+        Option(metavar=PRIORS, help="Priors to use in place of the model's."),
+    ] = None,
+    reweight: Annotated[
+        bool, Option("--reweight", help="Give rates and costs for classes as common as the priors say.")
+    ] = False,
+    json: JsonFile = None,
+) -> None:
+    """Measure a model's errors, calibration and costs on labelled rows that it was not fitted to."""
+    from discrimen.analysis.evaluate import tally_batch
+    from discrimen.analysis.prevalence import question_prevalence
+    from discrimen.analysis.strict_json import to_json
+    from discrimen.analysis.tally import Tally
+    from discrimen.cli.flags.lists import parse_priors
+    from discrimen.cli.flags.loss import read_loss
+    from discrimen.cli.flags.outputs import outputs
+    from discrimen.data.cells import Cells
+    from discrimen.data.rows import merge_all
+    from discrimen.io.rows.new_rows import read_cells
+    from discrimen.io.tables import Batch
+    from discrimen.model import load
+
+    fitted = load(model) if priors is None else load(model).with_priors(parse_priors(priors))
+    classifier = fitted._classifier
+    losses = None if loss is None else read_loss(loss, reading, fitted.classes_)
+
+    def tallies(batches: Iterator[tuple[Batch, Cells]]) -> Iterator[Tally]:
+        batch = None
+        for batch, cells in batches:
+            with batch.placed():
+                yield tally_batch(classifier, cells, batch.labels[0], losses)
+        if batch is None:
+            raise table.refuse_empty()
+
+    with outputs([json], [model, *data, loss]) as (json_file,), reading.open(data) as table:
+        column = table.find(target)
+        if column in (fitted.features or ()):
+            raise InputError(
+                f"{column!r} is one of the model's features. Give --target the column of labels."
+            )
+        with read_cells(table, classifier.features, labels=[column], doing="Evaluating") as batches:
+            evaluation = merge_all(tallies(batches)).evaluation(classifier.priors, reweight=reweight)
+        absent = classifier.classes[(evaluation.confusion.sum(axis=1) == 0) & (classifier.priors > 0)]
+        if reweight and (absent.size or evaluation.unseen):
+            raise InputError(
+                "--reweight needs rows of every class and of no other, which does not hold for "
+                f"{listing([*absent, *evaluation.unseen])}. Correct the rows, or leave the flag out."
+            )
+        if json_file:
+            json_file.write(to_json(evaluation))
+    print(evaluation, flush=True)
+    if not reweight:
+        question_prevalence(classifier, evaluation.confusion.sum(axis=1))

@@ -1,0 +1,80 @@
+"""A model in words and tables, cut to what a person can read."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from discrimen.classifier.classifier import Classifier
+from discrimen.cli.display.terminal import Screen, number_column, text_column
+from discrimen.data.arrays import Floats, Labels
+from discrimen.data.features import Features
+from discrimen.errors import counted, listing
+from discrimen.model import Model
+
+_MOST_ROWS = 40
+_MOST_CLASSES_ACROSS = 12
+
+
+def print_summary(classifier: Classifier) -> None:
+    screen = Screen()
+    for note in classifier.notes:
+        screen.paragraph(note)
+    _print_classes(screen, classifier)
+    _print_features(screen, classifier.features)
+    densities, classes = classifier.scorer.densities_alone, classifier.classes
+    if densities is None:
+        screen.heading("Parts")
+        for line in classifier.scorer.describe(classifier.features):
+            screen.paragraph(line)
+    else:
+        names = classifier.features.names[:_MOST_ROWS]
+        which = _first(len(names), classifier.features.n_numeric, "features")
+        which += _first(_MOST_CLASSES_ACROSS, len(classes), "classes")
+        screen.heading(f"Class means{which}")
+        _print_by_class(screen, classes, names, densities.means[:, :_MOST_ROWS])
+        if densities.is_linear:
+            model = Model(classifier)
+            screen.heading(f"Weights of the linear scores{which}")
+            terms = np.column_stack([model.weights[:, :_MOST_ROWS], model.intercepts])
+            _print_by_class(screen, classes, [*names, "(intercept)"], terms)
+
+
+def _print_classes(screen: Screen, classifier: Classifier) -> None:
+    classes, counts = classifier.classes, classifier.counts
+    screen.heading(f"{len(classes):,} classes{_first(_MOST_ROWS, len(classes), 'classes')}")
+    rows = [
+        [str(label), "" if counts is None else f"{counts[k]:,.10g}", f"{classifier.priors[k]:.4g}"]
+        for k, label in enumerate(classes[:_MOST_ROWS])
+    ]
+    screen.table([text_column("class"), number_column("rows"), number_column("prior")], rows)
+
+
+def _print_features(screen: Screen, features: Features) -> None:
+    screen.heading(counted(features.n_numeric + len(features.categorical), "feature"))
+    if features.numeric is None:
+        screen.paragraph("They have no names, and are matched by position.")
+    elif features.numeric:
+        screen.paragraph(f"Numbers: {listing(features.numeric, _MOST_ROWS)}")
+    for name, levels in zip(features.categorical[:_MOST_ROWS], features.levels, strict=False):
+        screen.paragraph(f"Levels of {name!r}: {listing(levels)}")
+    if rest := features.categorical[_MOST_ROWS:]:
+        screen.paragraph(f"Further categories: {listing(rest)}")
+
+
+def _print_by_class(screen: Screen, classes: Labels, names: Sequence[str], values: Floats) -> None:
+    """Features down and classes across, in as many tables as the width of the screen calls for."""
+    columns = [text_column(""), *map(number_column, classes[:_MOST_CLASSES_ACROSS])]
+    shown = zip(names, values[:_MOST_CLASSES_ACROSS].T, strict=True)
+    rows = [[name, *(f"{value:.6g}" for value in row)] for name, row in shown]
+    while len(columns) > 1:
+        stop = len(columns)
+        while stop > 2 and not screen.fits(columns[:stop], [row[:stop] for row in rows]):
+            stop -= 1
+        screen.table(columns[:stop], [row[:stop] for row in rows])
+        columns, rows = columns[:1] + columns[stop:], [row[:1] + row[stop:] for row in rows]
+        if len(columns) > 1:
+            screen.paragraph()
+
+
+def _first(shown: int, total: int, what: str) -> str:
+    return f", first {shown} {what} shown" if shown < total else ""

@@ -1,0 +1,42 @@
+"""The flags that give columns their roles in a fit."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from discrimen.cli.flags.files import COLUMNS
+
+if TYPE_CHECKING:
+    from discrimen.io.rows.layout import Roles
+    from discrimen.io.tables import Table
+
+Target = Annotated[str, Option("--target", metavar="COL", help="The column of class labels.")]
+
+Ignore = Annotated[list[str] | None, Option("--ignore", metavar=COLUMNS, help="Leave these columns out.")]
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Which columns to learn from."""
+
+    target: Target
+    features: Annotated[
+        list[str] | None, Option(metavar=COLUMNS, help="Use only these columns. By default all are used.")
+    ] = None
+    ignore: Ignore = None
+    categorical: Annotated[
+        list[str] | None, Option(metavar=COLUMNS, help="Columns whose numbers are codes, not amounts.")
+    ] = None
+    weight: Annotated[
+        str | None, Option(metavar="COL", help="A column that says how many cases each row stands for.")
+    ] = None
+
+    def roles(self, table: "Table") -> "Roles":
+        from discrimen.cli.flags.lists import find_columns
+        from discrimen.io.rows.layout import Roles
+
+        lists = (find_columns(table, names) for names in (self.features, self.ignore, self.categorical))
+        return Roles(
+            table.find(self.target), None if self.weight is None else table.find(self.weight), *lists
+        )

@@ -1,0 +1,42 @@
+"""Flags that hold lists: column names and priors."""
+
+import csv
+import re
+from collections.abc import Sequence
+from itertools import chain
+
+from discrimen.bayes.priors import prior_values, read_priors
+from discrimen.data.arrays import Floats, Labels
+from discrimen.errors import InputError
+from discrimen.io.tables import Table
+from discrimen.io.tables.names import tidy
+
+# A label ends at the first "=number," so that it may itself hold commas and equals signs.
+_PRIOR = re.compile(r"(.+?)=\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*(?:,|$)", re.DOTALL)
+
+
+def find_columns(table: Table, lists: Sequence[str] | None) -> list[str]:
+    """The columns that a repeatable flag names. Each value is one name, or several written as in CSV."""
+    names: list[str] = []
+    for text in lists or ():
+        lines = csv.reader(text.splitlines(), skipinitialspace=True)
+        names += [text] if not text or tidy(text) in table.columns else chain.from_iterable(lines)
+    return list(dict.fromkeys(map(table.find, names)))
+
+
+def parse_priors(text: str, flag: str = "--priors") -> dict[str, float]:
+    if not text or _PRIOR.sub("", text).strip():
+        raise InputError(
+            f"{flag} is {text!r}. Give each class with its prior, with decimal points, as in a=0.9,b=0.1."
+        )
+    priors: dict[str, float] = {}
+    for label, prior in _PRIOR.findall(text):
+        if tidy(label) in priors:
+            raise InputError(f"{flag} names {tidy(label)!r} twice. Give each class once.")
+        priors[tidy(label)] = float(prior)
+    prior_values(priors)
+    return priors
+
+
+def class_priors(text: str, classes: Labels, flag: str = "--priors") -> Floats:
+    return read_priors(parse_priors(text, flag), len(classes), classes)

@@ -1,0 +1,43 @@
+"""The flags that choose a model."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Annotated
+
+from typer import Option
+
+from discrimen.cli.flags.files import PRIORS
+
+
+class Kind(StrEnum):
+    AUTO = "auto"
+    LDA = "lda"
+    QDA = "qda"
+
+
+@dataclass(frozen=True)
+class Method:
+    """Which model to fit. None and False mean that a flag was not given."""
+
+    model: Annotated[Kind, Option(help="auto needs no tuning, and takes gaps and categories.")] = Kind.AUTO
+    priors: Annotated[
+        str | None, Option(metavar=PRIORS, help="Each class's prior. By default, its share of the rows.")
+    ] = None
+    shrinkage: Annotated[
+        str | None,
+        Option(metavar="X|auto", help="lda, qda: shrink covariances towards a sphere, from 0 to 1."),
+    ] = None
+    reg_param: Annotated[
+        float | None, Option(metavar="X", help="qda: blend covariances with the identity, from 0 to 1.")
+    ] = None
+    pooling: Annotated[
+        float | None, Option(metavar="X", help="qda: blend covariances with the pooled one, from 0 to 1.")
+    ] = None
+    diagonal: Annotated[bool, Option("--diagonal", help="lda, qda: ignore correlations.")] = False
+    rank: Annotated[int | None, Option(metavar="N", help="lda: use only the first N canonical axes.")] = None
+    predictive: Annotated[
+        bool, Option("--predictive", help="lda, qda: allow for uncertain parameters (Student-t).")
+    ] = False
+    ddof: Annotated[
+        int | None, Option(metavar="0|1", help="lda, qda: 0 divides as scikit-learn does, 1 as R does.")
+    ] = None

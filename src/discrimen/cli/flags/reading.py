@@ -1,0 +1,38 @@
+"""The flags that say how to read a table."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+if TYPE_CHECKING:
+    from discrimen.io.tables import Table
+
+Encoding = Annotated[str, Option("--encoding", metavar="CODEC", help="The text encoding, such as cp1252.")]
+
+Decimal = Annotated[str | None, Option("--decimal", metavar="SIGN", help="The decimal mark: '.' or ','.")]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read a table."""
+
+    encoding: Encoding = "utf-8"
+    delimiter: Annotated[str | None, Option(metavar="SIGN", help="The sign between cells, or 'tab'.")] = None
+    decimal: Decimal = None
+    header_line: Annotated[
+        int | None, Option(metavar="N", help="The line that holds the column names, from 1.")
+    ] = None
+    missing: Annotated[
+        list[str] | None, Option(metavar="TEXT", help="A further spelling of a gap. May be repeated.")
+    ] = None
+    sheet: Annotated[str | None, Option(metavar="NAME", help="The xlsx sheet to read.")] = None
+
+    def open(self, paths: Sequence[str]) -> AbstractContextManager["Table"]:
+        from discrimen.cli.display.progress import progress
+        from discrimen.io.tables import ReadOptions, open_table
+
+        options: dict[str, Any] = vars(self) | {"missing": tuple(self.missing or ())}
+        return open_table(paths, ReadOptions(**options), progress)

@@ -1,0 +1,52 @@
+"""Rows on their way to being scored."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from discrimen.data.arrays import Floats, block_rows
+from discrimen.data.coded import Coded
+from discrimen.errors import AUTOMATIC, RowError, rows_from
+from discrimen.kernels.threads import row_blocks
+
+
+class Cells(NamedTuple):
+    numbers: Floats  # (n_rows, n_numeric), NaN in gaps
+    categories: tuple[Coded, ...] = ()
+    # The rows of the whole job, where these are one block of it. That size chooses NumPy or the kernels.
+    job_rows: int = 0
+    allow_gaps: bool = True  # scikit-learn's LDA and QDA refuse them, so ours must
+
+    def take(self, rows: Any) -> "Cells":
+        categories = tuple(column.take(rows) for column in self.categories)
+        return Cells(self.numbers[rows], categories, max(self.job_rows, len(self.numbers)), self.allow_gaps)
+
+    def by_blocks(self, work: Callable[["Cells"], NDArray[Any]], n_classes: int) -> NDArray[Any]:
+        """Gather a result for each row, a block at a time so that no temporary is the size of the input."""
+        n_rows, n_features = self.numbers.shape
+        step = max(2048, 2 * block_rows(max(n_features, n_classes)))
+        if n_rows <= step:
+            return work(self)
+        for block in row_blocks(n_rows, step):
+            with rows_from(block.start):
+                part = work(self.take(block))
+            if not block.start:
+                result = np.empty((n_rows, *part.shape[1:]), part.dtype)
+            result[block] = part
+        return result
+
+
+def check_cells(rows: Floats, numbering: Any, allow_gaps: bool) -> None:
+    bad = np.isinf(rows) if allow_gaps else ~np.isfinite(rows)
+    if bad.any():
+        row, column = np.argwhere(bad)[0]
+        raise refuse_cell(int(numbering[row]), int(column), rows[row, column])
+
+
+def refuse_cell(row: int, column: int, value: float) -> RowError:
+    if np.isnan(value):
+        remedy = ("Fill in or leave out incomplete rows, or use ", AUTOMATIC, ", which takes gaps.")
+        return RowError(row, f"has NaN in column {column}. ", *remedy)
+    return RowError(row, f"has infinity in column {column}. Correct the value or leave the row out.")

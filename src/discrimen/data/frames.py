@@ -1,0 +1,106 @@
+"""Columns of pandas, Polars and Arrow data frames. Narwhals is imported only once there is one to read."""
+
+import numbers
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from discrimen.data.arrays import Floats, as_real
+from discrimen.data.coded import MISSING, Coded, encode
+from discrimen.data.labels import label_text
+from discrimen.errors import InputError, listing
+
+
+def has_names(X: object) -> bool:
+    """Whether X is a data frame whose columns are all named by text."""
+    names = getattr(X, "column_names", getattr(X, "columns", None))
+    return names is not None and all(isinstance(name, str) for name in names)
+
+
+def split_columns(X: Any) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The names of a data frame's numeric columns, and of its text, boolean and categorical ones."""
+    import narwhals as nw
+
+    numeric, categorical = [], []
+    for column in _frame(X).iter_columns():
+        if column.dtype.is_temporal() or column.dtype.is_nested():
+            raise InputError(
+                f"Column {column.name!r} holds {column.dtype}. Make it numbers or text, or leave it out."
+            )
+        if column.dtype.is_numeric() or (
+            column.dtype in (nw.Object, nw.String, nw.Unknown) and _holds_numbers(column)
+        ):
+            numeric.append(column.name)
+        else:
+            categorical.append(column.name)
+    return tuple(numeric), tuple(categorical)
+
+
+def read_columns(
+    X: Any, numeric: Sequence[str], categorical: Sequence[str]
+) -> tuple[Floats, tuple[Coded, ...]]:
+    import narwhals as nw
+
+    frame = _frame(X)
+    schema = frame.schema
+    absent = [name for name in (*numeric, *categorical) if name not in schema]
+    if absent:
+        raise InputError(f"X lacks the column {listing(absent)}. It has {listing(frame.columns)}.")
+    single = bool(numeric) and all(schema[name] == nw.Float32 for name in numeric)
+    cells = np.full((len(frame), len(numeric)), np.nan, np.float32 if single else np.float64, order="F")
+    for j, name in enumerate(numeric):
+        observed, values = _observed(frame[name])
+        cells[observed, j] = as_real(values, f"The values of column {name!r}")
+    return cells, tuple(_coded(frame[name]) for name in categorical)
+
+
+def _frame(X: Any) -> Any:
+    import narwhals as nw
+
+    try:
+        return nw.from_native(X, eager_only=True)
+    except TypeError:
+        raise InputError("X is not a data frame in memory. Call its collect or compute first.") from None
+    except nw.exceptions.DuplicateError:
+        raise InputError("X has two columns of the same name. Rename or drop one.") from None
+
+
+def _observed(column: Any) -> tuple[Any, Any]:
+    if not column.null_count():
+        return slice(None), column.to_numpy()
+    return ~column.is_null().to_numpy(), column.drop_nulls().to_numpy()
+
+
+def _coded(column: Any) -> Coded:
+    observed, values = _observed(column)
+    codes = np.full(len(column), MISSING, dtype=np.intp)
+    levels, codes[observed] = encode(np.array([label_text(value) for value in values.tolist()], dtype=object))
+    return Coded(levels, codes)
+
+
+def _holds_numbers(column: Any) -> bool:
+    """Whether a column of objects or text is numeric. Whole numbers as text are codes, so they are not."""
+    try:
+        levels = set(_observed(column)[1].tolist())
+    except TypeError:
+        raise InputError(
+            f"Column {column.name!r} holds lists. Give each value a column of its own."
+        ) from None
+    if all(isinstance(level, numbers.Number) and not isinstance(level, bool) for level in levels):
+        return True
+    words = sorted(str(level) for level in levels if not _spells_number(level))
+    if words and len(levels) > 10 * len(words):
+        raise InputError(
+            f"Column {column.name!r} holds numbers and also {listing(words)}. Replace those with NaN and "
+            "convert the column to numbers, or give it a categorical type."
+        )
+    return not words and any(not float(level).is_integer() for level in levels)
+
+
+def _spells_number(value: Any) -> bool:
+    try:
+        float(value)
+    except (TypeError, ValueError):
+        return False
+    return True

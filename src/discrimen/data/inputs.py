@@ -1,0 +1,46 @@
+"""The arrays and data frames that the public functions are given."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from discrimen.data import frames
+from discrimen.data.arrays import as_real
+from discrimen.data.cells import check_cells
+from discrimen.data.coded import MISSING, Coded
+from discrimen.data.features import Features
+from discrimen.data.labels import label_array, read_labels
+from discrimen.data.rows import Rows, read_weights
+from discrimen.errors import InputError
+
+
+def read_rows(X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> tuple[Rows, Features]:
+    """The numeric columns of X, gaps and all, with their labels."""
+    if frames.has_names(X):
+        features = Features.of_frame(X)
+        numbers = features.read_frame(X).numbers
+    else:
+        numbers = as_real(X, "X")
+        if numbers.ndim != 2:
+            raise InputError(f"X has shape {numbers.shape}. Give a 2d array of rows × features.")
+        features = Features(numbers.shape[1])
+    check_cells(numbers, range(len(numbers)), allow_gaps=True)
+    return Rows(numbers, read_labels(y), read_weights(sample_weight, len(numbers))), features
+
+
+def read_labels_with_gaps(y: ArrayLike) -> Coded:
+    """None, NaN and pandas' NA mean that a row has no label."""
+    # As objects, a list's NaN is not turned into the text "nan".
+    values = np.asarray(y, dtype=None if hasattr(y, "dtype") else object)
+    if values.ndim != 1 or values.dtype.kind not in "fO":
+        return read_labels(values)
+    present = np.fromiter(map(_is_label, values.tolist()), bool, len(values))
+    codes = np.full(len(values), MISSING, dtype=np.intp)
+    levels, codes[present] = read_labels(values[present])
+    return Coded(label_array(levels), codes)
+
+
+def _is_label(value: object) -> bool:
+    same = value == value
+    return value is not None and isinstance(same, bool | np.bool_) and bool(same)

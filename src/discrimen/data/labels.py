@@ -1,0 +1,105 @@
+"""Class labels: reading them, and matching two sets of them by name."""
+
+import numbers
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from discrimen.data.arrays import Indices, Labels
+from discrimen.data.coded import MISSING, Coded, encode
+from discrimen.errors import InputError, listing
+
+
+def label_array(labels: Iterable[Any]) -> Labels:
+    """An array of labels in which each keeps its type: 1 beside "refer" does not become "1"."""
+    items = [label.item() if isinstance(label, np.generic) else label for label in labels]
+    if len({type(item) for item in items}) == 1 and isinstance(items[0], str | int | float):
+        return np.array(items)
+    return np.fromiter(items, dtype=object, count=len(items))
+
+
+def read_labels(y: ArrayLike) -> Coded:
+    """Code one class label per row, refusing gaps, mixed types and measurements."""
+    values = np.asarray(y)
+    if hasattr(y, "filled") and np.ma.is_masked(y):
+        raise InputError("Some labels are masked. Leave out the unlabelled rows.")
+    if isinstance(y, list | tuple) and values.dtype.kind == "U" and not all(isinstance(v, str) for v in y):
+        values = np.array(y, dtype=object)  # NumPy would have spelled NaN and numbers as text
+    if values.ndim != 1:
+        raise InputError(f"The labels have shape {values.shape}. Give a 1d array with one label per row.")
+    try:
+        labels = encode(values)
+    except TypeError:
+        raise InputError(
+            "The labels have gaps, or mix text and numbers. "
+            "Leave out the unlabelled rows and give labels of one type."
+        ) from None
+    for level in labels.levels if labels.levels.dtype.kind in "fO" else ():
+        if isinstance(level, numbers.Real) and not isinstance(level, numbers.Integral):
+            _check_whole(float(level))
+    return labels
+
+
+def _check_whole(label: float) -> None:
+    if not np.isfinite(label):
+        raise InputError("The labels contain NaN or infinity. Leave out the unlabelled rows.")
+    if not label.is_integer():
+        raise InputError(
+            f"Unknown label type: continuous. The target holds values such as {label:g}, so it is a "
+            "measurement. Give class labels, for instance by cutting it into ranges."
+        )
+
+
+def label_text(label: object) -> str:
+    """A label as a table would spell it, so that 1, 1.0 and "1" meet but "01" stays apart."""
+    if isinstance(label, float | np.floating) and float(label).is_integer():
+        return str(int(label))
+    text = unicodedata.normalize("NFC", str(label))
+    return text.lower() if text in ("True", "TRUE", "False", "FALSE") else text
+
+
+def find_labels(wanted: Iterable[Any], among: Iterable[Any]) -> Indices:
+    """The position in `among` of each wanted label, or ``MISSING``."""
+    exact = {label: i for i, label in enumerate(among)}
+    spelled = {label_text(label): i for label, i in exact.items()}
+    found = [exact[label] if label in exact else spelled.get(label_text(label), MISSING) for label in wanted]
+    return np.array(found, dtype=np.intp)
+
+
+def match_labels(classes: Sequence[Any] | Labels, given: Sequence[Any] | Labels, what: str) -> Indices:
+    """The position in `given` of each class. The two must name the same classes, once each."""
+    positions = find_labels(classes, given)
+    absent = [label for label, position in zip(classes, positions, strict=True) if position == MISSING]
+    used = set(positions.tolist())
+    extra = [label for position, label in enumerate(given) if position not in used]
+    if absent or extra or len(used) < len(positions):
+        faults = [f"nothing for {listing(absent)}"] if absent else []
+        faults += [f"unknown or repeated {listing(extra)}"] if extra else []
+        raise InputError(
+            f"The labels of {what} do not fit the classes: {'; '.join(faults) or 'a class is repeated'}. "
+            f"Give exactly one entry for each of {listing(classes)}."
+        )
+    return positions
+
+
+def column_classes(table: object, classes: Iterable[Any] | None, n_classes: int) -> Labels | None:
+    """The class of each column of scores or probabilities: `classes`, or a data frame's column names."""
+    header = getattr(table, "column_names", getattr(table, "columns", None))
+    if header is None and hasattr(table, "keys"):
+        header = table.keys()
+    if classes is None:
+        return None if header is None else label_array(header)
+    names = label_array(classes)
+    if len(names) != n_classes or len(set(names.tolist())) != n_classes:
+        raise InputError(f"classes must name each of the {n_classes} columns once, but is {listing(names)}.")
+    if header is None:
+        return names
+    found = find_labels(names, header)
+    if MISSING not in found and (found != np.arange(n_classes)).any():
+        raise InputError(
+            f"classes is {listing(names)} but the columns are {listing(header)}. Leave classes out."
+        )
+    return names

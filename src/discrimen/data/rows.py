@@ -1,0 +1,107 @@
+"""Training rows, and sources that deliver them a chunk at a time."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any, Protocol, Self, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from discrimen.data.arrays import Floats, as_floats
+from discrimen.data.coded import Coded, concatenate
+from discrimen.errors import InputError
+
+
+class Mergeable(Protocol):
+    def merge(self, other: Self) -> Self: ...
+
+
+Summary = TypeVar("Summary", bound=Mergeable)
+
+
+class Source(Protocol):
+    """Rows in memory, in files or on a cluster. Each call is one pass over all of them."""
+
+    def summarise(self, summary_of: Callable[["Rows"], Summary]) -> Summary: ...
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A chunk of labelled rows; also the source that has just this chunk."""
+
+    numbers: Floats
+    labels: Coded
+    weights: Floats | None = None
+    categories: tuple[Coded, ...] = ()
+    # Row i is row `start + i` of the source. Only the sampling of rows uses it.
+    start: int = 0
+
+    def __post_init__(self) -> None:
+        if len(self.numbers) != len(self.labels.codes):
+            raise InputError(
+                f"Found inconsistent numbers of samples: {len(self.numbers):,} rows and "
+                f"{len(self.labels.codes):,} labels. Give one label per row."
+            )
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @property
+    def frequencies(self) -> Floats:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    def take(self, rows: Any) -> "Rows":
+        return Rows(
+            self.numbers[rows],
+            self.labels.take(rows),
+            None if self.weights is None else self.weights[rows],
+            tuple(column.take(rows) for column in self.categories),
+            self.start,
+        )
+
+    def compact(self) -> "Rows":
+        """The same rows, with no trace of the classes and levels that none of them holds."""
+        return replace(
+            self, labels=self.labels.compact(), categories=tuple(c.compact() for c in self.categories)
+        )
+
+    def followed_by(self, other: "Rows") -> "Rows":
+        unweighted = self.weights is None and other.weights is None
+        return Rows(
+            np.concatenate([self.numbers, other.numbers]),
+            concatenate(self.labels, other.labels),
+            None if unweighted else np.concatenate([self.frequencies, other.frequencies]),
+            tuple(map(concatenate, self.categories, other.categories)),
+        )
+
+    def summarise(self, summary_of: Callable[["Rows"], Summary]) -> Summary:
+        return summary_of(self)
+
+
+@dataclass(frozen=True)
+class Changed:
+    """A source whose chunks are changed before they are summarised."""
+
+    source: Source
+    change: Callable[[Rows], Rows]
+
+    def summarise(self, summary_of: Callable[[Rows], Summary]) -> Summary:
+        return self.source.summarise(lambda rows: summary_of(self.change(rows)))
+
+
+def merge_all(summaries: Iterable[Summary]) -> Summary:
+    return reduce(lambda merged, summary: merged.merge(summary), summaries)
+
+
+def read_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats | None:
+    if sample_weight is None:
+        return None
+    weights = as_floats(sample_weight, "sample_weight")
+    if weights.shape not in ((), (n_rows,)):
+        raise InputError(
+            f"sample_weight has shape {weights.shape}. Give one weight for each of {n_rows} rows."
+        )
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise InputError("A sample_weight is negative, NaN or infinite. Give frequencies of zero or more.")
+    return weights if weights.ndim else np.full(n_rows, weights)

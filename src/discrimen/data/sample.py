@@ -1,0 +1,91 @@
+"""The one sampler: the rows with the lowest keys, overall and within each class.
+
+A key depends on a row's position alone, so a sample is the same however the rows are chunked and whatever
+their units.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from discrimen.data.arrays import Floats, Indices
+from discrimen.data.rows import Rows
+
+
+class Plan(NamedTuple):
+    """How many rows to draw. A row may serve both purposes."""
+
+    at_random: int = 0
+    evenly: int = 0  # with as equal a number from each class as the classes allow, and at least 2
+
+
+SMALL = Plan(evenly=2_000)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows of positive weight, in order of class and key."""
+
+    rows: Rows
+    positions: Indices
+    plan: Plan
+    n_source_rows: int
+
+    @classmethod
+    def of(cls, rows: Rows, plan: Plan = SMALL) -> "Sample":
+        among = np.arange(len(rows)) if rows.weights is None else np.flatnonzero(rows.weights > 0)
+        chosen = among[_lowest(_scramble(among + rows.start), rows.labels.codes[among], plan)]
+        some = rows.take(chosen).compact()
+        numbers = some.numbers.astype(np.float64, copy=False)
+        return cls(replace(some, numbers=numbers), chosen + rows.start, plan, len(among))
+
+    @property
+    def keys(self) -> NDArray[np.uint64]:
+        return _scramble(self.positions)
+
+    def merge(self, other: "Sample") -> "Sample":
+        rows, positions = self.rows.followed_by(other.rows), np.append(self.positions, other.positions)
+        return Sample(rows, positions, self.plan, self.n_source_rows + other.n_source_rows).within(self.plan)
+
+    def within(self, plan: Plan) -> "Sample":
+        chosen = _lowest(self.keys, self.rows.labels.codes, plan)
+        return Sample(self.rows.take(chosen).compact(), self.positions[chosen], plan, self.n_source_rows)
+
+    def standing_for(self, class_weight: Floats) -> Floats:
+        """How many of the source's rows each sampled row stands for."""
+        codes, frequencies = self.rows.labels.codes, self.rows.frequencies
+        return frequencies * (class_weight / np.bincount(codes, frequencies))[codes]
+
+
+def _scramble(positions: Indices) -> NDArray[np.uint64]:
+    """The SplitMix64 finaliser: one-to-one, and blind to any pattern in the order of rows."""
+    keys: NDArray[np.uint64] = positions.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    for shift, multiple in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        keys ^= keys >> np.uint64(shift)
+        keys *= np.uint64(multiple)
+    keys ^= keys >> np.uint64(31)
+    return keys
+
+
+def _lowest(keys: NDArray[np.uint64], codes: Indices, plan: Plan) -> Indices:
+    """Positions of the sampled rows, sorted by class and key."""
+    if len(keys) <= max(plan):
+        return np.lexsort((keys, codes))
+    counts = np.bincount(codes)
+    quota = _quota(counts, plan.evenly)
+    cutoff = np.partition(keys, plan.at_random)[plan.at_random] if plan.at_random else 0
+    # Sort only rows with a real chance. The margin makes it all but certain that they hold the quota.
+    chance = (2 * quota + 40) / np.maximum(counts, 1)
+    candidates = np.flatnonzero((keys <= (chance * 2.0**64)[codes]) | (keys < cutoff))
+    candidates = candidates[np.lexsort((keys[candidates], codes[candidates]))]
+    ranks = np.arange(len(candidates)) - np.searchsorted(codes[candidates], codes[candidates])
+    return candidates[(ranks < quota) | (keys[candidates] < cutoff)]
+
+
+def _quota(counts: Indices, budget: int) -> int:
+    """The most rows per class that fit the budget, and at least 2. More rows never raise it."""
+    ascending = np.sort(counts)
+    left_for_rest = budget - (np.cumsum(ascending) - ascending)
+    return max(2, int((left_for_rest // np.arange(len(counts), 0, -1)).max()))

@@ -1,0 +1,59 @@
+"""What a column really holds: classes, integers, a measurement or a count of the rows."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from discrimen.data.arrays import Floats
+from discrimen.data.coded import Coded
+from discrimen.data.limits import check_not_identifier, check_size
+from discrimen.errors import InputError, Option, listing
+
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_NUMBER = re.compile(r"[+-]?[0-9]*[.,]?[0-9]+([eE][+-]?[0-9]+)?")
+FEW_CLASSES = 20
+_RARE_SHARE = 0.05
+
+
+def are_integers(labels: Coded) -> bool:
+    """Whether each label is spelled as Python spells an integer, so that converting it loses nothing."""
+    return all(map(_INTEGER.fullmatch, labels.levels))
+
+
+def as_integers(labels: Coded) -> Coded:
+    levels, positions = np.unique(labels.levels.astype(np.int64), return_inverse=True)
+    return Coded(levels, labels.recode(positions))
+
+
+def check_target(name: str, labels: Coded, *, declared: bool, weighted: bool) -> None:
+    """Refuse an identifier, and a measurement unless the user has `declared` that its numbers are codes."""
+    check_size(len(labels.levels), 0)
+    if not weighted:
+        check_not_identifier(len(labels.levels), len(labels.codes))
+    if not declared and _is_measurement(labels):
+        raise InputError(
+            f"The target {name!r} has {len(labels.levels):,} different numbers, such as "
+            f"{listing(labels.levels[:3])}, so it looks like a measurement. Choose the column of class "
+            f"labels; or, if these are classes, pass ",
+            Option("categorical", name, python="them as a categorical"),
+            ".",
+        )
+
+
+def row_counters(names: Sequence[str], numbers: Floats) -> list[str]:
+    """The columns that go up by one in each of the first rows, as an identifier does."""
+    steps = np.diff(np.nan_to_num(numbers[:100], posinf=0, neginf=0), axis=0)
+    return [names[j] for j in np.flatnonzero((steps == 1).all(axis=0)).tolist()] if len(steps) >= 4 else []
+
+
+def _is_measurement(labels: Coded) -> bool:
+    """Many fractions; or many integers that are not numbered from 0 or 1, and thin out to single rows."""
+    if len(labels.levels) < 3 or not all(map(_NUMBER.fullmatch, labels.levels)):
+        return False
+    values = np.array([float(level.replace(",", ".")) for level in labels.levels])
+    single = (np.bincount(labels.codes) == 1).mean()
+    if (values != values.round()).any():
+        return bool(len(values) > FEW_CLASSES or single > 0.5)
+    is_numbered = values.min() >= 0 and values.max() < 1.25 * len(values)
+    return bool(len(values) > FEW_CLASSES and not is_numbered and single > _RARE_SHARE)

@@ -1,0 +1,1 @@
+"""From rows to a factored covariance. Start at `moments`, then `rule` and `factors`."""

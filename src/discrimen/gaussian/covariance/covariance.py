@@ -1,0 +1,73 @@
+"""A covariance before it is factored: a scatter plus a diagonal ridge."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from discrimen.data.arrays import Floats, Indices
+from discrimen.gaussian.covariance.factors import DenseFactor, DiagonalFactor, Factor, LowRankFactor
+from discrimen.gaussian.covariance.scatter import DiagonalScatter, RootScatter, Scatter, total
+
+# Up to this many columns a p × p matrix costs nothing, however few the rows.
+_NARROW = 256
+
+
+@dataclass(frozen=True)
+class Covariance:
+    scatter: Scatter
+    ridge: Floats  # (p,)
+
+    @classmethod
+    def of(cls, scatter: Scatter) -> "Covariance":
+        return cls(scatter, np.zeros(len(scatter.diagonal())))
+
+    @classmethod
+    def sum(cls, parts: Sequence["Covariance"]) -> "Covariance":
+        if len(parts) == 1:
+            return parts[0]
+        return cls(total([part.scatter for part in parts]), np.sum([part.ridge for part in parts], axis=0))
+
+    @property
+    def is_wide(self) -> bool:
+        scatter = self.scatter
+        return isinstance(scatter, RootScatter) and len(self.ridge) > max(_NARROW, len(scatter.rows) - 1)
+
+    def variances(self) -> Floats:
+        return self.scatter.diagonal() + self.ridge
+
+    def dense(self) -> Floats:
+        matrix = self.scatter.dense()
+        return matrix + np.diag(self.ridge) if self.ridge.any() else matrix
+
+    def times(self, multiple: float) -> "Covariance":
+        return Covariance(self.scatter.times(multiple), self.ridge * multiple)
+
+    def plus(self, ridge: Floats | float) -> "Covariance":
+        return Covariance(self.scatter, self.ridge + ridge)
+
+    def shrink(self, amount: float, towards: Floats | float) -> "Covariance":
+        """(1 − amount)·Σ + amount·diag(towards)."""
+        return self.times(1 - amount).plus(amount * towards) if amount else self
+
+    def take(self, columns: Indices) -> "Covariance":
+        return Covariance(self.scatter.take(columns), self.ridge[columns])
+
+    def factor(self) -> Factor:
+        """Raises `LinAlgError` if the covariance is plainly singular."""
+        if isinstance(self.scatter, DiagonalScatter):
+            if not self.variances().all():
+                raise np.linalg.LinAlgError("A variance is zero")
+            return DiagonalFactor(1 / np.sqrt(self.variances()))
+        if self.is_wide and isinstance(self.scatter, RootScatter):
+            if self.ridge.all():
+                return LowRankFactor.of_root(self.scatter.rows, self.ridge)
+            if len(self.scatter.rows) < len(self.ridge):
+                raise np.linalg.LinAlgError("There are fewer rows than columns")
+        return self.dense_factor()
+
+    def dense_factor(self) -> DenseFactor:
+        if isinstance(self.scatter, RootScatter):
+            ridge_rows = np.diag(np.sqrt(self.ridge))[self.ridge > 0]
+            return DenseFactor.of_root(np.concatenate([self.scatter.rows, ridge_rows]))
+        return DenseFactor.of_matrix(self.dense())

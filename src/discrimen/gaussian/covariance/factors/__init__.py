@@ -1,0 +1,18 @@
+"""Factors of a covariance Σ: a matrix W with WΣWᵀ = I, in three shapes that answer the same verbs.
+
+- ``whiten(x)`` is x·Wᵀ, and ``pull_back(z)`` is z·W, so that one after the other solves with Σ.
+  ``colour(z)`` undoes ``whiten``.
+- ``whiten_observed(x, gaps)`` takes rows (..., n_rows, p) with zeros in their gaps. It returns rows whose
+  inner products are those under the inverse of the observed block of Σ, and that block's log-determinant.
+- ``size``, ``log_determinant``, ``variances()`` and ``stretch(by)``, which changes the units of the columns.
+"""
+
+from typing import TypeAlias
+
+from discrimen.gaussian.covariance.factors.dense import DenseFactor
+from discrimen.gaussian.covariance.factors.diagonal import DiagonalFactor
+from discrimen.gaussian.covariance.factors.low_rank import LowRankFactor
+
+Factor: TypeAlias = DenseFactor | DiagonalFactor | LowRankFactor
+
+__all__ = ["DenseFactor", "DiagonalFactor", "Factor", "LowRankFactor"]

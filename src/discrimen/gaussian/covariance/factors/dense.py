@@ -1,0 +1,107 @@
+"""A full covariance."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from discrimen.data.arrays import Floats
+from discrimen.data.gaps import Gaps
+from discrimen.gaussian.covariance.scatter import triangular_root
+
+# Up to this size NumPy's slower routines cost less than importing SciPy and waking its own BLAS.
+_SMALL = 256
+
+
+@dataclass(frozen=True)
+class DenseFactor:
+    whitener: Floats  # (p, p) the inverse of the lower Cholesky factor
+
+    @classmethod
+    def of_matrix(cls, covariance: Floats) -> "DenseFactor":
+        """Raises `LinAlgError` unless the matrix is positive definite.
+
+        Scaling to unit diagonal would not change a digit of Cholesky's accuracy, so only the inverse gets it.
+        """
+        return cls._of_triangle(_lower_cholesky(covariance))
+
+    @classmethod
+    def of_root(cls, root: Floats) -> "DenseFactor":
+        """The factor of rootᵀ·root, found without forming that product and losing half the digits."""
+        upper = triangular_root(root)
+        if len(upper) < root.shape[1] or not upper.diagonal().all():
+            raise np.linalg.LinAlgError("Matrix is not positive definite")
+        return cls._of_triangle(upper.T * np.sign(upper.diagonal()))
+
+    @classmethod
+    def _of_triangle(cls, lower: Floats) -> "DenseFactor":
+        deviation = np.sqrt(np.einsum("ij,ij->i", lower, lower))
+        lower /= deviation[:, None]
+        whitener = _inverse(lower)
+        whitener /= deviation
+        return cls(whitener)
+
+    @property
+    def size(self) -> int:
+        return len(self.whitener)
+
+    @property
+    def log_determinant(self) -> float:
+        return -2 * float(np.log(self.whitener.diagonal()).sum())
+
+    def whiten(self, x: Floats) -> Floats:
+        return x @ self.whitener.T
+
+    def pull_back(self, z: Floats) -> Floats:
+        return z @ self.whitener
+
+    def colour(self, z: Floats) -> Floats:
+        return z @ self._cholesky().T
+
+    def whiten_observed(self, x: Floats, gaps: Gaps) -> tuple[Floats, Floats]:
+        whitened, growth = project_out_gaps(self.whiten(x), self.whitener, gaps)
+        return whitened, self.log_determinant + growth
+
+    def variances(self) -> Floats:
+        squares: Floats = (self._cholesky() ** 2).sum(axis=1)
+        return squares
+
+    def stretch(self, by: Floats) -> "DenseFactor":
+        return self if (by == 1).all() else DenseFactor(self.whitener / by)
+
+    def _cholesky(self) -> Floats:
+        diagonal = self.whitener.diagonal()
+        lower: Floats = _inverse(self.whitener / diagonal) / diagonal[:, None]
+        return lower
+
+
+def project_out_gaps(whitened: Floats, whitener: Floats, gaps: Gaps) -> tuple[Floats, Floats]:
+    """Remove, in place, what the missing columns could explain of whitened rows.
+
+    The marginal distance is the least distance over all values of the missing columns, which is a
+    least-squares residual. The second result is log|Σ observed| − log|Σ| for each row.
+    """
+    growth = np.zeros(len(gaps.missing))
+    for rows, columns in gaps.groups:
+        basis, triangle = np.linalg.qr(whitener.T[columns].mT)
+        block = whitened[..., rows, :]
+        whitened[..., rows, :] = block - (block @ basis) @ basis.mT
+        growth[rows] = 2 * np.log(np.abs(triangle.diagonal(axis1=1, axis2=2))).sum(axis=1, keepdims=True)
+    return whitened, growth
+
+
+def _lower_cholesky(matrix: Floats) -> Floats:
+    if len(matrix) <= _SMALL:
+        return np.linalg.cholesky(matrix)
+    from scipy.linalg import cholesky
+
+    return np.asarray(cholesky(matrix.T, check_finite=False).T)
+
+
+def _inverse(lower: Floats) -> Floats:
+    """Of a lower triangle, which it may overwrite."""
+    if len(lower) <= _SMALL:
+        # An upper triangle needs no pivoting, so its zeros stay exact.
+        return np.ascontiguousarray(np.linalg.inv(lower.T).T)
+    from scipy.linalg.lapack import dtrtri
+
+    return np.asarray(dtrtri(lower.T, overwrite_c=True)[0].T)

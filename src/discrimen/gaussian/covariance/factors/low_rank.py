@@ -1,0 +1,87 @@
+"""A diagonal plus a matrix of low rank, for more columns than rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from discrimen.data.arrays import Floats
+from discrimen.data.gaps import Gaps
+from discrimen.gaussian.covariance.factors.dense import DenseFactor
+
+
+@dataclass(frozen=True)
+class LowRankFactor:
+    """Σ = D(I + Q·B·Qᵀ)D."""
+
+    scale: Floats  # (p,) the diagonal of D
+    basis: Floats  # (p, r) Q, with orthonormal columns
+    excess: Floats  # (r, r) B
+
+    @classmethod
+    def of_root(cls, root: Floats, ridge: Floats) -> "LowRankFactor":
+        """The factor of rootᵀ·root + diag(ridge)."""
+        scale = np.sqrt(ridge)
+        basis, triangle = span_of(root / scale)
+        return cls(scale, basis, triangle @ triangle.T)
+
+    @cached_property
+    def core(self) -> DenseFactor:
+        """The factor of I + B, which acts within the span of the basis."""
+        return DenseFactor.of_matrix(np.eye(len(self.excess)) + self.excess)
+
+    @property
+    def size(self) -> int:
+        return len(self.scale)
+
+    @property
+    def log_determinant(self) -> float:
+        return self.core.log_determinant + 2 * float(np.log(self.scale).sum())
+
+    def split(self, x: Floats) -> tuple[Floats, Floats]:
+        """The coordinates of x / scale in the basis, and what is left of it outside."""
+        scaled = x / self.scale
+        inside = scaled @ self.basis
+        return inside, scaled - inside @ self.basis.T
+
+    def whiten(self, x: Floats) -> Floats:
+        return self._in_span(self.core.whiten, x / self.scale)
+
+    def pull_back(self, z: Floats) -> Floats:
+        return self._in_span(self.core.pull_back, z) / self.scale
+
+    def colour(self, z: Floats) -> Floats:
+        return self._in_span(self.core.colour, z) * self.scale
+
+    def whiten_observed(self, x: Floats, gaps: Gaps) -> tuple[Floats, Floats]:
+        """Fill each gap with its conditional mean, which adds nothing to a distance."""
+        filled, identity = x / self.scale, np.eye(len(self.excess))
+        log_determinant = ~gaps.missing @ (2 * np.log(self.scale)) + self.core.log_determinant
+        inside = filled @ self.basis
+        for rows, columns in gaps.groups:
+            unseen = self.basis[columns]
+            coupling = identity + self.excess @ (identity - unseen.mT @ unseen)
+            loadings = np.linalg.solve(coupling, self.excess @ inside[..., rows, :].mT)
+            filled[..., rows[:, :, None], columns[:, None, :]] = (unseen @ loadings).mT
+            log_determinant[rows] += np.linalg.slogdet(coupling)[1][:, None] - self.core.log_determinant
+        return self.whiten(filled * self.scale), log_determinant
+
+    def variances(self) -> Floats:
+        squares: Floats = self.scale**2 * (1 + np.einsum("ij,ij->i", self.basis @ self.excess, self.basis))
+        return squares
+
+    def stretch(self, by: Floats) -> "LowRankFactor":
+        return LowRankFactor(self.scale * by, self.basis, self.excess)
+
+    def _in_span(self, change: Callable[[Floats], Floats], z: Floats) -> Floats:
+        inside = z @ self.basis
+        return z + (change(inside) - inside) @ self.basis.T
+
+
+def span_of(rows: Floats) -> tuple[Floats, Floats]:
+    """Q and R with rowsᵀ = QR. It overwrites `rows`, where NumPy would make three copies of them."""
+    from scipy.linalg import qr
+
+    basis, triangle = qr(rows.T, overwrite_a=True, mode="economic", check_finite=False)
+    return basis, triangle

@@ -1,0 +1,158 @@
+"""Covariance rules: the options of LDA and QDA, and the covariances they make from moments."""
+
+import numbers
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from discrimen.data.arrays import Floats
+from discrimen.errors import InputError, Option
+from discrimen.gaussian.covariance.covariance import Covariance
+from discrimen.gaussian.covariance.moments import Form, Moments
+
+
+@dataclass(frozen=True)
+class Rule:
+    """The fields mean what the estimators' parameters of the same names do. LDA is ``pooling=1``."""
+
+    pooling: float = 1.0
+    shrinkage: float | Literal["auto"] | None = None
+    reg_param: float = 0.0
+    ddof: int = 0
+    diagonal: bool = False
+    rank: int | None = None
+    predictive: bool = False
+    covariance_estimator: Callable[[Floats], Floats] | None = None
+
+    def __post_init__(self) -> None:
+        self._check_values()
+        chosen = {Option(name) for name in _OPTIONS if getattr(self, name)}
+        chosen |= {Option("pooling")} if 0 < self.pooling < 1 else set()
+        chosen |= {_AUTO_SHRINKAGE} if self.shrinkage == "auto" else set()
+        for option, rivals, reason in _CONFLICTS:
+            if option in chosen and (rival := next((r for r in rivals if r in chosen), None)):
+                raise InputError(option, " cannot be combined with ", rival, f": {reason}. Leave one out.")
+
+    def _check_values(self) -> None:
+        for name in ("pooling", "reg_param"):
+            check_option(name, getattr(self, name), _is_fraction, "a number from 0 to 1")
+        for name in ("diagonal", "predictive"):
+            check_option(name, getattr(self, name), is_flag, "True or False")
+        check_option(
+            "shrinkage",
+            self.shrinkage,
+            lambda value: (
+                value is None or _is_fraction(value) or (isinstance(value, str) and value == "auto")
+            ),
+            "a number from 0 to 1, or auto",
+        )
+        check_option("ddof", self.ddof, lambda value: _is_fraction(value) and value in (0, 1), "0 or 1")
+        check_option("rank", self.rank, is_count, "a whole number from 1 up")
+
+    @property
+    def shared(self) -> bool:
+        return bool(self.pooling == 1)
+
+    @property
+    def fixed_shrinkage(self) -> float:
+        return 0.0 if self.shrinkage is None or self.shrinkage == "auto" else float(self.shrinkage)
+
+    @property
+    def adds_ridge(self) -> bool:
+        return bool(self.shrinkage or self.reg_param)
+
+    @property
+    def needs_rows(self) -> bool:
+        return self.shrinkage == "auto" or self.covariance_estimator is not None
+
+    @property
+    def form(self) -> Form:
+        if self.diagonal:
+            return "diagonal"
+        return "pooled" if self.shared and not self.needs_rows else "per_class"
+
+    def blend(self, weight: Floats) -> tuple[Floats, float]:
+        """The multiples of its own scatter and of the pooled one that make each class's covariance."""
+        own, pooled = weight - self.ddof, float(weight.sum()) - self.ddof * len(weight)
+        if self.pooling and pooled <= 0:
+            raise InputError(
+                f"There are {weight.sum():g} rows for {len(weight)} classes, which leaves nothing to "
+                "estimate a covariance from. Add rows; weights count as frequencies."
+            )
+        own_multiples = np.divide(1 - self.pooling, own, out=np.zeros_like(own), where=own > 0)
+        return own_multiples, self.pooling / pooled if self.pooling else 0.0
+
+    def covariances(
+        self, moments: Moments, scatters: Sequence[Covariance] | None = None, floor: Floats | float = 0.0
+    ) -> Iterator[Covariance]:
+        """One shared covariance, or one per class, in the moments' units. Each is made when it is asked for.
+
+        `scatters` replaces the moments' own when a second look at the rows has improved on them.
+        """
+        own_multiples, pooled_multiple = self.blend(moments.weight)
+        pooled = []
+        if self.pooling:
+            within = Covariance.of(moments.within) if scatters is None else Covariance.sum(scatters)
+            pooled = [within.times(pooled_multiple).plus(self.pooling * floor)]
+        own = zip(scatters or map(Covariance.of, moments.scatters), own_multiples, strict=True)
+        for covariance in pooled if self.shared else (Covariance.sum([s.times(m), *pooled]) for s, m in own):
+            if self.fixed_shrinkage:
+                covariance = covariance.shrink(self.fixed_shrinkage, float(covariance.variances().mean()))
+            yield covariance.shrink(self.reg_param, moments.unit**-2) if self.reg_param else covariance
+
+    def in_working_units(self, moments: Moments) -> Moments:
+        """Shrinking towards a multiple of I compares columns with each other, so they need one unit."""
+        if not (self.fixed_shrinkage or self.reg_param):
+            return moments
+        unit = max(moments.unit.max(), 1.0 if self.reg_param else 0.0)
+        return moments.in_units(np.full_like(moments.unit, unit))
+
+    def describe(self) -> str:
+        shape = "diagonal covariance" if self.diagonal else "covariance"
+        model = f"LDA: one {shape} shared by all classes" if self.shared else f"QDA: one {shape} per class"
+        options = [f"pooling {self.pooling:g}"] if 0 < self.pooling < 1 else []
+        options += [
+            f"{name} {getattr(self, name)}"
+            for name in ("shrinkage", "reg_param", "rank", "ddof")
+            if getattr(self, name)
+        ]
+        options += ["a custom covariance estimator"] if self.covariance_estimator else []
+        options += ["predictive Student-t densities"] if self.predictive else []
+        return f"{model}{', with ' if options else ''}{', '.join(options)}."
+
+
+_OPTIONS = ("shrinkage", "reg_param", "diagonal", "rank", "predictive", "covariance_estimator")
+_AUTO_SHRINKAGE = Option("shrinkage", "auto")
+_CONFLICTS = (
+    (
+        Option("predictive"),
+        [Option(name) for name in (*_OPTIONS, "pooling") if name != "predictive"],
+        "Geisser's densities hold for the plain sample covariance alone",
+    ),
+    (
+        Option("covariance_estimator"),
+        [Option("diagonal"), Option("shrinkage")],
+        "each estimates the covariance",
+    ),
+    (Option("diagonal"), [_AUTO_SHRINKAGE], "that shrinks only correlations, and a diagonal model has none"),
+)
+
+
+def check_option(name: str, value: object, is_valid: Callable[[object], bool], expected: str) -> None:
+    if not is_valid(value):
+        option = Option(name, python=f"The {name!r} parameter")
+        raise InputError(option, f" is {value!r}. It must be {expected}.")
+
+
+def is_flag(value: object) -> bool:
+    return isinstance(value, bool | np.bool_)
+
+
+def is_count(value: object) -> bool:
+    return value is None or (isinstance(value, numbers.Integral) and int(value) >= 1)
+
+
+def _is_fraction(value: object) -> bool:
+    return isinstance(value, numbers.Real) and 0 <= float(value) <= 1

@@ -1,0 +1,1 @@
+"""Scoring rows under class densities. Start at `linear` and `quadratic`."""

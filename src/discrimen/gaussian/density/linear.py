@@ -1,0 +1,70 @@
+"""The linear score, of normal classes that share a covariance Σ.
+
+    g_k(x) = w_k·(x − c) + w_k0 + log π_k,    w_k = Σ⁻¹(μ_k − c),    w_k0 = −½ (μ_k − c)ᵀΣ⁻¹(μ_k − c)
+
+The centre c changes only a term that all classes share. The textbook has c = 0.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from discrimen.data.arrays import Floats, Indices
+from discrimen.gaussian.covariance.factors import Factor
+
+# Scores of this size still round to better than 1e-10.
+_LARGE_SCORE = 1e5
+
+
+@dataclass(frozen=True)
+class LinearForm:
+    centre: Floats  # (p,)
+    weights: Floats  # (n_classes, p)
+    means: Floats  # (n_classes, p)
+    positions: Floats  # (n_classes, n_kept) the means less the centre, whitened
+
+    @classmethod
+    def of(cls, means: Floats, factor: Factor, kept: Indices, centre: Floats) -> "LinearForm":
+        positions, weights = factor.whiten((means - centre)[:, kept]), np.zeros(means.shape)
+        weights[:, kept] = factor.pull_back(positions)
+        return cls(centre, weights, means, positions)
+
+    @cached_property
+    def offsets(self) -> Floats:
+        return _half_squares(self.positions)
+
+    @cached_property
+    def is_stiff(self) -> bool:
+        """Whether two classes lie near each other and far from the centre.
+
+        Their scores are then large and nearly equal, and no single centre serves every row.
+        """
+        for k in np.flatnonzero(self.offsets < -_LARGE_SCORE).tolist():
+            if np.count_nonzero(self.offsets_around(k) > 1e-3 * self.offsets[k]) > 1:
+                return True
+        return False
+
+    def offsets_around(self, k: int) -> Floats:
+        """The offsets when the centre is the mean of class k and the weights are relative to its own."""
+        return _half_squares(self.positions - self.positions[k])
+
+    def about_centre(self, rows: Floats) -> Floats:
+        scores: Floats = (rows - self.centre).dot(self.weights.T)
+        scores += self.offsets
+        return scores
+
+    def scores(self, rows: Floats, log_priors: Floats) -> Floats:
+        scores = self.about_centre(rows)
+        if self.is_stiff:
+            winners = (scores + log_priors).argmax(axis=1)
+            for k in np.unique(winners):
+                won = winners == k
+                relative = (rows[won] - self.means[k]) @ (self.weights - self.weights[k]).T
+                scores[won] = relative + self.offsets_around(k)
+        return scores
+
+
+def _half_squares(positions: Floats) -> Floats:
+    halves: Floats = -0.5 * np.einsum("kj,kj->k", positions, positions)
+    return halves

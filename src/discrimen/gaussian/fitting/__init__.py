@@ -1,0 +1,1 @@
+"""Estimating LDA and QDA, and judging their rank. Start at `fit`."""

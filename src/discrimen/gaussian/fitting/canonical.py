@@ -1,0 +1,70 @@
+"""Canonical axes: the directions along which class means differ most, relative to the spread within."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from discrimen.data.arrays import Floats, block_rows, output_type
+from discrimen.data.cells import check_cells
+from discrimen.gaussian.density.densities import Densities
+from discrimen.kernels.threads import row_blocks
+
+
+@dataclass(frozen=True)
+class CanonicalAxes:
+    """Always min(n_features, n_classes − 1) axes; any beyond the kept columns are zero.
+
+    On each axis the largest standardised coefficient is positive.
+    """
+
+    centre: Floats  # (n_features,) the prior-weighted mean of the class means
+    scalings: Floats  # (n_features, n_axes) A, with AᵀΣA = I
+    variances: Floats  # (n_axes,) the prior-weighted variance of the class means along each axis
+
+    @classmethod
+    def of(cls, densities: Densities, priors: Floats) -> "CanonicalAxes":
+        """For densities that share a covariance."""
+        n_classes, n_features = densities.means.shape
+        factor, n_axes = densities.factors[0], min(n_features, n_classes - 1)
+        directions, variances = _whitened_axes(densities, priors)
+        axes = factor.pull_back(directions)
+        # Changing units first keeps the variances of huge columns finite.
+        size = np.abs(axes).max(axis=0)
+        size[size == 0] = 1
+        standardised = axes / size * np.sqrt(factor.stretch(size).variances())
+        axes *= np.sign(np.take_along_axis(standardised, np.abs(standardised).argmax(axis=1)[:, None], 1))
+        absent = (0, n_axes - len(axes))
+        centre = densities.centre + priors @ (densities.means - densities.centre)
+        return cls(centre, np.pad(densities.widen(axes).T, ((0, 0), absent)), np.pad(variances, absent))
+
+    @property
+    def shares(self) -> Floats:
+        """The share of the variance between classes on each axis; equal shares if there is none."""
+        variances = self.variances if self.variances.any() else np.ones_like(self.variances)
+        shares: Floats = variances / variances.sum()
+        return shares
+
+    def project(self, rows: Floats, n_axes: int | None = None) -> Floats:
+        """(n_rows, n_axes) canonical scores of complete rows."""
+        scalings = self.scalings[:, :n_axes]
+        scores = np.empty((len(rows), scalings.shape[1]), dtype=output_type(rows))
+        for block in row_blocks(len(rows), block_rows(rows.shape[1])):
+            check_cells(rows[block], range(block.start, block.stop), allow_gaps=False)
+            scores[block] = (rows[block] - self.centre) @ scalings
+        return scores
+
+
+def reduce_rank(densities: Densities, priors: Floats, rank: int) -> Densities:
+    """Move the class means into the first `rank` canonical axes, so that only those tell classes apart."""
+    unused = _whitened_axes(densities, priors)[0][rank:]
+    ignored = (densities.positions - priors @ densities.positions) @ unused.T @ unused
+    return replace(densities, means=densities.means - densities.widen(densities.factors[0].colour(ignored)))
+
+
+def _whitened_axes(densities: Densities, priors: Floats) -> tuple[Floats, Floats]:
+    positions = densities.positions
+    # Spanning the means before weighting them keeps the axis of a class with a tiny or zero prior.
+    span = np.linalg.qr((positions[1:] - positions[0]).T)[0]
+    weighted = np.sqrt(priors)[:, None] * ((positions - priors @ positions) @ span)
+    _, singular_values, rotation = np.linalg.svd(weighted, full_matrices=False)
+    return rotation @ span.T, singular_values**2

@@ -1,0 +1,164 @@
+"""From moments and a rule to class densities."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from discrimen.data.arrays import Floats, Indices
+from discrimen.data.features import Features
+from discrimen.errors import AUTOMATIC, InputError, Option, listing
+from discrimen.gaussian.covariance.covariance import Covariance
+from discrimen.gaussian.covariance.factors import Factor
+from discrimen.gaussian.covariance.moments import Moments
+from discrimen.gaussian.covariance.rule import Rule
+from discrimen.gaussian.covariance.scatter import DiagonalScatter
+from discrimen.gaussian.density.densities import Densities
+from discrimen.gaussian.density.quadratic import Profile
+from discrimen.gaussian.density.typicality import NormalLaw
+from discrimen.gaussian.fitting.screening import (
+    COMFORTABLE_NOISE,
+    Screening,
+    column_noise,
+    flat_directions,
+    involved,
+    screen,
+    stands_clear,
+)
+
+# A ridge below this share of a variance does not regularise it.
+_NEGLIGIBLE_RIDGE = 1e-10
+REGULARISE = (Option("shrinkage", 0.1), " or ", AUTOMATIC, ".")
+
+
+class SingularClassError(InputError, np.linalg.LinAlgError):
+    """A class of its own covariance has no spread in some direction."""
+
+
+@dataclass(frozen=True)
+class Estimation:
+    moments: Moments  # in the rule's working units
+    rule: Rule
+    features: Features
+    scatters: Sequence[Covariance] | None = None  # from a second look at the rows
+
+    def quick(self) -> tuple[Densities, Screening] | None:
+        """The densities, unless a covariance is so near singular that it needs `thorough`."""
+        covariances = partial(self.rule.covariances, self.moments, self.scatters)
+        if self.rule.adds_ridge and all(
+            (c.ridge > _NEGLIGIBLE_RIDGE * c.variances()).all() for c in covariances()
+        ):
+            screening = Screening(np.arange(len(self.moments.unit)), np.zeros_like(self.moments.unit))
+            return self._densities([c.factor() for c in covariances()], screening), screening
+        screening, factors = self._screen(thorough=False), []
+        for k, covariance in enumerate(covariances(screening.floor)):
+            factor = self._factor(covariance, k, screening.kept, COMFORTABLE_NOISE)
+            if factor is None:
+                return None
+            factors.append(factor)
+        return self._densities(factors, screening), screening
+
+    def thorough(self) -> tuple[Densities, Screening]:
+        screening = self._screen(thorough=False)
+        # A class of full rank shows that no column is redundant, even if a wild row swamps the pool.
+        own = () if self.rule.pooling else enumerate(self.rule.covariances(self.moments, self.scatters))
+        if not any(self._factor(covariance, k, screening.kept) for k, covariance in own):
+            screening = self._screen(thorough=True)
+        return self.with_screening(screening), screening
+
+    def with_screening(self, screening: Screening) -> Densities:
+        factors = []
+        for k, covariance in enumerate(self.rule.covariances(self.moments, self.scatters, screening.floor)):
+            # Screening has settled the rank of anything that holds the pooled covariance.
+            factor = self._factor(
+                covariance, k, screening.kept, checked=not (self.rule.pooling or self.rule.reg_param)
+            )
+            if factor is None:
+                raise self._singular(covariance, k, screening.kept)
+            factors.append(factor)
+        return self._densities(factors, screening)
+
+    def matrices(self) -> list[Floats]:
+        """The covariances in the data's units, with every column and no floor."""
+        unit = self.moments.unit
+        return [c.dense() * unit * unit[:, None] for c in self.rule.covariances(self.moments, self.scatters)]
+
+    def law(self, n_kept: int) -> NormalLaw:
+        """Hotelling's law where the rows allow it, with Satterthwaite's degrees of freedom for a blend."""
+        rule, weight = self.rule, self.moments.weight
+        own, pooled = weight - 1, weight.sum() - len(weight)
+        own_multiples, pooled_multiple = rule.blend(weight)
+        bias = own_multiples * own + pooled_multiple * pooled
+        spread = own_multiples**2 * own + pooled_multiple * (
+            pooled_multiple * pooled + 2 * own_multiples * own
+        )
+        plain = not (rule.diagonal or rule.covariance_estimator)
+        if plain and (spread > 0).all() and (bias**2 > (n_kept - 1) * spread).all():
+            return NormalLaw(bias * weight / (weight + 1), bias**2 / spread)
+        return NormalLaw(weight / (weight + 1))
+
+    def _screen(self, thorough: bool) -> Screening:
+        screening = screen(self.moments, thorough=thorough)
+        if not screening.kept.size:
+            raise InputError(
+                "Every feature is constant, so none can tell the classes apart. Add one that varies."
+            )
+        return screening
+
+    def _noise(self, covariance: Covariance, k: int, kept: Indices, share: float | None) -> Floats:
+        sizes = np.abs(self.moments.mean if self.rule.shared else self.moments.mean[k : k + 1]).max(axis=0)
+        return column_noise(
+            covariance, (sizes / self.moments.unit)[kept], self.moments.precision[kept], share
+        )
+
+    def _factor(
+        self, covariance: Covariance, k: int, kept: Indices, share: float | None = None, checked: bool = True
+    ) -> Factor | None:
+        covariance = covariance.take(kept)
+        try:
+            with np.errstate(all="ignore"):
+                factor = covariance.factor()
+                clear = not checked or stands_clear(factor, self._noise(covariance, k, kept, share))
+        except np.linalg.LinAlgError:
+            return None
+        return factor if clear else None
+
+    def _densities(self, factors: list[Factor], screening: Screening) -> Densities:
+        unit = self.moments.unit[screening.kept]
+        in_data_units = tuple(factor.stretch(unit) for factor in factors)
+        return Densities(self.moments.mean, screening.kept, in_data_units, self._profile(len(unit)))
+
+    def _profile(self, n_kept: int) -> Profile:
+        weight = self.moments.weight
+        if not self.rule.predictive:
+            return Profile(np.ones(len(weight)))
+        own_multiples, pooled_multiple = self.rule.blend(weight)
+        freedom = np.full(len(weight), weight.sum() - len(weight)) if self.rule.shared else weight - 1
+        if (freedom < n_kept).any():
+            raise InputError(
+                Option("predictive"),
+                f" needs at least {n_kept} degrees of freedom, one per feature, and there are "
+                f"{freedom.min():g}. Use ",
+                *REGULARISE,
+            )
+        return Profile((own_multiples + pooled_multiple) * weight / (weight + 1), freedom - n_kept + 1)
+
+    def _singular(self, covariance: Covariance, k: int, kept: Indices) -> SingularClassError:
+        if self.rule.pooling:
+            return SingularClassError("The pooled covariance is not positive definite.", " Use ", *REGULARISE)
+        covariance, weight = covariance.take(kept), self.moments.weight[k]
+        noise = self._noise(covariance, k, kept, None)
+        constant = covariance.variances() <= noise**2
+        if weight <= 1 or (weight <= len(kept) and not isinstance(covariance.scatter, DiagonalScatter)):
+            cause = f"a covariance of its own needs more rows than the {len(kept)} features"
+        elif constant.any():
+            cause = f"column {self.features.list(kept[constant])} is constant within it"
+        else:
+            collinear = involved(flat_directions(covariance, noise)[1], noise)
+            cause = f"columns {self.features.list(kept[collinear])} are collinear within it"
+        return SingularClassError(
+            f"The covariance of class {listing([self.moments.classes[k]])} is singular: "
+            f"it has {weight:g} row{'s' * bool(weight != 1)}, and {cause}.",
+            *(" Blend in the pooled covariance with ", Option("pooling", 0.5), ", or use ", AUTOMATIC, "."),
+        )

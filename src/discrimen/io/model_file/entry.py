@@ -1,0 +1,99 @@
+"""One object of a manifest, read without trusting it."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+
+from discrimen.data.arrays import Floats, Indices
+from discrimen.data.features import Features
+from discrimen.errors import listing
+from discrimen.io.model_file.archive import ArchiveReader, NewerError, require
+
+Part = TypeVar("Part")
+
+
+@dataclass(frozen=True)
+class Context:
+    archive: ArchiveReader
+    decoders: Mapping[str, Callable[["Entry"], Any]]
+    n_classes: int = 0
+    features: Features = field(default=Features(0))
+
+
+class Entry:
+    """Each read uses up a key, so that `finish` can name those that nothing asked for."""
+
+    def __init__(self, fields: dict[str, Any], context: Context) -> None:
+        require(type(fields) is dict, "an entry is not an object")
+        self._unread, self.context = dict(fields), context
+
+    @property
+    def n_classes(self) -> int:
+        return self.context.n_classes
+
+    @property
+    def features(self) -> Features:
+        return self.context.features
+
+    def take(self, key: str) -> Any:
+        require(key in self._unread, f"it lacks {key!r}")
+        return self._unread.pop(key)
+
+    def finish(self, decoded: Part) -> Part:
+        if self._unread:
+            raise NewerError(f"the unknown key {listing(self._unread)}")
+        return decoded
+
+    def is_null(self, key: str) -> bool:
+        return self._unread.get(key, False) is None and self.take(key) is None
+
+    def array(self, key: str, *shape: int | None, positive: bool = False) -> Floats:
+        return self.context.archive.array(self.take(key), *shape, positive=positive)
+
+    def per_class(self, key: str) -> Floats:
+        return self.array(key, self.n_classes, positive=True)
+
+    def columns(self, key: str, among: int) -> Indices:
+        """Ascending positions."""
+        values = self.array(key, None)
+        sound = (values % 1 == 0).all() and (np.diff(values, prepend=-1, append=among) > 0).all()
+        require(sound, f"{key!r} names a column that it does not have")
+        return values.astype(np.intp)
+
+    def number(self, key: str, most: float = math.inf) -> float:
+        return _number(self.take(key), most)
+
+    def numbers(self, key: str, length: int, most: float = math.inf) -> tuple[float, ...]:
+        values = tuple(_number(value, most) for value in self.take(key))
+        require(len(values) == length > 0, f"{key!r} has the wrong length")
+        return values
+
+    def values(self, key: str, kind: type) -> tuple[Any, ...]:
+        values = self.take(key)
+        require(type(values) is list and all(type(v) is kind for v in values), f"{key!r} has the wrong type")
+        return tuple(values)
+
+    def part(self, key: str, role: Any) -> Any:
+        return self._decode(self.take(key), role)
+
+    def parts(self, key: str, role: Any) -> tuple[Any, ...]:
+        return tuple(self._decode(fields, role) for fields in self.values(key, dict))
+
+    def _decode(self, fields: dict[str, Any], role: Any) -> Any:
+        entry = Entry(fields, self.context)
+        if (kind := entry.take("kind")) not in self.context.decoders:
+            raise NewerError(f"a part of the unknown kind {kind!r}")
+        part = entry.finish(self.context.decoders[kind](entry))
+        require(isinstance(part, role), f"a part of kind {kind!r} is out of place")
+        return part
+
+
+def _number(value: Any, most: float) -> float:
+    require(
+        type(value) in (int, float) and 0 <= value <= most and math.isfinite(value),
+        "a number is out of range",
+    )
+    return float(value)

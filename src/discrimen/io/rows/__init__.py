@@ -1,0 +1,1 @@
+"""From a table's batches to a model's input. Start at `training` or `new_rows`."""

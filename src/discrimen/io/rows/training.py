@@ -1,0 +1,170 @@
+"""From a table to a source of training rows, which knows what it left out."""
+
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Generic
+
+from discrimen.classifier.classifier import Classifier
+from discrimen.data.coded import MISSING, Coded
+from discrimen.data.features import Features
+from discrimen.data.rows import Rows, Source, Summary, merge_all
+from discrimen.data.target import FEW_CLASSES, are_integers, as_integers, check_target, row_counters
+from discrimen.errors import InputError, listing, warn
+from discrimen.io.rows.layout import Layout, LeftOut, Roles
+from discrimen.io.tables import Batch, Table, warn_about_labels
+from discrimen.kernels.threads import run_in_order, thread_count
+
+_TARGET_ROWS = 50_000
+_NARROW = 64  # Up to this many columns, the moments of several batches take little memory.
+
+
+class Training:
+    """The labelled rows of a table, which must stay open while they are used.
+
+    `source` is plain `Rows` if the table is one batch, and otherwise reads it anew for each pass.
+    Two batches may then be summarised at once, unless they must come `in_order`.
+    """
+
+    source: Source
+
+    def __init__(self, table: Table, roles: Roles, *, complete_only: bool, in_order: bool = False) -> None:
+        self._name = table.name
+        self.layout = layout = Layout.of(table, roles, complete_only)
+        self.features = layout.features
+        batches = layout.batches(table)
+        first = next(batches, None)
+        if first is None:
+            raise table.refuse_empty()
+        # For a longer table, `left_out` is complete after the first pass.
+        head, self.left_out = layout.usable(layout.rows(first))
+        declared = layout.target in roles.categorical
+        labels = head.labels if first.is_last else _enough_labels(table, layout.target, head.labels)
+        check_target(layout.target, labels, declared=declared, weighted=layout.weight is not None)
+        if counters := row_counters(self.features.names, first.numbers[:, : self.features.n_numeric]):
+            warn(f"Column {listing(counters)} counts the rows. If it is an identifier, pass it to --ignore.")
+        self._integers = are_integers(head.labels)
+        if first.is_last:
+            self._refuse_empty(len(head))
+            self.source = replace(head, labels=as_integers(head.labels)) if self._integers else head
+        else:
+            threads = 1 if in_order or self.features.n_numeric > _NARROW else min(2, thread_count())
+            self.read_from(_Passes(table, layout, _resumed(first, batches), threads))
+
+    def read_from(self, chunks: Source) -> None:
+        """Take the rows from a source of what `layout.rows` makes, such as a cluster."""
+        self._chunks, self.source = chunks, self
+
+    def cluster_parts(self, table: Table) -> list[Callable[[], Iterator[Rows]]]:
+        """Pieces of the table, which workers elsewhere can read."""
+        return [partial(_read, self.layout, part) for part in table.parts()]
+
+    def summarise(self, summary_of: Callable[[Rows], Summary]) -> Summary:
+        try:
+            tally: _Counted[Summary] = self._chunks.summarise(
+                partial(_Counted.of, summary_of, self.layout, self._integers)
+            )
+        except _TextLabel:  # The first pass meets every label, so no earlier result holds integers.
+            self._integers = False
+            return self.summarise(summary_of)
+        self.left_out = tally.left_out
+        self._refuse_empty(tally.n_rows)
+        return tally.summary
+
+    def fit(self, fitter: Callable[[Source, Features], Classifier]) -> Classifier:
+        """The classifier, whose notes end with the rows left out."""
+        classifier = fitter(self.source, self.features)
+        warn_about_labels(classifier.classes)
+        for name, levels in zip(classifier.features.categorical, classifier.features.levels, strict=True):
+            warn_about_labels(levels, column=name)
+        if lost := self.left_out.gappy_classes - set(map(str, classifier.classes)):
+            warn(
+                f"Every row of {listing(sorted(lost))} has a gap, so the model lacks that class. "
+                "To keep it, use --model auto."
+            )
+        return replace(classifier, notes=classifier.notes + self.left_out.notes)
+
+    def _refuse_empty(self, n_rows: int) -> None:
+        if not n_rows:
+            remedy = (
+                "--ignore those columns, or use --model auto"
+                if self.left_out.incomplete
+                else "Check --target"
+            )
+            raise InputError(f"No row of {self._name} can be used. {' '.join(self.left_out.notes)} {remedy}.")
+
+
+def _read(layout: Layout, part: Table) -> Iterator[Rows]:
+    return map(layout.rows, layout.batches(part))
+
+
+def _enough_labels(table: Table, target: str, labels: Coded) -> Coded:
+    """A wide table's first batch may have too few rows to tell many classes from an identifier."""
+    if len(labels.codes) >= _TARGET_ROWS or len(labels.levels) <= FEW_CLASSES:
+        return labels
+    with closing(table.batches(labels=[target], rows=_TARGET_ROWS)) as batches:
+        (more,) = next(batches).labels
+    return more.take(more.codes != MISSING)
+
+
+def _resumed(first: Batch, rest: Generator[Batch, None, None]) -> Generator[Batch, None, None]:
+    with closing(rest):
+        yield first
+        del first  # It would stay in memory for the whole pass.
+        yield from rest
+
+
+@dataclass
+class _Passes:
+    table: Table
+    layout: Layout
+    begun: Generator[Batch, None, None]  # serves the first pass, so that no batch is read twice
+    threads: int
+    count: int = 0
+
+    def summarise(self, summary_of: Callable[[Rows], Summary]) -> Summary:
+        from threadpoolctl import threadpool_limits
+
+        unread = self.layout.batches(self.table) if self.count else self.begun
+        self.count += 1
+        merged: list[Summary] = []
+
+        def collect(summary: Summary) -> None:
+            merged[:] = [merge_all([*merged, summary])]
+
+        # BLAS threads gain nothing on a batch, and would take the cores that read the next one.
+        with threadpool_limits(1, "blas"), self.table.watch(unread, f"Reading, pass {self.count}") as batches:
+            run_in_order(summary_of, self._numbered(batches), collect, self.threads)
+        return merged[0]
+
+    def _numbered(self, batches: Iterator[Batch]) -> Iterator[Rows]:
+        start = 0  # Positions skip unlabelled rows, as they do in a table of one batch.
+        for rows in map(self.layout.rows, batches):
+            yield replace(rows, start=start)
+            start += int((rows.labels.codes != MISSING).sum())
+
+
+class _TextLabel(Exception):
+    """A label that is not an integer, after a first batch of integers."""
+
+
+@dataclass(frozen=True)
+class _Counted(Generic[Summary]):
+    summary: Summary
+    n_rows: int
+    left_out: LeftOut
+
+    @staticmethod
+    def of(summary_of: Callable[[Rows], Any], layout: Layout, integers: bool, rows: Rows) -> "_Counted[Any]":
+        rows, left_out = layout.usable(rows)
+        if integers:
+            if not are_integers(rows.labels):
+                raise _TextLabel
+            rows = replace(rows, labels=as_integers(rows.labels))
+        return _Counted(summary_of(rows), len(rows), left_out)
+
+    def merge(self, other: "_Counted[Summary]") -> "_Counted[Summary]":
+        return _Counted(
+            self.summary.merge(other.summary), self.n_rows + other.n_rows, self.left_out.merge(other.left_out)
+        )

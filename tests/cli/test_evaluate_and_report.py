@@ -1,0 +1,227 @@
+"""`discrimen evaluate` and `discrimen report`."""
+
+import html
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import ROOT, assert_close, blobs, reference, shared
+from typer.testing import CliRunner
+
+import discrimen as dn
+from discrimen.analysis import validation
+from discrimen.analysis.report import page
+from discrimen.cli.app import app
+from discrimen.cli.flags.fitter import ChosenModel
+from discrimen.io.tables import table as tables
+
+PENGUINS, PENGUIN_LOSS = (ROOT / "examples" / name for name in ("penguins.csv", "penguin-loss.csv"))
+LDA = ("--model", "lda")
+
+
+@pytest.fixture(autouse=True)
+def _in_scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def no_plots(monkeypatch):
+    """Drawing is most of a small report's time."""
+    monkeypatch.setattr(page, "pictures", lambda _: [])
+
+
+def run(*arguments, status=0):
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return " ".join(result.output.split())
+
+
+def written():
+    return json.loads(Path("out.json").read_text(encoding="utf-8"), parse_constant=pytest.fail)
+
+
+def frame(*shape, **options):
+    X, y = blobs(*shape, **options)
+    return pd.DataFrame(X).add_prefix("x").assign(label=y)
+
+
+def report(table, *flags, target="label"):
+    if isinstance(table, pd.DataFrame):
+        table.to_csv("train.csv", index=False)
+        table = "train.csv"
+    run("report", table, "--target", target, "-o", "out.html", "--json", "out.json", *flags)
+    return Path("out.html").read_text(encoding="utf-8"), written()
+
+
+def test_evaluate_agrees_with_r():
+    folder, expected = shared("reference", "vowel"), reference("vowel").expected["qda"]
+    run("fit", folder / "train.csv", "--target", "class", "--model", "qda", "--ddof", 1, "-o", "model")
+    shown = run("evaluate", "model", folder / "test.csv", "--target", "class", "--json", "out.json")
+    assert "Error rate 52.8%" in shown
+    assert written()["confusion"] == expected["test_confusion"]
+
+
+def test_evaluate_warns_when_the_rows_are_far_from_the_priors():
+    run("fit", PENGUINS, "--target", "species", *LDA, "--ignore", "island,sex", "-o", "model")
+    command = ("evaluate", "model", PENGUINS, "--target", "species")
+    assert "its prior" not in run(*command)
+    assert "its prior" not in run(*command, "--priors", "Adelie=0.4,Chinstrap=0.3,Gentoo=0.3")
+    shown = run(*command, "--priors", "Adelie=0.58,Chinstrap=0.02,Gentoo=0.4")
+    assert "Class 'Chinstrap' is 19.8% of these rows, but its prior is 2.0%" in shown
+
+
+def test_evaluate_in_batches_counts_unseen_and_unlabelled_rows(monkeypatch):
+    monkeypatch.setattr(tables, "MAX_BATCH_ROWS", 7)
+    table = frame()
+    X, labels = table.drop(columns="label"), ["new", None, None, *map(str, table.label[3:])]
+    model = dn.LinearDiscriminantAnalysis().fit(X, table.label).model_
+    model.save("model")
+    table.assign(label=labels).to_csv("test.csv", index=False)
+    Path("loss.csv").write_text("action,2,1,0\nact,0,1,2\nwait,3,1,0\n")
+    flags = ("--loss", "loss.csv", "--priors", "0=0.5,1=0.3,2=0.2", "--json", "out.json")
+    assert "'new'" in run("evaluate", "model", "test.csv", "--target", "label", *flags)
+
+    priors, loss, found = [0.5, 0.3, 0.2], [[2, 1, 0], [0, 1, 3]], written()
+    probabilities = model.with_priors(priors).predict_proba(X)
+    expected = dn.evaluate(probabilities, labels, classes=range(3), loss=loss, priors=priors)
+    assert (found["n_rows"], found["n_unlabelled"], found["unseen"]) == (118, 2, {"new": 1})
+    for name in ("error_rate", "log_loss", "brier", "prior_log_loss"):
+        assert_close(found[name], getattr(expected, name))
+    assert_close(found["cost"]["realised"], expected.cost.realised)
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("evaluate model train.csv --target x0", "one of the model's features"),
+        ("evaluate model empty.csv --target label", "no rows"),
+        ("evaluate model train.csv --target label --json model", "would overwrite"),
+        ("report train.csv --target label -o train.csv", "would overwrite"),
+        ("report train.csv --target label -o out.html --json ./out.html", "its own name"),
+        ("report train.csv --target label -o out.html --json nowhere/out.json", "No such folder"),
+        ("report train.csv --target label -o out.html --model lda --loss loss.csv", "do not fit"),
+    ],
+)
+def test_a_refusal_leaves_no_trace(command, message):
+    frame().to_csv("train.csv", index=False)
+    frame()[:0].to_csv("empty.csv", index=False)
+    shutil.copy(PENGUIN_LOSS, "loss.csv")
+    run("fit", "train.csv", "--target", "label", *LDA, "-o", "model")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert message in run(*command.split(), status=1)
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_missing_extra_is_named_before_any_reading(monkeypatch):
+    monkeypatch.setitem(sys.modules, "jinja2", None)
+    assert "[plot]" in run("report", "absent.csv", "--target", "label", "-o", "out.html", status=1)
+
+
+@pytest.mark.usefixtures("no_plots")
+def test_the_json_has_the_keys_and_figures_of_r():
+    text, found = report(shared("reference", "fgl", "train.csv"), *LDA, target="class")
+    expected = reference("fgl").expected
+    assert_close(found["canonical"]["svd"], expected["canonical"]["svd"])
+    assert set(expected["canonical"]) <= set(found["canonical"])
+    rows = reference("fgl").X[found["canonical"]["score_rows"]] - reference("fgl").X.mean(axis=0)
+    assert_close(np.abs(found["canonical"]["scores"]), np.abs(rows @ expected["canonical"]["scaling"]))
+    assert_close(found["univariate"]["F"], expected["univariate"]["F"])
+    assert found["manova"]["roy"] == pytest.approx(expected["manova"]["roy"], rel=1e-9)
+    assert found["box_m"] is None
+    assert found["unavailable"]["box_m"] in html.unescape(text)
+
+
+@pytest.mark.usefixtures("no_plots")
+def test_ten_rows_in_ten_folds_are_leave_one_out():
+    table = frame(10, 2, 2)
+    X, y = table[["x0", "x1"]].to_numpy(), table.label.to_numpy()
+    lda = dn.LinearDiscriminantAnalysis(priors=[0.8, 0.2])
+    given = np.array(
+        [lda.fit(np.delete(X, i, 0), np.delete(y, i)).predict_proba(X[[i]])[0, y[i]] for i in range(10)]
+    )
+    text, found = report(table, *LDA, "--priors", "0=0.8,1=0.2")
+    expected = np.average(-np.log(given), weights=np.array([0.8, 0.2])[y])
+    assert_close(found["cross_validation"]["evaluation"]["log_loss"], expected)
+    assert "given priors" in text
+
+
+@pytest.mark.usefixtures("no_plots")
+def test_class_names_do_not_change_the_folds():
+    table = frame(47)
+    reports = (report(named, *LDA)[1] for named in (table, table.assign(label=-table.label)))
+    assert_close(*(found["cross_validation"]["evaluation"]["log_loss"] for found in reports))
+
+
+@pytest.mark.usefixtures("no_plots")
+def test_each_fold_repeats_the_selection_without_its_rows(monkeypatch):
+    fitted, fit = [], ChosenModel.__call__
+    monkeypatch.setattr(ChosenModel, "__call__", lambda *given: fitted.append(given[1]) or fit(*given))
+    report(frame(30, 2, 3))
+    everyone, *folds = (set(rows.numbers[:, 0]) for rows in fitted)
+    assert sorted(x for fold in folds for x in everyone - fold) == sorted(everyone)
+    assert [np.bincount(rows.labels.codes).tolist() for rows in fitted[1:]] == [[9, 9, 9]] * 10
+
+
+@pytest.mark.usefixtures("no_plots")
+def test_a_long_file_is_sampled_alike_in_any_batches_and_rows_keep_their_lines(monkeypatch):
+    monkeypatch.setattr(validation, "_MOST_ROWS", 100)
+    table = frame(400, 2, 2, spread=5).astype({"label": "Int64"})
+    table.loc[3, "label"] = table.loc[280, "x0"] = None
+    table.loc[300, ["x0", "label"]], table.loc[301, "label"] = (40, 7), 7
+    text, whole = report(table, *LDA)
+    monkeypatch.setattr(tables, "MAX_BATCH_ROWS", 64)
+    batched = report(table, *LDA)[1]["cross_validation"]
+    assert 100 <= batched["rows_used"] < 110
+    assert f"sample of {batched['rows_used']} of the 398 rows" in text
+    for found in (batched, whole["cross_validation"]):
+        assert found["least_typical"][0]["place"] == "line 302"
+    assert_close(batched["evaluation"]["log_loss"], whole["cross_validation"]["evaluation"]["log_loss"])
+    assert "1 row with no label" in text
+
+
+@pytest.mark.parametrize(
+    ("table", "flags", "expected"),
+    [
+        (frame(), "--model lda --rank 1 --shrinkage auto --priors 0=0,1=0.5,2=0.5", "given priors"),
+        (frame().assign(n=[0, 1, 5] * 40), "--model qda --predictive --weight n", "all of its weight"),
+        (frame(30).assign(x1=np.nan), "", "at their most separate"),
+        (frame(30, 400), "--model lda --shrinkage 0.5", "perfectly separate"),
+        (pd.DataFrame({"site": list("aabbb" * 4), "label": list("xxxyy" * 4)}), "", "no numeric column"),
+        (frame(6, 1).assign(label=list("aaabbc")), "", "say nothing of finding 'c'"),
+        (frame(15, 4), "--model qda", "cannot be fitted once a fold is held out"),
+    ],
+    ids=["zero prior", "weights", "empty column", "wide", "only text", "tiny classes", "folds too small"],
+)
+def test_awkward_tables_get_a_report_that_says_so(table, flags, expected):
+    assert expected in html.unescape(report(table, *flags.split())[0])
+
+
+def test_the_page_in_a_browser(tmp_path):
+    chromium = shutil.which("chromium") or pytest.skip("needs Chromium")
+    table = pd.read_csv(PENGUINS).rename(columns={"species": "<i>kind", "flipper_length_mm": "<u>$x$"})
+    text, _ = report(table.replace({"Adelie": "<b>_a", "Gentoo": "<script>$"}), target="<i>kind")
+    assert not re.search(r"https?:|src=\"(?!data:)", text)
+    # The page allows no script, so a frame of a phone's width is measured from outside it.
+    Path("phone.html").write_text(
+        f"""<meta charset="utf-8"><iframe width="360" srcdoc="{html.escape(text)}"></iframe><script>
+        onload = () => {{ const page = frames[0].document; document.body.textContent = JSON.stringify({{
+          overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
+          images: [...page.images].filter(image => image.naturalWidth).length,
+          injected: page.querySelectorAll("b, i, u, script").length,
+          title: page.querySelector("h1").textContent }}) }}</script>""",
+        encoding="utf-8",
+    )
+    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
+    flags += " --disable-component-update --disable-sync --dump-dom"
+    flags += " --no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    command = [chromium, *flags.split(), f"--user-data-dir={tmp_path / 'profile'}"]
+    dom = subprocess.check_output([*command, (tmp_path / "phone.html").as_uri()], text=True, timeout=120)
+    seen = json.loads(html.unescape(re.search("<body>(.*)</body>", dom)[1]))
+    assert seen == {"overflow": 0, "images": 4, "injected": 0, "title": "Predicting <i>kind"}
