@@ -18,11 +18,11 @@ if TYPE_CHECKING:
     from discrimen.bayes.loss import LossTable
     from discrimen.bayes.posterior import log_posterior, logit, posterior, sigmoid
     from discrimen.bayes.priors import estimate_priors
+    from discrimen.classifier.explanation import Explanation
     from discrimen.errors import DiscrimenWarning, InputError
     from discrimen.estimators.auto import AutoDiscriminant
     from discrimen.estimators.lda import LinearDiscriminantAnalysis
     from discrimen.estimators.qda import QuadraticDiscriminantAnalysis
-    from discrimen.gaussian.density.explain import Explanation
     from discrimen.model import Model, load
 
 __version__ = "0.1.0"
@@ -44,7 +44,7 @@ _HOMES = {
     "estimators.auto": ("AutoDiscriminant",),
     "estimators.lda": ("LinearDiscriminantAnalysis",),
     "estimators.qda": ("QuadraticDiscriminantAnalysis",),
-    "gaussian.density.explain": ("Explanation",),
+    "classifier.explanation": ("Explanation",),
     "model": ("Model", "load"),
 }
 

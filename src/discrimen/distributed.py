@@ -15,7 +15,7 @@ from discrimen.data.arrays import Floats, output_type
 from discrimen.data.features import Features
 from discrimen.data.frames import has_names, split_columns
 from discrimen.data.labels import read_labels
-from discrimen.data.rows import Rows, Source, Summary, merge_all, read_weights
+from discrimen.data.rows import Rows, Source, Summary, merge_all, read_groups, read_weights
 from discrimen.errors import InputError, require_extra, rows_from, warn
 from discrimen.model import Predictor
 
@@ -35,7 +35,7 @@ _MOST_PARTITION_ROWS = 1 << 40
 _CONNECT_SECONDS = 5
 
 
-def fit(estimator: Estimator, X: Any, y: Any, sample_weight: Any = None) -> Estimator:
+def fit(estimator: Estimator, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Estimator:
     """Fit a copy of an estimator on the current Dask scheduler. The rows stay where they are.
 
     Parameters
@@ -47,6 +47,8 @@ def fit(estimator: Estimator, X: Any, y: Any, sample_weight: Any = None) -> Esti
         by position, however it is chunked. Beside an array, it may also be in memory.
     sample_weight : like `y`, optional
         Frequencies: weight 3 equals three copies of the row.
+    groups : like `y`, optional
+        The person or batch that each row comes from.
 
     Returns
     -------
@@ -60,8 +62,8 @@ def fit(estimator: Estimator, X: Any, y: Any, sample_weight: Any = None) -> Esti
         )
     X = _with_whole_rows(X)
     columns = [_blocks(X), _blocks_beside(X, y, "y")]
-    if sample_weight is not None:
-        columns.append(_blocks_beside(X, sample_weight, "sample_weight"))
+    for name, values in (("sample_weight", sample_weight), ("groups", groups)):
+        columns.append([None] * len(columns[0]) if values is None else _blocks_beside(X, values, name))
 
     fitted = cast(Any, estimator).__sklearn_clone__()
     fitted.n_features_in_ = X.shape[1]
@@ -158,13 +160,20 @@ def _naming_partition(index: int) -> Iterator[None]:
         raise InputError(f"Partition {index}: ", *error.args) from None
 
 
-def _as_part(features: Features, X: Any, y: Any, weights: Any = None) -> Part:
+def _as_part(features: Features, X: Any, y: Any, weights: Any, groups: Any) -> Part:
     def read() -> Iterator[Rows]:
-        for name, values in (("y", y), ("sample_weight", weights)):
+        for name, values in (("y", y), ("sample_weight", weights), ("groups", groups)):
             if hasattr(X, "iloc") and hasattr(values, "iloc") and not X.index.equals(values.index):
                 raise _misaligned(name, "index")
         numbers, categories, *_ = features.read(X) if features.numeric is None else features.read_frame(X)
-        yield Rows(numbers, read_labels(y), read_weights(weights, len(numbers)), categories)
+        n_rows = len(numbers)
+        yield Rows(
+            numbers,
+            read_labels(y),
+            read_weights(weights, n_rows),
+            categories,
+            groups=read_groups(groups, n_rows),
+        )
 
     return read
 

@@ -12,13 +12,11 @@ from discrimen.bayes.decision import Decision, choose
 from discrimen.bayes.loss import Loss, align_loss
 from discrimen.bayes.priors import Priors, read_priors
 from discrimen.classifier.classifier import Classifier
+from discrimen.classifier.explanation import Explanation, explain
 from discrimen.classifier.parameters import from_parameters
 from discrimen.data.arrays import Floats, Labels, output_type
-from discrimen.data.cells import Cells, check_cells
-from discrimen.data.coded import MISSING
-from discrimen.data.labels import find_labels
-from discrimen.errors import InputError, listing
-from discrimen.gaussian.density.explain import Explanation, split_log_ratio
+from discrimen.data.cells import Cells
+from discrimen.errors import listing
 from discrimen.gaussian.density.linear import LinearForm
 
 
@@ -134,7 +132,7 @@ class Predictor:
         return self._classifier.typicality(cells).astype(output_type(cells.numbers), copy=False)
 
     def explain(self, X: Any, first: Any, second: Any) -> Explanation:
-        """Split the log odds of one class against another by feature. For LDA and QDA.
+        """Split the log odds of one class against another by column.
 
         Parameters
         ----------
@@ -145,22 +143,7 @@ class Predictor:
         -------
         Explanation
         """
-        classifier = self._classifier
-        if (densities := classifier.scorer.densities_alone) is None:
-            raise InputError(
-                "The automatic model is an average, whose log odds do not split. Fit LDA or QDA."
-            )
-        a, b = find_labels([first, second], classifier.classes).tolist()
-        if MISSING in (a, b):
-            raise InputError(
-                f"Cannot compare {first!r} with {second!r}. Pick two of {listing(classifier.classes)}."
-            )
-        cells = self._cells(X)
-        rows = cells.numbers.astype(np.float64)
-        check_cells(rows, range(len(rows)), cells.allow_gaps)
-        constant, parts = split_log_ratio(densities, rows, a, b)
-        prior = float(classifier.log_priors[a] - classifier.log_priors[b])
-        return Explanation((first, second), classifier.features.names, prior, constant, parts)
+        return explain(self._classifier, self._cells(X), first, second)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file that `load` reads. It appears whole or not at all.

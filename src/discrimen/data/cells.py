@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from discrimen.data.arrays import Floats, block_rows
-from discrimen.data.coded import Coded
+from discrimen.data.arrays import Floats, Mask, block_rows
+from discrimen.data.coded import MISSING, Coded
 from discrimen.errors import AUTOMATIC, RowError, rows_from
 from discrimen.kernels.threads import row_blocks
 
@@ -18,10 +18,28 @@ class Cells(NamedTuple):
     # The rows of the whole job, where these are one block of it. That size chooses NumPy or the kernels.
     job_rows: int = 0
     allow_gaps: bool = True  # scikit-learn's LDA and QDA refuse them, so ours must
+    # (n_rows, n_numeric + n_categorical) the empty cells that are no evidence, as a gap may be
+    unknown: Mask | None = None
 
     def take(self, rows: Any) -> "Cells":
         categories = tuple(column.take(rows) for column in self.categories)
-        return Cells(self.numbers[rows], categories, max(self.job_rows, len(self.numbers)), self.allow_gaps)
+        job_rows, unknown = (
+            max(self.job_rows, len(self.numbers)),
+            None if self.unknown is None else self.unknown[rows],
+        )
+        return Cells(self.numbers[rows], categories, job_rows, self.allow_gaps, unknown)
+
+    def without(self, hidden: Mask) -> "Cells":
+        """With some cells unknown. `hidden` broadcasts to rows × columns, the numeric columns first."""
+        n_rows, n_numeric = self.numbers.shape
+        hidden = np.broadcast_to(hidden, (n_rows, n_numeric + len(self.categories)))
+        categories = (
+            Coded(levels, np.where(hide, MISSING, codes))
+            for (levels, codes), hide in zip(self.categories, hidden[:, n_numeric:].T, strict=True)
+        )
+        numbers = np.where(hidden[:, :n_numeric], np.nan, self.numbers)
+        unknown = hidden if self.unknown is None else hidden | self.unknown
+        return Cells(numbers, tuple(categories), self.job_rows, True, unknown)
 
     def by_blocks(self, work: Callable[["Cells"], NDArray[Any]], n_classes: int) -> NDArray[Any]:
         """Gather a result for each row, a block at a time so that no temporary is the size of the input."""

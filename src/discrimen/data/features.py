@@ -64,7 +64,11 @@ class Features:
         return [column.recode(find_labels(column.levels, levels)) for column, levels in pairs]
 
     def in_own_levels(self, cells: Cells) -> Cells:
-        return cells._replace(categories=tuple(map(Coded, self.levels, self.codes(cells))))
+        """A level that the model has not seen becomes unknown."""
+        codes = self.codes(cells)
+        own = cells._replace(categories=tuple(map(Coded, self.levels, codes)))
+        unseen = (np.array(codes) == MISSING) & (np.array([c.codes for c in cells.categories]) != MISSING)
+        return own.without(np.pad(unseen.T, ((0, 0), (self.n_numeric, 0)))) if unseen.any() else own
 
     def unseen_levels(self, cells: Cells) -> set[tuple[str, str]]:
         """Pairs of column and level that the training rows did not have."""

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from discrimen.data.arrays import Floats, as_floats
 from discrimen.data.coded import Coded, concatenate
+from discrimen.data.labels import read_labels
 from discrimen.errors import InputError
 
 
@@ -36,6 +37,7 @@ class Rows:
     categories: tuple[Coded, ...] = ()
     # Row i is row `start + i` of the source. Only the sampling of rows uses it.
     start: int = 0
+    groups: Coded | None = None  # rows of one person or batch, which are held out together
 
     def __post_init__(self) -> None:
         if len(self.numbers) != len(self.labels.codes):
@@ -58,12 +60,16 @@ class Rows:
             None if self.weights is None else self.weights[rows],
             tuple(column.take(rows) for column in self.categories),
             self.start,
+            self.groups and self.groups.take(rows),
         )
 
     def compact(self) -> "Rows":
         """The same rows, with no trace of the classes and levels that none of them holds."""
         return replace(
-            self, labels=self.labels.compact(), categories=tuple(c.compact() for c in self.categories)
+            self,
+            labels=self.labels.compact(),
+            categories=tuple(c.compact() for c in self.categories),
+            groups=self.groups and self.groups.compact(),
         )
 
     def followed_by(self, other: "Rows") -> "Rows":
@@ -73,6 +79,7 @@ class Rows:
             concatenate(self.labels, other.labels),
             None if unweighted else np.concatenate([self.frequencies, other.frequencies]),
             tuple(map(concatenate, self.categories, other.categories)),
+            groups=self.groups and other.groups and concatenate(self.groups, other.groups),
         )
 
     def summarise(self, summary_of: Callable[["Rows"], Summary]) -> Summary:
@@ -105,3 +112,16 @@ def read_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats | None:
     if not (np.isfinite(weights) & (weights >= 0)).all():
         raise InputError("A sample_weight is negative, NaN or infinite. Give frequencies of zero or more.")
     return weights if weights.ndim else np.full(n_rows, weights)
+
+
+def read_groups(groups: ArrayLike | None, n_rows: int) -> Coded | None:
+    if groups is None:
+        return None
+    if np.shape(groups) != (n_rows,):
+        raise InputError(f"groups has shape {np.shape(groups)}. Give the group of each of {n_rows:,} rows.")
+    try:
+        return read_labels(groups)
+    except InputError:
+        raise InputError(
+            "groups has gaps, fractions or mixed types. Give every row a whole number or a name."
+        ) from None

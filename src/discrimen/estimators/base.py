@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +18,7 @@ from discrimen.data.cells import Cells
 from discrimen.data.coded import Coded
 from discrimen.data.features import Features
 from discrimen.data.labels import read_labels
-from discrimen.data.rows import Rows, Source, read_weights
+from discrimen.data.rows import Rows, Source, read_groups, read_weights
 from discrimen.errors import InputError
 from discrimen.model import Model, Predictor
 
@@ -53,7 +54,9 @@ class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[m
         """The priors in use, of shape (n_classes,)."""
         return self.model_.priors
 
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Self:
         """Fit to labelled rows. If it fails, an earlier fit stays whole.
 
         Parameters
@@ -62,13 +65,17 @@ class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[m
         y : array-like of shape (n_rows,)
         sample_weight : array-like of shape (n_rows,), optional
             Frequencies: weight 3 equals three copies of the row.
+        groups : array-like of shape (n_rows,), optional
+            The person or batch that each row comes from. Choices made by holding rows out then hold whole
+            groups out.
 
         Returns
         -------
         self
         """
         with self._all_or_nothing():
-            self._fit_source(*self._training_rows(X, y, sample_weight, reset=True))
+            rows, features = self._training_rows(X, y, sample_weight, reset=True)
+            self._fit_source(replace(rows, groups=read_groups(groups, len(rows))), features)
         return self
 
     def predict_log_proba(self, X: Any) -> Floats:

@@ -136,12 +136,13 @@ def _grid(points: Floats, work_per_point: int) -> Floats:
 
 
 def _posteriors(classifier: Classifier, grid: Floats, columns: Sequence[int]) -> Floats:
-    """With a gap in every other column, which the model integrates out."""
+    """With every other column unknown, so that the model integrates it out."""
     places, features = grid.reshape(-1, 2), classifier.features
     numbers = np.full((len(places), features.n_numeric), np.nan)
     numbers[:, columns] = places
     unknown = tuple(Coded(levels, np.full(len(places), MISSING)) for levels in features.levels)
-    return classifier.score(Cells(numbers, unknown), "posterior").reshape(*grid.shape[:2], -1)
+    others = ~np.isin(np.arange(features.n_numeric + len(unknown)), columns)
+    return classifier.score(Cells(numbers, unknown).without(others), "posterior").reshape(*grid.shape[:2], -1)
 
 
 def _boundaries(ax: "Axes", grid: Floats, posteriors: Floats, losses: Floats, **style: Any) -> None:

@@ -31,12 +31,15 @@ class Columns:
     weight: Annotated[
         str | None, Option(metavar="COL", help="A column that says how many cases each row stands for.")
     ] = None
+    groups: Annotated[
+        str | None,
+        Option(metavar="COL", help="A column of people or batches, whose rows are held out together."),
+    ] = None
 
     def roles(self, table: "Table") -> "Roles":
         from discrimen.cli.flags.lists import find_columns
         from discrimen.io.rows.layout import Roles
 
         lists = (find_columns(table, names) for names in (self.features, self.ignore, self.categorical))
-        return Roles(
-            table.find(self.target), None if self.weight is None else table.find(self.weight), *lists
-        )
+        weight, groups = (None if name is None else table.find(name) for name in (self.weight, self.groups))
+        return Roles(table.find(self.target), weight, groups, *lists)

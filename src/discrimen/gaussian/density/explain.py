@@ -1,45 +1,10 @@
-"""Why this row? The log odds between two classes, split into parts that sum exactly."""
-
-from dataclasses import dataclass
-from typing import Any
+"""The log ratio of two class densities, split by feature."""
 
 import numpy as np
 
 from discrimen.data.arrays import Floats
 from discrimen.data.gaps import Gaps
 from discrimen.gaussian.density.densities import Densities
-
-
-@dataclass(frozen=True)
-class Explanation:
-    """log P(first class | x) − log P(second | x) = prior + constant + the sum of the features' parts.
-
-    Attributes
-    ----------
-    classes : tuple
-        The two classes. A positive part favours the first.
-    features : tuple of str
-    prior : float
-        The log of the ratio of the two priors.
-    constant : ndarray of shape (n_rows,)
-        What the sizes of the two covariances add. It is zero for LDA, and differs between rows only where
-        they have different gaps.
-    parts : ndarray of shape (n_rows, n_features)
-        For LDA, the feature's weight times its offset from the midpoint of the two means. Otherwise its
-        share of the two squared distances, with each cross term split evenly. A gap adds nothing.
-    """
-
-    classes: tuple[Any, Any]
-    features: tuple[str, ...]
-    prior: float
-    constant: Floats
-    parts: Floats
-
-    @property
-    def log_odds(self) -> Floats:
-        """The sum, of shape (n_rows,)."""
-        total: Floats = self.prior + self.constant + self.parts.sum(axis=1)
-        return total
 
 
 def split_log_ratio(densities: Densities, rows: Floats, first: int, second: int) -> tuple[Floats, Floats]:

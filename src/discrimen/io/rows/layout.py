@@ -19,6 +19,7 @@ class Roles(NamedTuple):
 
     target: str
     weight: str | None = None
+    groups: str | None = None
     features: Sequence[str] = ()  # none means all
     ignored: Sequence[str] = ()
     categorical: Sequence[str] = ()
@@ -53,14 +54,16 @@ class Layout:
     target: str
     features: Features
     weight: str | None
+    groups: str | None
     complete_only: bool  # LDA and QDA take neither gaps nor categories
 
     @classmethod
     def of(cls, table: Table, roles: Roles, complete_only: bool) -> Self:
-        target, weight, chosen, ignored, coded = roles
-        if weight == target or {target, weight} & set(chosen):
-            raise InputError("--target, --weight and --features share a column. Give each its own.")
-        unused = {target, weight, *ignored}
+        target, weight, groups, chosen, ignored, coded = roles
+        named = [name for name in (target, weight, groups, *chosen) if name is not None]
+        if len(set(named)) < len(named):
+            raise InputError("--target, --weight, --groups and --features share a column. Give each its own.")
+        unused = {target, weight, groups, *ignored}
         used = [name for name in chosen or table.columns if name not in unused]
         if not used:
             raise InputError(
@@ -74,22 +77,25 @@ class Layout:
                 f"LDA and QDA take only numbers, not the text or categories in {listing(categorical)}. "
                 f"Pass --ignore {','.join(categorical[:12])!r}, or use --model auto."
             )
-        return cls(target, Features(len(numeric), tuple(numeric), categorical), weight, complete_only)
+        return cls(target, Features(len(numeric), tuple(numeric), categorical), weight, groups, complete_only)
 
     def batches(self, table: Table) -> Generator[Batch, None, None]:
         numeric = [*self.features.names, *filter(None, [self.weight])]
-        return table.batches(numeric, self.features.categorical, [self.target])
+        return table.batches(numeric, self.features.categorical, [self.target, *filter(None, [self.groups])])
 
     def rows(self, batch: Batch) -> Rows:
         """Every row of a batch, usable or not."""
-        numbers, (labels,) = batch.numbers[:, : self.features.n_numeric], batch.labels
+        numbers, (labels, *groups) = batch.numbers[:, : self.features.n_numeric], batch.labels
         weights = None if self.weight is None else batch.numbers[:, -1]
         if weights is not None and (bad := (labels.codes != MISSING) & ~(weights >= 0)).any():
             raise InputError(
                 f"{batch.place(int(bad.argmax()))}, column {self.weight!r}: the weight is missing or "
                 "negative. Give a frequency of zero or more."
             )
-        return Rows(numbers, labels, weights, tuple(batch.categories))
+        if groups and (bad := (labels.codes != MISSING) & (groups[0].codes == MISSING)).any():
+            place = batch.place(int(bad.argmax()))
+            raise InputError(f"{place}, column {self.groups!r}: the group is missing. Give every row one.")
+        return Rows(numbers, labels, weights, tuple(batch.categories), groups=groups[0] if groups else None)
 
     def usable(self, rows: Rows) -> tuple[Rows, LeftOut]:
         kept = rows.labels.codes != MISSING
