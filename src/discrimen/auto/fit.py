@@ -36,7 +36,9 @@ from discrimen.kernels.threads import row_blocks
 _GAPPY_SAMPLE_ROWS = 600
 
 
-def fit_automatic(source: Source, features: Features, priors: Priors | None = None) -> Classifier:
+def fit_automatic(
+    source: Source, features: Features, priors: Priors | None = None, flexible: bool = True
+) -> Classifier:
     """`features` names the source's categorical columns; the result's features also hold their levels."""
     if isinstance(source, Rows):
         check_not_identifier(len(source.labels.levels), len(source))
