@@ -148,3 +148,16 @@ def test_evaluate_reweights_classes_to_the_priors(run, refusal, penguins):
     assert_close(json.loads(Path("j").read_text())["error_rate"], expected)
     penguins[penguins["species"] != "Gentoo"].to_csv("two.csv", index=False)
     assert "'Gentoo'" in refusal("evaluate m two.csv --target species --reweight")
+
+
+@pytest.mark.parametrize("kind", ["lda", "auto"])
+def test_equal_priors(run, penguins, kind):
+    fit = f"fit penguins.csv --target species --model {kind} --features bill_depth_mm"
+    run(f"{fit} -o plain")
+    assert "rescaled" not in run(f"{fit} --priors equal -o equal").err
+    assert_close(dn.load("equal").priors, [1 / 3] * 3)
+    expected = dn.load("plain").with_priors([1 / 3] * 3).predict_proba(penguins)
+    assert_close(run("predict plain penguins.csv --priors equal").table[SPECIES], expected)
+    assert_close(dn.load("plain").with_priors("equal").predict_proba(penguins), expected)
+    with pytest.raises(dn.InputError, match="Give 'equal'"):
+        dn.load("plain").with_priors("uniform")

@@ -36,7 +36,7 @@ def posterior(scores: ArrayLike, priors: Priors | None = None) -> Floats:
     ----------
     scores : array-like of shape (..., n_classes)
         Log scores or logits. -inf rules a class out.
-    priors : array-like of shape (n_classes,) or mapping, optional
+    priors : array-like of shape (n_classes,), mapping or "equal", optional
         Added to the scores as logs, so give them only when the scores do not yet hold them. A mapping
         is matched to the column names of a data frame.
 
@@ -64,7 +64,7 @@ def log_posterior(scores: ArrayLike, priors: Priors | None = None) -> Floats:
     Parameters
     ----------
     scores : array-like of shape (..., n_classes)
-    priors : array-like of shape (n_classes,) or mapping, optional
+    priors : array-like of shape (n_classes,), mapping or "equal", optional
 
     Returns
     -------

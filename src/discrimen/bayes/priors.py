@@ -13,12 +13,18 @@ from discrimen.errors import InputError, listing, warn
 
 Priors: TypeAlias = ArrayLike | Mapping[Any, float]
 
+EQUAL = "equal"
+
 _EM_STEPS = 10_000
 _EM_TOLERANCE = 1e-10
 
 
 def prior_values(priors: Priors) -> Floats:
     """The numbers in `priors`, checked as far as they can be without knowing the classes."""
+    if isinstance(priors, str):
+        if priors != EQUAL:
+            raise InputError(f"The priors are {priors!r}. Give {EQUAL!r}, or one number per class.")
+        return np.ones(1)
     values = as_floats(list(priors.values()) if isinstance(priors, Mapping) else priors, "The priors")
     if values.ndim != 1 or not np.isfinite(values).all() or (values < 0).any() or not values.any():
         raise InputError(
@@ -31,6 +37,8 @@ def prior_values(priors: Priors) -> Floats:
 def read_priors(priors: Priors, n_classes: int, classes: Labels | None) -> Floats:
     """Priors in class order that sum to 1. A mapping or a series is matched by label."""
     values = prior_values(priors)
+    if isinstance(priors, str):
+        return np.full(n_classes, 1 / n_classes)
     if hasattr(priors, "keys"):
         if classes is None:
             raise InputError(
@@ -65,7 +73,7 @@ def estimate_priors(probabilities: ArrayLike, training_priors: Priors) -> Floats
     ----------
     probabilities : array-like of shape (n_rows, n_classes)
         Any classifier's posteriors for the unlabelled rows.
-    training_priors : array-like of shape (n_classes,) or mapping
+    training_priors : array-like of shape (n_classes,), mapping or "equal"
         The priors under which those posteriors were computed. A mapping is matched to the column names
         of a data frame.
 

@@ -4,8 +4,9 @@ import csv
 import re
 from collections.abc import Sequence
 from itertools import chain
+from typing import Any
 
-from discrimen.bayes.priors import prior_values, read_priors
+from discrimen.bayes.priors import EQUAL, prior_values, read_priors
 from discrimen.data.arrays import Floats, Labels
 from discrimen.errors import InputError
 from discrimen.io.tables import Table
@@ -24,10 +25,13 @@ def find_columns(table: Table, lists: Sequence[str] | None) -> list[str]:
     return list(dict.fromkeys(map(table.find, names)))
 
 
-def parse_priors(text: str, flag: str = "--priors") -> dict[str, float]:
+def parse_priors(text: str, flag: str = "--priors") -> Any:
+    if text.strip().lower() == EQUAL:
+        return EQUAL
     if not text or _PRIOR.sub("", text).strip():
         raise InputError(
-            f"{flag} is {text!r}. Give each class with its prior, with decimal points, as in a=0.9,b=0.1."
+            f"{flag} is {text!r}. Give each class with its prior, with decimal points, as in a=0.9,b=0.1, "
+            f"or write {EQUAL}."
         )
     priors: dict[str, float] = {}
     for label, prior in _PRIOR.findall(text):
