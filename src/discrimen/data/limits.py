@@ -24,13 +24,23 @@ def check_size(n_classes: int, n_features: int) -> None:
         )
 
 
-def check_not_identifier(n_classes: int, n_rows: int) -> None:
+def check_not_identifier(n_classes: int, n_rows: int, target: str | None = None) -> None:
     """Refuse a target with many classes and fewer than three rows for every two of them."""
     if n_classes > 20 and 2 * n_rows < 3 * n_classes:
         raise InputError(
             f"The target has {n_classes:,} different values in {n_rows:,} rows, so it looks like an "
-            "identifier or a measurement. Choose the column of class labels."
+            "identifier or a measurement. ",
+            *declare_classes(target),
         )
+
+
+def declare_classes(target: str | None) -> tuple[str | Option, ...]:
+    """The remedy for a target that does not look like classes."""
+    return (
+        "Choose the column of class labels; or, if these are classes, pass ",
+        Option("categorical", target, python="y as a pandas categorical"),
+        ".",
+    )
 
 
 def check_memory(n_matrices: int, n_features: int) -> None:

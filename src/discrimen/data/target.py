@@ -7,8 +7,8 @@ import numpy as np
 
 from discrimen.data.arrays import Floats
 from discrimen.data.coded import Coded
-from discrimen.data.limits import check_not_identifier, check_size
-from discrimen.errors import InputError, Option, listing
+from discrimen.data.limits import check_not_identifier, check_size, declare_classes
+from discrimen.errors import InputError, listing
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _NUMBER = re.compile(r"[+-]?[0-9]*[.,]?[0-9]+([eE][+-]?[0-9]+)?")
@@ -27,17 +27,17 @@ def as_integers(labels: Coded) -> Coded:
 
 
 def check_target(name: str, labels: Coded, *, declared: bool, weighted: bool) -> None:
-    """Refuse an identifier, and a measurement unless the user has `declared` that its numbers are codes."""
+    """Refuse an identifier or a measurement, unless the user has `declared` that its values are classes."""
     check_size(len(labels.levels), 0)
+    if declared:
+        return
     if not weighted:
-        check_not_identifier(len(labels.levels), len(labels.codes))
-    if not declared and _is_measurement(labels):
+        check_not_identifier(len(labels.levels), len(labels.codes), name)
+    if _is_measurement(labels):
         raise InputError(
             f"The target {name!r} has {len(labels.levels):,} different numbers, such as "
-            f"{listing(labels.levels[:3])}, so it looks like a measurement. Choose the column of class "
-            f"labels; or, if these are classes, pass ",
-            Option("categorical", name, python="them as a categorical"),
-            ".",
+            f"{listing(labels.levels[:3])}, so it looks like a measurement. ",
+            *declare_classes(name),
         )
 
 
