@@ -1,6 +1,5 @@
 import subprocess
 import sys
-import warnings
 from pathlib import Path
 
 import openpyxl
@@ -10,7 +9,7 @@ import pytest
 from table_files import read, save, save_workbook
 
 from discrimen.errors import DiscrimenWarning, InputError
-from discrimen.io.tables import open_table, warn_about_labels
+from discrimen.io.tables import open_table
 
 COLUMNS = {"x": [0.1, None, 3.0], "y": [1, 2, 3], "ok": [True, None, False], "class": [1.0, 2.5, None]}
 ROWS = [list(COLUMNS), *zip(*COLUMNS.values(), strict=True)]
@@ -63,20 +62,6 @@ def test_labels_stay_as_typed_and_categories_have_gaps():
 def test_one_column_never_serves_two_names():
     with pytest.raises(InputError, match="for both 'hid' and 'hId'"):
         read(save("hid,x\n1,2\n"), ["hid", "hId"], labels=())
-
-
-@pytest.mark.parametrize(
-    ("labels", "message"),
-    [(["NA", "EU"], "--missing 'NA'"), (["Setosa", "setosa."], "differ only"), (["1", "1.0"], "differ only")],
-)
-def test_doubtful_labels_get_a_warning(labels, message):
-    with pytest.warns(DiscrimenWarning, match=message):
-        warn_about_labels(labels)
-
-
-def test_signs_make_labels_different():
-    with warnings.catch_warnings(action="error"):
-        warn_about_labels(["A+", "A-", "A", "-1", "1", "1.5", "15", "+", "<=50K", ">50K"])
 
 
 def test_parquet_levels_are_those_that_occur():

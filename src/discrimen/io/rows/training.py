@@ -10,10 +10,11 @@ from discrimen.classifier.classifier import Classifier
 from discrimen.data.coded import MISSING, Coded
 from discrimen.data.features import Features
 from discrimen.data.rows import Rows, Source, Summary, merge_all
+from discrimen.data.spelling import warn_about_spelling
 from discrimen.data.target import FEW_CLASSES, are_integers, as_integers, check_target, row_counters
 from discrimen.errors import InputError, listing, warn
 from discrimen.io.rows.layout import Layout, LeftOut, Roles
-from discrimen.io.tables import Batch, Table, warn_about_labels
+from discrimen.io.tables import Batch, Table
 from discrimen.kernels.threads import run_in_order, thread_count
 
 _TARGET_ROWS = 50_000
@@ -75,9 +76,7 @@ class Training:
     def fit(self, fitter: Callable[[Source, Features], Classifier]) -> Classifier:
         """The classifier, whose notes end with the rows left out."""
         classifier = fitter(self.source, self.features)
-        warn_about_labels(classifier.classes)
-        for name, levels in zip(classifier.features.categorical, classifier.features.levels, strict=True):
-            warn_about_labels(levels, column=name)
+        warn_about_spelling(classifier.classes, classifier.features)
         if lost := self.left_out.gappy_classes - set(map(str, classifier.classes)):
             warn(
                 f"Every row of {listing(sorted(lost))} has a gap, so the model lacks that class. "

@@ -2,7 +2,6 @@
 
 from discrimen.io.atomic import refuse_overwrite
 from discrimen.io.tables.batch import Batch
-from discrimen.io.tables.levels import warn_about_labels
 from discrimen.io.tables.losses import read_loss_cells
 from discrimen.io.tables.options import ReadOptions
 from discrimen.io.tables.output import Column, TableWriter, open_output
@@ -18,5 +17,4 @@ __all__ = [
     "open_table",
     "read_loss_cells",
     "refuse_overwrite",
-    "warn_about_labels",
 ]

@@ -3,17 +3,15 @@
 import datetime
 import math
 import re
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pyarrow as pa
 
 from discrimen.data.coded import MISSING, Coded
-from discrimen.errors import listing, warn
+from discrimen.data.spelling import MISSING_WORDS
 from discrimen.io.tables.arrays import Arrow, to_indices
 from discrimen.io.tables.names import tidy
-from discrimen.io.tables.numbers import MISSING_WORDS
 
 Spelling = Callable[[str], str]  # A tidy cell to its level, or to "" for a gap.
 
@@ -70,25 +68,3 @@ def encode(parts: Sequence[Arrow], spelling: Spelling, missing: Sequence[str]) -
     # Fixed-width text would spend the length of one long note on every level.
     is_compact = len(levels) * max(map(len, levels), default=0) <= 2**24
     return Coded(np.array(levels, str if is_compact else object), np.concatenate(codes))
-
-
-def warn_about_labels(labels: Iterable[object], column: str | None = None) -> None:
-    """Point out classes, or the levels of a `column`, that are probably not meant as they stand."""
-    texts = [str(label) for label in labels]
-    if like_gaps := [text for text in texts if text.lower() in MISSING_WORDS]:
-        warn(
-            f"Kept {listing(like_gaps)} as a class, although it looks like a missing value. "
-            f"To leave such rows out, pass --missing {like_gaps[0]!r}."
-        )
-    alike = defaultdict(list)
-    for text in texts:
-        try:
-            alike[repr(float(text))].append(text)
-        except ValueError:  # Signs tell A+ from A-, and a full stop tells v1.1 from v11.
-            alike[re.sub(r"[^\w+<=>.-]|_|\.(?!\d)|(?<=\w)-(?=\w)", "", text.casefold()) or text].append(text)
-    if groups := [" and ".join(map(repr, group)) for group in alike.values() if len(group) > 1]:
-        which, kind = ("labels", "classes") if column is None else (f"values of {column!r}", "levels")
-        warn(
-            f"Some {which} differ only in case, punctuation or zeros: {'; '.join(groups[:12])}. "
-            f"They are kept as separate {kind}; if they mean the same, spell them alike in the file."
-        )

@@ -10,27 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from discrimen.data.spelling import MISSING_WORDS
 from discrimen.io.tables.arrays import NO_TEXT, Arrow, from_mask, from_texts, to_floats, to_mask
 
-MISSING_WORDS = frozenset(
-    {
-        "",
-        "na",
-        "n/a",
-        "n.a.",
-        "#n/a",
-        "#na",
-        "<na>",
-        "nan",
-        "-nan",
-        "null",
-        "none",
-        "missing",
-        "\\n",
-        "?",
-        ".",
-    }
-)
 # A dash is a gap among numbers, but among categories it is often the opposite of "+".
 _NUMBER_GAPS = from_texts([*MISSING_WORDS, "-", "--", "–", "—"])
 

@@ -1,0 +1,71 @@
+"""Classes and category levels that are probably not meant as they are spelled."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+
+from discrimen.data.features import Features
+from discrimen.errors import Option, listing, warn
+
+MISSING_WORDS = frozenset(
+    [
+        "",
+        *[
+            r"na",
+            r"n/a",
+            r"n.a.",
+            r"#n/a",
+            r"#na",
+            r"<na>",
+            r"nan",
+            r"-nan",
+            r"null",
+            r"none",
+            r"missing",
+            r"\n",
+            r"?",
+            r".",
+        ],
+    ]
+)
+
+# Signs tell A+ from A-, and a full stop tells v1.1 from v11.
+_PUNCTUATION = re.compile(r"[^\w+<=>.-]|_|\.(?!\d)|(?<=\w)-(?=\w)")
+_OTHER_WIDTH = re.compile("[\uff00-\uffef]+")
+
+
+def warn_about_spelling(classes: Iterable[object], features: Features) -> None:
+    """Point out a fitted model's classes that look like gaps, and its classes or levels that look alike."""
+    labels = [str(label) for label in classes if isinstance(label, str)]
+    if like_gaps := [label for label in labels if label.lower() in MISSING_WORDS]:
+        warn(
+            f"Kept {listing(like_gaps)} as a class, although it looks like a missing value. "
+            "To leave such rows out, pass ",
+            Option("missing", like_gaps[0], python="only the others"),
+            ".",
+        )
+    _warn_if_alike(labels, "labels", "classes")
+    for name, levels in zip(features.categorical, features.levels, strict=True):
+        _warn_if_alike(map(str, levels), f"values of {name!r}", "levels")
+
+
+def _warn_if_alike(texts: Iterable[str], which: str, kind: str) -> None:
+    alike = defaultdict(list)
+    for text in texts:
+        alike[_essence(text)].append(text)
+    if groups := [" and ".join(map(repr, group)) for group in alike.values() if len(group) > 1]:
+        warn(
+            f"Some {which} differ only in case, letter width, punctuation or zeros: "
+            f"{'; '.join(groups[:12])}. They are kept as separate {kind}; if they mean the same, spell them "
+            "alike."
+        )
+
+
+def _essence(text: str) -> str:
+    # Not NFKC throughout, which would also take x² for x2.
+    narrow = _OTHER_WIDTH.sub(lambda wide: unicodedata.normalize("NFKC", wide[0]), text)
+    try:
+        return repr(float(narrow))
+    except ValueError:
+        return _PUNCTUATION.sub("", unicodedata.normalize("NFC", narrow).casefold()) or narrow
