@@ -22,10 +22,14 @@ def read_cells(
     *,
     labels: Sequence[str] = (),
     keep: Sequence[str] = (),
+    amounts: Sequence[str] = (),
     doing: str = "Predicting",
 ) -> Iterator[Iterator[tuple[Batch, Cells]]]:
-    """Each batch, with its input to the model. Warnings about the whole table come at the end."""
-    numeric = _numeric_columns(table, features, {*labels, *keep})
+    """Each batch, with its input to the model. Warnings about the whole table come at the end.
+
+    `amounts` are further numeric columns, which come last in `batch.numbers`.
+    """
+    numeric = _numeric_columns(table, features, {*labels, *keep, *amounts})
     unseen: set[tuple[str, str]] = set()
     empty: set[str] | None = None
     n_read = 0
@@ -33,7 +37,8 @@ def read_cells(
     def with_cells(batch: Batch) -> tuple[Batch, Cells]:
         nonlocal empty, n_read
         n_read += len(batch)
-        cells = Cells(batch.numbers, tuple(batch.categories), job_rows=round(n_read / max(batch.done, 1e-6)))
+        numbers = batch.numbers[:, : len(numeric)]
+        cells = Cells(numbers, tuple(batch.categories), job_rows=round(n_read / max(batch.done, 1e-6)))
         if len(unseen) < _MOST_UNSEEN:
             unseen.update(features.unseen_levels(cells))
         if empty is None or empty:
@@ -41,7 +46,8 @@ def read_cells(
             empty = found if empty is None else empty & found
         return batch, cells
 
-    with table.watch(table.batches(numeric, features.categorical, labels, keep), doing) as batches:
+    unread = table.batches([*numeric, *amounts], features.categorical, labels, keep)
+    with table.watch(unread, doing) as batches:
         yield map(with_cells, batches)
     if unseen:
         warn(unseen_message(unseen))

@@ -34,7 +34,7 @@ class Table:
     def __init__(self, sources: Sequence[TableFile], sizes: Sequence[int], watch: Watch = unwatched) -> None:
         self._sources, self.watch = sources, watch
         self._shares = [size / sum(sizes) for size in sizes]
-        self.name = sources[0].name
+        self.name, self.style = sources[0].name, sources[0].style
         self.columns = list(sources[0].names.positions)
 
     def find(self, name: str) -> str:
