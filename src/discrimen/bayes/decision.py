@@ -1,22 +1,30 @@
 """The action with the least expected loss."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from discrimen.bayes.loss import Loss, align_loss
+from discrimen.bayes.capacity import Capacity, allocate, read_capacity
+from discrimen.bayes.loss import Loss, align_loss, as_table
 from discrimen.bayes.probabilities import read_probabilities
-from discrimen.data.arrays import EPSILON, Floats, Indices, Labels
+from discrimen.data.arrays import EPSILON, Floats, Indices, Labels, Mask
 from discrimen.data.labels import column_classes
 
 # Risks within this share of the largest loss at stake differ by rounding alone.
 TIE = 8 * EPSILON
 
 
-class Decision(NamedTuple):
-    """The best action for each row.
+class _Choice(NamedTuple):
+    action: Labels
+    risk: Floats
+    risks: Floats
+
+
+class Decision(_Choice):
+    """The best action for each row. It unpacks into `action`, `risk` and `risks`.
 
     Attributes
     ----------
@@ -25,44 +33,81 @@ class Decision(NamedTuple):
         The expected loss of that action.
     risks : ndarray of shape (n_rows, n_actions)
         The expected loss of every action, in the loss table's order.
+    savings : mapping
+        For each action with a capacity, how far one more place would lower the total expected loss.
     """
 
-    action: Labels
-    risk: Floats
-    risks: Floats
+    savings: Mapping[Any, float] = MappingProxyType({})
 
 
-def least_risk(probabilities: Floats, losses: Floats) -> tuple[Indices, Floats]:
-    """The position of the best action, the first on a tie, and the risks of all actions."""
-    risks = probabilities @ losses.T
-    rounding = probabilities @ (TIE * np.abs(losses).T)
-    tied = risks - rounding <= (risks + rounding).min(axis=-1, keepdims=True)
+def least_risk(probabilities: Floats, losses: Floats, allowed: Mask | None = None) -> tuple[Indices, Floats]:
+    """The position of the best allowed action, the first on a tie, and the risks of all actions."""
+    risks = _expected(probabilities, losses)
+    rounding = _expected(probabilities, TIE * np.abs(losses))
+    open_risks = risks if allowed is None else np.where(allowed, risks, np.inf)
+    tied = open_risks - rounding <= (open_risks + rounding).min(axis=-1, keepdims=True)
     return tied.argmax(axis=-1), risks
 
 
-def choose(probabilities: Floats, actions: Labels, losses: Floats) -> Decision:
+def _expected(probabilities: Floats, losses: Floats) -> Floats:
+    if losses.ndim == 2:
+        return probabilities @ losses.T
+    by_row: Floats = np.einsum("rk,rak->ra", probabilities.reshape(-1, losses.shape[-1]), losses)
+    return by_row.reshape(*probabilities.shape[:-1], losses.shape[1])
+
+
+def choose(
+    probabilities: Floats, actions: Labels, losses: Floats, capacity: Capacity | None = None
+) -> Decision:
     best, risks = least_risk(probabilities, losses)
-    return Decision(actions[best], np.take_along_axis(risks, best[..., None], axis=-1)[..., 0][()], risks)
+    savings = {}
+    if capacity is not None:
+        places = read_capacity(capacity, actions)
+        allocation = allocate([(best.ravel(), risks.reshape(-1, len(actions)))], places)
+        best, _ = least_risk(
+            probabilities, losses, allocation.allowed(slice(0, best.size)).reshape(risks.shape)
+        )
+        savings = dict(zip(actions[allocation.limited].tolist(), allocation.savings.tolist(), strict=True))
+    decision = Decision(actions[best], np.take_along_axis(risks, best[..., None], axis=-1)[..., 0][()], risks)
+    decision.savings = savings
+    return decision
 
 
-def decide(probabilities: ArrayLike, loss: Loss, classes: Iterable[Any] | None = None) -> Decision:
+def decide(
+    probabilities: ArrayLike,
+    loss: Loss,
+    classes: Iterable[Any] | None = None,
+    *,
+    data: Any = None,
+    capacity: Capacity | None = None,
+) -> Decision:
     """Choose for each row the action a that minimises Σ_k loss[a, k]·P(k | x).
 
     Parameters
     ----------
     probabilities : array-like of shape (n_rows, n_classes) or (n_classes,)
         Any classifier's posteriors. Rows that miss 1 by rounding alone are rescaled.
-    loss : LossTable, mapping, data frame or array-like of shape (n_actions, n_classes)
-        A labelled table is matched to the classes by label. In a bare matrix an action is its row number.
+    loss : LossTable, mapping, data frame or array-like
+        A labelled table is matched to the classes by label. A bare array has the shape (n_actions,
+        n_classes) or (n_rows, n_actions, n_classes), and an action is then its position.
     classes : sequence of length n_classes, optional
-        The class of each column. The default is a data frame's column names, or else the loss table's
-        classes, which must then be in sorted order.
+        The class of each column. The default is a data frame's column names, which `posterior` passes on,
+        or else the loss table's classes, which must then be in sorted order.
+    data : data frame or mapping, optional
+        The columns that the loss table names, as in ``"0.6*amount"``, with the rows in the same order.
+    capacity : mapping, optional
+        ``{action: the most rows it can take}``. The result has the least total expected loss of all that
+        keep within the limits.
 
     Returns
     -------
     Decision
         Ties go to the first action.
     """
-    posteriors = read_probabilities(probabilities)
+    posteriors, table = read_probabilities(probabilities), as_table(loss)
     n_classes = posteriors.shape[-1]
-    return choose(posteriors, *align_loss(loss, n_classes, column_classes(probabilities, classes, n_classes)))
+    names = column_classes(probabilities, classes, n_classes, None if table is None else table.classes)
+    actions, losses = align_loss(
+        table or loss, n_classes, names, data=data, n_rows=posteriors.size // n_classes
+    )
+    return choose(posteriors, actions, losses, capacity)

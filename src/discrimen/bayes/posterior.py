@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from discrimen.bayes.priors import Priors, log_of, read_priors
 from discrimen.data.arrays import Floats, as_real, output_type
-from discrimen.data.labels import column_classes
+from discrimen.data.labels import column_classes, with_column_names
 from discrimen.errors import InputError, RowError
 from discrimen.kernels import worth_compiling
 
@@ -43,6 +43,8 @@ def posterior(scores: ArrayLike, priors: Priors | None = None) -> Floats:
     Returns
     -------
     ndarray of shape (..., n_classes)
+        It carries a data frame's column names on to `decide` and `evaluate`, and so do its copies and
+        selections of its rows. Any change to its values or their order drops them.
     """
     values = _read_scores(scores)
     dtype = output_type(values)
@@ -54,8 +56,8 @@ def posterior(scores: ArrayLike, priors: Priors | None = None) -> Floats:
 
             result, flagged = kernel.softmax(values.reshape(-1, values.shape[-1]))
             if not flagged.size:
-                return result.reshape(values.shape).astype(dtype, copy=False)
-        return softmax(_valid(values)).astype(dtype, copy=False)
+                return with_column_names(result.reshape(values.shape).astype(dtype, copy=False), scores)
+        return with_column_names(softmax(_valid(values)).astype(dtype, copy=False), scores)
 
 
 def log_posterior(scores: ArrayLike, priors: Priors | None = None) -> Floats:
@@ -73,7 +75,7 @@ def log_posterior(scores: ArrayLike, priors: Priors | None = None) -> Floats:
     values = _read_scores(scores)
     with np.errstate(over="ignore"):
         checked = _valid(values) if priors is None else _add_priors(values, priors, scores)
-        return log_softmax(checked).astype(output_type(values), copy=False)
+        return with_column_names(log_softmax(checked).astype(output_type(values), copy=False), scores)
 
 
 def sigmoid(a: ArrayLike) -> Floats:

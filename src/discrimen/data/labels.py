@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from discrimen.data.arrays import Indices, Labels
+from discrimen.data.arrays import Floats, Indices, Labels
 from discrimen.data.coded import MISSING, Coded, encode
-from discrimen.errors import InputError, listing
+from discrimen.data.labelled import Labelled
+from discrimen.errors import InputError, listing, warn
 
 
 def label_array(labels: Iterable[Any]) -> Labels:
@@ -85,11 +86,18 @@ def match_labels(classes: Sequence[Any] | Labels, given: Sequence[Any] | Labels,
     return positions
 
 
-def column_classes(table: object, classes: Iterable[Any] | None, n_classes: int) -> Labels | None:
-    """The class of each column of scores or probabilities: `classes`, or a data frame's column names."""
+def column_classes(
+    table: object, classes: Iterable[Any] | None, n_classes: int, expected: Labels | None = None
+) -> Labels | None:
+    """The class of each column of scores or probabilities: `classes`, or the names that the table has.
+
+    `expected` holds the labels that the caller will match by name, or by position if this gives None.
+    """
     header = getattr(table, "column_names", getattr(table, "columns", None))
     if header is None and hasattr(table, "keys"):
         header = table.keys()
+    if isinstance(table, Labelled):
+        header = table.classes if classes is not None or expected is None else _carried(table, expected)
     if classes is None:
         return None if header is None else label_array(header)
     names = label_array(classes)
@@ -103,3 +111,25 @@ def column_classes(table: object, classes: Iterable[Any] | None, n_classes: int)
             f"classes is {listing(names)} but the columns are {listing(header)}. Leave classes out."
         )
     return names
+
+
+def _carried(table: Labelled, expected: Labels) -> Labels | None:
+    """The labels that an array carries, if they can be matched. Falling back on positions gets a warning."""
+    names, original = table.classes, table.original_classes
+    if names is not None and (find_labels(names, expected) != MISSING).any():
+        return names
+    if original is not None and not np.array_equal(find_labels(original, expected), np.arange(len(original))):
+        why = "have been changed since" if names is None else f"are not the classes {listing(expected)}"
+        warn(
+            f"The columns were named {listing(original)}, but {why}, so they are taken for the classes in "
+            "sorted order. Pass classes= with the class of each column."
+        )
+    return None
+
+
+def with_column_names(values: Floats, table: object) -> Floats:
+    """`values`, carrying the names of the columns of `table`. A frame's default numbers are not names."""
+    names = column_classes(table, None, values.shape[-1])
+    if names is None or names.tolist() == list(range(len(names))):
+        return values
+    return Labelled.of(values, names)

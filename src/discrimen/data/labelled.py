@@ -1,0 +1,72 @@
+"""A NumPy array that knows the class of each column, for as long as that is certain."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from discrimen.data.arrays import Floats, Labels
+
+
+class Labelled(np.ndarray[Any, Any]):
+    """Scores or probabilities, with classes on the last axis.
+
+    Any view can reorder an array's columns in place, so no list of safe methods could keep labels true.
+    Each row has a fingerprint instead, and the labels hold only while every row still matches its own.
+    """
+
+    original_classes: Labels | None
+    _fingerprints: NDArray[np.uint64] | None
+
+    @classmethod
+    def of(cls, values: Floats, classes: Labels) -> "Labelled":
+        labelled = values.view(cls)
+        labelled.original_classes, labelled._fingerprints = classes, _fingerprints(values)
+        return labelled
+
+    @property
+    def classes(self) -> Labels | None:
+        """The class of each column, or None once the values or their order have changed."""
+        if self._fits() and np.array_equal(_fingerprints(self), np.asarray(self._fingerprints)):
+            return self.original_classes
+        return None
+
+    def _fits(self) -> bool:
+        if self._fingerprints is None or self.original_classes is None or self.dtype.kind != "f":
+            return False
+        return bool(self.shape == (*self._fingerprints.shape, len(self.original_classes)))
+
+    def __array_finalize__(self, source: object) -> None:
+        self.original_classes = getattr(source, "original_classes", None)
+        self._fingerprints = getattr(source, "_fingerprints", None)
+
+    def __getitem__(self, key: Any) -> Any:
+        part = super().__getitem__(key)
+        if isinstance(part, Labelled) and self._fits():
+            # The rows take their fingerprints along, which they match only if they are still whole.
+            whole_rows = isinstance(key, tuple) and len(key) == self.ndim and isinstance(key[-1], slice)
+            try:
+                part._fingerprints = np.asarray(self._fingerprints)[key[:-1] if whole_rows else key]
+            except IndexError:
+                part._fingerprints = None
+        return part
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False, /) -> Any:
+        """Sums and other reductions are plain arrays and numbers."""
+        if array.shape == self.shape:
+            return super().__array_wrap__(array, context, return_scalar)
+        return np.asarray(array)[()]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        plain, classes = np.asarray(self), self.classes
+        return (np.asarray, (plain,)) if classes is None else (Labelled.of, (plain, classes))
+
+    def __repr__(self) -> str:
+        return repr(np.asarray(self))
+
+
+def _fingerprints(values: Floats) -> NDArray[np.uint64]:
+    """The bits of a row's values, each times an odd number of its own, summed modulo 2⁶⁴."""
+    bits = np.asarray(values, np.float64).view(np.uint64)
+    multipliers = np.full(bits.shape[-1], 0x9E3779B97F4A7C15, np.uint64).cumprod()
+    return np.asarray(bits @ multipliers)
