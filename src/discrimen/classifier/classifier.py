@@ -24,7 +24,7 @@ class Classifier:
     priors: Floats
     features: Features
     scorer: Scorer
-    typicality: Typicality
+    yardstick: Typicality
     counts: Floats | None  # the training rows in each class; None for a model built from parameters
     notes: tuple[str, ...]  # what was fitted and what was left out, in plain words
 
@@ -49,3 +49,19 @@ class Classifier:
 
         with np.errstate(over="ignore"):
             return cells.by_blocks(of_block, len(self.classes))
+
+    def squared_distances(self, cells: Cells) -> Floats:
+        """(n_rows, n_classes), over the numeric cells that each row has."""
+        return self.yardstick.distances(cells).squared
+
+    def typicality(self, cells: Cells, per_class: bool = False) -> Floats:
+        """(n_rows,), or (n_rows, n_classes) if `per_class`."""
+
+        def of_block(block: Cells) -> Floats:
+            codes = self.features.codes_with_unseen(block)
+            return self.yardstick.chances(self.yardstick.distances(block), codes, per_class)
+
+        return cells.by_blocks(of_block, len(self.classes))
+
+    def posteriors_and_typicality(self, cells: Cells) -> tuple[Floats, Floats]:
+        return self.score(cells, "posterior"), self.typicality(cells)

@@ -1,7 +1,7 @@
 """The columns that a model takes, and how arrays and data frames become its input."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,8 @@ class Features:
     numeric: tuple[str, ...] | None = None  # None for a model fitted on a bare array
     categorical: tuple[str, ...] = ()
     levels: tuple[Labels, ...] = ()
+    # The user has said that the labels are classes, however few rows each has. Only a fit asks.
+    has_declared_classes: bool = field(default=False, compare=False)
 
     @classmethod
     def of_frame(cls, X: Any) -> "Features":
@@ -62,6 +64,13 @@ class Features:
         """For each categorical column, the position of each row's level among the model's, or ``MISSING``."""
         pairs = zip(cells.categories, self.levels, strict=True)
         return [column.recode(find_labels(column.levels, levels)) for column, levels in pairs]
+
+    def codes_with_unseen(self, cells: Cells) -> Sequence[Indices]:
+        """As `codes`, but a level that the model has not seen takes the code after its last."""
+        return [
+            np.where((codes == MISSING) & (column.codes != MISSING), len(levels), codes)
+            for codes, column, levels in zip(self.codes(cells), cells.categories, self.levels, strict=True)
+        ]
 
     def in_own_levels(self, cells: Cells) -> Cells:
         """A level that the model has not seen becomes unknown."""

@@ -23,6 +23,11 @@ from discrimen.errors import InputError
 from discrimen.model import Model, Predictor
 
 
+def is_categorical(y: Any) -> bool:
+    """Whether the labels have pandas' or Polars' categorical type."""
+    return type(getattr(y, "dtype", None)).__name__ in ("CategoricalDtype", "Categorical", "Enum")
+
+
 class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     priors: Priors | None
     _allow_gaps = True
@@ -75,6 +80,7 @@ class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[m
         """
         with self._all_or_nothing():
             rows, features = self._training_rows(X, y, sample_weight, reset=True)
+            features = replace(features, has_declared_classes=is_categorical(y))
             self._fit_source(replace(rows, groups=read_groups(groups, len(rows))), features)
         return self
 

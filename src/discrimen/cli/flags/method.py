@@ -17,11 +17,19 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True)
 class Method:
-    """Which model to fit. None and False mean that a flag was not given."""
+    """Which model to fit. A flag at its default was not given."""
 
     model: Annotated[Kind, Option(help="auto needs no tuning, and takes gaps and categories.")] = Kind.AUTO
     priors: Annotated[
         str | None, Option(metavar=PRIORS, help="Each class's prior. By default, its share of the rows.")
+    ] = None
+    flexible: Annotated[
+        bool | None,
+        Option(
+            "--flexible/--no-flexible",
+            help="auto: also try boundaries that no Gaussian classes give. It does by default.",
+            show_default=False,
+        ),
     ] = None
     shrinkage: Annotated[
         str | None,

@@ -1,12 +1,15 @@
 """How plausible a row is under the class that fits it best, as a tail probability."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from discrimen.data.arrays import Floats
+from discrimen.data.arrays import EPSILON, Floats, Indices
 from discrimen.data.cells import Cells, check_cells
 from discrimen.gaussian.density.densities import Densities, Distances
+from discrimen.gaussian.density.rarity import Rarity
 from discrimen.gaussian.density.scoring import careful_rows
 from discrimen.kernels.threads import row_blocks
 
@@ -22,17 +25,20 @@ class NormalLaw:
     freedom: Floats | None = None  # (n_classes,) the degrees of freedom of each covariance
 
     def __call__(self, distances: Distances) -> Floats:
-        from scipy.special import betainc, chdtrc
-
-        statistic, dimensions = distances.squared * self.contraction, np.maximum(distances.dimensions, 1)
-        if self.freedom is None:
-            chances = chdtrc(dimensions, statistic)
-        else:
-            chances = betainc(
-                (self.freedom - dimensions + 1) / 2, dimensions / 2, 1 / (1 + statistic / self.freedom)
-            )
-        best: Floats = chances.max(axis=1)
+        """(n_rows,) the best chance under any class."""
+        best: Floats = self.by_class(distances).max(axis=1)
         return best
+
+    def by_class(self, distances: Distances) -> Floats:
+        return _tail(distances.squared * self.contraction, np.maximum(distances.dimensions, 1), self.freedom)
+
+
+def _tail(statistic: Floats, dimensions: Any, freedom: Floats | None) -> Floats:
+    from scipy.special import betainc, chdtrc
+
+    if freedom is None:
+        return np.asarray(chdtrc(dimensions, statistic))
+    return np.asarray(betainc((freedom - dimensions + 1) / 2, dimensions / 2, 1 / (1 + statistic / freedom)))
 
 
 @dataclass(frozen=True)
@@ -50,7 +56,7 @@ class EmpiricalLaw:
     @classmethod
     def fit(cls, distances: Distances, weights: Floats, n_rows: float) -> "EmpiricalLaw":
         """`weights` is what each of `n_rows` held-out rows stands for."""
-        roots, spread = _cube_roots(distances)
+        roots, spread = (values[:, 0] for values in _cube_roots(_nearest(distances)))
         usable = (spread > 0) & (weights > 0)
         if not usable.any():
             return cls(1.0, np.zeros(1), np.log([0.5]))
@@ -62,6 +68,9 @@ class EmpiricalLaw:
         return cls(level, knots, np.log(at_least * n_rows / (n_rows + 1)))
 
     def __call__(self, distances: Distances) -> Floats:
+        return self.by_class(_nearest(distances))[:, 0]
+
+    def by_class(self, distances: Distances) -> Floats:
         roots, spread = _cube_roots(distances)
         statistic = (roots - self.level) * spread
         rate = max(1.0, -self.log_chances[-1]) / max(self.knots[-1], 0.5 * self.level, 1e-3)
@@ -70,24 +79,85 @@ class EmpiricalLaw:
         return np.where(spread > 0, chances, 1.0)
 
 
+@dataclass(frozen=True)
+class MemberLaw:
+    """The law of held-out rows' distances from their own class, once each class's usual size is taken out."""
+
+    contraction: Floats  # (n_classes,) one over that size
+    pooled: EmpiricalLaw
+
+    @classmethod
+    def fit(cls, own: Distances, codes: Indices, frequencies: Floats, n_classes: int) -> "MemberLaw":
+        """`own` has one column: each held-out row's distance from its class, `codes`.
+
+        The sizes are random effects, so a class with few rows takes mostly that of all classes.
+        """
+        roots, spread = (values[:, 0] for values in _cube_roots(own))
+        usable = (spread > 0) & (roots > 0) & np.isfinite(roots)
+        logs, weights = np.log(np.where(usable, roots, 1.0)), frequencies * usable
+        logs -= weights @ logs / max(weights.sum(), EPSILON)
+        counts, sums = (np.bincount(codes, weights * power, n_classes) for power in (1, logs))
+        means = sums / np.maximum(counts, EPSILON)
+        within = weights @ (logs - means[codes]) ** 2 / max(counts.sum() - np.count_nonzero(counts), 1)
+        between = (counts @ means**2 - within * (np.count_nonzero(counts) - 1)) / max(counts.sum(), 1)
+        doubt = max(float(within), EPSILON) / max(float(between), EPSILON**2)  # in rows
+        removed = np.minimum(weights, 1)
+        without_row = (sums[codes] - removed * logs) / (counts[codes] - removed + doubt)
+        scaled = own._replace(squared=own.squared * np.exp(-3 * without_row)[:, None])
+        pooled = EmpiricalLaw.fit(scaled, frequencies * np.isfinite(roots), float(frequencies.sum()))
+        return cls(np.exp(-3 * sums / (counts + doubt)), pooled)
+
+    def __call__(self, distances: Distances) -> Floats:
+        return self.pooled(distances._replace(squared=distances.squared * self.contraction))
+
+    def by_class(self, distances: Distances) -> Floats:
+        return self.pooled.by_class(distances._replace(squared=distances.squared * self.contraction))
+
+
+Law: TypeAlias = NormalLaw | EmpiricalLaw | MemberLaw
+
+
+def _nearest(distances: Distances) -> Distances:
+    return distances._replace(squared=distances.squared.min(axis=1, keepdims=True))
+
+
 def _cube_roots(distances: Distances) -> tuple[Floats, Floats]:
-    dimensions = np.broadcast_to(distances.dimensions, (len(distances.squared), 1))[:, 0]
-    return np.cbrt(distances.squared.min(axis=1) / np.maximum(dimensions, 1)), np.sqrt(dimensions)
+    dimensions = np.broadcast_to(distances.dimensions, (len(distances.squared), 1))
+    return np.cbrt(distances.squared / np.maximum(dimensions, 1)), np.sqrt(dimensions)
 
 
 @dataclass(frozen=True)
 class Typicality:
-    densities: Densities
-    law: NormalLaw | EmpiricalLaw
+    """What a row is measured against: class densities, the law of distances from them, and level counts."""
 
-    def __call__(self, cells: Cells) -> Floats:
-        result = np.empty(len(cells.numbers))
-        for block in row_blocks(len(result), careful_rows(self.densities)):
-            part = cells.numbers[block].astype(np.float64, copy=False)
+    densities: Densities
+    law: Law
+    member_law: MemberLaw | None = None  # for one class at a time, where `law` is of the nearest class
+    rarity: Rarity | None = None
+
+    def chances(self, distances: Distances, codes: Sequence[Indices], per_class: bool = False) -> Floats:
+        """(n_rows, n_classes) if `per_class`, and otherwise (n_rows,). `codes` are as `Rarity` takes them."""
+        with np.errstate(all="ignore"):
+            chances = (
+                (self.member_law or self.law).by_class(distances)
+                if per_class
+                else self.law(distances)[:, None]
+            )
+        if self.rarity is not None:
+            chances = self.rarity.combine(chances, codes)
+        return chances if per_class else chances[:, 0]
+
+    def distances(self, cells: Cells) -> Distances:
+        rows = cells.numbers
+        squared, dimensions = (
+            np.empty((len(rows), len(self.densities.means))),
+            np.empty((len(rows), 1), np.intp),
+        )
+        for block in row_blocks(len(rows), careful_rows(self.densities)):
+            part = rows[block].astype(np.float64, copy=False)
             check_cells(part, range(block.start, block.stop), cells.allow_gaps)
             with np.errstate(all="ignore"):
-                distances = self.densities.distances(part)
-                # A distance that overflowed is simply very large.
-                squared = np.where(np.isnan(distances.squared), np.inf, distances.squared)
-                result[block] = self.law(distances._replace(squared=squared))
-        return result
+                squared[block], _, dimensions[block] = self.densities.distances(part)
+        # A distance that overflowed is simply very large.
+        squared[np.isnan(squared)] = np.inf
+        return Distances(squared, self.densities.log_determinants, dimensions)

@@ -68,7 +68,7 @@ class Fit:
 
 
 def fit_gaussian(source: Source, rule: Rule, features: Features, priors: Priors | None = None) -> Fit:
-    if isinstance(source, Rows) and source.weights is None:
+    if isinstance(source, Rows) and source.weights is None and not features.has_declared_classes:
         check_not_identifier(len(source.labels.levels), len(source))
     return fit_moments(source.summarise(partial(Moments.of, form=rule.form)), rule, features, priors, source)
 
@@ -77,7 +77,7 @@ def fit_moments(
     moments: Moments, rule: Rule, features: Features, priors: Priors | None, source: Source | None = None
 ) -> Fit:
     """`source` lets the fit look at the rows again, where the rule or the rounding calls for it."""
-    shares = class_priors(moments.classes, moments.weight, priors)
+    shares = class_priors(moments.classes, moments.weight, priors, features.has_declared_classes)
     if moments.weight.sum() == len(moments.classes) and not moments.within.diagonal().any():
         raise InputError(
             "Each class has one row, which leaves no spread to estimate. Add more rows than classes."
@@ -97,8 +97,8 @@ def fit_moments(
     return Fit(estimation, *(estimated or estimation.thorough()), shares)
 
 
-def class_priors(classes: Labels, weight: Floats, priors: Priors | None) -> Floats:
-    """The priors as given, or else the class frequencies."""
+def class_priors(classes: Labels, weight: Floats, priors: Priors | None, declared: bool = False) -> Floats:
+    """The priors as given, or else the class frequencies. `declared` classes are never an identifier."""
     if not len(classes):
         raise InputError(
             "There are no rows, or every ",
@@ -109,7 +109,7 @@ def class_priors(classes: Labels, weight: Floats, priors: Priors | None) -> Floa
         raise InputError(
             f"The rows have only one class, {listing(classes)}. Give rows of two or more classes."
         )
-    if not (weight % 1).any():
+    if not (declared or (weight % 1).any()):
         check_not_identifier(len(classes), int(weight.sum()))
     return weight / weight.sum() if priors is None else read_priors(priors, len(classes), classes)
 

@@ -79,6 +79,9 @@ class Entry:
     def part(self, key: str, role: Any) -> Any:
         return self._decode(self.take(key), role)
 
+    def optional_part(self, key: str, role: Any) -> Any:
+        return None if self.is_null(key) else self.part(key, role)
+
     def parts(self, key: str, role: Any) -> tuple[Any, ...]:
         return tuple(self._decode(fields, role) for fields in self.values(key, dict))
 

@@ -23,6 +23,7 @@ def migrate(archive: ArchiveReader) -> dict[str, Any]:
     def gaussians(old: dict[str, Any]) -> dict[str, Any]:
         return {"kind": "gaussians", "densities": densities(old.pop("densities")), **old}
 
+    typicality: dict[str, Any]
     if kind == "gaussians":
         scorer = gaussians(likelihood)
         typicality = {"densities": scorer["densities"], "law": {"kind": "normal_law", **law}}
@@ -32,7 +33,8 @@ def migrate(archive: ArchiveReader) -> dict[str, Any]:
         typicality = {"densities": reference, "law": law}
     else:
         raise NewerError(f"a part of the unknown kind {kind!r}")
-    return manifest | {"scorer": scorer, "typicality": {"kind": "typicality", **typicality}}
+    typicality |= {"kind": "typicality", "member_law": None, "rarity": None}
+    return manifest | {"scorer": scorer, "typicality": typicality}
 
 
 def _ensemble(old: dict[str, Any], gaussians: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:

@@ -12,7 +12,8 @@ from discrimen.gaussian.covariance.factors.diagonal import DiagonalFactor
 from discrimen.gaussian.covariance.factors.low_rank import LowRankFactor
 from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.quadratic import Profile
-from discrimen.gaussian.density.typicality import EmpiricalLaw, NormalLaw, Typicality
+from discrimen.gaussian.density.rarity import Rarity
+from discrimen.gaussian.density.typicality import EmpiricalLaw, Law, MemberLaw, NormalLaw, Typicality
 from discrimen.io.model_file.archive import require
 from discrimen.io.model_file.entry import Entry
 
@@ -49,12 +50,25 @@ def _low_rank(entry: Entry) -> LowRankFactor:
 
 
 def _typicality(entry: Entry) -> Typicality:
-    densities, law = entry.part("densities", Densities), entry.part("law", NormalLaw | EmpiricalLaw)
+    densities, law = entry.part("densities", Densities), entry.part("law", Law)
     freedom = law.freedom if isinstance(law, NormalLaw) else None
     require(
         freedom is None or (freedom > len(densities.kept) - 1).all(), "its degrees of freedom are too few"
     )
-    return Typicality(densities, law)
+    return Typicality(
+        densities, law, entry.optional_part("member_law", MemberLaw), entry.optional_part("rarity", Rarity)
+    )
+
+
+def _rarity(entry: Entry) -> Rarity:
+    columns = zip(entry.values("counts", str), entry.features.levels, strict=True)
+    counts = tuple(entry.context.archive.array(name, len(levels)) for name, levels in columns)
+    require(all((column >= 0).all() for column in counts), "a count is negative")
+    return Rarity(counts)
+
+
+def _member_law(entry: Entry) -> MemberLaw:
+    return MemberLaw(entry.per_class("contraction"), entry.part("pooled", EmpiricalLaw))
 
 
 def _normal_law(entry: Entry) -> NormalLaw:
@@ -78,4 +92,6 @@ GAUSSIAN_CODECS: dict[str, tuple[type, Callable[[Entry], Any]]] = {
     "typicality": (Typicality, _typicality),
     "normal_law": (NormalLaw, _normal_law),
     "empirical_law": (EmpiricalLaw, _empirical_law),
+    "member_law": (MemberLaw, _member_law),
+    "rarity": (Rarity, _rarity),
 }

@@ -25,8 +25,9 @@ def write_classifier(classifier: Classifier, path: str | os.PathLike[str]) -> No
             for name, levels in zip(features.categorical, features.levels, strict=True)
         ],
     }
-    for name in ("priors", "counts", "scorer", "typicality"):
+    for name in ("priors", "counts", "scorer"):
         manifest[name] = encode_part(getattr(classifier, name), archive)
+    manifest["typicality"] = encode_part(classifier.yardstick, archive)
     with atomic_write(path) as file:
         archive.write(file, manifest)
 
