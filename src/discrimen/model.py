@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from discrimen.bayes.capacity import Capacity
 from discrimen.bayes.decision import Decision, choose
 from discrimen.bayes.loss import Loss, align_loss
 from discrimen.bayes.priors import Priors, read_priors
@@ -96,7 +97,7 @@ class Predictor:
         cells = self._cells(X)
         return self._classifier.score(cells, "scores", output_type(cells.numbers))
 
-    def decide(self, X: Any, loss: Loss) -> Decision:
+    def decide(self, X: Any, loss: Loss, *, data: Any = None, capacity: Capacity | None = None) -> Decision:
         """The action with the least expected loss.
 
         Parameters
@@ -104,15 +105,27 @@ class Predictor:
         X : array-like or data frame of shape (n_rows, n_features)
         loss : LossTable, mapping, data frame or array-like of shape (n_actions, n_classes)
             The actions of a bare matrix are the classes if it is square, and its row numbers otherwise.
+            Losses may depend on the row, as in `discrimen.decide`.
+        data : data frame or mapping, optional
+            The columns that the loss table names, as in ``"0.6*amount"``. The default is `X`.
+        capacity : mapping, optional
+            ``{action: the most rows it can take}``, for the least total expected loss within the limits.
 
         Returns
         -------
         Decision
         """
         classes = self._classifier.classes
-        actions, losses = align_loss(loss, len(classes), classes, square_means_classes=True)
         posteriors = self._classifier.score(self._cells(X), "posterior")
-        return choose(posteriors, actions, losses)
+        actions, losses = align_loss(
+            loss,
+            len(classes),
+            classes,
+            square_means_classes=True,
+            data=X if data is None else data,
+            n_rows=len(posteriors),
+        )
+        return choose(posteriors, actions, losses, capacity)
 
     def typicality(self, X: Any) -> Floats:
         """How plausible each row is under the class that fits it best, as a tail probability.
@@ -198,7 +211,7 @@ class Model(Predictor):
         ----------
         means : array-like of shape (n_classes, n_features)
         covariance : array-like of shape (n_features, n_features) or (n_classes, n_features, n_features)
-        priors : array-like of shape (n_classes,) or mapping, optional
+        priors : array-like of shape (n_classes,), mapping or "equal", optional
             In the order of `means`. The default is equal priors.
         classes : sequence of length n_classes, optional
             In the order of `means`; the model sorts them. The default is 0, 1, 2, …
@@ -214,7 +227,7 @@ class Model(Predictor):
 
         Parameters
         ----------
-        priors : array-like of shape (n_classes,) or mapping
+        priors : array-like of shape (n_classes,), mapping or "equal"
 
         Returns
         -------

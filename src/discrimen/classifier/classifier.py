@@ -58,7 +58,7 @@ class Classifier:
         """(n_rows,), or (n_rows, n_classes) if `per_class`."""
 
         def of_block(block: Cells) -> Floats:
-            codes = self.features.codes_with_unseen(block)
+            codes = self.features.codes(block)
             return self.yardstick.chances(self.yardstick.distances(block), codes, per_class)
 
         return cells.by_blocks(of_block, len(self.classes))

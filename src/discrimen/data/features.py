@@ -1,17 +1,26 @@
 """The columns that a model takes, and how arrays and data frames become its input."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from discrimen.data import frames
-from discrimen.data.arrays import Indices, Labels, as_real
+from discrimen.data.arrays import Floats, Indices, Labels, as_real
+from discrimen.data.below_limit import StandIns
 from discrimen.data.cells import Cells
 from discrimen.data.coded import MISSING, Coded
-from discrimen.data.labels import find_labels
+from discrimen.data.labels import label_text
 from discrimen.errors import InputError, listing, warn
+
+
+class Subset(NamedTuple):
+    """Where selected columns lie among those that a fit was given."""
+
+    width: int
+    positions: tuple[int, ...]  # ascending
 
 
 @dataclass(frozen=True)
@@ -22,6 +31,8 @@ class Features:
     numeric: tuple[str, ...] | None = None  # None for a model fitted on a bare array
     categorical: tuple[str, ...] = ()
     levels: tuple[Labels, ...] = ()
+    below_limit: StandIns | None = None  # None if cells such as <0.01 and ND are refused
+    subset: Subset | None = None  # after a selection; an array still has every column of the fit
     # The user has said that the labels are classes, however few rows each has. Only a fit asks.
     has_declared_classes: bool = field(default=False, compare=False)
 
@@ -31,13 +42,40 @@ class Features:
         return cls(len(numeric), numeric, categorical)
 
     @property
+    def width(self) -> int:
+        """How many columns an array must have."""
+        return self.n_numeric if self.subset is None else self.subset.width
+
+    @property
+    def positions(self) -> Sequence[int]:
+        """Of the numeric columns in such an array."""
+        return range(self.n_numeric) if self.subset is None else self.subset.positions
+
+    @property
     def names(self) -> tuple[str, ...]:
         """The numeric columns' names, made up as x0, x1, … where they have none."""
-        return tuple(f"x{j}" for j in range(self.n_numeric)) if self.numeric is None else self.numeric
+        return tuple(f"x{j}" for j in self.positions) if self.numeric is None else self.numeric
 
     def list(self, columns: Iterable[int]) -> str:
         """Some numeric columns for a message, by name or else by position."""
-        return listing(int(j) if self.numeric is None else self.numeric[j] for j in columns)
+        return listing(self.positions[j] if self.numeric is None else self.numeric[j] for j in columns)
+
+    def select(self, columns: Iterable[int]) -> "Features":
+        """Just these numeric columns, in their present order."""
+        kept = sorted(columns)
+        names = self.numeric and tuple(self.numeric[j] for j in kept)
+        subset = Subset(self.width, tuple(self.positions[j] for j in kept))
+        return replace(self, n_numeric=len(kept), numeric=names, subset=subset)
+
+    def narrow(self, numbers: Floats) -> Floats:
+        """The model's columns of an array that has every column of the fit."""
+        return numbers if self.subset is None else numbers.take(self.subset.positions, axis=-1)
+
+    def widen(self, values: Floats) -> Floats:
+        """Put zeros in the unselected columns of an array whose last axis runs over the model's."""
+        wide = np.zeros((*values.shape[:-1], self.width))
+        wide[..., self.positions] = values
+        return wide
 
     def read(self, X: Any) -> Cells:
         """Match a data frame's columns by name, and an array's by position."""
@@ -50,44 +88,58 @@ class Features:
         if self.categorical:
             raise InputError(f"This model has text columns ({listing(self.categorical)}). Pass a data frame.")
         rows = as_real(X, "X")
-        if rows.ndim != 2 or rows.shape[1] != self.n_numeric:
+        if rows.ndim != 2 or rows.shape[1] != self.width:
             raise InputError(
-                f"X has shape {rows.shape}, but the model takes rows of {self.n_numeric} features. "
+                f"X has shape {rows.shape}, but the model takes rows of {self.width} features. "
                 "Give a 2d array; for a single row, use [row]."
             )
-        return Cells(rows)
+        return Cells(self.narrow(rows))
 
     def read_frame(self, X: Any) -> Cells:
         return Cells(*frames.read_columns(X, self.names, self.categorical))
 
     def codes(self, cells: Cells) -> Sequence[Indices]:
-        """For each categorical column, the position of each row's level among the model's, or ``MISSING``."""
-        pairs = zip(cells.categories, self.levels, strict=True)
-        return [column.recode(find_labels(column.levels, levels)) for column, levels in pairs]
+        """For each categorical column, the position of each row's level among the model's, or ``MISSING``.
 
-    def codes_with_unseen(self, cells: Cells) -> Sequence[Indices]:
-        """As `codes`, but a level that the model has not seen takes the code after its last."""
-        return [
-            np.where((codes == MISSING) & (column.codes != MISSING), len(levels), codes)
-            for codes, column, levels in zip(self.codes(cells), cells.categories, self.levels, strict=True)
-        ]
+        A level that the model has not seen takes the position after its last.
+        """
+        return [column.recode(np.array(found, np.intp)) for column, found in self._found(cells)]
 
     def in_own_levels(self, cells: Cells) -> Cells:
         """A level that the model has not seen becomes unknown."""
         codes = self.codes(cells)
         own = cells._replace(categories=tuple(map(Coded, self.levels, codes)))
-        unseen = (np.array(codes) == MISSING) & (np.array([c.codes for c in cells.categories]) != MISSING)
-        return own.without(np.pad(unseen.T, ((0, 0), (self.n_numeric, 0)))) if unseen.any() else own
+        unseen = [column == len(levels) for column, levels in zip(codes, self.levels, strict=True)]
+        if not any(map(np.count_nonzero, unseen)):
+            return own
+        return own.without(np.pad(np.transpose(unseen), ((0, 0), (self.n_numeric, 0))))
 
     def unseen_levels(self, cells: Cells) -> set[tuple[str, str]]:
         """Pairs of column and level that the training rows did not have."""
+        columns = zip(self.categorical, self.levels, self._found(cells), strict=True)
         return {
-            (name, str(level))
-            for name, column, codes in zip(self.categorical, cells.categories, self.codes(cells), strict=True)
-            for level in column.levels[
-                np.unique(column.codes[(codes == MISSING) & (column.codes != MISSING)])
-            ]
+            (name, str(column.levels[code]))
+            for name, levels, (column, found) in columns
+            if len(levels) in found
+            for code in np.unique(column.codes).tolist()
+            if code != MISSING and found[code] == len(levels)
         }
+
+    def _found(self, cells: Cells) -> Iterator[tuple[Coded, Sequence[int]]]:
+        """Each categorical column, with the positions of its levels among the model's."""
+        for column, levels, known in zip(cells.categories, self.levels, self._level_positions, strict=True):
+            yield (
+                column,
+                [
+                    known[level] if level in known else known.get(label_text(level), len(levels))
+                    for level in column.levels.tolist()
+                ],
+            )
+
+    @cached_property
+    def _level_positions(self) -> Sequence[dict[Any, int]]:
+        exact = [{level: i for i, level in enumerate(levels.tolist())} for levels in self.levels]
+        return [{label_text(level): i for level, i in known.items()} | known for known in exact]
 
 
 def unseen_message(unseen: set[tuple[str, str]]) -> str:

@@ -19,6 +19,7 @@ from discrimen.data.coded import Coded
 from discrimen.data.features import Features
 from discrimen.data.labels import read_labels
 from discrimen.data.rows import Rows, Source, read_groups, read_weights
+from discrimen.data.spelling import warn_about_spelling
 from discrimen.errors import InputError
 from discrimen.model import Model, Predictor
 
@@ -82,6 +83,7 @@ class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[m
             rows, features = self._training_rows(X, y, sample_weight, reset=True)
             features = replace(features, has_declared_classes=is_categorical(y))
             self._fit_source(replace(rows, groups=read_groups(groups, len(rows))), features)
+            warn_about_spelling(self.classes_, self._classifier.features)
         return self
 
     def predict_log_proba(self, X: Any) -> Floats:
@@ -106,7 +108,7 @@ class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[m
 
         Parameters
         ----------
-        priors : array-like of shape (n_classes,) or mapping
+        priors : array-like of shape (n_classes,), mapping or "equal"
 
         Returns
         -------

@@ -25,7 +25,7 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
     shrinkage : float from 0 to 1 or "auto", optional
         Pull the covariance this far towards its mean variance times I, in the data's units. "auto" shrinks
         each class's correlations by Ledoit and Wolf's estimate.
-    priors : array-like of shape (n_classes,) or mapping, optional
+    priors : array-like of shape (n_classes,), mapping or "equal", optional
         The default is the class frequencies. Priors never reweight the covariance.
     n_components : int, optional
         How many canonical axes `transform` returns. The default is min(n_features, n_classes − 1).

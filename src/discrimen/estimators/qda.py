@@ -19,7 +19,7 @@ class QuadraticDiscriminantAnalysis(GaussianDiscriminant):
     shrinkage : float from 0 to 1 or "auto", optional
         Pull each covariance this far towards its mean variance times I, in the data's units. "auto" shrinks
         its correlations by Ledoit and Wolf's estimate.
-    priors : array-like of shape (n_classes,) or mapping, optional
+    priors : array-like of shape (n_classes,), mapping or "equal", optional
         The default is the class frequencies.
     reg_param : float from 0 to 1, default 0
         Finally pull each covariance this far towards I, in the data's units.

@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Self
 
+from discrimen.bayes.priors import Priors
 from discrimen.classifier.classifier import Classifier
 from discrimen.cli.flags.lists import parse_priors
 from discrimen.cli.flags.method import Kind, Method
@@ -19,7 +20,7 @@ _ONLY_FOR = {"pooling": [Kind.QDA], "reg_param": [Kind.QDA], "rank": [Kind.LDA],
 @dataclass(frozen=True)
 class ChosenModel:
     rule: Rule | None  # None for the automatic model
-    priors: dict[str, float] | None
+    priors: Priors | None
     flexible: bool = True
 
     @classmethod

@@ -21,7 +21,8 @@ class Method:
 
     model: Annotated[Kind, Option(help="auto needs no tuning, and takes gaps and categories.")] = Kind.AUTO
     priors: Annotated[
-        str | None, Option(metavar=PRIORS, help="Each class's prior. By default, its share of the rows.")
+        str | None,
+        Option(metavar=f"{PRIORS}|equal", help="Each class's prior. By default, its share of the rows."),
     ] = None
     flexible: Annotated[
         bool | None,

@@ -7,6 +7,8 @@ import numpy as np
 
 from discrimen.io.model_file.archive import ArchiveReader, NewerError
 
+_ADDED_KEYS = ("subset", "below_limit")
+
 
 def migrate(archive: ArchiveReader) -> dict[str, Any]:
     manifest = dict(archive.manifest)
@@ -34,7 +36,7 @@ def migrate(archive: ArchiveReader) -> dict[str, Any]:
     else:
         raise NewerError(f"a part of the unknown kind {kind!r}")
     typicality |= {"kind": "typicality", "member_law": None, "rarity": None}
-    return manifest | {"scorer": scorer, "typicality": typicality}
+    return manifest | {"scorer": scorer, "typicality": typicality} | dict.fromkeys(_ADDED_KEYS)
 
 
 def _ensemble(old: dict[str, Any], gaussians: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:

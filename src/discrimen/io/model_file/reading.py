@@ -11,7 +11,8 @@ import numpy as np
 from discrimen.classifier.classifier import Classifier
 from discrimen.classifier.parts import Scorer
 from discrimen.data.arrays import Labels
-from discrimen.data.features import Features
+from discrimen.data.below_limit import StandIns
+from discrimen.data.features import Features, Subset
 from discrimen.data.limits import MAX_CLASSES, MAX_FEATURES
 from discrimen.errors import InputError
 from discrimen.gaussian.density.typicality import Typicality
@@ -21,6 +22,7 @@ from discrimen.io.model_file.entry import Context, Entry
 from discrimen.io.model_file.format_1 import migrate
 
 _LABEL_TYPES = {"text": str, "integer": int, "float": float, "boolean": bool}
+_MOST_FIXED_WIDTH = 2**24  # characters
 
 
 def read_classifier(path: str | os.PathLike[str]) -> Classifier:
@@ -60,7 +62,8 @@ def _classifier(archive: ArchiveReader) -> Classifier:
 def _classes(entry: Entry) -> Labels:
     classes = _sorted(entry.values("values", _LABEL_TYPES[entry.take("type")]))
     require(2 <= len(classes) <= MAX_CLASSES, "its number of classes is out of range")
-    return entry.finish(np.array(classes))
+    is_bulky = len(classes) * max(len(str(label)) for label in classes) > _MOST_FIXED_WIDTH
+    return entry.finish(np.array(classes, object if is_bulky else None))
 
 
 def _features(entry: Entry) -> Features:
@@ -75,7 +78,24 @@ def _features(entry: Entry) -> Features:
     require(all(type(name) is str for name in names), "a name is not text")
     # Fixed-width text would spend the length of one long level on every level.
     levels = (column.finish(np.array(_sorted(column.values("levels", str)), object)) for column in columns)
-    return Features(n_numeric, numeric, names, tuple(levels))
+    subset = (
+        None if entry.is_null("subset") else _subset(Entry(entry.take("subset"), entry.context), n_numeric)
+    )
+    return Features(n_numeric, numeric, names, tuple(levels), _stand_ins(entry), subset)
+
+
+def _subset(entry: Entry, n_numeric: int) -> Subset:
+    width, positions = int(entry.number("width", MAX_FEATURES)), entry.values("positions", int)
+    ascending = all(a < b for a, b in pairwise([-1, *positions, width]))
+    require(ascending and len(positions) == n_numeric, "its selected columns do not fit")
+    return entry.finish(Subset(width, positions))
+
+
+def _stand_ins(entry: Entry) -> StandIns | None:
+    if entry.is_null("below_limit"):
+        return None
+    by_column = Entry(fields := entry.take("below_limit"), entry.context)
+    return {name: by_column.number(name) for name in fields}
 
 
 def _sorted(labels: tuple[Any, ...]) -> tuple[Any, ...]:

@@ -20,6 +20,8 @@ def write_classifier(classifier: Classifier, path: str | os.PathLike[str]) -> No
         "classes": _labels(classifier.classes),
         "n_numeric": features.n_numeric,
         "numeric": features.numeric,
+        "subset": features.subset and features.subset._asdict(),
+        "below_limit": None if features.below_limit is None else dict(features.below_limit),
         "categorical": [
             {"name": name, "levels": levels.tolist()}
             for name, levels in zip(features.categorical, features.levels, strict=True)
@@ -33,8 +35,10 @@ def write_classifier(classifier: Classifier, path: str | os.PathLike[str]) -> No
 
 
 def _labels(classes: Labels) -> dict[str, Any]:
+    if all(isinstance(label, str) for label in classes):
+        return {"type": "text", "values": classes.tolist()}
     values = np.array(classes.tolist()) if classes.dtype.kind in "OT" else classes
-    types = {"U": "text", "i": "integer", "u": "integer", "f": "float", "b": "boolean"}
+    types = {"i": "integer", "u": "integer", "f": "float", "b": "boolean"}
     if values.dtype.kind not in types:
         raise InputError(
             f"Labels such as {listing(classes, 2)} cannot be saved. "
