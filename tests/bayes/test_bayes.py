@@ -152,3 +152,27 @@ def test_prediction_sets_say_when_rows_are_too_few():
     with pytest.warns(dn.DiscrimenWarning, match="needs 9 per class: class 'b'"):
         sets = dn.prediction_sets([[0.5, 0.5], [1, 0]], held_out, labels, per_class=True)
     assert sets.tolist() == [[False, True], [True, True]]
+
+
+@pytest.mark.parametrize("per_class", [False, True])
+@pytest.mark.parametrize("sharpness", [0.3, 1, 4])
+def test_adaptive_sets_cover_and_are_never_empty(sharpness, per_class):
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(100):
+        honest = rng.normal(size=(400, 6)) * rng.choice([0.5, 4], (400, 1))
+        y, p = (honest + rng.gumbel(size=honest.shape)).argmax(axis=1), dn.posterior(sharpness * honest)
+        sets = dn.prediction_sets(p[200:], p[:200], y[:200], per_class=per_class, method="adaptive")
+        assert sets[np.arange(200), p[200:].argmax(axis=1)].all()
+        covered.append(sets[np.arange(200), y[200:]].mean())
+    assert 0.895 < np.mean(covered) < 0.95
+
+
+def test_adaptive_sets_grow_on_a_toss_up_even_if_the_classifier_is_seldom_wrong():
+    rng = np.random.default_rng(0)
+    p = rng.beta(0.05, 0.05, 2000)
+    held_out, y = np.c_[1 - p, p], (rng.random(2000) < p).astype(int)
+    rows = [[0.99, 0.01], [0.55, 0.45]]
+    assert dn.prediction_sets(rows, held_out, y).sum(axis=1).tolist() == [1, 0]
+    assert dn.prediction_sets(rows, held_out, y, method="adaptive").sum(axis=1).tolist() == [1, 2]
+    with pytest.raises(dn.InputError, match="'smallest', 'adaptive'"):
+        dn.prediction_sets(rows, held_out, y, method="aps")

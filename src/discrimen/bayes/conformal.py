@@ -2,19 +2,24 @@
 
 import math
 from collections.abc import Iterable
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from discrimen.bayes.held_out import read_held_out_labels, true_columns
 from discrimen.bayes.probabilities import read_probabilities
-from discrimen.data.arrays import Floats, Mask
-from discrimen.data.coded import MISSING
-from discrimen.data.labels import column_classes, find_labels, match_labels, read_labels
-from discrimen.errors import InputError, listing, warn
+from discrimen.data.arrays import Floats, Indices, Labels, Mask
+from discrimen.data.labels import column_classes, match_labels
+from discrimen.errors import InputError, Option, listing, warn
+
+SetMethod = Literal["smallest", "adaptive"]
+COVERAGE = 0.9
 
 # Keeps a product such as 10 × (1 − 0.9) from falling just short of a whole number.
 _SLACK = 1e-9
+_EVENLY = (np.arange(16) + 0.5) / 16
 
 
 def prediction_sets(
@@ -22,14 +27,15 @@ def prediction_sets(
     held_out_probabilities: ArrayLike,
     held_out_labels: ArrayLike,
     *,
-    coverage: float = 0.9,
+    coverage: float = COVERAGE,
     per_class: bool = False,
     classes: Iterable[Any] | None = None,
+    method: SetMethod = "smallest",
 ) -> Mask:
     """Sets of classes that hold the true one with at least a chosen probability.
 
     The guarantee needs only that the held-out rows took no part in fitting and come from the same
-    source as the new ones. A set may be empty.
+    source as the new ones.
 
     Parameters
     ----------
@@ -42,6 +48,10 @@ def prediction_sets(
         Give the guarantee within every true class, and not only over all rows together.
     classes : sequence of length n_classes, optional
         The class of each column. The default is a data frame's column names, or else the sorted labels.
+    method : {"smallest", "adaptive"}, default "smallest"
+        "smallest" keeps each class whose probability passes a threshold, so a set may be empty and misses
+        gather on hard rows. "adaptive" adds classes, from the most probable, until they hold enough of the
+        probability, so a set is never empty and grows on hard rows.
 
     Returns
     -------
@@ -49,41 +59,91 @@ def prediction_sets(
         Whether each class is in each row's set. Where the held-out rows are too few for the coverage,
         a class is always in, and a warning says so.
     """
-    if not 0 < coverage < 1:
-        raise InputError(f"coverage is {coverage}. Give a fraction between 0 and 1, such as 0.9.")
     new, held_out = read_probabilities(probabilities), read_probabilities(held_out_probabilities)
-    labels, n_classes = read_labels(held_out_labels), new.shape[-1]
-    if held_out.shape != (len(labels.codes), n_classes):
-        raise InputError(
-            f"The held-out probabilities have shape {held_out.shape}. "
-            f"Give a row for each of {len(labels.codes)} labels and a column for each of {n_classes} classes."
-        )
-    names = column_classes(probabilities, classes, n_classes)
-    held_out_names = column_classes(held_out_probabilities, classes, n_classes)
+    n_classes = new.shape[-1]
+    labels = read_held_out_labels(held_out_labels, held_out, n_classes)
+    names = column_classes(probabilities, classes, n_classes, labels.levels)
+    held_out_names = column_classes(held_out_probabilities, classes, n_classes, labels.levels)
     if names is None:
         names = labels.levels if held_out_names is None else held_out_names
     elif held_out_names is not None:
         held_out = held_out[:, match_labels(names, held_out_names, "the held-out probabilities")]
-    truth = labels.recode(find_labels(labels.levels, names))
-    if len(names) != n_classes or (truth == MISSING).any():
-        raise InputError(
-            f"The held-out labels ({listing(labels.levels)}) do not fit the {n_classes} columns. "
-            "Pass classes= with the class of each column."
-        )
-    given_to_truth = held_out[np.arange(len(truth)), truth]
-    groups = [given_to_truth[truth == k] for k in range(n_classes)] if per_class else [given_to_truth]
-    thresholds = np.array([_threshold(group, coverage) for group in groups])
-    if np.isinf(thresholds).any():
-        short = f"class {listing(names[np.isinf(thresholds)])}" if per_class else "every class"
-        warn(
-            f"Too few held-out rows for {coverage:g} coverage, which needs "
-            f"{math.ceil(coverage / (1 - coverage) - _SLACK)}{' per class' * per_class}: "
-            f"{short} is in every set. Hold out more rows or lower the coverage."
-        )
-    return new >= thresholds
+    truth = true_columns(labels, names, n_classes)
+    return SetRule.fit(held_out, truth, names, coverage, per_class, method)(new)
 
 
-def _threshold(given_to_truth: Floats, coverage: float) -> float:
-    misses_allowed = math.floor((len(given_to_truth) + 1) * (1 - coverage) + _SLACK)
-    rank = min(misses_allowed, len(given_to_truth))
-    return float(np.sort(given_to_truth)[rank - 1]) if rank else -math.inf
+@dataclass(frozen=True)
+class SetRule:
+    """A class is in a row's set if its *standing* there reaches the threshold.
+
+    The standing is the class's probability. In adaptive sets it is half of that, plus the probabilities of
+    all classes that rank below it.
+    """
+
+    method: SetMethod
+    thresholds: Floats  # one, or one for each class
+
+    @classmethod
+    def fit(
+        cls,
+        held_out: Floats,
+        truth: Indices,
+        classes: Labels,
+        coverage: float,
+        per_class: bool,
+        method: SetMethod,
+    ) -> Self:
+        if not 0 < coverage < 1:
+            raise InputError(
+                Option("coverage"), f" is {coverage}. Give a fraction between 0 and 1, such as 0.9."
+            )
+        if method not in get_args(SetMethod):
+            raise InputError(f"method is {method!r}. Give one of {listing(get_args(SetMethod))}.")
+        own = np.arange(len(truth)), truth
+        groups = [truth == k for k in range(len(classes))] if per_class else [np.ones(len(truth), np.bool_)]
+        given = held_out[own]
+        if method == "adaptive":
+            below = _ranked_below(held_out)[own]
+            thresholds = np.array([_adaptive_threshold(below[g], given[g], coverage) for g in groups])
+        else:
+            thresholds = np.array([_threshold(given[g], coverage) for g in groups])
+        if np.isinf(thresholds).any():
+            short = f"class {listing(classes[np.isinf(thresholds)])}" if per_class else "every class"
+            warn(
+                f"Too few held-out rows for {coverage:g} coverage, which needs "
+                f"{math.ceil(coverage / (1 - coverage) - _SLACK)}{' per class' * per_class}: "
+                f"{short} is in every set. Hold out more rows or lower the coverage."
+            )
+        return cls(method, thresholds)
+
+    def __call__(self, probabilities: Floats) -> Mask:
+        if self.method == "smallest":
+            return probabilities >= self.thresholds
+        sets = _ranked_below(probabilities) + probabilities / 2 >= self.thresholds
+        np.put_along_axis(sets, probabilities.argmax(axis=-1, keepdims=True), True, axis=-1)
+        return sets
+
+
+def _ranked_below(probabilities: Floats) -> Floats:
+    """For each class, the total of the less probable ones. Of two that tie, the first ranks higher."""
+    order = np.argsort(-probabilities, axis=-1, kind="stable")[..., ::-1]
+    totals = np.take_along_axis(probabilities, order[..., :-1], axis=-1).cumsum(axis=-1)
+    below = np.zeros_like(probabilities)
+    np.put_along_axis(below, order[..., 1:], totals, axis=-1)
+    return below
+
+
+def _threshold(standings: Floats, coverage: float) -> float:
+    misses_allowed = math.floor((len(standings) + 1) * (1 - coverage) + _SLACK)
+    rank = min(misses_allowed, len(standings))
+    return float(np.sort(standings)[rank - 1]) if rank else -math.inf
+
+
+def _adaptive_threshold(below: Floats, given: Floats, coverage: float) -> float:
+    """Low enough for the guarantee, and no higher than randomised adaptive sets would put it.
+
+    Those count a uniform share of a class's own probability in place of half. Without their threshold, a
+    classifier that is right often enough would get a single class even on a row that is a toss-up.
+    """
+    guaranteed = _threshold(below + given / 2, coverage)
+    return min(guaranteed, _threshold((below + given * _EVENLY[:, None]).ravel(), coverage))

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from discrimen.bayes.priors import Priors, log_of, read_priors
 from discrimen.data.arrays import Floats, as_real, output_type
-from discrimen.data.labels import column_classes, with_column_names
+from discrimen.data.labels import column_names, with_column_names
 from discrimen.errors import InputError, RowError
 from discrimen.kernels import worth_compiling
 
@@ -145,7 +145,7 @@ def _valid(scores: Floats) -> Floats:
 
 def _add_priors(values: Floats, priors: Priors, table: object) -> Floats:
     n_classes = values.shape[-1]
-    shares = read_priors(priors, n_classes, column_classes(table, None, n_classes))
+    shares = read_priors(priors, n_classes, column_names(table))
     possible = _valid(np.where(shares > 0, _valid(values), -np.inf))
     # Centre first, or huge scores would swallow the priors.
     result: Floats = possible - possible.max(axis=-1, keepdims=True) + log_of(shares)

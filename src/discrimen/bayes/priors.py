@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from discrimen.bayes.probabilities import read_probabilities
 from discrimen.data.arrays import Floats, Labels, as_floats
-from discrimen.data.labels import column_classes, match_labels
+from discrimen.data.labels import column_names, match_labels
 from discrimen.errors import InputError, listing, warn
 
 Priors: TypeAlias = ArrayLike | Mapping[Any, float]
@@ -85,7 +85,7 @@ def estimate_priors(probabilities: ArrayLike, training_priors: Priors) -> Floats
     if posteriors.ndim != 2 or not len(posteriors):
         raise InputError(f"The probabilities have shape {posteriors.shape}. Give rows × classes.")
     n_rows, n_classes = posteriors.shape
-    priors = read_priors(training_priors, n_classes, column_classes(probabilities, None, n_classes))
+    priors = read_priors(training_priors, n_classes, column_names(probabilities))
     if not priors.all():
         raise InputError(
             "A training prior is zero, which hides that class. Score the rows with positive ones."

@@ -86,6 +86,16 @@ def match_labels(classes: Sequence[Any] | Labels, given: Sequence[Any] | Labels,
     return positions
 
 
+def column_names(table: object) -> Labels | None:
+    """The labels of a data frame's columns, of a series, or of an array that carries them."""
+    if isinstance(table, Labelled):
+        return table.classes
+    header = getattr(table, "column_names", getattr(table, "columns", None))
+    if header is None and hasattr(table, "keys"):
+        header = table.keys()
+    return None if header is None else label_array(header)
+
+
 def column_classes(
     table: object, classes: Iterable[Any] | None, n_classes: int, expected: Labels | None = None
 ) -> Labels | None:
@@ -93,13 +103,11 @@ def column_classes(
 
     `expected` holds the labels that the caller will match by name, or by position if this gives None.
     """
-    header = getattr(table, "column_names", getattr(table, "columns", None))
-    if header is None and hasattr(table, "keys"):
-        header = table.keys()
-    if isinstance(table, Labelled):
-        header = table.classes if classes is not None or expected is None else _carried(table, expected)
+    if classes is None and expected is not None and isinstance(table, Labelled):
+        return _carried(table, expected)
+    header = column_names(table)
     if classes is None:
-        return None if header is None else label_array(header)
+        return header
     names = label_array(classes)
     if len(names) != n_classes or len(set(names.tolist())) != n_classes:
         raise InputError(f"classes must name each of the {n_classes} columns once, but is {listing(names)}.")
@@ -129,7 +137,7 @@ def _carried(table: Labelled, expected: Labels) -> Labels | None:
 
 def with_column_names(values: Floats, table: object) -> Floats:
     """`values`, carrying the names of the columns of `table`. A frame's default numbers are not names."""
-    names = column_classes(table, None, values.shape[-1])
+    names = column_names(table)
     if names is None or names.tolist() == list(range(len(names))):
         return values
     return Labelled.of(values, names)

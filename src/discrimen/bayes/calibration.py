@@ -1,0 +1,173 @@
+"""A temperature and class offsets that make another classifier's scores mean what they say."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from discrimen.bayes.held_out import read_held_out_labels, true_columns
+from discrimen.bayes.posterior import log_posterior, log_softmax, posterior, softmax
+from discrimen.data.arrays import Floats, Indices, Labels, as_floats, as_real, output_type
+from discrimen.data.labelled import Labelled
+from discrimen.data.labels import column_classes, column_names, find_labels, match_labels
+from discrimen.errors import InputError, counted, listing, warn
+
+_NEWTON_STEPS = 200
+_NO_GAIN = 1e-14  # in the mean log loss
+_HALVINGS = 60
+
+
+@dataclass(frozen=True, eq=False)
+class Calibrator:
+    """Calibrated probabilities are softmax(scores / temperature + offsets).
+
+    Attributes
+    ----------
+    temperature : float
+        Above 1 if the scores were overconfident.
+    offsets : ndarray of shape (n_classes,)
+        They sum to 0.
+    classes : ndarray of shape (n_classes,)
+    priors : ndarray of shape (n_classes,)
+        Each class's share of the held-out rows, which the calibrated probabilities hold.
+    """
+
+    temperature: float
+    offsets: Floats
+    classes: Labels
+    priors: Floats
+    _columns: Labels | None = field(default=None, repr=False)
+
+    def predict_proba(self, scores: ArrayLike) -> Floats:
+        """The calibrated probabilities of new rows.
+
+        Parameters
+        ----------
+        scores : array-like or data frame of shape (..., n_classes)
+            A data frame's columns are matched by name.
+
+        Returns
+        -------
+        ndarray of shape (..., n_classes)
+            In the order of `classes`, which it carries on to `decide` and `evaluate`.
+        """
+        values, names = as_real(scores, "The scores"), column_names(scores)
+        if values.shape[-1:] != self.classes.shape:
+            raise InputError(
+                f"The scores have shape {values.shape}. Give a column for each of {listing(self.classes)}."
+            )
+        if names is not None:
+            if (find_labels(names, self.classes) >= 0).all():
+                values = values[..., match_labels(self.classes, names, "the scores")]
+            elif self._columns is not None:
+                values = values[..., match_labels(self._columns, names, "the scores")]
+        calibrated = posterior(self._scores(values.astype(np.float64)))
+        return Labelled.of(np.asarray(calibrated, output_type(values)), self.classes)
+
+    def _scores(self, uncalibrated: Floats) -> Floats:
+        return uncalibrated / self.temperature + self.offsets
+
+
+def calibrate(scores: ArrayLike, y: ArrayLike, classes: Iterable[Any] | None = None) -> Calibrator:
+    """Fit a temperature and an offset for each class to held-out rows, by maximum likelihood.
+
+    Parameters
+    ----------
+    scores : array-like or data frame of shape (n_rows, n_classes)
+        Any classifier's logits, or the logs of its probabilities, for rows that it was not fitted to.
+    y : array-like of shape (n_rows,)
+        The true classes.
+    classes : sequence of length n_classes, optional
+        The class of each column. The default is a data frame's column names, or else the sorted labels.
+
+    Returns
+    -------
+    Calibrator
+    """
+    logs = np.asarray(log_posterior(as_floats(scores, "The scores")))
+    n_classes = logs.shape[-1]
+    labels = read_held_out_labels(y, logs, n_classes)
+    names = column_classes(scores, classes, n_classes, labels.levels)
+    names = labels.levels if names is None else names
+    calibrator = fit_calibrator(logs, true_columns(labels, names, n_classes), names)
+    return replace(calibrator, _columns=column_names(scores))
+
+
+def fit_calibrator(logs: Floats, truth: Indices, classes: Labels) -> Calibrator:
+    """`logs` are the log posteriors of the uncalibrated scores."""
+    possible = np.isfinite(logs[np.arange(len(truth)), truth])
+    if not possible.all():
+        warn(
+            f"Calibration left out {counted((~possible).sum(), 'held-out row')} whose true class has "
+            "probability 0, which no temperature can raise. To mend that, add a little to every probability."
+        )
+        logs, truth = logs[possible], truth[possible]
+    counts = np.bincount(truth, minlength=len(classes))
+    if not counts.all():
+        raise InputError(
+            f"No held-out row has the class {listing(classes[counts == 0])}, so it cannot be calibrated. "
+            "Hold out rows of every class."
+        )
+    targets = np.eye(len(classes))[truth]
+    sharpness, offsets = _maximise_likelihood(logs, targets)
+    if sharpness <= 0:
+        raise InputError(
+            "The scores do not favour the true classes of the held-out rows. Check that higher means more "
+            "probable, and that the labels belong to these rows and columns."
+        )
+    if ((sharpness * logs + offsets).argmax(axis=1) == truth).all():
+        warn(
+            "The scores separate the held-out classes without a mistake, so the temperature is a guess that "
+            "allows for one. Hold out more rows."
+        )
+        sharpness, offsets = _maximise_likelihood(logs, _with_one_mistake(logs, targets))
+    return Calibrator(1 / sharpness, offsets - offsets.mean(), classes, counts / counts.sum())
+
+
+def _with_one_mistake(logs: Floats, targets: Floats) -> Floats:
+    """Each row yields 1 / (n + 2) to its strongest rival, as in Laplace's rule of succession."""
+    rivals = np.where(targets > 0, -np.inf, logs)
+    doubt = np.isfinite(rivals.max(axis=1, keepdims=True)) / (len(logs) + 2)
+    doubted: Floats = (1 - doubt) * targets + doubt * np.eye(logs.shape[1])[rivals.argmax(axis=1)]
+    return doubted
+
+
+def _maximise_likelihood(logs: Floats, targets: Floats) -> tuple[float, Floats]:
+    """1 / temperature and the offsets, by Newton's method: the log loss is convex in them."""
+    possible = np.isfinite(logs)
+    gaps = np.where(possible, logs - logs.max(axis=1, keepdims=True), 0)
+    # The unit is the usual lead over the runner-up, so that huge scores do not start out saturated.
+    leads = -np.where(gaps < 0, gaps, -np.inf).max(axis=1)
+    unit = float(np.median(leads[np.isfinite(leads)])) if np.isfinite(leads).any() else 1.0
+    gaps /= unit
+
+    def scores(parameters: Floats) -> Floats:
+        return np.where(possible, parameters[0] * gaps + parameters[1:], -np.inf)
+
+    def log_loss(parameters: Floats) -> float:
+        return -float(log_softmax(scores(parameters))[targets > 0] @ targets[targets > 0]) / len(gaps)
+
+    parameters = np.append(min(unit, 1), np.zeros(logs.shape[1]))
+    loss = log_loss(parameters)
+    for _ in range(_NEWTON_STEPS):
+        gradient, hessian = _derivatives(gaps, softmax(scores(parameters)), targets)
+        step = np.linalg.lstsq(hessian, gradient)[0]
+        trials = (parameters - step / 2**halvings for halvings in range(_HALVINGS))
+        better = (trial for trial in trials if log_loss(trial) < loss)
+        if gradient @ step < _NO_GAIN or (improved := next(better, None)) is None:
+            break
+        parameters, loss = improved, log_loss(improved)
+    return float(parameters[0]) / unit, parameters[1:]
+
+
+def _derivatives(gaps: Floats, probabilities: Floats, targets: Floats) -> tuple[Floats, Floats]:
+    """The gradient and the Hessian of the mean log loss, with the sharpness first."""
+    excess = probabilities - targets
+    deviations = gaps - (probabilities * gaps).sum(axis=1, keepdims=True)
+    weighted = probabilities * deviations
+    mixed = weighted.sum(axis=0, keepdims=True)
+    among_offsets = np.diag(probabilities.sum(axis=0)) - probabilities.T @ probabilities
+    hessian = np.block([[np.vdot(weighted, deviations), mixed], [mixed.T, among_offsets]])
+    return np.append(np.vdot(excess, gaps), excess.sum(axis=0)) / len(gaps), hessian / len(gaps)
