@@ -161,3 +161,17 @@ def test_equal_priors(run, penguins, kind):
     assert_close(dn.load("plain").with_priors("equal").predict_proba(penguins), expected)
     with pytest.raises(dn.InputError, match="Give 'equal'"):
         dn.load("plain").with_priors("uniform")
+
+
+def test_losses_by_row_capacity_and_sets_are_the_librarys(run, write, folder, small_batches):
+    X, y = blobs(spread=1)
+    rows = write(X, y, fee=np.arange(len(y)) % 7)
+    run("fit train.csv --target y --ignore fee -o model --model qda")
+    (folder / "loss.csv").write_text("action,0,1,2\npass,0,fee,3*a\ncheck,0.1,0.1,0.1\n")
+    flags = "--loss loss.csv --capacity check=9 --sets train.csv --target y --adaptive"
+    table, model = run(f"predict model train.csv {flags}").table, dn.load("model")
+    decision = model.decide(rows, pd.read_csv("loss.csv"), capacity={"check": 9})
+    assert list(table.action) == list(decision.action)
+    assert_close(table.expected_loss, decision.risk)
+    sets = dn.prediction_sets(*[model.predict_proba(rows)] * 2, y, method="adaptive")
+    assert list(table.set) == ["|".join(map(str, np.flatnonzero(members))) for members in sets]

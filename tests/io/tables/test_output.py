@@ -1,9 +1,11 @@
 import csv
 import os
+import pty
 import stat
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -52,7 +54,7 @@ def test_formulas_are_guarded(verbatim, guard):
     assert cells == [guard + text for text in ["=name", *formulas]] + harmless
 
 
-@pytest.mark.parametrize("name", ["o.csv", "o.csv.gz", "o.parquet"])
+@pytest.mark.parametrize("name", ["o.csv", "o.csv.gz", "o.parquet", "o.xlsx"])
 def test_an_interrupted_run_leaves_the_old_file(name):
     def interrupted():
         with open_output(name, ["x"]) as output:
@@ -69,12 +71,72 @@ def test_an_interrupted_run_leaves_the_old_file(name):
     ("path", "names", "message"),
     [
         ("o.csv", ["a", "a"], "two columns named 'a'"),
-        ("o.xlsx", ["a"], "Cannot write"),
+        ("o.xlsx.gz", ["a"], "Cannot write"),
+        ("o.xlsx", list(map(str, range(16_385))), "16,384 columns"),
     ],
 )
 def test_refusals(path, names, message):
     with pytest.raises(InputError, match=message), open_output(path, names):
         pass
+
+
+def sheet_columns(names, columns, source=None):
+    with open_output("o.xlsx", names, source=source) as output:
+        output.write(columns)
+    cells = list(openpyxl.load_workbook("o.xlsx").active.iter_cols())
+    assert all(cell.data_type in "sn" and not cell.hyperlink for column in cells for cell in column)
+    return {name.value: [cell.value for cell in column] for name, *column in cells}
+
+
+def test_a_sheet_keeps_numbers_as_numbers_and_text_as_text():
+    texts = ["=1+1", "{=A1}", "<r>&</r>", "mailto:a"]
+    columns = {
+        "=text": (pa.array(texts), texts),
+        "float": (np.array([0.1, np.nan, -np.inf, 1e-300]), [0.1, None, "-inf", 1e-300]),
+        "float32": (pa.array([0.1, None, 2, 3], pa.float32()), [0.1, None, 2, 3]),
+        "id": (pa.array([2**62 + 1, 1, 2, None]), [str(2**62 + 1), "1", "2", None]),
+        "number label": (Coded(np.array([3, 7]), np.array([1, 0, -1, 0])), [7, 3, None, 3]),
+        "text label": (Coded(np.array(["3", "7"]), np.array([1, 0, -1, 0])), ["7", "3", None, "3"]),
+    }
+    written = sheet_columns(list(columns), [column for column, _ in columns.values()])
+    assert written == {name: expected for name, (_, expected) in columns.items()}
+
+
+def test_kept_text_becomes_numbers_in_a_sheet_only_where_nothing_is_lost():
+    with open_table(save("id;amount;grouped;sign\n007;1,25;1.234;-\n12;NA;5;?\n")) as table:
+        (batch,) = table.batches(verbatim=table.columns)
+        written = sheet_columns(table.columns, batch.verbatim, table)
+    assert written == {
+        "id": ["007", "12"],
+        "amount": [1.25, None],
+        "grouped": ["1.234", "5"],
+        "sign": ["-", "?"],
+    }
+
+
+def test_a_sheet_cuts_no_text_short():
+    with pytest.raises(InputError, match="Row 2 of column 'note' is too long"):
+        sheet_columns(["note"], [pa.array(["x" * 32_768])])
+
+
+def test_control_characters_reach_a_file_but_no_terminal():
+    ours, theirs = pty.openpty()
+    for path in (os.ttyname(theirs), "o.csv"):
+        with open_output(path, ["a\x1b[2J"], verbatim=True) as output:
+            output.write([pa.array(["é\x07\x9b\r"])])
+    shown = b""
+    while shown.count(b"\n") < 2:
+        shown += os.read(ours, 99)
+    os.close(ours), os.close(theirs)
+    assert shown.decode().split() == [r"a\x1b[2J", r"é\x07\x9b\r"]
+    assert Path("o.csv").read_bytes().decode() == 'a\x1b[2J\n"é\x07\x9b\r"\n'
+
+
+def test_a_full_disk_is_an_error_in_every_format():
+    for name in ("o.csv", "o.parquet", "o.xlsx"):
+        Path(name).symlink_to("/dev/full")
+        with pytest.raises(OSError, match="No space"), open_output(name, ["x"]) as output:
+            output.write([np.random.default_rng(0).random(2000)])
 
 
 @pytest.mark.parametrize("link", [Path.symlink_to, Path.hardlink_to])

@@ -5,7 +5,8 @@ from typing import Annotated
 from typer import Option
 
 from discrimen.cli.display.messages import say
-from discrimen.cli.flags.files import DataFiles, LossFile, ModelFile
+from discrimen.cli.flags.deciding import Deciding
+from discrimen.cli.flags.files import PRIORS, DataFiles, ModelFile
 from discrimen.cli.flags.reading import Reading
 from discrimen.cli.flags.writing import Writing
 
@@ -14,46 +15,51 @@ def predict(
     *,
     model: ModelFile,
     data: DataFiles,
-    loss: LossFile = None,
     priors: Annotated[
         str | None,
         Option(
-            metavar="LABEL=P,...|estimate",
+            metavar=f"{PRIORS}|equal|estimate",
             help="Each class's prior, in place of the model's; or estimate them from these rows.",
         ),
     ] = None,
+    deciding: Deciding,
     writing: Writing,
     reading: Reading,
 ) -> None:
     """Give each row's probabilities and least costly action."""
     from dataclasses import replace
+    from functools import partial
 
     from discrimen.analysis.prevalence import estimate_prevalence
     from discrimen.cli.display.results import open_results
     from discrimen.cli.flags.lists import class_priors, find_columns
     from discrimen.cli.flags.loss import read_loss
+    from discrimen.cli.flags.policy import Policy
+    from discrimen.cli.flags.scorer import Scorer
     from discrimen.io.model_file import read_classifier
     from discrimen.io.rows.new_rows import read_cells
 
-    writing.protect(model, *data, loss)
+    deciding.check()
+    writing.protect(model, *data, deciding.loss, deciding.sets)
     classifier = read_classifier(model)
-    losses = None if loss is None else read_loss(loss, reading, classifier.classes)
+    classes, read = classifier.classes, partial(read_cells, features=classifier.features)
+    loss = None if deciding.loss is None else read_loss(deciding.loss, reading, classes)
     if priors is not None and priors != "estimate":
-        classifier = replace(classifier, priors=class_priors(priors, classifier.classes))
+        classifier = replace(classifier, priors=class_priors(priors, classes))
     with reading.open(data) as table:
-        kept = find_columns(table, writing.keep)
-        with open_results(
-            writing.output, writing.verbatim, kept, classifier.classes, losses, "typicality"
-        ) as results:
+        kept, policy = find_columns(table, writing.keep), Policy(deciding, loss, classes, table)
+        further = [*policy.names, "typicality"]
+        with open_results(writing.output, writing.verbatim, table, kept, classes, further) as results:
             if priors == "estimate":
-                with read_cells(table, classifier.features, keep=kept, doing="Estimating priors") as batches:
+                with read(table, keep=kept, amounts=policy.amounts, doing="Estimating priors") as batches:
                     shares, basis = estimate_prevalence(classifier, batches)
-                named = (f"{label}={p:.4g}" for label, p in zip(classifier.classes, shares, strict=True))
+                named = (f"{label}={p:.4g}" for label, p in zip(classes, shares, strict=True))
                 say(f"Estimated priors, from {basis}: {', '.join(named)}")
                 classifier = replace(classifier, priors=shares)
-            with read_cells(table, classifier.features, keep=kept) as batches:
+            policy.learn(Scorer(classes, read, partial(classifier.score, output="posterior")), reading, kept)
+            with read(table, keep=kept, amounts=policy.amounts) as batches:
                 for batch, cells in batches:
                     with batch.placed():
-                        posteriors = classifier.score(cells, "posterior")
-                        typicality = classifier.typicality(cells)
-                    results.write(batch, posteriors, typicality)
+                        posteriors, typicality = classifier.posteriors_and_typicality(cells)
+                        results.write(batch, posteriors, [*policy.columns(batch, posteriors), typicality])
+    policy.say_savings()

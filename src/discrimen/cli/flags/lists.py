@@ -1,4 +1,4 @@
-"""Flags that hold lists: column names and priors."""
+"""Flags that hold lists: column names, priors and capacities."""
 
 import csv
 import re
@@ -14,6 +14,7 @@ from discrimen.io.tables.names import tidy
 
 # A label ends at the first "=number," so that it may itself hold commas and equals signs.
 _PRIOR = re.compile(r"(.+?)=\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*(?:,|$)", re.DOTALL)
+_LIMIT = re.compile(r"(.+?)=\s*(\d+)\s*(?:,|$)", re.DOTALL)
 
 
 def find_columns(table: Table, lists: Sequence[str] | None) -> list[str]:
@@ -44,3 +45,18 @@ def parse_priors(text: str, flag: str = "--priors") -> Any:
 
 def class_priors(text: str, classes: Labels, flag: str = "--priors") -> Floats:
     return read_priors(parse_priors(text, flag), len(classes), classes)
+
+
+def parse_capacity(lists: Sequence[str]) -> dict[str, float]:
+    capacity: dict[str, float] = {}
+    for text in lists:
+        if not text or _LIMIT.sub("", text).strip():
+            raise InputError(
+                f"--capacity is {text!r}. Give each limited action with a whole number in plain digits, "
+                "as in review=2000,call=50."
+            )
+        for action, limit in _LIMIT.findall(text):
+            if tidy(action) in capacity:
+                raise InputError(f"--capacity names {tidy(action)!r} twice. Give each action once.")
+            capacity[tidy(action)] = float(limit)
+    return capacity

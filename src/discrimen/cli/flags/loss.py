@@ -2,13 +2,31 @@
 
 from collections.abc import Iterable
 
+from discrimen.bayes.amounts import CELL_FORMS
 from discrimen.bayes.loss import LossTable
 from discrimen.cli.flags.reading import Reading
-from discrimen.io.tables.losses import read_loss_cells
+from discrimen.errors import InputError
+from discrimen.io.tables import Table
+from discrimen.io.tables.losses import LossCells, read_loss_cells, respelled
 from discrimen.io.tables.options import ReadOptions
 
 
 def read_loss(path: str, reading: Reading, classes: Iterable[object]) -> LossTable:
+    return loss_table(loss_cells(path, reading), classes)
+
+
+def loss_cells(path: str, reading: Reading) -> LossCells:
     """The data's layout is not this file's, so only the encoding and the decimal mark are shared."""
-    options = ReadOptions(reading.encoding, decimal=reading.decimal)
-    return LossTable(read_loss_cells(path, options, [str(label) for label in classes]))
+    return read_loss_cells(path, ReadOptions(reading.encoding, decimal=reading.decimal))
+
+
+def loss_table(cells: LossCells, classes: Iterable[object]) -> LossTable:
+    return LossTable(respelled(cells, [str(label) for label in classes]))
+
+
+def find_amounts(table: Table, loss: LossTable | None) -> list[str]:
+    """The columns that the losses name, as `table` spells them."""
+    try:
+        return [] if loss is None else [table.find(name) for name in loss.amounts]
+    except InputError as error:
+        raise InputError("The loss table names a column, but ", *error.args, f" {CELL_FORMS}") from None

@@ -1,52 +1,106 @@
 """A table of another classifier's scores or probabilities, with one column per class."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 import numpy as np
 
-from discrimen.bayes.posterior import posterior
+from discrimen.bayes.calibration import Calibrator, fit_calibrator
+from discrimen.bayes.posterior import log_posterior, posterior
 from discrimen.bayes.priors import log_of
 from discrimen.bayes.probabilities import read_probabilities
 from discrimen.cli.display.messages import say
 from discrimen.cli.display.results import PREDICTED, PROBABILITY_OF
 from discrimen.cli.flags.files import Holds
 from discrimen.cli.flags.lists import class_priors
+from discrimen.cli.flags.reading import Reading
+from discrimen.cli.flags.scorer import Scorer
 from discrimen.data.arrays import Floats, Labels
+from discrimen.data.cells import Cells
 from discrimen.data.coded import encode
 from discrimen.data.target import are_integers, as_integers, row_counters
-from discrimen.errors import InputError, listing, warn
-from discrimen.io.tables import Table
+from discrimen.errors import InputError, counted, listing, warn
+from discrimen.io.tables import Batch, Table
 
 
 class ScoreTable:
-    """`columns` are those of `table` that are not `others`, in the order of their sorted `classes`."""
+    """The columns of `table` but for `others` and `target`, in the order of their sorted `classes`."""
 
-    def __init__(
+    def __init__(self, table: Table, holds: Holds, others: Collection[str], target: str | None) -> None:
+        if target is not None:
+            with suppress(InputError):  # Only held-out rows must have it.
+                others = {*others, table.find(target)}
+        self.classes, self._columns = _class_columns(table, others)
+        self._holds, self._is_checked = holds, False
+        self._calibrator: Calibrator | None = None
+        self._priors: Floats | None = None  # to add to the scores, as logs
+
+    def replace_priors(self, new: str | None, old: str | None, *, will_calibrate: bool) -> None:
+        if old is not None and will_calibrate:
+            raise InputError(
+                "--calibrate replaces the training priors by the class shares of the held-out rows. "
+                "Leave out --training-priors."
+            )
+        if new is None:
+            if old is not None:
+                raise InputError("--training-priors changes nothing alone. Give the new ones with --priors.")
+            return
+        self._priors = class_priors(new, self.classes)
+        if old is not None:
+            self._take_out(class_priors(old, self.classes, "--training-priors"))
+        elif not will_calibrate:
+            _question_adding_priors(self._holds)
+
+    def calibrate(self, path: str, target: str, reading: Reading) -> None:
+        logs, truth = Scorer(self.classes, self.read, self._logs).held_out(path, target, reading)
+        self._calibrator = fit_calibrator(logs, truth, self.classes)
+        self._take_out(self._calibrator.priors)
+        say(f"Calibrated on {counted(len(truth), 'row')}: temperature {self._calibrator.temperature:.4g}.")
+
+    @contextmanager
+    def read(
         self,
         table: Table,
-        holds: Holds,
-        others: Collection[str],
-        priors: str | None,
-        training_priors: str | None,
-    ) -> None:
-        self.classes, self.columns = _class_columns(table, others)
-        self._holds, self._is_checked = holds, False
-        self._priors = _priors_to_add(holds, self.classes, priors, training_priors)
+        *,
+        labels: Sequence[str] = (),
+        keep: Sequence[str] = (),
+        amounts: Sequence[str] = (),
+        doing: str,
+    ) -> Iterator[Iterator[tuple[Batch, Cells]]]:
+        unread = table.batches([*self._columns, *amounts], (), labels, keep, allow_infinite=True)
+        with table.watch(unread, doing) as batches:
+            yield ((batch, Cells(batch.numbers[:, : len(self._columns)])) for batch in batches)
 
-    def posteriors(self, values: Floats) -> Floats:
+    def posteriors(self, cells: Cells) -> Floats:
+        if self._calibrator is not None:
+            return posterior(self._calibrator._scores(self._scores(cells)), self._priors)
+        if self._holds == Holds.PROBABILITIES and self._priors is None:
+            return read_probabilities(cells.numbers)
+        return posterior(self._scores(cells), self._priors)
+
+    def _logs(self, cells: Cells) -> Floats:
+        return log_posterior(self._scores(cells))
+
+    def _scores(self, cells: Cells) -> Floats:
         if self._holds == Holds.PROBABILITIES:
-            probabilities = read_probabilities(values)
-            return probabilities if self._priors is None else posterior(log_of(probabilities), self._priors)
+            return log_of(read_probabilities(cells.numbers))
         if not self._is_checked:
-            self._question_scores(values)
+            self._question_scores(cells.numbers)
             self._is_checked = True
-        return posterior(values, self._priors)
+        return cells.numbers
+
+    def _take_out(self, held: Floats) -> None:
+        """New priors replace those that the scores hold."""
+        if not held.all():
+            raise InputError("--training-priors holds a zero, which cannot be undone. Give positive ones.")
+        if self._priors is not None:
+            self._priors = self._priors / held / (self._priors / held).sum()
 
     def _question_scores(self, values: Floats) -> None:
         """Any numbers are valid scores, so the usual mistakes would otherwise pass in silence."""
         if (values >= 0).all() and np.allclose(values.sum(axis=1), 1, atol=0.02):
             warn("These scores sum to 1 in each row. If they are probabilities, pass --from probabilities.")
-        if counters := row_counters(self.columns, values):
+        if counters := row_counters(self._columns, values):
             warn(f"Column {listing(counters)} counts the rows, yet is read as a class. Pass it to --keep.")
 
 
@@ -70,24 +124,10 @@ def _class_columns(table: Table, others: Collection[str]) -> tuple[Labels, list[
     return classes, [columns[at] for at in codes.argsort()]
 
 
-def _priors_to_add(holds: Holds, classes: Labels, new: str | None, old: str | None) -> Floats | None:
-    if new is None:
-        if old is not None:
-            raise InputError("--training-priors changes nothing alone. Give the new ones with --priors.")
-        return None
-    priors = class_priors(new, classes)
-    if old is None:
-        if holds == Holds.PROBABILITIES:
-            raise InputError(
-                "Probabilities already hold priors, so --priors would count them twice. Give the ones to "
-                "replace, usually each class's share of the training rows, with --training-priors."
-            )
-        say(
-            "Priors are added as logs. If the scores already hold some, as logits do, pass --training-priors."
+def _question_adding_priors(holds: Holds) -> None:
+    if holds == Holds.PROBABILITIES:
+        raise InputError(
+            "Probabilities already hold priors, so --priors would count them twice. Give the ones to "
+            "replace, usually each class's share of the training rows, with --training-priors."
         )
-        return priors
-    held = class_priors(old, classes, "--training-priors")
-    if not held.all():
-        raise InputError("--training-priors holds a zero, which cannot be undone. Give positive ones.")
-    ratios: Floats = priors / held / (priors / held).sum()
-    return ratios
+    say("Priors are added as logs. If the scores already hold some, as logits do, pass --training-priors.")

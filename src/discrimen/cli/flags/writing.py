@@ -17,7 +17,9 @@ class Writing:
     ] = None
     output: Annotated[
         str | None,
-        Option("--output", "-o", metavar="FILE", help="A CSV, TSV or Parquet file, in place of printing."),
+        Option(
+            "--output", "-o", metavar="FILE", help="A CSV, TSV, Parquet or xlsx file, in place of printing."
+        ),
     ] = None
     verbatim: Annotated[
         bool, Option("--verbatim", help="Put no apostrophe before text that a spreadsheet would run.")

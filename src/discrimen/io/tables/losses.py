@@ -3,57 +3,95 @@
 import math
 import os
 from collections.abc import Collection, Sequence
+from typing import TypeAlias
 
+from discrimen.bayes.amounts import CELL_FORMS, split_cell
+from discrimen.bayes.loss import names_actions, names_true_classes
 from discrimen.data.coded import MISSING
 from discrimen.errors import InputError
+from discrimen.io.tables.arrays import Arrow, from_texts, is_number, to_floats
+from discrimen.io.tables.batch import Batch
+from discrimen.io.tables.levels import cell_texts
 from discrimen.io.tables.limits import MAX_LOSS_CELLS
+from discrimen.io.tables.numbers import BadCell, NumberStyle, numeric_votes
 from discrimen.io.tables.options import ReadOptions
 from discrimen.io.tables.table import open_table
 
+LossCells: TypeAlias = dict[str, dict[str, float | str]]
 
-def read_loss_cells(
-    path: str | os.PathLike[str], options: ReadOptions | None = None, classes: Sequence[str] = ()
-) -> dict[str, dict[str, float]]:
-    """The loss of each action for each true class, in file order, whichever way round the file is.
 
-    A class that the file has in another letter case is spelled as in `classes`.
-    """
-    rows: dict[str, dict[str, float]] = {}
+def read_loss_cells(path: str | os.PathLike[str], options: ReadOptions | None = None) -> LossCells:
+    """The loss of each action for each true class, in file order, whichever way round the file is."""
+    rows: LossCells = {}
     with open_table(path, options) as table:
         corner, *columns = table.columns
-        if corner.lower() not in ("action", "true"):
+        if not (names_actions(corner) or names_true_classes(corner)):
             raise InputError(
                 f"{table.name}: the corner cell of a loss table must say what its rows are. Write 'action' "
                 "if rows are actions and columns are true classes, or 'true' if rows are true classes and "
                 "columns are actions."
             )
-        for batch in table.batches(numeric=columns, labels=[corner]):
+        for batch in table.batches(labels=[corner], verbatim=columns):
             if (len(rows) + len(batch)) * max(len(columns), 1) > MAX_LOSS_CELLS:
                 raise InputError(
                     f"{table.name} is past the limit of {MAX_LOSS_CELLS:,} losses. Is it a loss table?"
                 )
             levels, codes = batch.labels[0]
-            for row, losses in enumerate(batch.numbers.tolist()):
-                if codes[row] == MISSING:
+            losses = {
+                column: _read_column(cells, table.style, batch, column)
+                for column, cells in zip(columns, batch.verbatim, strict=True)
+            }
+            for row, code in enumerate(codes):
+                if code == MISSING:
                     raise InputError(
                         f"{batch.place(row)}, column {corner!r}: the row has no name. Give it one."
                     )
-                if (name := str(levels[codes[row]])) in rows:
+                if (name := str(levels[code])) in rows:
                     raise InputError(f"{batch.place(row)}: {name!r} has a second row. Keep only one.")
-                rows[name] = dict(zip(columns, losses, strict=True))
-                if gaps := [column for column, loss in rows[name].items() if math.isnan(loss)]:
-                    raise InputError(
-                        f"{batch.place(row)}, column {gaps[0]!r}: the loss is missing. Write 0 for no loss."
-                    )
+                rows[name] = {column: cells[row] for column, cells in losses.items()}
     if not rows or not columns:
         raise InputError(f"{table.name} holds no losses. Give one for each action and true class.")
-    if corner.lower() == "true":
-        rows = {action: {label: losses[action] for label, losses in rows.items()} for action in columns}
-    labels = _respelled(next(iter(rows.values())), classes)
-    return {action: dict(zip(labels, losses.values(), strict=True)) for action, losses in rows.items()}
+    if names_true_classes(corner):
+        return {action: {label: losses[action] for label, losses in rows.items()} for action in columns}
+    return rows
 
 
-def _respelled(labels: Collection[str], classes: Sequence[str]) -> list[str]:
+def _read_column(cells: Arrow, style: NumberStyle, batch: Batch, column: str) -> list[float | str]:
+    """Numbers and multiples of columns, which are both written in the file's own `style`."""
+    if is_number(cells.type):
+        names, multiples = [""] * len(cells), to_floats(cells)
+    else:
+        texts = cell_texts(cells)
+        is_word = numeric_votes(from_texts(texts)) < 0
+        terms = [split_cell(text) if word else (text, "") for text, word in zip(texts, is_word, strict=True)]
+        names = [name for _, name in terms]
+        try:
+            multiples = style.parse(from_texts([multiple for multiple, _ in terms]))
+        except BadCell as bad:
+            advice = (
+                bad.complaint
+                if "--decimal" in bad.complaint
+                else f"{texts[bad.index]!r} is no loss. {CELL_FORMS}"
+            )
+            raise InputError(f"{batch.place(bad.index)}, column {column!r}: {advice}") from None
+    losses: list[float | str] = []
+    for row, (multiple, name) in enumerate(zip(multiples.tolist(), names, strict=True)):
+        if not math.isfinite(multiple):
+            raise InputError(
+                f"{batch.place(row)}, column {column!r}: the loss is missing or infinite. "
+                "Write 0 for no loss, and a large number to rule an action out."
+            )
+        losses.append(f"{multiple!r}*{name}" if name else multiple)
+    return losses
+
+
+def respelled(cells: LossCells, classes: Sequence[str]) -> LossCells:
+    """With a class that the file has in another letter case spelled as in `classes`."""
+    labels = _spellings(next(iter(cells.values())), classes)
+    return {action: dict(zip(labels, losses.values(), strict=True)) for action, losses in cells.items()}
+
+
+def _spellings(labels: Collection[str], classes: Sequence[str]) -> list[str]:
     """Letter case is overlooked only if it tells no two labels apart, as it does hid and hId."""
     spelling = {label.casefold(): label for label in classes}
     if len(spelling) < len(classes) or len({label.casefold() for label in labels}) < len(labels):
