@@ -7,14 +7,26 @@ from typing import Any
 import numpy as np
 
 from discrimen.data.arrays import Floats, as_real
+from discrimen.data.below_limit import StandIns, refuse_marks, replace_marks
 from discrimen.data.coded import MISSING, Coded, encode
 from discrimen.data.labels import label_text
+from discrimen.data.records import is_pandas, read_records
+from discrimen.data.records import is_records as is_records
 from discrimen.errors import InputError, listing
 
+# Up to this many rows, fetching each column costs more than going through the cells in Python.
+_FEW_ROWS = 16
+_SINGLE_TYPES = {"float32", "Float32", "float[pyarrow]"}
+_PLAIN_TYPES = {"str", "float", "int", "bool", "NoneType", "NAType"}
 
-def has_names(X: object) -> bool:
+
+def has_names(X: Any) -> bool:
     """Whether X is a data frame whose columns are all named by text."""
-    names = getattr(X, "column_names", getattr(X, "columns", None))
+    names = (
+        X.columns.tolist()
+        if is_pandas(X, "DataFrame")
+        else getattr(X, "column_names", getattr(X, "columns", None))
+    )
     return names is not None and all(isinstance(name, str) for name in names)
 
 
@@ -38,8 +50,13 @@ def split_columns(X: Any) -> tuple[tuple[str, ...], tuple[str, ...]]:
 
 
 def read_columns(
-    X: Any, numeric: Sequence[str], categorical: Sequence[str]
+    X: Any, numeric: Sequence[str], categorical: Sequence[str], stand_ins: StandIns | None = None
 ) -> tuple[Floats, tuple[Coded, ...]]:
+    """The named columns of a data frame or of records."""
+    if is_records(X):
+        return read_records(X, numeric, categorical, stand_ins)
+    if records := _as_records(X, numeric, categorical):
+        return read_records(records, numeric, categorical, stand_ins)
     import narwhals as nw
 
     frame = _frame(X)
@@ -51,8 +68,22 @@ def read_columns(
     cells = np.full((len(frame), len(numeric)), np.nan, np.float32 if single else np.float64, order="F")
     for j, name in enumerate(numeric):
         observed, values = _observed(frame[name])
-        cells[observed, j] = as_real(values, f"The values of column {name!r}")
+        cells[observed, j] = as_real(replace_marks(name, values, stand_ins), f"The values of column {name!r}")
     return cells, tuple(_coded(frame[name]) for name in categorical)
+
+
+def _as_records(X: Any, numeric: Sequence[str], categorical: Sequence[str]) -> list[dict[str, Any]]:
+    """A few rows of plain values from pandas. It is empty for any frame that has to be read by column."""
+    if not is_pandas(X, "DataFrame") or len(X) > _FEW_ROWS:
+        return []
+    names, wanted = X.columns.tolist(), (*numeric, *categorical)
+    if len(set(names)) < len(names) or not set(names).issuperset(wanted):
+        return []
+    if numeric and X[numeric[0]].dtype.name in _SINGLE_TYPES:  # Python's floats would hide the type.
+        return []
+    records = [dict(zip(names, row, strict=True)) for row in X.to_numpy(object).tolist()]
+    types = {type(record[name]).__name__ for record in records for name in wanted}
+    return records if types <= _PLAIN_TYPES else []
 
 
 def _frame(X: Any) -> Any:
@@ -89,6 +120,7 @@ def _holds_numbers(column: Any) -> bool:
         ) from None
     if all(isinstance(level, numbers.Number) and not isinstance(level, bool) for level in levels):
         return True
+    refuse_marks(column.name, levels)
     words = sorted(str(level) for level in levels if not _spells_number(level))
     if words and len(levels) > 10 * len(words):
         raise InputError(
