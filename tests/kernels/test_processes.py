@@ -17,7 +17,7 @@ import pytest
 
 import discrimen.kernels
 from discrimen.kernels.moments import class_moments
-from discrimen.kernels.scores import linear_scores
+from discrimen.kernels.scores import linear_plan
 from discrimen.kernels.target import find_geometry
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
@@ -35,7 +35,7 @@ def job():
     def fit_and_score():
         X = np.random.default_rng(0).normal(size=(250_000, 3))
         _, means, scatter = class_moments(X, np.arange(len(X)) % 4, 4, None, "pooled")
-        out, _ = linear_scores(X, means[0], means, np.zeros(4), normalise=True, limit=np.inf, dtype=float)
+        out, _ = linear_plan(means[0], means).run(X, np.zeros(4), normalise=True)
         return joblib.hash((scatter, out))
 
     return fit_and_score
@@ -170,9 +170,9 @@ def test_a_second_process_compiles_nothing(job):
     job()
     code = """
 import numpy as np
-from discrimen.kernels.scores import linear_block, linear_scores
+from discrimen.kernels.scores import linear_block, linear_plan
 for X in (np.ones((1, 1)), np.ones((9, 2), np.int8, order="F")[:, :1]):
-    linear_scores(X, [0], [[0], [1]], [0, 0], normalise=False, limit=1, dtype=np.float32)
+    linear_plan([0], np.eye(2, 1)).run(X, [0, 0], limit=1, dtype=np.float32)
 print(len(linear_block.stats.cache_hits), len(linear_block.stats.cache_misses))
 """
     assert python(code) == "1 0"

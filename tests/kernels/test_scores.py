@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from discrimen.kernels.scores import linear_scores, quadratic_scores, softmax
+from discrimen.kernels.scores import diagonal_plan, linear_plan, shared_plan, softmax, triangular_plan
 
 pytestmark = pytest.mark.filterwarnings("error")
 DIAGONAL_KINDS = ["linear", "diagonal", "shared diagonal", "student diagonal"]
@@ -27,19 +27,28 @@ class Scorer:
         else:
             self.weights = rng.normal(size=(count, p)) / np.sqrt(p)
 
-    def __call__(self, X, normalise=False, limit=np.inf, dtype=np.float64):
-        options = {"normalise": normalise, "limit": limit, "dtype": dtype}
+    def plan(self):
         if self.is_linear:
-            return linear_scores(X, self.means[0], self.weights, self.offsets, **options)
-        return quadratic_scores(X, self.means, self.weights, self.offsets, self.slopes, self.rates, **options)
+            return linear_plan(self.means[0], self.weights)
+        if self.weights.ndim == 2:
+            return diagonal_plan(self.means, self.weights)
+        if len(self.weights) > 1:
+            return triangular_plan(self.means, self.weights)
+        return shared_plan(self.means[0], self.weights[0], (self.means - self.means[0]) @ self.weights[0].T)
+
+    def __call__(self, X, normalise=False, **options):
+        return self.plan().run(X, self.offsets, self.slopes, self.rates, normalise=normalise, **options)
+
+    def distances(self, X):
+        centred = X.astype(np.longdouble) - self.means[:, None]
+        white = centred * self.weights[:, None] if self.weights.ndim == 2 else centred @ self.weights.mT
+        return (white**2).sum(axis=2).T
 
     def reference(self, X):
         X = X.astype(np.longdouble)
         if self.is_linear:
             return (X - self.means[0]) @ self.weights.T + self.offsets
-        centred = X - self.means[:, None]
-        white = centred * self.weights[:, None] if self.weights.ndim == 2 else centred @ self.weights.mT
-        distances = (white**2).sum(axis=2).T
+        distances = self.distances(X)
         decay = distances if self.rates is None else np.log1p(self.rates * distances)
         return self.offsets - self.slopes * decay
 
@@ -70,6 +79,13 @@ def test_scores_match_the_reference(rng, kind, n, p, n_classes):
 def test_every_small_size(rng, kind):
     for p in range(1, 20):
         assert_matches_reference(Scorer(rng, kind, p, p + 1), rng.normal(size=(30 + p, p)))
+
+
+@pytest.mark.parametrize("kind", KINDS[1:])
+def test_distances_come_from_the_same_pass(rng, kind):
+    scorer, X, distances = Scorer(rng, kind, 7, 5), rng.normal(size=(101, 7)), np.empty((101, 5))
+    assert_array_equal(scorer(X, True, distances=distances)[0], scorer(X, True)[0])
+    assert_allclose(distances, scorer.distances(X).astype(float), rtol=1e-13)
 
 
 @pytest.mark.parametrize("kind", DIAGONAL_KINDS)

@@ -29,18 +29,28 @@ class Gaps:
         """
         return list(self._groups())
 
+    @cached_property
+    def patterns(self) -> tuple[Indices, Indices, Indices]:
+        """The rows in order of pattern, where each pattern starts among them, and how many rows have it."""
+        n_rows, n_features = self.missing.shape
+        packed = np.zeros((n_rows, n_features // 64 + 1), np.uint64)
+        packed.view(np.uint8)[:, : -(-n_features // 8)] = np.packbits(self.missing, axis=1)
+        keys = packed if packed.shape[1] == 1 else packed.view(f"V{8 * packed.shape[1]}")
+        rows = np.argsort(keys.ravel(), kind="stable")
+        is_first = np.ones(n_rows, bool)
+        is_first[1:] = (packed[rows[1:]] != packed[rows[:-1]]).any(axis=1)
+        starts = np.flatnonzero(is_first)
+        return rows, starts, np.diff(starts, append=n_rows)
+
     def _groups(self) -> Iterator[tuple[Indices, Indices]]:
-        incomplete = np.flatnonzero(self.missing.any(axis=1))
-        if not incomplete.size:
+        if not self.missing.any():
             return
-        packed = np.ascontiguousarray(np.packbits(self.missing[incomplete], axis=1))
-        patterns = packed.view(f"V{packed.shape[1]}").ravel()
-        _, pattern_of, sizes = np.unique(patterns, return_inverse=True, return_counts=True)
-        rows = incomplete[np.argsort(pattern_of, kind="stable")]
-        starts = np.cumsum(sizes) - sizes
+        rows, starts, sizes = self.patterns
         masks = self.missing[rows[starts]]
         counts = masks.sum(axis=1)
-        for size, count in sorted(set(zip(sizes.tolist(), counts.tolist(), strict=True))):
+        for size, count in sorted(
+            set(zip(sizes[counts > 0].tolist(), counts[counts > 0].tolist(), strict=True))
+        ):
             alike = np.flatnonzero((sizes == size) & (counts == count))
             for block in row_blocks(len(alike), max(1, _GROUP_CELLS // (count * masks.shape[1]))):
                 chosen = alike[block]

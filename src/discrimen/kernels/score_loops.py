@@ -14,13 +14,15 @@ from discrimen.kernels.matrices import Matrix, cell_address
 from discrimen.kernels.products import (
     DEPTH,
     GROUP,
+    Group,
     add_corner_products,
     add_stored,
     store_group,
     sum_products,
+    sum_squared_differences,
 )
 from discrimen.kernels.strips import WIDTH, Floats, Strip, address_of, broadcast, element, fma, load, store
-from discrimen.kernels.tiles import Destination, read_tile, write_tile
+from discrimen.kernels.tiles import Destination, read_tile, write_rows, write_tile
 
 
 class Decay(NamedTuple):
@@ -60,12 +62,15 @@ def linear_block(
 
 
 @subroutine
-def _distances_to_scores(scores: Floats, decay: Decay) -> None:
+def _write_distances(scores: Floats, row: int, decay: Decay, output: Destination) -> None:
+    """Turn a tile's squared distances into scores, and write both."""
+    write_rows(scores, output.distances, row)
     for k in range(len(decay.slopes)):
         distance = load(scores, k)
         if len(decay.rates):
             distance = log1p(distance * element(decay.rates, k))
         store(scores, k, distance * -element(decay.slopes, k))
+    write_tile(scores, row, output)
 
 
 @kernel
@@ -91,8 +96,26 @@ def diagonal_block(
                     white = (load(tile, j) - element(mean, start + j)) * element(whitener, start + j)
                     distance = fma(white, white, distance)
                 store(scores, k, distance + load(scores, k) if start else distance)
-        _distances_to_scores(scores, decay)
-        write_tile(scores, row, output)
+        _write_distances(scores, row, decay, output)
+
+
+@inlined
+def _whiten_group(
+    centred: Floats, start: int, whitener: Floats, group_starts: NDArray[np.intp], group: int, white: Floats
+) -> tuple[Group, bool]:
+    """Carry a group of a packed triangle's sums, so far in `white`, through the columns from `start` on.
+
+    The second result is whether that reaches the diagonal.
+    """
+    depth = min(DEPTH, group * GROUP - start)
+    first = (group_starts[np.uintp(group)] + start) * GROUP
+    upcoming = address_of(whitener, (group_starts[np.uintp(group + 1)] + start) * GROUP)
+    sums = sum_products(centred, depth, whitener, first, GROUP, upcoming, 8 * GROUP)
+    if start:
+        sums = add_stored(sums, white, group * GROUP)
+    if depth < DEPTH:
+        sums = add_corner_products(sums, centred, depth, whitener, first + depth * GROUP)
+    return sums, depth < DEPTH
 
 
 @inlined
@@ -111,17 +134,12 @@ def _squared_distance(
         for j in range(start, min(start + DEPTH, n_features)):
             store(centred, j - start, load(tile, j) - element(mean, j))
         for group in range(start // GROUP, len(group_starts) - 1):
-            depth = min(DEPTH, group * GROUP - start)
-            first = (group_starts[np.uintp(group)] + start) * GROUP
-            upcoming = address_of(whitener, (group_starts[np.uintp(group + 1)] + start) * GROUP)
-            sums = sum_products(centred, depth, whitener, first, GROUP, upcoming, 8 * GROUP)
-            if start:
-                sums = add_stored(sums, white, group * GROUP)
-            if depth == DEPTH:
-                store_group(white, group * GROUP, sums)
-            else:
-                a, b, c, d = add_corner_products(sums, centred, depth, whitener, first + depth * GROUP)
+            sums, is_finished = _whiten_group(centred, start, whitener, group_starts, group, white)
+            if is_finished:
+                a, b, c, d = sums
                 distance = distance + fma(d, d, fma(c, c, fma(b, b, a * a)))
+            else:
+                store_group(white, group * GROUP, sums)
     return distance
 
 
@@ -146,10 +164,34 @@ def triangular_block(
         for t in range(n_tiles):
             read_tile(table, row + t * WIDTH, 0, n_features, origin, tiles[t])
         for k in range(n_classes):
-            whitener = whiteners[min(k, len(whiteners) - 1)]
             for t in range(n_tiles):
-                distance = _squared_distance(tiles[t], means[k], whitener, group_starts, centred, white)
+                distance = _squared_distance(tiles[t], means[k], whiteners[k], group_starts, centred, white)
                 store(scores[t], k, distance)
         for t in range(n_tiles):
-            _distances_to_scores(scores[t], decay)
-            write_tile(scores[t], row + t * WIDTH, output)
+            _write_distances(scores[t], row + t * WIDTH, decay, output)
+
+
+@kernel
+def shared_block(
+    table: Matrix,
+    output: Destination,
+    scores: Floats,
+    tile: Floats,
+    white: Floats,
+    centre: Floats,
+    whitener: Floats,
+    group_starts: NDArray[np.intp],
+    positions: Floats,
+    decay: Decay,
+) -> None:
+    """Whiten each tile once, and measure it from the whitened means, which are packed in groups."""
+    n_groups, n_features, _ = positions.shape
+    for row in range(0, table.n_rows, WIDTH):
+        for start in range(0, n_features, DEPTH):
+            read_tile(table, row, start, min(DEPTH, n_features - start), centre, tile)
+            for group in range(start // GROUP, len(group_starts) - 1):
+                sums, _ = _whiten_group(tile, start, whitener, group_starts, group, white)
+                store_group(white, group * GROUP, sums)
+        for group in range(n_groups):
+            store_group(scores, group * GROUP, sum_squared_differences(white, n_features, positions[group]))
+        _write_distances(scores, row, decay, output)

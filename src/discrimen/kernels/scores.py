@@ -1,11 +1,13 @@
 """Scores and posteriors for the rows of a matrix.
 
-Each function returns its output and the rows it *flags*: those that the caller must redo by a more careful
-route, and whose output may be anything. A row's result depends on no other row, nor on the thread count.
+A `Plan` holds a model as the loops read it, so that a job of many batches packs it once. Running one gives
+its output and the rows it *flags*: those that the caller must redo by a more careful route, and whose output
+may be anything. A row's result depends on no other row, nor on the thread count.
 """
 
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,7 +15,14 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from discrimen.kernels.matrices import Matrix, as_float64, as_matrix, is_readable
 from discrimen.kernels.products import DEPTH, GROUP, pack_rows, pack_triangles
-from discrimen.kernels.score_loops import Decay, diagonal_block, linear_block, softmax_block, triangular_block
+from discrimen.kernels.score_loops import (
+    Decay,
+    diagonal_block,
+    linear_block,
+    shared_block,
+    softmax_block,
+    triangular_block,
+)
 from discrimen.kernels.strips import WIDTH, Floats, new_strips
 from discrimen.kernels.threads import map_blocks
 from discrimen.kernels.tiles import Destination
@@ -31,119 +40,151 @@ _BATCH_ROWS = 96
 _BATCH_MULTIPLY_ADDS = 2_000_000_000  # at most, since Ctrl-C waits for a batch
 
 
-def linear_scores(
-    X: NDArray[Any],
-    centre: ArrayLike,
-    weights: ArrayLike,
-    offsets: ArrayLike,
-    *,
-    normalise: bool,
-    limit: float,
-    dtype: DTypeLike,
-) -> Scored:
-    """Score each row as ``(x - centre) @ weights[k] + offsets[k]``.
+@dataclass(frozen=True)
+class Plan:
+    """How to score a block of rows. The functions below make one for each kind of model."""
 
-    Parameters
-    ----------
-    X : ndarray of shape (n, p)
-        Any real type and layout.
-    centre : array-like of shape (p,)
-    weights : array-like of shape (K, p)
-    offsets : array-like of shape (K,)
-        May hold −inf.
-    normalise : bool
-        Whether to return the softmax of the scores.
-    limit : float
-        Flag a row whose largest score exceeds this in magnitude. May be infinite.
-    dtype : float32 or float64
-        The type of the output. Arithmetic is in float64.
+    score: Callable[[Matrix, Destination, Decay], None]
+    n_classes: int
+    n_features: int
+    multiply_adds: int  # for each row
+    batch: int = 1  # the tiles that the loop takes at once
 
-    Returns
-    -------
-    out : ndarray of shape (n, K)
-    flagged : ndarray of intp
-        In order, the rows beyond `limit`, and those where a cell, a score before its offset or the
-        largest score is not finite.
-    """
-    n_features, n_classes = X.shape[1], np.size(offsets)
-    centre = _floats(centre, n_features)
-    packed = pack_rows(_floats(weights, n_classes, n_features))
+    def run(
+        self,
+        X: NDArray[Any],
+        offsets: ArrayLike,
+        slopes: ArrayLike | None = None,
+        rates: ArrayLike | None = None,
+        *,
+        normalise: bool = False,
+        limit: float = np.inf,
+        dtype: DTypeLike = np.float64,
+        distances: Floats | None = None,
+    ) -> Scored:
+        """Score each row of X.
 
-    def score(table: Matrix, output: Destination) -> None:
+        A plan of squared distances d gives ``offsets[k] - slopes[k] * d[k]``, or with `rates`, Student's
+        ``offsets[k] - slopes[k] * log1p(rates[k] * d[k])``. Any other plan just adds the offsets.
+
+        Parameters
+        ----------
+        X : ndarray of shape (n, p)
+            Any real type and layout.
+        offsets : array-like of shape (K,)
+            May hold −inf.
+        slopes : array-like of shape (K,), optional
+            The default is −1, which gives the distances themselves.
+        rates : array-like of shape (K,), optional
+            Not negative.
+        normalise : bool
+            Whether to return the softmax of the scores.
+        limit : float
+            Flag a row whose largest score exceeds this in magnitude.
+        dtype : float32 or float64
+            The type of the output. Arithmetic is in float64.
+        distances : ndarray of shape (n, K), optional
+            Receives d as well.
+
+        Returns
+        -------
+        out : ndarray of shape (n, K)
+        flagged : ndarray of intp
+            In order, the rows beyond `limit`, and those where a cell, a score before its offset or the
+            largest score is not finite.
+        """
+        n_rows, n_classes = len(X), self.n_classes
+        _check_shape(X, n_rows, self.n_features)
+        offsets = _floats(offsets, n_classes)
+        decay = Decay(
+            -np.ones(n_classes) if slopes is None else _floats(slopes, n_classes),
+            np.empty(0) if rates is None else _floats(rates, n_classes),
+        )
+        out = np.empty((n_rows, n_classes), dtype)
+        by_product = out[:0] if distances is None else distances
+        if distances is not None:
+            _check_shape(distances, *out.shape)
+        for table in (out, by_product):
+            if table.dtype not in (np.float32, np.float64):
+                raise ValueError(f"The output must be float32 or float64, not {table.dtype}.")
+        options = bool(normalise), min(float(limit), sys.float_info.max), False
+
+        def score_block(block: slice) -> NDArray[np.intp]:
+            rows = X[block] if is_readable(X) else as_float64(X[block])
+            flags = np.empty(len(rows), np.bool_)
+            output = Destination(
+                as_matrix(out[block]), flags, offsets, *options, as_matrix(by_product[block])
+            )
+            self.score(as_matrix(rows), output, decay)
+            return np.flatnonzero(flags) + int(block.start)
+
+        flagged = map_blocks(score_block, n_rows, self._block_rows(X))
+        return out, np.concatenate([np.empty(0, np.intp), *flagged])
+
+    def _block_rows(self, X: NDArray[Any]) -> int:
+        handling = _MULTIPLY_ADDS_PER_CELL * self.n_features + _MULTIPLY_ADDS_PER_SCORE * self.n_classes
+        n_rows = _BLOCK_MULTIPLY_ADDS // (self.multiply_adds + handling)
+        if not is_readable(X):
+            n_rows = min(n_rows, _CONVERTED_CELLS // self.n_features)
+        return max(1, n_rows // (self.batch * WIDTH)) * self.batch * WIDTH
+
+
+def linear_plan(centre: ArrayLike, weights: NDArray[Any]) -> Plan:
+    """The scores ``(x - centre) @ weights[k]``, for a centre (p,) and weights (K, p)."""
+    n_classes, n_features = weights.shape
+    centre, packed = _floats(centre, n_features), pack_rows(weights)
+
+    def score(table: Matrix, output: Destination, _: Decay) -> None:
         linear_block(table, output, new_strips(n_classes + GROUP), new_strips(DEPTH), centre, packed)
 
-    return _score_blocks(score, X, offsets, packed.size, normalise, limit, dtype)
+    return Plan(score, n_classes, n_features, packed.size)
 
 
-def quadratic_scores(
-    X: NDArray[Any],
-    means: ArrayLike,
-    whiteners: Sequence[NDArray[Any]],
-    offsets: ArrayLike,
-    slopes: ArrayLike,
-    rates: ArrayLike | None,
-    *,
-    normalise: bool,
-    limit: float,
-    dtype: DTypeLike,
-) -> Scored:
-    """Score each row by its squared distances ``d[k] = ‖whiteners[k] @ (x - means[k])‖²``.
+def diagonal_plan(means: NDArray[Any], whiteners: Sequence[NDArray[Any]]) -> Plan:
+    """The distances ``‖whiteners[k] * (x - means[k])‖²``, for means (K, p) and K diagonals (p,), or one."""
+    n_classes, n_features = means.shape
+    means, origin = _floats(means, *means.shape), np.zeros(n_features)
+    diagonals = _floats(whiteners, 1 if len(whiteners) == 1 else n_classes, n_features)
 
-    The score is ``offsets[k] - slopes[k] * d[k]``, or with `rates`, Student's
-    ``offsets[k] - slopes[k] * log1p(rates[k] * d[k])``.
+    def score(table: Matrix, output: Destination, decay: Decay) -> None:
+        scores, tile = new_strips(n_classes + 1), new_strips(DEPTH)
+        diagonal_block(table, output, scores, tile, origin, means, diagonals, decay)
 
-    Parameters
-    ----------
-    X : ndarray of shape (n, p)
-        Any real type and layout.
-    means : array-like of shape (K, p)
-    whiteners : sequence of K arrays, or of one, of shape (p, p) or (p,)
-        Lower triangles or diagonals, one for each class or one for all.
-    offsets : array-like of shape (K,)
-        May hold −inf.
-    slopes : array-like of shape (K,)
-    rates : array-like of shape (K,), or None
-        Not negative.
-    normalise, limit, dtype
-        As for `linear_scores`.
+    return Plan(score, n_classes, n_features, 3 * means.size)
 
-    Returns
-    -------
-    out : ndarray of shape (n, K)
-    flagged : ndarray of intp
-        As for `linear_scores`.
-    """
-    n_features, n_classes = X.shape[1], np.size(offsets)
-    means = _floats(means, n_classes, n_features)
-    decay = Decay(_floats(slopes, n_classes), np.empty(0) if rates is None else _floats(rates, n_classes))
-    n_whiteners = 1 if len(whiteners) == 1 else n_classes
-    origin = np.zeros(n_features)
 
-    if whiteners[0].ndim == 1:
-        diagonals = _floats(whiteners, n_whiteners, n_features)
-
-        def score_diagonal(table: Matrix, output: Destination) -> None:
-            scores, tile = new_strips(n_classes + 1), new_strips(DEPTH)
-            diagonal_block(table, output, scores, tile, origin, means, diagonals, decay)
-
-        return _score_blocks(score_diagonal, X, offsets, 3 * means.size, normalise, limit, dtype)
-
+def triangular_plan(means: NDArray[Any], whiteners: Sequence[NDArray[Any]]) -> Plan:
+    """The distances ``‖whiteners[k] @ (x - means[k])‖²``, for means (K, p) and K lower triangles (p, p)."""
+    n_features, n_classes = means.shape[1], len(whiteners)
+    means, origin = _floats(means, n_classes, n_features), np.zeros(n_features)
     for whitener in whiteners:
         _check_shape(whitener, n_features, n_features)
     packed, group_starts = pack_triangles(whiteners)
-    _check_shape(packed[:, 0, 0], n_whiteners)
-    multiply_adds = n_classes * packed[0].size
-    batch_rows = min(_BATCH_ROWS, _BATCH_MULTIPLY_ADDS // multiply_adds)
+    batch_rows = min(_BATCH_ROWS, _BATCH_MULTIPLY_ADDS // packed.size)
     batch = max(1, batch_rows // WIDTH) if packed.nbytes > _CACHED_BYTES else 1
 
-    def score_triangular(table: Matrix, output: Destination) -> None:
+    def score(table: Matrix, output: Destination, decay: Decay) -> None:
         scores, tiles = new_strips(batch, n_classes + 1), new_strips(batch, n_features)
         centred, white = new_strips(DEPTH), new_strips(n_features + GROUP)
         triangular_block(
             table, output, scores, tiles, centred, white, origin, means, packed, group_starts, decay
         )
 
-    return _score_blocks(score_triangular, X, offsets, multiply_adds, normalise, limit, dtype, batch=batch)
+    return Plan(score, n_classes, n_features, packed.size, batch)
+
+
+def shared_plan(centre: ArrayLike, whitener: NDArray[Any], positions: NDArray[Any]) -> Plan:
+    """The distances ``‖whitener @ (x - centre) - positions[k]‖²``, for a lower triangle and (K, p) points."""
+    n_classes, n_features = positions.shape
+    _check_shape(whitener, n_features, n_features)
+    centre, points = _floats(centre, n_features), pack_rows(positions)
+    (packed,), group_starts = pack_triangles([whitener])
+
+    def score(table: Matrix, output: Destination, decay: Decay) -> None:
+        scores, tile, white = new_strips(n_classes + GROUP), new_strips(DEPTH), new_strips(n_features + GROUP)
+        shared_block(table, output, scores, tile, white, centre, packed, group_starts, points, decay)
+
+    return Plan(score, n_classes, n_features, packed.size + points.size)
 
 
 def softmax(scores: NDArray[Any]) -> Scored:
@@ -165,44 +206,10 @@ def softmax(scores: NDArray[Any]) -> Scored:
     origin = np.zeros(n_classes)
     dtype = np.float32 if scores.dtype.type is np.float32 else np.float64
 
-    def score(table: Matrix, output: Destination) -> None:
+    def score(table: Matrix, output: Destination, _: Decay) -> None:
         softmax_block(table, output._replace(allow_minus_infinity=True), new_strips(n_classes + 1), origin)
 
-    return _score_blocks(score, scores, origin, 0, True, np.inf, dtype)
-
-
-def _score_blocks(
-    score: Callable[[Matrix, Destination], None],
-    X: NDArray[Any],
-    offsets: ArrayLike,
-    multiply_adds_per_row: int,
-    normalise: bool,
-    limit: float,
-    dtype: DTypeLike,
-    batch: int = 1,
-) -> Scored:
-    (n_rows, n_features), n_classes = X.shape, np.size(offsets)
-    offsets = _floats(offsets, n_classes)
-    out = np.empty((n_rows, n_classes), dtype)
-    if out.dtype not in (np.float32, np.float64):
-        raise ValueError(f"The output must be float32 or float64, not {out.dtype}.")
-    finite_limit = min(float(limit), sys.float_info.max)
-
-    def score_block(block: slice) -> NDArray[np.intp]:
-        rows = X[block] if is_readable(X) else as_float64(X[block])
-        flags = np.empty(len(rows), np.bool_)
-        score(
-            as_matrix(rows),
-            Destination(as_matrix(out[block]), flags, offsets, bool(normalise), finite_limit, False),
-        )
-        return np.flatnonzero(flags) + int(block.start)
-
-    cost = multiply_adds_per_row + _MULTIPLY_ADDS_PER_CELL * n_features + _MULTIPLY_ADDS_PER_SCORE * n_classes
-    block_rows = _BLOCK_MULTIPLY_ADDS // cost
-    if not is_readable(X):
-        block_rows = min(block_rows, _CONVERTED_CELLS // n_features)
-    whole_batches = max(1, block_rows // (batch * WIDTH)) * batch * WIDTH
-    return out, np.concatenate([np.empty(0, np.intp), *map_blocks(score_block, n_rows, whole_batches)])
+    return Plan(score, n_classes, n_classes, 0).run(scores, origin, normalise=True, dtype=dtype)
 
 
 def _check_shape(array: NDArray[Any], *shape: int) -> None:

@@ -35,6 +35,9 @@ class Destination(NamedTuple):
     normalise: bool
     limit: float  # finite
     allow_minus_infinity: bool
+    distances: (
+        Matrix  # for the squared distances behind quadratic scores; it has no rows if they are unwanted
+    )
 
 
 @subroutine
@@ -91,5 +94,12 @@ def write_tile(scores: Floats, row: int, output: Destination) -> None:
     store(scores, n_classes, largest + poison)
     for lane in range(min(WIDTH, table.n_rows - row)):
         output.flags[row + lane] = not abs(element(scores, n_classes * WIDTH + lane)) <= output.limit
-        for k in range(n_classes):
-            write_cell(table, row + lane, k, element(scores, k * WIDTH + lane))
+    write_rows(scores, table, row)
+
+
+@subroutine
+def write_rows(tile: Floats, table: Matrix, row: int) -> None:
+    """Copy a tile to as many rows of a table of floats as there are from `row` on."""
+    for lane in range(min(WIDTH, table.n_rows - row)):
+        for k in range(table.n_columns):
+            write_cell(table, row + lane, k, element(tile, k * WIDTH + lane))

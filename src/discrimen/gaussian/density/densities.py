@@ -1,25 +1,35 @@
-"""The class densities f_k, and the arithmetic that scores rows under them."""
+"""The class densities f_k, their marginals, and the distances of rows from them."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from discrimen.data.arrays import Floats, Indices
+from discrimen.data.arrays import Floats, Indices, Mask, block_rows
 from discrimen.data.gaps import Gaps
-from discrimen.gaussian.covariance.factors import DenseFactor, Factor, LowRankFactor
+from discrimen.gaussian.covariance.factors import DenseFactor, DiagonalFactor, Factor, LowRankFactor
+from discrimen.gaussian.density.compiled import Plans, widen
 from discrimen.gaussian.density.linear import LinearForm
-from discrimen.gaussian.density.quadratic import Profile, QuadraticForm, squares
+from discrimen.gaussian.density.quadratic import Profile, QuadraticForm
+from discrimen.gaussian.density.scattered import Scattered
+from discrimen.kernels.threads import row_blocks
 
-_SMALL = 128
+# What NumPy's calls cost, as the multiply-adds that would take as long.
+_CALLS_PER_MARGINAL = 500_000
+_CALLS_PER_FACTOR = 50_000
+_CALLS_PER_ROW = 200
+# Marginals are remembered up to this many in number, and this many cells of factors and means in all.
+_REMEMBERED = 256
+_REMEMBERED_CELLS = 1 << 20
 
 
 class Distances(NamedTuple):
     """What a profile needs to know of each row, over the columns observed in it."""
 
-    squared: Floats  # (n_rows, n_classes)
+    squared: Floats  # (n_rows, n_classes), infinite where they overflow
     log_determinants: Floats  # broadcasts to (n_rows, n_classes)
     dimensions: int | NDArray[Any]  # broadcasts to (n_rows, 1)
 
@@ -31,13 +41,22 @@ class Densities:
     factors: tuple[Factor, ...]  # one shared by all classes, or one each
     profile: Profile
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Copies and pickles leave the caches behind."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
     @property
     def shared(self) -> bool:
         return len(self.factors) == 1
 
     @cached_property
     def is_linear(self) -> bool:
-        return self.shared and self.profile.tails is None and bool((self.profile.contraction == 1).all())
+        contraction, tails, temperature = (
+            self.profile.contraction,
+            self.profile.tails,
+            self.profile.temperature,
+        )
+        return self.shared and tails is None and temperature in (None, 1) and bool((contraction == 1).all())
 
     @cached_property
     def centre(self) -> Floats:
@@ -56,7 +75,7 @@ class Densities:
     @property
     def positions(self) -> Floats:
         """The class means less the centre, whitened by the shared factor."""
-        return self.linear.positions
+        return self.quadratic.positions
 
     @cached_property
     def quadratic(self) -> QuadraticForm:
@@ -68,47 +87,126 @@ class Densities:
         return np.broadcast_to([factor.log_determinant for factor in self.factors], len(self.means))
 
     @cached_property
-    def whiteners(self) -> list[Floats]:
-        """The factors as plain triangles or diagonals over all columns; none if they are of low rank."""
-        plain = [self.widen(f.whitener) for f in self.factors if not isinstance(f, LowRankFactor)]
-        return [self.widen(whitener.T).T if whitener.ndim == 2 else whitener for whitener in plain]
-
-    @cached_property
-    def small_triangles(self) -> Floats | None:
-        """Each class's own triangle in one array, where that copy costs little."""
-        dense = not self.shared and isinstance(self.factors[0], DenseFactor)
-        return np.array(self.whiteners) if dense and self.means.shape[1] <= _SMALL else None
+    def plans(self) -> Plans:
+        return Plans(self.means, self.centre, self.kept, self.factors)
 
     def widen(self, values: Floats) -> Floats:
         """Put zeros in the dropped columns of an array whose last axis runs over the kept ones."""
-        if len(self.kept) == self.means.shape[1]:
-            return values
-        wide = np.zeros((*values.shape[:-1], self.means.shape[1]))
-        wide[..., self.kept] = values
-        return wide
-
-    def distances(self, rows: Floats) -> Distances:
-        """Distances of any rows, marginalised exactly over their gaps."""
-        gaps = Gaps(np.isnan(rows[:, self.kept]))
-        if not gaps.groups:
-            complete = self.quadratic.squared_distances(self.kept_columns(rows))
-            return Distances(complete, self.log_determinants, len(self.kept))
-        rows, means = self.kept_columns(rows), self.kept_columns(self.means)
-        # A shared factor takes all classes in one call, so that each pattern is solved once.
-        batches = [means] if self.shared else means[:, None]
-        squared: list[Floats] = []
-        log_determinants = []
-        for factor, batch in zip(self.factors, batches, strict=True):
-            residuals = np.where(gaps.missing, 0.0, rows - batch[:, None])
-            whitened, log_determinant = factor.whiten_observed(residuals, gaps)
-            squared.extend(squares(whitened))
-            log_determinants.append(log_determinant)
-        seen = gaps.n_observed[:, None]
-        return Distances(np.array(squared).T * (seen > 0), np.array(log_determinants).T * (seen > 0), seen)
-
-    def log_densities(self, rows: Floats) -> Floats:
-        squared, log_determinants, dimensions = self.distances(rows)
-        return self.profile.terms(log_determinants, dimensions).at(squared)
+        return widen(values, self.kept, self.means.shape[1])
 
     def kept_columns(self, rows: Floats) -> Floats:
         return rows if len(self.kept) == rows.shape[1] else rows[:, self.kept]
+
+    def marginal(self, observed: Mask) -> "Densities":
+        """The densities of some columns alone, with the others integrated out."""
+        key = observed.tobytes()
+        if (found := self._marginals.get(key)) is not None:
+            return found
+        if observed.all():
+            return self
+        among_kept, factors = observed[self.kept], self.factors
+        if not among_kept.any():
+            factors = (DiagonalFactor(np.empty(0)),)
+        elif not among_kept.all():
+            factors = tuple(factor.marginal(among_kept) for factor in factors)
+        kept = (np.cumsum(observed) - 1)[self.kept[among_kept]]
+        if len(self._marginals) >= min(
+            _REMEMBERED, _REMEMBERED_CELLS / (self._factor_cells + self.means.size)
+        ):
+            self._marginals.clear()
+        found = self._marginals[key] = Densities(self.means[:, observed], kept, factors, self.profile)
+        return found
+
+    @cached_property
+    def marginal_cost(self) -> float:
+        """About how many multiply-adds one marginal takes to make."""
+        if isinstance(self.factors[0], LowRankFactor) and not self.shared:
+            return np.inf  # Each class would get a basis of its own.
+        per_factor = _CALLS_PER_FACTOR + self._factor_cells // len(self.factors) * self._depth / 2
+        whitening = self.means.size * self._depth / 8 if self.shared else 0
+        return _CALLS_PER_MARGINAL + len(self.factors) * per_factor + whitening
+
+    def by_pattern(self, rows: Floats) -> Iterator[tuple[Indices, "Densities | None", Floats]]:
+        """Split rows into those of each common pattern of gaps, and last the rest.
+
+        Each part is its positions, its marginal densities and its observed columns. The rest have no
+        marginal, and come whole.
+        """
+        gaps = Gaps(np.isnan(rows))
+        order, starts, sizes = gaps.patterns
+        counts = gaps.missing[order[starts]].sum(axis=1).astype(float)
+        per_row = len(self.factors) * np.minimum(counts, self._depth) ** 3 + _CALLS_PER_ROW
+        per_row += len(self.means) * counts * (counts + rows.shape[1])
+        common = (counts == 0) | (sizes * per_row >= self.marginal_cost)
+        for start, size in zip(starts[common], sizes[common], strict=True):
+            members = order[start : start + size]
+            observed = ~gaps.missing[members[0]]
+            yield members, self.marginal(observed), rows[members].compress(observed, axis=1)
+        if not common.all():
+            rest = np.sort(order[np.repeat(~common, sizes)])
+            yield rest, None, rows[rest]
+
+    def distances(self, rows: Floats, job_rows: int = 0) -> Distances:
+        """Distances of any rows, marginalised exactly over their gaps. They may be part of a larger job."""
+        missing = np.isnan(rows)
+        if not missing.any():
+            return Distances(self._complete_distances(rows, job_rows), self.log_determinants, len(self.kept))
+        squared = np.empty((len(rows), len(self.means)))
+        log_determinants = np.empty((len(rows), len(self.factors)))
+        for members, marginal, part in self.by_pattern(rows):
+            if marginal is None:
+                squared[members], log_determinants[members], _ = self.scattered_distances(part)
+            else:
+                squared[members] = marginal._complete_distances(part, job_rows * len(part) // len(rows))
+                log_determinants[members] = marginal.log_determinants[: len(self.factors)]
+        seen = len(self.kept) - self.kept_columns(missing).sum(axis=1, keepdims=True)
+        return Distances(squared, log_determinants, seen)
+
+    def scattered_distances(self, rows: Floats) -> Distances:
+        """`distances` by the route that suits rows with a pattern of gaps each."""
+        rows = self.kept_columns(rows).astype(np.float64, copy=False)
+        with np.errstate(all="ignore"):
+            squared, log_determinants = self._scattered.distances(rows)
+        seen = rows.shape[1] - np.isnan(rows).sum(axis=1, keepdims=True)
+        if not seen.all():
+            squared[seen[:, 0] == 0] = log_determinants[seen[:, 0] == 0] = 0
+        return Distances(overflowed_as_infinite(squared), log_determinants, seen)
+
+    def log_densities(self, distances: Distances) -> Floats:
+        return self.profile.terms(distances.log_determinants, distances.dimensions).at(distances.squared)
+
+    def _complete_distances(self, rows: Floats, job_rows: int) -> Floats:
+        if plan := self.plans.of_distances(len(rows), job_rows):
+            squared, flagged = plan.run(rows, np.zeros(len(self.means)))
+            squared[flagged] = overflowed_as_infinite(squared[flagged])
+            return squared
+        squared = np.empty((len(rows), len(self.means)))
+        with np.errstate(all="ignore"):
+            for block in row_blocks(len(rows), block_rows(max(self.means.shape))):
+                squared[block] = self.quadratic.squared_distances(self.kept_columns(rows[block]))
+        return overflowed_as_infinite(squared)
+
+    @cached_property
+    def _scattered(self) -> Scattered:
+        return Scattered(self.quadratic)
+
+    @cached_property
+    def _marginals(self) -> dict[bytes, "Densities"]:
+        return {}
+
+    @cached_property
+    def _depth(self) -> int:
+        """The multiply-adds that it takes to whiten one cell."""
+        factor = self.factors[0]
+        if isinstance(factor, LowRankFactor):
+            return len(factor.excess)
+        return factor.size if isinstance(factor, DenseFactor) else 1
+
+    @cached_property
+    def _factor_cells(self) -> int:
+        return len(self.factors) * len(self.kept) * self._depth
+
+
+def overflowed_as_infinite(squared: Floats) -> Floats:
+    """In place. Whitening a huge row can give ∞ − ∞."""
+    return np.fmin(squared, np.inf, out=squared)

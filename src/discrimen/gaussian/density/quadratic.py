@@ -14,9 +14,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from discrimen.data.arrays import Floats
-from discrimen.gaussian.covariance.factors import Factor
-from discrimen.gaussian.covariance.factors.low_rank import LowRankFactor
+from discrimen.data.arrays import Floats, Indices, block_rows
+from discrimen.gaussian.covariance.factors import Factor, LowRankFactor
+from discrimen.kernels.threads import row_blocks
+
+# Up to this many residuals, NumPy's time goes on calls and not on arithmetic.
+_FEW_CELLS = 8192
+_STACKED_FEATURES = 128
+# |z|² − 2z·m + |m|² is trusted while |z|² is at most this many times the result.
+_CANCELLATION = 128
 
 _log_gamma = np.vectorize(math.lgamma, otypes=[np.float64])
 
@@ -52,8 +58,20 @@ class Profile:
             return Terms(self.temperature * offsets, self.temperature * slopes, rates)
         if self.tails is None:
             return Terms(offsets + 0.5 * dimensions * np.log(self.contraction / (2 * np.pi)), slopes, rates)
-        constants = _log_gamma(slopes) - _log_gamma(0.5 * self.tails)
-        return Terms(offsets + constants + 0.5 * dimensions * np.log(self.contraction / np.pi), slopes, rates)
+        constants = self._log_gamma_ratios(dimensions) + 0.5 * dimensions * np.log(self.contraction / np.pi)
+        return Terms(offsets + constants, slopes, rates)
+
+    def _log_gamma_ratios(self, dimensions: int | NDArray[Any]) -> Floats:
+        """log Γ((ν + p)/2) − log Γ(ν/2), worked out once for each distinct ν and p."""
+        tails, of_class = self._distinct_tails
+        sizes, of_row = np.unique(np.ravel(dimensions), return_inverse=True)
+        ratios: Floats = _log_gamma(0.5 * (tails + sizes[:, None])) - _log_gamma(0.5 * tails)
+        return ratios[:, of_class][of_row if np.ndim(dimensions) else 0]
+
+    @cached_property
+    def _distinct_tails(self) -> tuple[Floats, Indices]:
+        assert self.tails is not None
+        return np.unique(self.tails, return_inverse=True)
 
 
 @dataclass(frozen=True)
@@ -70,8 +88,11 @@ class QuadraticForm:
 
     def squared_distances(self, rows: Floats) -> Floats:
         if len(self.factors) == 1:
-            whitened = self.factors[0].whiten(rows - self.centre)
-            return np.array([squares(whitened - position) for position in self._positions]).T
+            return self.from_whitened(self.factors[0].whiten(rows - self.centre))
+        if len(rows) * self.means.size <= _FEW_CELLS and self._stack is not None:
+            residuals = rows - self.means[:, None]
+            whitened = residuals * self._stack if self._stack.shape[1] == 1 else residuals @ self._stack
+            return np.asarray(np.vecdot(whitened, whitened).T)
         if factors := self._in_one_basis:
             # Project once for all classes, and treat the parts inside and outside the basis apart.
             inside, outside = factors[0].split(rows - self.centre)
@@ -83,9 +104,37 @@ class QuadraticForm:
             [squares(f.whiten(rows - m)) for f, m in zip(self.factors, self.means, strict=True)]
         ).T
 
+    def from_whitened(self, whitened: Floats) -> Floats:
+        """The squared distances of rows that are centred and whitened by a shared factor."""
+        if len(whitened) * self.means.size <= _FEW_CELLS:
+            residuals = whitened[:, None] - self.positions
+            return np.asarray(np.vecdot(residuals, residuals))
+        lengths = squares(whitened)
+        squared: Floats = (self.positions @ (-2 * whitened.T)).T
+        squared += self._position_lengths
+        squared += lengths[:, None]
+        # A row near a class and far from the centre has lost digits there, so it is measured directly.
+        if not lengths.max(initial=0) <= _CANCELLATION:
+            classes, rows = np.nonzero(~(lengths / _CANCELLATION - 1 <= squared.T))
+            for block in row_blocks(len(rows), block_rows(whitened.shape[1])):
+                at = rows[block], classes[block]
+                squared[at] = squares(whitened[at[0]] - self.positions[at[1]])
+        return squared
+
     @cached_property
-    def _positions(self) -> Floats:
+    def positions(self) -> Floats:
+        """The class means less the centre, whitened by a shared factor."""
         return self.factors[0].whiten(self.means - self.centre)
+
+    @cached_property
+    def _position_lengths(self) -> Floats:
+        return squares(self.positions)
+
+    @cached_property
+    def _stack(self) -> Floats | None:
+        """The transposed triangles (n_classes, p, p) or diagonals (n_classes, 1, p), if they are small."""
+        plain = [np.atleast_2d(f.whitener.T) for f in self.factors if not isinstance(f, LowRankFactor)]
+        return np.array(plain) if plain and self.means.shape[1] <= _STACKED_FEATURES else None
 
     @cached_property
     def _in_one_basis(self) -> list[LowRankFactor]:

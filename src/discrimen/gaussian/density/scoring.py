@@ -1,6 +1,7 @@
 """Running densities over any number of rows: by kernel or NumPy, with care for the rows that need it."""
 
-from typing import Any, Literal, TypeAlias
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -9,9 +10,7 @@ from discrimen.bayes.posterior import softmax
 from discrimen.data.arrays import Floats, Indices, block_rows
 from discrimen.data.cells import Cells, check_cells
 from discrimen.errors import RowError
-from discrimen.gaussian.covariance.factors import DenseFactor
-from discrimen.gaussian.density.densities import Densities
-from discrimen.kernels import worth_compiling
+from discrimen.gaussian.density.densities import Densities, Distances
 from discrimen.kernels.threads import row_blocks
 
 # "relative" scores may differ from the full ones by a constant per row.
@@ -21,8 +20,9 @@ Output: TypeAlias = Literal["scores", "relative", "posterior"]
 HUGE_SCORE = 1e10
 SAFE_LEAD = 40.0
 SCORE_ROUNDING = 1e-12
-# Past this many cells of means, whitening once by BLAS beats the kernel, which whitens for each class.
-_FEW_MEANS = 2048
+# A marginal of this cost, about a millisecond, is made even for one row, since patterns recur.
+_CHEAP_MARGINAL = 2_000_000
+_GLANCED_ROWS = 16
 _NO_ROWS = np.empty(0, dtype=np.intp)
 
 
@@ -31,80 +31,123 @@ def score_rows(
 ) -> Floats:
     """(n_rows, n_classes) scores or posteriors. A fast pass flags the rows that a careful one redoes."""
     rows = cells.numbers
-    linear = densities.is_linear and output != "scores"
-    normalise = output == "posterior"
     with np.errstate(all="ignore"):
-        if normalise and len(rows) == 1 and (scores := _one_row(densities, rows[0])) is not None:
-            return softmax(scores + log_priors).astype(dtype, copy=False)[None]
-        by = _by_kernel if _suits_kernel(densities, cells.job_rows or len(rows), linear) else _by_numpy
-        result, flagged = by(densities, rows, log_priors, linear, normalise, dtype)
-        for block in row_blocks(len(flagged), careful_rows(densities)) if flagged.size else ():
+        if len(rows) == 1 and (scores := _one_row(densities, rows, output, cells.allow_gaps)) is not None:
+            scores += log_priors
+            return (softmax(scores) if output == "posterior" else scores).astype(dtype, copy=False)
+        job = _Job(log_priors, output, dtype, max(1.0, cells.job_rows / max(1, len(rows))))
+        if _mostly_incomplete(rows):
+            result, flagged = np.empty((len(rows), len(log_priors)), dtype), np.arange(len(rows))
+        else:
+            result, flagged = job.fast(densities, rows)
+        for block in row_blocks(len(flagged), careful_rows(densities)):
             chosen = flagged[block]
-            scores = _careful(
-                densities, rows[chosen].astype(np.float64), chosen, log_priors, cells.allow_gaps
-            )
-            result[chosen] = softmax(scores) if normalise else scores
+            part = rows[chosen].astype(np.float64, copy=False)
+            check_cells(part, chosen, cells.allow_gaps)
+            result[chosen] = job.careful(densities, part, chosen)
     return result
+
+
+def posteriors_and_distances(
+    densities: Densities, cells: Cells, log_priors: Floats
+) -> tuple[Floats, Distances]:
+    """What `score_rows` and `Densities.distances` give, with each distance found once."""
+    rows = cells.numbers
+    if densities.is_linear:  # Linear scores need no distances, and keep more digits without them.
+        return score_rows(densities, cells, log_priors, "posterior"), densities.distances(
+            rows, cells.job_rows
+        )
+    with np.errstate(all="ignore"):
+        if not _mostly_incomplete(rows) and (plan := densities.plans.of_distances(len(rows), cells.job_rows)):
+            squared, (offsets, *decay) = np.empty((len(rows), len(log_priors))), densities.quadratic.terms
+            posteriors, flagged = plan.run(
+                rows, offsets + log_priors, *decay, normalise=True, limit=HUGE_SCORE, distances=squared
+            )
+            complete = Distances(squared, densities.log_determinants, len(densities.kept))
+            if not flagged.size:
+                return posteriors, complete
+            posteriors[flagged], redone = _through_distances(
+                densities, cells.take(flagged), flagged, log_priors
+            )
+            return posteriors, _amended(complete, flagged, redone)
+        return _through_distances(densities, cells, np.arange(len(rows)), log_priors)
 
 
 def careful_rows(densities: Densities) -> int:
     """How many rows with gaps to take at once: many, so that they share patterns."""
-    n_classes, n_features = densities.means.shape
-    return 8 * block_rows(n_features * (n_classes if densities.shared else 1))
+    return 8 * block_rows(max(densities.means.shape))
 
 
-def _one_row(densities: Densities, row: Floats) -> Floats | None:
+def _one_row(densities: Densities, row: Floats, output: Output, allow_gaps: bool) -> Floats | None:
     """An ordinary row's scores in the fewest NumPy calls, which are its whole cost; None for any other."""
-    if densities.is_linear and not densities.linear.is_stiff:
+    missing = np.isnan(row[0])
+    if has_gaps := 1 in missing.tobytes():
+        if not allow_gaps:
+            return None
+        if densities.marginal_cost < _CHEAP_MARGINAL:
+            observed, has_gaps = ~missing, False
+            densities, row = densities.marginal(observed), row.compress(observed, axis=1)
+    if len(densities.kept) < row.shape[1] and np.isinf(row).any():
+        return None
+    if has_gaps:
+        scores = densities.log_densities(densities.scattered_distances(row))
+    elif densities.is_linear and output != "scores" and not densities.linear.is_stiff:
         scores = densities.linear.about_centre(row)
-    elif densities.small_triangles is not None:
-        whitened = densities.small_triangles @ (row - densities.means)[:, :, None]
-        scores = densities.quadratic.terms.at((whitened.mT @ whitened).ravel())
+    elif not densities.is_linear or output == "scores":
+        scores = densities.quadratic.scores(densities.kept_columns(row))
     else:
         return None
-    return scores if len(densities.kept) == len(row) and scores.dot(scores) < HUGE_SCORE**2 else None
+    return scores if scores[0].dot(scores[0]) < HUGE_SCORE**2 else None
 
 
-def _suits_kernel(densities: Densities, n_rows: int, linear: bool) -> bool:
-    n_classes, n_features = densities.means.shape
-    cells = n_rows * n_features
-    if not cells or not worth_compiling(cells, cells * n_classes * (1 if linear else n_features // 2)):
-        return False
-    if linear:
-        return not densities.linear.is_stiff
-    if densities.shared and isinstance(densities.factors[0], DenseFactor):
-        return densities.means.size <= _FEW_MEANS
-    return bool(densities.whiteners)
+def _mostly_incomplete(rows: Floats) -> bool:
+    """Whether, at a glance, a fast pass would be wasted."""
+    glanced = rows[:: len(rows) // _GLANCED_ROWS + 1]
+    return 2 * int(np.isnan(glanced).any(axis=1).sum()) > len(glanced)
 
 
-def _by_kernel(
-    densities: Densities, rows: Floats, log_priors: Floats, linear: bool, normalise: bool, dtype: Any
-) -> tuple[Floats, Indices]:
-    from discrimen.kernels.scores import linear_scores, quadratic_scores
+@dataclass(frozen=True)
+class _Job:
+    log_priors: Floats
+    output: Output
+    dtype: DTypeLike
+    blocks: float  # how many times as large the whole job is
 
-    if linear:
-        form = densities.linear
-        offsets = form.offsets + log_priors
-        return linear_scores(
-            rows, form.centre, form.weights, offsets, normalise=normalise, limit=np.inf, dtype=dtype
-        )
-    terms = densities.quadratic.terms
-    arrays = (densities.means, densities.whiteners, terms.offsets + log_priors, terms.slopes, terms.rates)
-    return quadratic_scores(rows, *arrays, normalise=normalise, limit=HUGE_SCORE, dtype=dtype)
+    def fast(self, densities: Densities, rows: Floats) -> tuple[Floats, Indices]:
+        """The result for complete, ordinary rows, and the positions of the others."""
+        normalise, sizes = self.output == "posterior", (len(rows), round(len(rows) * self.blocks))
+        linear = densities.is_linear and self.output != "scores"
+        if linear and (plan := densities.plans.of_linear(densities.linear, *sizes)):
+            return plan.run(
+                rows, densities.linear.offsets + self.log_priors, normalise=normalise, dtype=self.dtype
+            )
+        if not linear and (plan := densities.plans.of_distances(*sizes)):
+            offsets, *decay = densities.quadratic.terms
+            offsets = offsets + self.log_priors
+            return plan.run(rows, offsets, *decay, normalise=normalise, limit=HUGE_SCORE, dtype=self.dtype)
+        result, all_flagged = np.empty((len(rows), len(self.log_priors)), self.dtype), [_NO_ROWS]
+        for block in row_blocks(len(rows), block_rows(max(densities.means.shape))):
+            scores, flagged = _numpy_block(densities, rows[block], self.log_priors, linear)
+            result[block] = self._finish(scores)
+            all_flagged.append(flagged + block.start)
+        return result, np.concatenate(all_flagged)
 
+    def careful(self, densities: Densities, rows: Floats, numbering: Indices) -> Floats:
+        """Rows that share a pattern of gaps get a fast pass of their own, under its marginal."""
+        result, left = np.empty((len(rows), len(self.log_priors)), self.dtype), []
+        for members, marginal, part in densities.by_pattern(rows):
+            if marginal is None:
+                left.append(members)
+            else:
+                result[members], flagged = self.fast(marginal, part)
+                left.append(members[flagged])
+        if (rest := np.sort(np.concatenate(left))).size:
+            scores = densities.log_densities(densities.scattered_distances(rows[rest]))
+            result[rest] = self._finish(_sound(scores, self.log_priors, numbering[rest]))
+        return result
 
-def _by_numpy(
-    densities: Densities, rows: Floats, log_priors: Floats, linear: bool, normalise: bool, dtype: Any
-) -> tuple[Floats, Indices]:
-    step = block_rows(max(densities.means.shape))
-    if len(rows) <= step:
-        scores, flagged = _numpy_block(densities, rows, log_priors, linear)
-        return (softmax(scores) if normalise else scores).astype(dtype, order="C", copy=False), flagged
-    result, all_flagged = np.empty((len(rows), len(log_priors)), dtype=dtype), []
-    for block in row_blocks(len(rows), step):
-        result[block], flagged = _by_numpy(densities, rows[block], log_priors, linear, normalise, dtype)
-        all_flagged.append(flagged + block.start)
-    return result, np.concatenate(all_flagged)
+    def _finish(self, scores: Floats) -> Floats:
+        return softmax(scores) if self.output == "posterior" else scores
 
 
 def _numpy_block(
@@ -124,15 +167,32 @@ def _numpy_block(
     return scores, np.flatnonzero(~(ordinary & (np.abs(scores.max(axis=1)) <= limit)))
 
 
-def _careful(
-    densities: Densities, rows: Floats, numbering: Indices, log_priors: Floats, allow_gaps: bool
-) -> Floats:
-    check_cells(rows, numbering, allow_gaps)
-    scores = densities.log_densities(rows)
-    lost = ~np.isfinite(scores).all(axis=1)
-    scores += log_priors
-    second, best = np.sort(scores, axis=1)[:, -2:].T
-    lost |= (np.abs(best) > HUGE_SCORE) & (best - second < SAFE_LEAD + SCORE_ROUNDING * np.abs(best))
+def _through_distances(
+    densities: Densities, cells: Cells, numbering: Indices, log_priors: Floats
+) -> tuple[Floats, Distances]:
+    check_cells(cells.numbers, numbering, cells.allow_gaps)
+    distances = densities.distances(cells.numbers, cells.job_rows)
+    return softmax(_sound(densities.log_densities(distances), log_priors, numbering)), distances
+
+
+def _amended(distances: Distances, rows: Indices, redone: Distances) -> Distances:
+    squared, log_determinants, dimensions = distances
+    amended = Distances(
+        squared, np.tile(log_determinants, (len(squared), 1)), np.full((len(squared), 1), dimensions)
+    )
+    for whole, part in zip(amended, redone, strict=True):
+        np.asarray(whole)[rows] = part
+    return amended
+
+
+def _sound(log_densities: Floats, log_priors: Floats, numbering: Indices) -> Floats:
+    """The scores, unless a row's are lost to overflow or rounding."""
+    scores, cells = log_densities + log_priors, log_densities.ravel("K")
+    if cells @ cells < HUGE_SCORE**2:
+        return scores
+    second, best = np.partition(scores, -2, axis=1)[:, -2:].T
+    lost = (np.abs(best) > HUGE_SCORE) & (best - second < SAFE_LEAD + SCORE_ROUNDING * np.abs(best))
+    lost |= ~np.isfinite(log_densities).all(axis=1)
     if lost.any():
         raise RowError(
             int(numbering[lost.argmax()]),

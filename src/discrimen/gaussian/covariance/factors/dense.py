@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from discrimen.data.arrays import Floats
+from discrimen.data.arrays import Floats, Mask
 from discrimen.data.gaps import Gaps
 from discrimen.gaussian.covariance.scatter import triangular_root
 
@@ -60,6 +60,13 @@ class DenseFactor:
     def whiten_observed(self, x: Floats, gaps: Gaps) -> tuple[Floats, Floats]:
         whitened, growth = project_out_gaps(self.whiten(x), self.whitener, gaps)
         return whitened, self.log_determinant + growth
+
+    def marginal(self, observed: Mask) -> "DenseFactor":
+        """Triangulate with the missing columns first; the corner that remains is free of them."""
+        missing = np.flatnonzero(~observed)
+        order = np.concatenate([missing, np.flatnonzero(observed)[::-1]])
+        corner = triangular_root(self.whitener[:, order])[len(missing) :, len(missing) :][::-1, ::-1]
+        return DenseFactor(corner * np.sign(corner.diagonal())[:, None])
 
     def variances(self) -> Floats:
         squares: Floats = (self._cholesky() ** 2).sum(axis=1)

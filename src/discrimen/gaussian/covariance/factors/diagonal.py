@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from discrimen.data.arrays import Floats
+from discrimen.data.arrays import Floats, Mask
 from discrimen.data.gaps import Gaps
 
 
@@ -30,6 +30,9 @@ class DiagonalFactor:
 
     def whiten_observed(self, x: Floats, gaps: Gaps) -> tuple[Floats, Floats]:
         return self.whiten(x), ~gaps.missing @ (-2 * np.log(self.whitener))
+
+    def marginal(self, observed: Mask) -> "DiagonalFactor":
+        return DiagonalFactor(self.whitener[observed])
 
     def variances(self) -> Floats:
         return self.whitener**-2

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from discrimen.data.arrays import Floats
+from discrimen.data.arrays import Floats, Mask
 from discrimen.data.gaps import Gaps
 from discrimen.gaussian.covariance.factors.dense import DenseFactor
 
@@ -66,6 +66,10 @@ class LowRankFactor:
             filled[..., rows[:, :, None], columns[:, None, :]] = (unseen @ loadings).mT
             log_determinant[rows] += np.linalg.slogdet(coupling)[1][:, None] - self.core.log_determinant
         return self.whiten(filled * self.scale), log_determinant
+
+    def marginal(self, observed: Mask) -> "LowRankFactor":
+        basis, triangle = span_of(self.basis[observed].T)
+        return LowRankFactor(self.scale[observed], basis, triangle @ self.excess @ triangle.T)
 
     def variances(self) -> Floats:
         squares: Floats = self.scale**2 * (1 + np.einsum("ij,ij->i", self.basis @ self.excess, self.basis))

@@ -1,0 +1,152 @@
+"""Every route to the marginal densities, against the observed block of the covariance."""
+
+import pickle
+import tracemalloc
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import softmax
+from scipy.stats import multivariate_normal, multivariate_t
+
+import discrimen as dn
+from discrimen.data.cells import Cells
+from discrimen.gaussian.covariance.factors import DenseFactor, DiagonalFactor, LowRankFactor
+from discrimen.gaussian.density.densities import Densities
+from discrimen.gaussian.density.quadratic import Profile
+from discrimen.gaussian.density.scoring import posteriors_and_distances, score_rows
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def make(shape="dense", shared=True, student=False, p=7, n_classes=4, units=1.0):
+    """Densities whose column 1 is dropped, and their covariances over the rest."""
+    rng, factors, matrices = np.random.default_rng(5), [], []
+    for _ in range(1 if shared else n_classes):
+        root, ridge = rng.normal(size=(3, p - 1)) * (shape != "diagonal"), rng.uniform(0.3, 1, p - 1)
+        matrices.append(root.T @ root + np.diag(ridge))
+        factor = {
+            "dense": DenseFactor.of_matrix(matrices[-1]),
+            "diagonal": DiagonalFactor(ridge**-0.5),
+            "low rank": LowRankFactor.of_root(root, ridge),
+        }[shape]
+        factors.append(factor.stretch(np.full(p - 1, units)))
+    tails = 3.0 + np.arange(n_classes) % 2 if student else None
+    profile = Profile(1 / tails if student else np.ones(n_classes), tails)
+    means = rng.normal(size=(n_classes, p)) * units
+    return Densities(means, np.delete(np.arange(p), 1), tuple(factors), profile), matrices
+
+
+def expected_scores(densities, matrices, rows):
+    scores = np.zeros((len(rows), len(densities.means)))
+    rows, means = rows[:, densities.kept], densities.means[:, densities.kept]
+    patterns, pattern_of = np.unique(~np.isnan(rows), axis=0, return_inverse=True)
+    for i, seen in enumerate(patterns):
+        for k, mean in enumerate(means if seen.any() else ()):
+            given, tails = (mean[seen], matrices[k % len(matrices)][seen][:, seen]), densities.profile.tails
+            law = multivariate_normal(*given) if tails is None else multivariate_t(*given, tails[k])
+            scores[pattern_of.ravel() == i, k] = law.logpdf(rows[pattern_of.ravel() == i][:, seen])
+    return scores
+
+
+def gappy_rows(p, share=0.3, n_scattered=30):
+    """Scattered gaps, an empty row, and patterns common enough for marginals of their own."""
+    rng = np.random.default_rng(6)
+    rows = rng.normal(size=(n_scattered + 9000, p))
+    rows[:n_scattered][rng.random((n_scattered, p)) < share] = np.nan
+    rows[2] = rows[n_scattered::3, 2:5] = rows[n_scattered + 1 :: 3, 1] = np.nan
+    return rows
+
+
+@pytest.mark.parametrize("shape", ["dense", "diagonal", "low rank"])
+@pytest.mark.parametrize("shared", [True, False])
+@pytest.mark.parametrize("student", [True, False])
+def test_batches_and_single_rows_get_the_marginal_densities(backend, shape, shared, student):
+    (densities, matrices), rows = make(shape, shared, student), gappy_rows(7)
+    log_priors = np.log([0.1, 0.2, 0.3, 0.4])
+    expected = expected_scores(densities, matrices, rows) + log_priors
+    mostly_complete = np.r_[:30, 32:9000:3]
+    for chosen in [slice(None), mostly_complete, slice(5), *(slice(i, i + 1) for i in range(34))]:
+        cells = Cells(rows[chosen])
+        assert_allclose(
+            score_rows(densities, cells, log_priors, "scores"), expected[chosen], atol=1e-11, rtol=0
+        )
+        posteriors, distances = posteriors_and_distances(densities, cells, log_priors)
+        assert_allclose(densities.log_densities(distances) + log_priors, expected[chosen], atol=1e-11, rtol=0)
+        for found in (posteriors, score_rows(densities, cells, log_priors, "posterior")):
+            assert_allclose(found, softmax(expected[chosen], axis=1), atol=1e-12, rtol=0)
+
+
+@pytest.mark.parametrize("shared", [True, False])
+@pytest.mark.parametrize("share", [0.05, 0.5])
+def test_many_columns(shared, share):
+    (densities, matrices), rows = make(shared=shared, p=170, n_classes=2), gappy_rows(170, share, 12)[:12]
+    expected = expected_scores(densities, matrices, rows)
+    for chosen in (slice(None), slice(1)):
+        found = score_rows(densities, Cells(rows[chosen]), np.zeros(2), "scores")
+        assert_allclose(found, expected[chosen], atol=1e-10, rtol=0)
+
+
+@pytest.mark.parametrize("shared", [True, False])
+@pytest.mark.parametrize("units", [1e-170, 1e170])
+def test_units_change_no_distance(shared, units):
+    rows = gappy_rows(7)
+    found = make(shared=shared, units=units)[0].distances(rows * units).squared
+    assert_allclose(found, make(shared=shared)[0].distances(rows).squared, atol=1e-11)
+
+
+@pytest.mark.parametrize("shape", ["dense", "diagonal"])
+def test_far_classes_cost_no_digits(shape):
+    densities, matrices = make(shape, student=True, n_classes=40)
+    densities.means[:10] += 1e5
+    rows = gappy_rows(7, n_scattered=6)[:300] + 1e5
+    found = score_rows(densities, Cells(rows), np.zeros(40), "scores")
+    assert_allclose(found, expected_scores(densities, matrices, rows), atol=1e-9, rtol=0)
+
+
+@pytest.mark.parametrize("shared", [True, False])
+def test_gaps_in_nearly_collinear_columns(shared):
+    """Column 1 is column 0 but for 1e-8, and column 2 is independent."""
+    whitener = np.array([[1, 0, 0], [-1e8, 1e8, 0], [0, 0, 1]])
+    means = np.array([[0.0, 0, 0], [1, 1, 2]])
+    densities = Densities(means, np.arange(3), (DenseFactor(whitener),) * (2 - shared), Profile(np.ones(2)))
+    rows = np.tile([[np.nan, np.nan, 0.5], [0.25, np.nan, 0.5]], (20, 1))
+    expected = np.nansum((rows[:, None] - means) ** 2, axis=2)
+    assert_allclose(densities.distances(rows).squared, expected, atol=1e-7)
+
+
+def test_errors_name_the_row_whatever_its_route(backend):
+    densities, rows = make(shared=False)[0], gappy_rows(7)
+    for row in (4, 3030):
+        for value, message in [(1e200, "lies so far"), (np.inf, "has infinity")]:
+            spoilt = rows.copy()
+            spoilt[row, 0] = value
+            for run in (posteriors_and_distances, lambda *given: score_rows(*given, "posterior")):
+                with pytest.raises(dn.InputError, match=f"Row {row} {message}"):
+                    run(densities, Cells(spoilt), np.zeros(4))
+
+
+def test_remembered_marginals_are_bounded_and_change_nothing():
+    densities, rows = make(p=12)[0], gappy_rows(12, 0.5, 400)[:400]
+    size = len(pickle.dumps(densities))
+    first, second = (
+        [score_rows(densities, Cells(r[None]), np.zeros(4), "scores") for r in rows] for _ in "12"
+    )
+    assert_array_equal(first, second)
+    assert len(densities._marginals) <= 256
+    assert len(pickle.dumps(densities)) == size
+
+
+@pytest.mark.parametrize("share", [0, 0.1])
+def test_memory_does_not_grow_with_classes_times_features(share):
+    rng = np.random.default_rng(0)
+    model, rows = (
+        dn.Model.from_parameters(rng.normal(size=(1000, 64)), np.eye(64)),
+        rng.normal(size=(500, 64)),
+    )
+    rows[:, 3] = rows[rng.random(rows.shape) < share] = np.nan
+    tracemalloc.start()
+    model.predict_proba(rows)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 12 * 8 * 500 * 1000
