@@ -4,13 +4,14 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import binomtest
+from scipy.stats import binomtest, norm
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 from support import REFERENCE_SETS, assert_close, reference
 
 import discrimen as dn
 from discrimen.analysis.evaluate import tally_batch
+from discrimen.analysis.rates import evaluation_of
 from discrimen.analysis.strict_json import to_json
 from discrimen.analysis.tally import Tally
 from discrimen.data.cells import Cells
@@ -28,11 +29,12 @@ def guesses(n_classes, n_rows=400):
 
 
 def figures(evaluation):
-    return pd.json_normalize(json.loads(to_json(evaluation))).iloc[0].dropna()
+    return pd.json_normalize(json.loads(to_json(evaluation))).iloc[0].dropna().drop("roc")
 
 
 def assert_same(first, second, but=()):
-    first, second = (figures(evaluation).drop(list(but)) for evaluation in (first, second))
+    first, second = figures(first), figures(second)
+    second = second[[name for name in second.index if not any(part in name for part in but)]]
     for name, value in second.items():
         assert_close(first[name], value, 1e-12)
 
@@ -88,6 +90,7 @@ def test_unseen_labels_are_errors_and_unlabelled_rows_are_counted(gap):
     assert "'dead'" in repr(found)
 
 
+@pytest.mark.filterwarnings("ignore:Class .2. is")
 def test_columns_and_priors_are_matched_by_label():
     probabilities, y = guesses(3)
     frame = pd.DataFrame(probabilities, columns=["0", "1", "2"])[["2", "0", "1"]]
@@ -100,21 +103,94 @@ def test_weights_are_frequencies_and_batches_merge():
     (probabilities, y), weights = guesses(3), np.arange(400) % 3
     copies = dn.evaluate(probabilities.repeat(weights, axis=0), y.repeat(weights), loss=REFER)
     assert_same(dn.evaluate(probabilities, y, loss=REFER, sample_weight=weights), copies)
+    loss = np.arange(4), np.array(REFER)
     batches = (
-        Tally.of(probabilities[y == k], read_labels(y[y == k]), np.arange(3), REFER, weights[y == k])
+        Tally.of(
+            probabilities[y == k],
+            read_labels(y[y == k]),
+            np.arange(3),
+            loss,
+            weights[y == k],
+            priors=np.ones(3),
+        )
         for k in range(4)
     )
-    assert_same(reduce(Tally.merge, batches).evaluation(), copies)
+    assert_same(evaluation_of(reduce(Tally.merge, batches)), copies)
 
 
 def test_reweighting_equals_a_table_with_those_shares_but_claims_less():
     probabilities, y = guesses(3)
     copies = np.array([9, 2, 1])[y]
     priors = np.bincount(y, copies) / copies.sum()
-    found = Tally.of(probabilities, read_labels(y), np.arange(3), REFER).evaluation(priors, reweight=True)
-    counted = ["n_rows", "confusion", "error_interval", "calibration.rows", "calibration.interval"]
+    found = dn.evaluate(probabilities, y, loss=REFER, priors=priors, reweight=True)
+    counted = ["rows", "confusion", "interval", "actions_by_class", "auc"]
     assert_same(found, dn.evaluate(probabilities, y, loss=REFER, sample_weight=copies), but=counted)
     assert np.ptp(found.error_interval) > np.ptp(dn.evaluate(probabilities, y).error_interval)
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_the_rates_of_each_class_agree_with_scipy(n_classes):
+    probabilities, y = guesses(n_classes)
+    found = dn.evaluate(probabilities, y)
+    for k, ((tn, fp), (fn, tp)) in enumerate(metrics.multilabel_confusion_matrix(y, probabilities.argmax(1))):
+        rates = {"sensitivity": (tp, fn), "specificity": (tn, fp), "ppv": (tp, fp), "npv": (tn, fn)}
+        for name, (hits, misses) in rates.items():
+            test = binomtest(int(hits), int(hits + misses))
+            assert_close(getattr(found, name)[k], test.statistic, 1e-12)
+            assert_close(getattr(found, f"{name}_interval")[k], test.proportion_ci(method="wilson"), 1e-12)
+
+
+def test_a_reweighted_precision_has_a_confusion_table_that_gives_it():
+    found = dn.evaluate(*guesses(2), priors=[0.95, 0.05], reweight=True)
+    (table,) = (table for table in found._tables() if table.title == "Confusion matrix at the priors")
+    counts = np.array([[float(cell.replace(",", "")) for cell in row[1:]] for row in table.rows])
+    assert_close(counts.diagonal() / counts.sum(axis=0), found.precision, 1e-3)
+    assert "at the priors" not in repr(dn.evaluate(*guesses(2)))
+
+
+def test_rows_far_from_the_priors_are_questioned():
+    with pytest.warns(dn.DiscrimenWarning, match="reweight=True"):
+        dn.evaluate(*guesses(2), priors=[0.95, 0.05])
+
+
+def test_losses_that_name_a_column():
+    loss = {"treat": {"ill": 0, "well": 1}, "wait": {"ill": "2*harm", "well": 0}}
+    y, harm = ["ill", "ill", None, "well"], [0.01, 5, 7, 9]
+    cost = dn.evaluate(CLINIC, y, loss=loss, data={"harm": harm}).cost
+    assert cost.actions_by_class.tolist() == [[1, 1], [1, 0]]
+    assert_close([cost.realised, cost.most_probable, cost.fixed], np.array([1.02, 10, 1]) / 3, 1e-12)
+
+
+def test_labels_carried_by_posterior_name_the_columns():
+    scores = pd.DataFrame({"ok": [2.0, -1.0], "fraud": [0.0, 0.0]})
+    assert dn.evaluate(dn.posterior(scores), ["ok", "fraud"]).error_rate == 0
+
+
+def test_a_rare_class_is_calibrated_in_narrow_bins():
+    stated = np.repeat([0.002, 0.03], 1000)
+    y = np.where(np.isin(np.arange(2000), [0, *range(1000, 1060)]), "case", "control")
+    bins = dn.evaluate(np.column_stack([stated, 1 - stated]), y).rare_calibration
+    assert bins.label == "case"
+    assert_close([bins.stated, bins.observed], [[0.002, 0.03], [0.001, 0.06]], 1e-12)
+
+
+def test_copies_of_a_row_in_one_group_add_no_precision():
+    probabilities, y = guesses(2)
+    once = dn.evaluate(probabilities, y)
+    copies = dn.evaluate(probabilities.repeat(9, axis=0), y.repeat(9), groups=np.arange(400).repeat(9))
+    for name in ("error", "auc", "sensitivity", "npv"):
+        assert_close(getattr(copies, f"{name}_interval"), getattr(once, f"{name}_interval"), 0.0015)
+
+
+def test_intervals_cover_when_groups_are_alike_within():
+    rng, groups, covered = np.random.default_rng(0), np.arange(30).repeat(10), []
+    y = groups % 2
+    for _ in range(150):
+        scores = 2 * y - 1 + 0.8**0.5 * rng.normal(size=30)[groups] + 0.2**0.5 * rng.normal(size=300)
+        found = dn.evaluate(dn.posterior(np.column_stack([-scores, scores])), y, groups=groups)
+        truths = [(found.error_interval, norm.cdf(-1)), (found.auc_interval, norm.cdf(2**0.5))]
+        covered.append([low <= truth <= high for (low, high), truth in truths])
+    assert (np.mean(covered, axis=0) > [0.92, 0.85]).all(), np.mean(covered, axis=0)
 
 
 def test_what_is_undefined_is_null_in_json():
@@ -126,8 +202,8 @@ def test_what_is_undefined_is_null_in_json():
 
 def test_a_models_log_loss_survives_underflow():
     classifier = dn.Model.from_parameters([[0], [1]], [[1]])._classifier
-    tally = tally_batch(classifier, Cells(np.array([[2000.5]])), read_labels([0]), None)
-    assert_close(tally.evaluation().log_loss, 2000)
+    tally = tally_batch(classifier, Cells(np.array([[2000.5]])), read_labels([0]), None, {})
+    assert_close(evaluation_of(tally).log_loss, 2000)
 
 
 def test_many_classes_print_their_worst_mistakes():
@@ -141,6 +217,8 @@ def test_many_classes_print_their_worst_mistakes():
         (["a"] * 4, {}, "Pass classes="),
         (["a"] * 4, {"classes": [0, 1]}, "The labels are 'a'"),
         ([None] * 4, {"classes": [0, 1]}, "No row has a label"),
+        ([0, 0, 1, 1], {"reweight": True}, "with priors="),
+        ([0, 0, 0, 0], {"classes": [0, 1], "priors": [0.5, 0.5], "reweight": True}, "rows of every class"),
         ([0, 0, 1, 1], {"loss": LOSS}, "loss table do not fit"),
     ],
 )

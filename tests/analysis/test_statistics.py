@@ -114,6 +114,37 @@ def test_text_and_gaps_are_left_out_and_named():
     assert "40 rows with gaps in 'b'. That is every row of class 2." in found.left_out[1]
 
 
+def test_the_tables_for_papers_follow_their_definitions():
+    X, y = blobs(130, 5, 4, spread=0.2)
+    found = dn.statistics(X * [1, 1e200, 1, 1, 1], y)
+    assert_close(found.deviations / [1, 1e200, 1, 1, 1], pd.DataFrame(X).groupby(y).std())
+    assert_close(found.correlations, pd.DataFrame(X).groupby(y).transform(lambda x: x - x.mean()).corr())
+    axes = dn.statistics(X + 50, y).canonical
+    scores = (X + 50) @ axes.scaling + axes.constant
+    assert_close(scores.mean(axis=0), 0)
+    assert_close(axes.centroids, pd.DataFrame(scores).groupby(y).mean())
+
+
+def test_the_printed_function_can_be_applied_by_hand():
+    data = reference("penguins")
+    axes = dn.statistics(data.X, data.y).canonical
+    *coefficients, constant = np.array([row[1:] for row in axes._function().rows], float)
+    assert_close(data.X @ coefficients + constant, (data.X - axes.centre) @ axes.scaling, 1e-3)
+
+
+def test_categories_are_tested_and_ranked_with_the_numbers():
+    X, y = blobs(130, 5, 3, spread=0.2)
+    site = np.where(np.arange(130) % 5, y, 7).astype(str)
+    table = pd.DataFrame(X).add_prefix("x").assign(flat=1.0, site=site, side=list("lr" * 65), same="a")
+    found = dn.statistics(table.assign(name=[f"n{i}" for i in range(130)]), y).univariate
+    assert found.categories.features == ("site", "side", "same")
+    tests = [stats.chi2_contingency(pd.crosstab(y, table[name])) for name in ("site", "side")]
+    assert_close(found.categories.chi2[:2], [test.statistic for test in tests])
+    q = stats.false_discovery_control([*found.p[:5], *(test.pvalue for test in tests)])
+    assert_allclose([*found.q, *found.categories.q], [*q[:5], np.nan, *q[5:], np.nan], rtol=1e-9)
+    assert next(found._tables()).rows[0][:2] == ["site", "Chi-squared"]
+
+
 def test_wide_data_gets_no_square_matrix():
     X, y = np.random.default_rng(0).normal(size=(30, 5000)), np.arange(30) % 3
     tracemalloc.start()

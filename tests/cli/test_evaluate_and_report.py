@@ -16,8 +16,7 @@ from support import ROOT, assert_close, blobs, reference, shared
 from typer.testing import CliRunner
 
 import discrimen as dn
-from discrimen.analysis import validation
-from discrimen.analysis.report import page
+from discrimen.analysis.report import held_out, page
 from discrimen.cli.app import app
 from discrimen.cli.flags.fitter import ChosenModel
 from discrimen.io.tables import table as tables
@@ -171,7 +170,7 @@ def test_each_fold_repeats_the_selection_without_its_rows(monkeypatch):
 
 @pytest.mark.usefixtures("no_plots")
 def test_a_long_file_is_sampled_alike_in_any_batches_and_rows_keep_their_lines(monkeypatch):
-    monkeypatch.setattr(validation, "_MOST_ROWS", 100)
+    monkeypatch.setattr(held_out, "_MOST_ROWS", 100)
     table = frame(400, 2, 2, spread=5).astype({"label": "Int64"})
     table.loc[3, "label"] = table.loc[280, "x0"] = None
     table.loc[300, ["x0", "label"]], table.loc[301, "label"] = (40, 7), 7
@@ -224,4 +223,4 @@ def test_the_page_in_a_browser(tmp_path):
     command = [chromium, *flags.split(), f"--user-data-dir={tmp_path / 'profile'}"]
     dom = subprocess.check_output([*command, (tmp_path / "phone.html").as_uri()], text=True, timeout=120)
     seen = json.loads(html.unescape(re.search("<body>(.*)</body>", dom)[1]))
-    assert seen == {"overflow": 0, "images": 4, "injected": 0, "title": "Predicting <i>kind"}
+    assert seen == {"overflow": 0, "images": 5, "injected": 0, "title": "Predicting <i>kind"}

@@ -1,13 +1,24 @@
 """The canonical axes as statistics: how much each separates, and which features make it up."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import chdtrc
 
-from discrimen.analysis.display import MOST_ROWS, Result, TextTable, count, number, p_value, percent
-from discrimen.data.arrays import Floats, Indices
+from discrimen.analysis.display import (
+    MOST_ROWS,
+    MOST_TERMS,
+    Result,
+    TextTable,
+    count,
+    cut_short,
+    figure,
+    number,
+    p_value,
+    percent,
+)
+from discrimen.data.arrays import Floats, Indices, Labels
 from discrimen.gaussian.fitting.fit import Fit
 
 _MOST_AXES = 4
@@ -17,14 +28,19 @@ _MOST_AXES = 4
 class Canonical(Result):
     """The directions along which class means differ most, with classes weighted by their rows.
 
-    On each axis the largest standardised coefficient is positive. Scores are ``(X − centre) @ scaling``.
+    On each axis the largest standardised coefficient is positive. Scores are ``X @ scaling + constant``.
 
     Attributes
     ----------
     features : tuple of str
+    classes : ndarray of shape (n_classes,)
     centre : ndarray of shape (n_features,)
+        The mean row, whose scores are 0.
     scaling : ndarray of shape (n_features, n_axes)
         Raw coefficients, which give each axis unit variance within classes.
+    constant : ndarray of shape (n_axes,)
+    centroids : ndarray of shape (n_classes, n_axes)
+        Each class's mean score.
     standardised : ndarray of shape (n_features, n_axes)
         The coefficients of features scaled to unit variance within classes.
     structure : ndarray of shape (n_features, n_axes)
@@ -36,8 +52,11 @@ class Canonical(Result):
     """
 
     features: tuple[str, ...]
+    classes: Labels
     centre: Floats
     scaling: Floats
+    constant: Floats
+    centroids: Floats
     standardised: Floats
     structure: Floats
     eigenvalues: Floats
@@ -66,8 +85,11 @@ class Canonical(Result):
         chi2, df = -(n - 1 - (p + q + 1) / 2) * log_wilks, ((p - axes) * (q - axes)).astype(np.float64)
         return cls(
             features=fit.estimation.features.names,
+            classes=moments.classes,
             centre=fit.axes.centre,
             scaling=scaling,
+            constant=-fit.axes.centre @ scaling,
+            centroids=(moments.mean - fit.axes.centre) @ scaling,
             standardised=in_units * deviation,
             structure=structure,
             eigenvalues=eigenvalues,
@@ -80,13 +102,19 @@ class Canonical(Result):
             p=chdtrc(df, chi2),
         )
 
+    def _scores(self, numbers: Floats) -> Floats:
+        """NaN for a row with a gap in a column that counts."""
+        used = self.scaling.any(axis=1)
+        scores: Floats = (numbers - self.centre)[:, used] @ self.scaling[used]
+        return scores
+
     def _tables(self) -> Iterator[TextTable]:
         yield TextTable(
             "Canonical axes",
             ["Axis", "Share", "Correlation", "Eigenvalue", "Wilks", "Chi-squared", "df", "p"],
             [
                 [
-                    str(a + 1),
+                    f"LD{a + 1}",
                     percent(self.proportion_of_trace[a]),
                     *(number(of[a]) for of in (self.correlations, self.eigenvalues, self.wilks, self.chi2)),
                     count(self.df[a]),
@@ -96,6 +124,13 @@ class Canonical(Result):
             ],
             "Each axis is a weighted sum of the features. Its share (proportion of trace) is its part of all "
             "the separation. A small p says that it and the axes after it still separate classes.",
+        )
+        yield self._function()
+        yield self._by_axis(
+            "Class centroids",
+            ["Class", *self.classes],
+            self.centroids.round(3),
+            "Each class's mean score. Within a class, scores have a standard deviation of 1.",
         )
         yield self._by_feature(
             "Standardised coefficients",
@@ -108,16 +143,39 @@ class Canonical(Result):
             "How each feature correlates with an axis within classes. Name an axis by the largest.",
         )
 
+    def _function(self) -> TextTable:
+        """A part of a function would be no use, so this table is whole or has no rows."""
+        is_short = len(self.features) <= MOST_TERMS
+        return self._by_axis(
+            "Canonical discriminant functions",
+            ["Feature", *self.features, "(Constant)"] if is_short else ["Feature"],
+            np.vstack([self.scaling, self.constant])[: None if is_short else 0],
+            "To score a case, multiply each raw value by its coefficient, and add them and the constant."
+            if is_short
+            else "The features are too many to list. Their coefficients are in canonical.scaling.",
+            figure,
+        )
+
     def _by_feature(self, title: str, values: Floats, note: str) -> TextTable:
+        shown = np.sort(np.argsort(-np.abs(values[:, :_MOST_AXES]).max(axis=1), kind="stable")[:MOST_ROWS])
+        note += cut_short(len(shown), len(values), "largest", "features")
+        return self._by_axis(
+            title, ["Feature", *(self.features[j] for j in shown)], values[shown].round(3), note
+        )
+
+    def _by_axis(
+        self,
+        title: str,
+        names: list[object],
+        values: Floats,
+        note: str,
+        form: Callable[[float], str] = number,
+    ) -> TextTable:
+        """`names` is the first column, with its heading."""
         leading = values[:, :_MOST_AXES]
-        shown = np.sort(np.argsort(-np.abs(leading).max(axis=1), kind="stable")[:MOST_ROWS])
-        if len(shown) < len(values):
-            note += f" These are the largest {len(shown)} of {len(values):,} features."
-        if leading.shape != values.shape:
-            note += f" These are the first {_MOST_AXES} axes of {values.shape[1]}."
         return TextTable(
             title,
-            ["Feature", *(f"Axis {a + 1}" for a in range(leading.shape[1]))],
-            [[self.features[j], *map(number, leading[j].round(3))] for j in shown],
-            note,
+            [names[0], *(f"LD{a + 1}" for a in range(leading.shape[1]))],
+            [[str(name), *map(form, row)] for name, row in zip(names[1:], leading, strict=True)],
+            note + cut_short(_MOST_AXES, values.shape[1], "first", "axes"),
         )

@@ -10,6 +10,8 @@ from discrimen.errors import printable
 _WIDTH = 88
 # Longer tables show their most telling rows; the results themselves hold all.
 MOST_ROWS = 30
+# A function to apply by hand is listed whole, up to this many features.
+MOST_TERMS = 100
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,11 @@ class TextTable:
     @property
     def headings(self) -> list[str]:
         return [str(heading) for heading in self.header]
+
+    @property
+    def width(self) -> int:
+        """In characters, with two between columns."""
+        return sum(max(map(len, column)) + 2 for column in zip(self.headings, *self.rows, strict=True))
 
     def __str__(self) -> str:
         lines = [[printable(cell) for cell in row] for row in (self.headings, *self.rows)]
@@ -62,6 +69,11 @@ def number(value: float) -> str:
     return f"{value:,.3f}" if abs(value) < 100 else f"{value:,.1f}"
 
 
+def figure(value: float) -> str:
+    """Six significant digits, for a coefficient that a reader applies by hand."""
+    return "-" if math.isnan(value) else f"{value + 0.0:.6g}"
+
+
 def count(value: float) -> str:
     return f"{value:,.0f}" if float(value).is_integer() else f"{value:,.1f}"
 
@@ -75,6 +87,21 @@ def percent(share: float) -> str:
     if math.isnan(share):
         return "-"
     return "<0.1%" if 0 < share < 5e-4 else ">99.9%" if 0.9995 <= share < 1 - 1e-14 else f"{share:.1%}"
+
+
+def span(low: float, high: float) -> str:
+    return "-" if math.isnan(low) else f"{percent(low)} to {percent(high)}"
+
+
+def with_interval(form: str, value: float, low: float, high: float) -> str:
+    if math.isnan(low):
+        return "-" if math.isnan(value) else form.format(value)
+    return f"{form} ({form}-{form})".format(value, low, high)
+
+
+def cut_short(n_shown: int, n_all: int, which: str, things: str) -> str:
+    """The end of the note on a table that shows only some of its rows."""
+    return f" These are the {which} {n_shown} of {n_all:,} {things}." if n_shown < n_all else ""
 
 
 def p_value(p: float) -> str:

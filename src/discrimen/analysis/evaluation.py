@@ -6,96 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from discrimen.analysis.display import MOST_ROWS, Result, TextTable, count, number, percent, rows_text
+from discrimen.analysis.calibration import Calibration
+from discrimen.analysis.cost import Cost
+from discrimen.analysis.display import (
+    MOST_ROWS,
+    Result,
+    TextTable,
+    count,
+    number,
+    percent,
+    rows_text,
+    span,
+    with_interval,
+)
+from discrimen.analysis.ranks import Roc
+from discrimen.analysis.shares import ratio
 from discrimen.data.arrays import Floats, Labels
 from discrimen.errors import listing
 
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Calibration(Result):
-    """Stated probabilities against how often they came true, in the tenths of 0 to 1 that hold any row.
-
-    Attributes
-    ----------
-    label : class label or None
-        With two classes, the second, whose probability is judged. With more it is None, and the
-        probability is that of each row's most probable class.
-    rows, stated, observed : ndarray of shape (n_bins,)
-    interval : ndarray of shape (n_bins, 2)
-        The 95% Wilson interval of `observed`.
-    error : float
-        The mean distance between `stated` and `observed`, over rows.
-    """
-
-    label: Any
-    rows: Floats
-    stated: Floats
-    observed: Floats
-    interval: Floats
-    error: float
-
-    @property
-    def _subject(self) -> str:
-        return "the most probable class" if self.label is None else f"class {self.label}"
-
-    def _tables(self) -> Iterator[TextTable]:
-        bins = zip(self.stated, self.observed, self.interval, self.rows, strict=True)
-        yield TextTable(
-            "Calibration",
-            ["Stated", "Came true", "95% interval", "Rows"],
-            [[percent(stated), percent(seen), span(*ends), count(n)] for stated, seen, ends, n in bins],
-            f"Rows are grouped by the probability of {self._subject}. A trustworthy one lies inside its "
-            f"interval. The mean gap is {100 * self.error:.1f} points, of which some is chance.",
-            n_names=0,
-        )
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Cost(Result):
-    """The mean loss per row of several ways to act.
-
-    Attributes
-    ----------
-    realised : float
-        Of taking the action with the least expected loss.
-    expected : float
-        What the probabilities predicted `realised` to be.
-    most_probable : float
-        Of taking the action that would be best if the most probable class were certain.
-    fixed : float
-        Of taking `fixed_action` in every row.
-    fixed_action : action label
-        The single action that does best on these rows.
-    actions, shares : ndarray of shape (n_actions,)
-        How often each action has the least expected loss.
-    """
-
-    realised: float
-    expected: float
-    most_probable: float
-    fixed: float
-    fixed_action: Any
-    actions: Labels
-    shares: Floats
-
-    def _tables(self) -> Iterator[TextTable]:
-        yield TextTable(
-            "Cost",
-            ["Way to act", "Loss per row"],
-            [
-                ["Least expected loss: realised", number(self.realised)],
-                ["Least expected loss: as the model expected", number(self.expected)],
-                ["As if the most probable class were certain", number(self.most_probable)],
-                [f"Best fixed action: {self.fixed_action}", number(self.fixed)],
-            ],
-            "Lower is better. A realised loss well above the expected one means overconfidence.",
-        )
-        yield TextTable(
-            "Actions",
-            ["Action", "Share"],
-            [[str(action), percent(share)] for action, share in zip(self.actions, self.shares, strict=True)],
-            "How often each action has the least expected loss.",
-        )
+_FEW_CLASSES = 12
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -110,9 +39,13 @@ class Evaluation(Result):
     classes : ndarray of shape (n_classes,)
     n_rows : float
         The labelled rows, or the sum of their weights.
+    n_groups : int or None
+        Where rows come in groups, how many. Every interval then allows for them.
     n_unlabelled : float
     unseen : dict
         The number of rows with each label that is not among the classes.
+    class_shares : ndarray of shape (n_classes,)
+        How common each class is where the rates and means hold: among the rows, or the priors if reweighted.
     confusion : ndarray of shape (n_classes, n_classes)
         Counts, with true classes in rows and the most probable ones in columns.
     error_rate : float
@@ -122,6 +55,16 @@ class Evaluation(Result):
         The error rate that the probabilities themselves predicted.
     recall, precision : ndarray of shape (n_classes,)
         NaN for a class that never occurs, or is never predicted.
+    sensitivity, specificity, ppv, npv : ndarray of shape (n_classes,)
+        Of each class against the rest, when the most probable class is predicted. Sensitivity is recall, and
+        the positive predictive value is precision.
+    sensitivity_interval, specificity_interval, ppv_interval, npv_interval : ndarray of shape (n_classes, 2)
+    auc : float, or ndarray of shape (n_classes,) past two classes
+        The chance that a row of a class gets a higher probability of it than another row does.
+    auc_interval : tuple of two floats, or ndarray of shape (n_classes, 2) past two classes
+        DeLong's 95% interval, clipped to 0 and 1.
+    roc : tuple of Roc
+        Each class's curve.
     log_loss : float
         The mean of −ln P(true class); infinite if one of those is 0.
     brier : float
@@ -129,30 +72,64 @@ class Evaluation(Result):
     prior_error_rate, prior_log_loss, prior_brier : float
         The same figures for giving every row the priors.
     calibration : Calibration
+        In tenths of the second class's probability if there are two, and otherwise of the largest.
+    rare_calibration : Calibration or None
+        Where one class has 80% of the priors or more: of the rarest class, in bins that narrow towards 0.
     cost : Cost or None
         None without a loss table.
     """
 
     classes: Labels
     n_rows: float
+    n_groups: int | None
     n_unlabelled: float
     unseen: dict[Any, float]
+    class_shares: Floats
     confusion: Floats
     error_rate: float
     error_interval: tuple[float, float]
     expected_error_rate: float
     recall: Floats
     precision: Floats
+    sensitivity: Floats
+    sensitivity_interval: Floats
+    specificity: Floats
+    specificity_interval: Floats
+    ppv: Floats
+    ppv_interval: Floats
+    npv: Floats
+    npv_interval: Floats
+    auc: float | Floats
+    auc_interval: tuple[float, float] | Floats
+    roc: tuple[Roc, ...]
     log_loss: float
     brier: float
     prior_error_rate: float
     prior_log_loss: float
     prior_brier: float
     calibration: Calibration
+    rare_calibration: Calibration | None
     cost: Cost | None
 
+    @property
+    def _rare(self) -> int | None:
+        bins = self.rare_calibration
+        return None if bins is None else int(self.classes.tolist().index(bins.label))
+
+    @property
+    def _is_reweighted(self) -> bool:
+        """Whether the rates visibly differ from those that the counts would give."""
+        return not np.allclose(self.class_shares * self.n_rows, self.confusion.sum(axis=1), rtol=1e-3, atol=0)
+
+    def _auc_of(self, k: int) -> tuple[float, float, float]:
+        """One class's AUC and the ends of its interval."""
+        figures = np.column_stack([self.auc, np.atleast_2d(self.auc_interval)])
+        auc, low, high = figures[min(k, len(figures) - 1)]
+        return auc, low, high
+
     def _remarks(self) -> Iterator[str]:
-        yield f"Evaluated on {rows_text(self.n_rows)}."
+        groups = f" in {self.n_groups:,} groups, which the intervals allow for" if self.n_groups else ""
+        yield f"Evaluated on {rows_text(self.n_rows)}{groups}."
         if self.n_unlabelled:
             yield f"Left out for having no label: {rows_text(self.n_unlabelled)}."
         if self.unseen:
@@ -167,8 +144,8 @@ class Evaluation(Result):
         if self.cost:
             yield from self.cost._tables()
         yield self._by_class()
-        yield self._confusion() if len(self.classes) <= 12 else self._mistakes()
-        yield from self.calibration._tables()
+        yield from self._confusions()
+        yield from (self.rare_calibration or self.calibration)._tables()
 
     def _overall(self) -> TextTable:
         return TextTable(
@@ -185,34 +162,60 @@ class Evaluation(Result):
         )
 
     def _by_class(self) -> TextTable:
-        classes = zip(self.classes, self.confusion.sum(axis=1), self.recall, self.precision, strict=True)
+        rates = [
+            (self.sensitivity, self.sensitivity_interval),
+            (self.specificity, self.specificity_interval),
+            (self.ppv, self.ppv_interval),
+            (self.npv, self.npv_interval),
+        ]
         return TextTable(
-            "Classes",
-            ["Class", "Rows", "Recall", "Precision"],
-            [[str(label), count(n), *map(percent, shares)] for label, n, *shares in classes],
-            "Recall is the share of a class that is found. Precision is the share of its predictions that "
-            "are right.",
+            "Each class against the rest",
+            ["Class", "Rows", "AUC", "Sensitivity", "Specificity", "PPV", "NPV"],
+            [
+                [
+                    str(label),
+                    count(self.confusion[k].sum()),
+                    with_interval("{:.3f}", *self._auc_of(k)),
+                    *(with_interval("{:.1f}", 100 * rate[k], *100 * ends[k]) for rate, ends in rates),
+                ]
+                for k, label in enumerate(self.classes)
+            ],
+            "AUC is the chance that a row of the class outranks another. The rest are percentages for "
+            "predicting the most probable class: of the class that is found (recall), of other rows that are "
+            "spared, of its predictions that are right (precision), and of other predictions that rightly "
+            "rule it out. 95% intervals are in brackets."
+            + " All but sensitivity and AUC are reweighted to the priors, so they differ from what the "
+            "counts of rows give." * self._is_reweighted,
         )
 
-    def _confusion(self) -> TextTable:
+    def _confusions(self) -> Iterator[TextTable]:
+        yield confusion_table("Confusion matrix", self.classes, self.confusion, "")
+        if self._is_reweighted:
+            shares = np.nan_to_num(ratio(self.class_shares, self.confusion.sum(axis=1)))
+            yield confusion_table(
+                "Confusion matrix at the priors",
+                self.classes,
+                (10_000 * shares[:, None] * self.confusion).round(1),
+                "What to expect of 10,000 cases where the classes are as common as the priors say. The error "
+                "rate and the predictive values follow from this table. ",
+            )
+
+
+def confusion_table(title: str, classes: Labels, counts: Floats, note: str) -> TextTable:
+    """The whole matrix, or for many classes its largest mistakes."""
+    if len(classes) <= _FEW_CLASSES:
         return TextTable(
-            "Confusion matrix",
-            ["True class", *self.classes],
-            [[str(label), *map(count, row)] for label, row in zip(self.classes, self.confusion, strict=True)],
-            "Each column is a predicted class, so the counts off the diagonal are mistakes.",
+            title,
+            ["True class", *classes],
+            [[str(label), *map(count, row)] for label, row in zip(classes, counts, strict=True)],
+            f"{note}Each column is a predicted class, so the counts off the diagonal are mistakes.",
         )
-
-    def _mistakes(self) -> TextTable:
-        wrong = [(true, given) for true, given in np.argwhere(self.confusion) if true != given]
-        worst = sorted(wrong, key=lambda pair: -self.confusion[pair])[:MOST_ROWS]
-        return TextTable(
-            "Most frequent mistakes",
-            ["True class", "Predicted", "Rows"],
-            [[str(self.classes[i]), str(self.classes[j]), count(self.confusion[i, j])] for i, j in worst],
-            "The largest counts off the diagonal of the confusion matrix.",
-            n_names=2,
-        )
-
-
-def span(low: float, high: float) -> str:
-    return f"{percent(low)} to {percent(high)}"
+    wrong = [(true, given) for true, given in np.argwhere(counts) if true != given]
+    worst = sorted(wrong, key=lambda pair: -counts[pair])[:MOST_ROWS]
+    return TextTable(
+        title,
+        ["True class", "Predicted", "Rows"],
+        [[str(classes[i]), str(classes[j]), count(counts[i, j])] for i, j in worst],
+        f"{note}Most frequent mistakes only: the largest counts off the diagonal.",
+        n_names=2,
+    )

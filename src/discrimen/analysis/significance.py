@@ -7,10 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
-from discrimen.analysis.display import MOST_ROWS, Result, TextTable, count, number, p_value
-from discrimen.data.arrays import Floats, Indices
-from discrimen.gaussian.covariance.moments import Moments
-from discrimen.gaussian.fitting.screening import Screening
+from discrimen.analysis.display import Result, TextTable, count, number, p_value
+from discrimen.data.arrays import Floats
 
 
 @dataclass(frozen=True)
@@ -75,52 +73,6 @@ class Manova(Result):
             ],
             "A small p says that they do, not that rows can be classified well. Pillai's test suffers "
             "least from unequal covariances; Roy's p is a lower bound.",
-        )
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Univariate(Result):
-    """A one-way analysis of variance of each feature.
-
-    Attributes
-    ----------
-    features : tuple of str
-    F, p : ndarray of shape (n_features,)
-        F is NaN for a constant column, and infinite for one that varies only between classes.
-    df1, df2 : float
-    """
-
-    features: tuple[str, ...]
-    F: Floats
-    df1: float
-    df2: float
-    p: Floats
-
-    @classmethod
-    def of(cls, moments: Moments, columns: Screening, features: tuple[str, ...]) -> "Univariate":
-        df1, df2 = len(moments.classes) - 1, float(moments.weight.sum()) - len(moments.classes)
-        offsets = (moments.mean - moments.mean[0]) / moments.unit
-        between = moments.weight @ (offsets - moments.frequencies @ offsets) ** 2
-        with np.errstate(all="ignore"):
-            F = np.where(columns.floor > 0, np.inf, between / df1 / (moments.within.diagonal() / df2))
-        F[columns.dropped] = np.nan
-        return cls(features, F, df1, df2, fdtrc(df1, df2, F))
-
-    @property
-    def _ranking(self) -> Indices:
-        return np.argsort(-self.F, kind="stable")
-
-    def _tables(self) -> Iterator[TextTable]:
-        shown = self._ranking[:MOST_ROWS]
-        yield TextTable(
-            "Which features separate the classes?",
-            ["Feature", "F", "p"],
-            [[self.features[j], number(self.F[j]), p_value(self.p[j])] for j in shown],
-            f"The larger F is, the better a feature does on its own (df {count(self.df1)} and "
-            f"{count(self.df2)}). A weak one may still help beside others, and p is not adjusted for the "
-            "number of features."
-            + f" These are the best {len(shown)} of {len(self.F):,}."
-            * (len(shown) < len(self.F)),
         )
 
 

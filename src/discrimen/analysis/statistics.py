@@ -1,21 +1,25 @@
 """The classical statistics of discriminant analysis, from the moments of the complete rows."""
 
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from discrimen.analysis.canonical import Canonical
-from discrimen.analysis.display import MOST_ROWS, Result, TextTable, count, number, rows_text
-from discrimen.analysis.significance import BoxM, Manova, Univariate
-from discrimen.data.arrays import Floats, Labels, Mask
+from discrimen.analysis.census import take_census
+from discrimen.analysis.display import MOST_ROWS, Result, TextTable, count, cut_short, figure, number
+from discrimen.analysis.shares import ratio
+from discrimen.analysis.significance import BoxM, Manova
+from discrimen.analysis.univariate import Univariate
+from discrimen.data.arrays import Floats, Indices, Labels
 from discrimen.data.features import Features
 from discrimen.data.inputs import read_rows
 from discrimen.data.limits import check_not_identifier
-from discrimen.data.rows import Changed, Rows, Source
+from discrimen.data.rows import Source
 from discrimen.errors import InputError, listing
 from discrimen.gaussian.covariance.moments import Moments
 from discrimen.gaussian.covariance.rule import Rule
@@ -24,8 +28,9 @@ from discrimen.gaussian.fitting.estimate import Estimation, SingularClassError
 from discrimen.gaussian.fitting.fit import Fit, class_priors, fit_moments
 from discrimen.gaussian.fitting.screening import screen
 
+_MOST_CORRELATED = 12
 _TITLES = {
-    "univariate": "per-feature F",
+    "univariate": "per-feature tests",
     "manova": "MANOVA",
     "canonical": "canonical axes",
     "distances": "distances between classes",
@@ -43,7 +48,10 @@ class Statistics(Result):
         The classes that have complete rows, and how many.
     features : tuple of str
         The numeric columns.
-    means : ndarray of shape (n_classes, n_features)
+    means, deviations : ndarray of shape (n_classes, n_features)
+        Each class's means and standard deviations, which divide by its rows less one.
+    correlations : ndarray of shape (n_features, n_features)
+        Pooled within classes; NaN for a column that is constant there. It is computed when first read.
     univariate : Univariate or None
     manova : Manova or None
     canonical : Canonical or None
@@ -60,6 +68,7 @@ class Statistics(Result):
     counts: Floats
     features: tuple[str, ...]
     means: Floats
+    deviations: Floats
     univariate: Univariate | None
     manova: Manova | None
     canonical: Canonical | None
@@ -67,6 +76,18 @@ class Statistics(Result):
     box_m: BoxM | None
     unavailable: dict[str, str]
     left_out: tuple[str, ...]
+    _moments: Moments
+
+    @cached_property
+    def correlations(self) -> Floats:
+        """The pooled correlations within classes, of shape (n_features, n_features)."""
+        return self._correlations(np.arange(len(self.features)))
+
+    def _correlations(self, columns: Indices) -> Floats:
+        if not len(self.classes):
+            return np.full((len(columns), len(columns)), np.nan)
+        within = self._moments.within.take(columns)
+        return within.stretch(ratio(np.ones(len(columns)), np.sqrt(within.diagonal()))).dense().clip(-1, 1)
 
     def _remarks(self) -> Iterator[str]:
         yield from self.left_out
@@ -78,10 +99,51 @@ class Statistics(Result):
             yield f"Not available: {absent}. {reason}"
 
     def _tables(self) -> Iterator[TextTable]:
-        for part in (self.univariate, self.manova, self.canonical, self.box_m):
+        yield from self.univariate._tables() if self.univariate else ()
+        if self.means.size:
+            yield self._class_means()
+        if self.means.size and len(self.features) > 1:
+            yield self._pooled_correlations()
+        for part in (self.manova, self.canonical, self.box_m):
             yield from part._tables() if part else ()
         if self.distances is not None:
             yield self._closest_pairs(self.distances)
+
+    def _best(self, most: int) -> Indices:
+        """The numeric features with the largest F, in their own order."""
+        return np.sort(
+            (self.univariate._ranking if self.univariate else np.arange(len(self.features)))[:most]
+        )
+
+    def _class_means(self) -> TextTable:
+        shown, classes = self._best(MOST_ROWS), range(min(len(self.classes), MOST_ROWS))
+        return TextTable(
+            "Class means and standard deviations",
+            ["Feature", *(f"{self.classes[k]} (n = {count(self.counts[k])})" for k in classes)],
+            [
+                [
+                    self.features[j],
+                    *(_with_deviation(self.means[k, j], self.deviations[k, j]) for k in classes),
+                ]
+                for j in shown
+            ],
+            "Standard deviations are in brackets."
+            + cut_short(len(shown), len(self.features), "best", "features")
+            + cut_short(len(classes), len(self.classes), "first", "classes"),
+        )
+
+    def _pooled_correlations(self) -> TextTable:
+        shown = self._best(_MOST_CORRELATED)
+        return TextTable(
+            "Pooled correlations within classes",
+            ["Feature", *range(1, len(shown))],
+            [
+                [f"{i + 1}. {self.features[shown[i]]}", *map(number, row[:i]), *[""] * (len(shown) - 1 - i)]
+                for i, row in enumerate(self._correlations(shown).round(3))
+            ],
+            "Features that correlate strongly repeat each other, so their coefficients are unstable."
+            + cut_short(len(shown), len(self.features), "best", "features"),
+        )
 
     def _closest_pairs(self, distances: Floats) -> TextTable:
         pairs = np.triu_indices(len(distances), 1)
@@ -92,17 +154,25 @@ class Statistics(Result):
             [[str(self.classes[i]), str(self.classes[j]), number(distances[i, j])] for i, j in closest],
             "Mahalanobis distances between class means, in standard deviations within classes, closest "
             "first. Two equally common normal classes are confused 16% of the time at 2, and 2% at 4."
-            + f" These are {len(closest)} of {len(pairs[0]):,} pairs."
-            * (len(closest) < len(pairs[0])),
+            + cut_short(len(closest), len(pairs[0]), "closest", "pairs"),
             n_names=2,
         )
+
+
+def _with_deviation(mean: float, deviation: float) -> str:
+    """Both to the decimal place of the deviation's third digit."""
+    places = 2 - math.floor(math.log10(deviation)) if 0 < deviation < math.inf else math.inf
+    if not -9 < places < 9:
+        return f"{figure(mean)} ({figure(deviation)})"
+    return f"{mean:,.{max(places, 0)}f} ({deviation:,.{max(places, 0)}f})"
 
 
 def statistics(X: Any, y: ArrayLike, *, sample_weight: ArrayLike | None = None) -> Statistics:
     """The classical tests and tables of discriminant analysis.
 
     They describe the data and no fitted model: classes weigh as many rows as they have, and covariances
-    are unbiased, as in R, SPSS and SAS. Text columns and rows with gaps are left out, and the result says so.
+    are unbiased, as in R, SPSS and SAS. Text columns are only tested one by one, and rows with gaps in
+    the numeric ones are left out. The result says so.
 
     Parameters
     ----------
@@ -122,28 +192,24 @@ def statistics(X: Any, y: ArrayLike, *, sample_weight: ArrayLike | None = None) 
 
 
 def statistics_of(source: Source, features: Features) -> Statistics:
-    census = source.summarise(_Census.of)
-    if not census.has_values.all():
-        # An empty column would leave no row complete. As a constant it is left out, and named.
-        source = Changed(source, partial(_zeroed, columns=~census.has_values))
-        census = source.summarise(_Census.of)
-    complete = Changed(source, complete_rows)
+    census, complete = take_census(source, features)
     class_priors(census.everyone.classes, census.everyone.weight, None)
     found: dict[str, Any] = {}
     unavailable, left_out = {}, list(census.left_out(features))
     moments = census.complete
+    if census.tables or (features.n_numeric and 1 < len(moments.classes) < moments.weight.sum()):
+        found["univariate"] = Univariate.of(moments, features.names, census.tables)
     # Each statistic needs all that the one before it does, so the first refusal covers the rest.
     try:
         _check_rows(moments, features)
-        columns = screen(moments, thorough=False)
-        found["univariate"] = Univariate.of(moments, columns, features.names)
-        fit = _fit_plainly(moments, features, complete, len(columns.kept))
+        varying = screen(moments, thorough=False).kept
+        fit = _fit_plainly(moments, features, complete, len(varying))
         if fit.screening.dropped.size:
             left_out.append(
                 "The joint statistics leave out as empty, constant or a combination of other columns: "
                 f"{features.list(fit.screening.dropped)}."
             )
-        found["canonical"] = canonical = Canonical.of(fit, columns.kept)
+        found["canonical"] = canonical = Canonical.of(fit, varying)
         between, n = len(moments.classes) - 1, float(moments.weight.sum())
         found["manova"] = Manova.of(canonical.eigenvalues, len(fit.screening.kept), between, n - between - 1)
         positions = fit.densities.positions
@@ -156,8 +222,10 @@ def statistics_of(source: Source, features: Features) -> Statistics:
         counts=moments.weight,
         features=features.names,
         means=moments.mean,
+        deviations=census.deviations,
         unavailable=unavailable,
         left_out=tuple(left_out),
+        _moments=moments,
         **{name: found.get(name) for name in _TITLES},
     )
 
@@ -204,46 +272,3 @@ def _box_m(pooled: Fit, source: Source) -> BoxM:
         # Its remedy is for fitting, which is no help here.
         raise InputError(error.args[0]) from None
     return BoxM.of(pooled.densities.log_determinants - own.log_determinants, moments.weight - 1, n_kept)
-
-
-def _zeroed(rows: Rows, columns: Mask) -> Rows:
-    return replace(rows, numbers=np.where(columns, 0, rows.numbers))
-
-
-def complete_rows(rows: Rows) -> Rows:
-    gappy = np.isnan(rows.numbers).any(axis=1)
-    return rows.take(~gappy) if gappy.any() else rows
-
-
-@dataclass(frozen=True)
-class _Census:
-    everyone: Moments  # of no columns: just the classes and their weights
-    complete: Moments
-    has_gaps: Mask  # (n_features,)
-    has_values: Mask  # (n_features,)
-
-    @classmethod
-    def of(cls, rows: Rows) -> "_Census":
-        everyone = Moments.of(replace(rows, numbers=rows.numbers[:, :0]), "diagonal")
-        n_gaps = np.isnan(rows.numbers).sum(axis=0)
-        return cls(everyone, Moments.of(complete_rows(rows), "pooled"), n_gaps > 0, n_gaps < len(rows))
-
-    def merge(self, other: "_Census") -> "_Census":
-        return _Census(
-            self.everyone.merge(other.everyone),
-            self.complete.merge(other.complete),
-            self.has_gaps | other.has_gaps,
-            self.has_values | other.has_values,
-        )
-
-    def left_out(self, features: Features) -> Iterator[str]:
-        if features.categorical:
-            yield f"The statistics leave out the text columns: {listing(features.categorical)}."
-        if self.has_gaps.any():
-            incomplete = rows_text(self.everyone.weight.sum() - self.complete.weight.sum())
-            gappy = features.list(np.flatnonzero(self.has_gaps))
-            lost = np.setdiff1d(self.everyone.classes, self.complete.classes)
-            yield (
-                f"The statistics leave out {incomplete} with gaps in {gappy}."
-                + f" That is every row of class {listing(lost)}." * bool(lost.size)
-            )

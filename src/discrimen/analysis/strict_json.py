@@ -9,12 +9,16 @@ import numpy as np
 
 
 def to_json(result: object) -> bytes:
-    """Fields become keys, arrays become lists, and NaN and infinity become null."""
-    return (json.dumps(_plain(result), indent=1, ensure_ascii=False, allow_nan=False) + "\n").encode()
+    """Fields become keys, arrays become lists, and NaN and infinity become null.
+
+    Text is escaped to ASCII, so that no control character from a file reaches a terminal.
+    """
+    return (json.dumps(_plain(result), indent=1, allow_nan=False) + "\n").encode()
 
 
 def fields_of(result: Any) -> dict[str, Any]:
-    return {field.name: getattr(result, field.name) for field in dataclasses.fields(result)}
+    names = (field.name for field in dataclasses.fields(result))
+    return {name: getattr(result, name) for name in names if not name.startswith("_")}
 
 
 def _plain(value: object) -> object:

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from discrimen.data import frames
 from discrimen.data.arrays import as_real
-from discrimen.data.cells import check_cells
+from discrimen.data.cells import Cells, check_cells
 from discrimen.data.coded import MISSING, Coded
 from discrimen.data.features import Features
 from discrimen.data.labels import label_array, read_labels
@@ -16,17 +16,23 @@ from discrimen.errors import InputError
 
 
 def read_rows(X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> tuple[Rows, Features]:
-    """The numeric columns of X, gaps and all, with their labels."""
+    """The columns of X, gaps and all, with their labels."""
+    cells, features = read_table(X)
+    weights = read_weights(sample_weight, len(cells.numbers))
+    return Rows(cells.numbers, read_labels(y), weights, cells.categories), features
+
+
+def read_table(X: Any) -> tuple[Cells, Features]:
     if frames.has_names(X):
         features = Features.of_frame(X)
-        numbers = features.read_frame(X).numbers
+        cells = features.read_frame(X)
     else:
-        numbers = as_real(X, "X")
-        if numbers.ndim != 2:
-            raise InputError(f"X has shape {numbers.shape}. Give a 2d array of rows × features.")
-        features = Features(numbers.shape[1])
-    check_cells(numbers, range(len(numbers)), allow_gaps=True)
-    return Rows(numbers, read_labels(y), read_weights(sample_weight, len(numbers))), features
+        cells = Cells(as_real(X, "X"))
+        if cells.numbers.ndim != 2:
+            raise InputError(f"X has shape {cells.numbers.shape}. Give a 2d array of rows × features.")
+        features = Features(cells.numbers.shape[1])
+    check_cells(cells.numbers, range(len(cells.numbers)), allow_gaps=True)
+    return cells, features
 
 
 def read_labels_with_gaps(y: ArrayLike) -> Coded:

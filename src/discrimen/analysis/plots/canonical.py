@@ -1,5 +1,6 @@
 """Rows on their canonical axes."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -7,17 +8,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from discrimen.analysis.canonical import Canonical
+from discrimen.analysis.census import complete_rows
 from discrimen.analysis.display import percent
 from discrimen.analysis.plots.style import (
     COLOURS,
     canvas,
     colour,
+    draw_key,
     draw_points,
     plain,
     sample_note,
     write_names,
 )
-from discrimen.analysis.statistics import complete_rows, statistics_of
+from discrimen.analysis.statistics import statistics_of
 from discrimen.data.inputs import read_rows
 from discrimen.data.rows import Rows
 from discrimen.data.sample import Sample
@@ -52,16 +55,19 @@ def plot_canonical(X: Any, y: ArrayLike, *, ax: "Axes | None" = None) -> "Axes":
 
 
 def draw_canonical(ax: "Axes", canonical: Canonical, rows: Rows) -> "Axes":
-    varying = ~np.isnan(canonical.structure[:, 0])
-    scores = (rows.numbers - canonical.centre)[:, varying] @ canonical.scaling[varying, :2]
-    rows = complete_rows(Rows(scores, rows.labels, rows.weights))
+    rows = complete_rows(Rows(canonical._scores(rows.numbers)[:, :2], rows.labels, rows.weights))
     if not len(rows):
         raise InputError("No row is complete, so none can be plotted. Leave out the columns with most gaps.")
-    rows = replace(rows, labels=rows.labels.compact())
-    (_histograms if scores.shape[1] == 1 else _scatter)(ax, rows)
-    for a, axis in enumerate([ax.xaxis, ax.yaxis][: scores.shape[1]]):
-        share = percent(canonical.proportion_of_trace[a])
-        axis.set_label_text(f"Canonical axis {a + 1} ({share} of the separation)")
+    shares = map(percent, canonical.proportion_of_trace)
+    return draw_scores(ax, rows, (f"LD{a + 1} ({share} of the separation)" for a, share in enumerate(shares)))
+
+
+def draw_scores(ax: "Axes", rows: Rows, titles: Iterable[str]) -> "Axes":
+    """Rows of one or two scores each, with a title for each axis."""
+    n_axes = rows.numbers.shape[1]
+    (_histograms if n_axes == 1 else _scatter)(ax, replace(rows, labels=rows.labels.compact()))
+    for axis, title in zip([ax.xaxis, ax.yaxis][:n_axes], titles, strict=False):
+        axis.set_label_text(title)
     return ax
 
 
@@ -79,10 +85,7 @@ def _scatter(ax: "Axes", rows: Rows) -> None:
     if crowded:
         write_names(ax, [(moments.mean[k], name, colour(k)) for k, name in enumerate(moments.classes)])
     else:
-        # Names go in afterwards, since a legend may skip those that start with an underscore.
-        key = ax.legend(marks, ["."] * len(marks), fontsize="small", markerscale=1.6, loc="best")
-        for text, name in zip(key.get_texts(), moments.classes, strict=True):
-            text.set_text(plain(name))
+        draw_key(ax, marks, map(plain, moments.classes), "best")
     title = f"Each ellipse holds {coverage:.0%} of a normal class"
     ax.set_title(title + sample_note(len(shown), len(rows)), fontsize="medium")
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from discrimen.analysis.display import count
 from discrimen.analysis.evaluation import Evaluation
-from discrimen.analysis.plots.style import canvas, colour, plain
+from discrimen.analysis.plots.style import GUIDE, canvas, colour, plain
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,6 +19,8 @@ _SLANTED: dict[str, Any] = {"rotation": 50, "ha": "right", "rotation_mode": "anc
 def plot_reliability(evaluation: Evaluation, *, ax: "Axes | None" = None) -> "Axes":
     """Plot stated probabilities against how often they came true, with 95% intervals.
 
+    Where one class is rare, it is that class's probabilities, on a scale that is logarithmic but near 0.
+
     Parameters
     ----------
     evaluation : Evaluation
@@ -28,17 +30,28 @@ def plot_reliability(evaluation: Evaluation, *, ax: "Axes | None" = None) -> "Ax
     -------
     matplotlib.axes.Axes
     """
-    ax, bins = canvas(ax), evaluation.calibration
-    ax.plot([0, 1], [0, 1], color="#777777", linestyle="--", linewidth=1)
+    ax, bins = canvas(ax), evaluation.rare_calibration or evaluation.calibration
+    ax.plot([0, 1], [0, 1], **GUIDE)
     ax.vlines(bins.stated, *bins.interval.T, color=colour(0), linewidth=1.2, alpha=0.6)
     ax.scatter(
         bins.stated, bins.observed, s=14 + 130 * bins.rows / bins.rows.max(), color=colour(0), zorder=3
     )
     subject = "the most probable class" if bins.label is None else f"class {plain(bins.label)}"
     ax.set(xlim=(-0.04, 1.04), ylim=(-0.04, 1.04))
+    if evaluation._rare is not None:
+        _spread_small_shares(ax, evaluation.class_shares[evaluation._rare])
     ax.set(xlabel=f"Stated probability of {subject}", ylabel="Share of rows where it came true")
     ax.set_title("Larger dots hold more rows; bars are 95% intervals", fontsize="medium")
     return ax
+
+
+def _spread_small_shares(ax: "Axes", prevalence: float) -> None:
+    decades = int(np.clip(np.ceil(-np.log10(max(prevalence, 1e-9) / 10)), 2, 5))
+    ticks = [0, *10.0 ** np.arange(-decades, 1)]
+    for scale, axis in ((ax.set_xscale, ax.xaxis), (ax.set_yscale, ax.yaxis)):
+        scale("symlog", linthresh=ticks[1], linscale=0.4)
+        axis.set_ticks(ticks, [f"{100 * tick:g}%" for tick in ticks])
+    ax.set(xlim=(-0.3 * ticks[1], 1.3), ylim=(-0.3 * ticks[1], 1.3))
 
 
 def plot_confusion(evaluation: Evaluation, *, ax: "Axes | None" = None) -> "Axes":

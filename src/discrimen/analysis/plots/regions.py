@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from discrimen.analysis.importance import classifier_of
 from discrimen.analysis.plots.style import canvas, colour, draw_points, plain, sample_note, write_names
 from discrimen.bayes.decision import least_risk
 from discrimen.bayes.loss import Loss, align_loss
 from discrimen.classifier.classifier import Classifier
-from discrimen.data.arrays import Floats, Indices
+from discrimen.data.arrays import Floats, Indices, Labels
 from discrimen.data.cells import Cells, check_cells
 from discrimen.data.coded import MISSING, Coded
 from discrimen.data.labels import find_labels, read_labels
@@ -55,9 +56,7 @@ def plot_regions(
     -------
     matplotlib.axes.Axes
     """
-    if not isinstance(model, Predictor):
-        raise InputError(f"model is a {type(model).__name__}. Give one of discrimen's models or estimators.")
-    classifier = model._classifier
+    classifier = classifier_of(model)
     names = classifier.features.names
     pair = [names.index(f) if f in names else f for f in (names if features is None else features)]
     columns = [int(j) for j in pair if not isinstance(j, str) and 0 <= j < len(names)]
@@ -65,11 +64,13 @@ def plot_regions(
         raise InputError(f"Pass features= with two different names or positions among {listing(names)}.")
     rows = Rows(classifier.features.read(X).numbers, read_labels(y))
     check_cells(rows.numbers, range(len(rows)), allow_gaps=True)
-    return draw_regions(canvas(ax), classifier, rows, columns, loss)
+    classes = classifier.classes
+    aligned = None if loss is None else align_loss(loss, len(classes), classes, square_means_classes=True)
+    return draw_regions(canvas(ax), classifier, rows, columns, aligned)
 
 
 def draw_regions(
-    ax: "Axes", classifier: Classifier, rows: Rows, columns: Sequence[int], loss: Loss | None
+    ax: "Axes", classifier: Classifier, rows: Rows, columns: Sequence[int], loss: tuple[Labels, Floats] | None
 ) -> "Axes":
     from matplotlib.colors import to_rgba_array
 
@@ -99,7 +100,7 @@ def draw_regions(
     tags: list[tuple[Floats, object, str | None]] = []
     title = "Shading: the most probable class"
     if loss is not None:
-        actions, losses = align_loss(loss, len(classes), classes, square_means_classes=True)
+        actions, losses = loss
         chosen = least_risk(posteriors, losses)[0]
         _boundaries(ax, grid, posteriors, losses, colors="black", linewidths=1.5)
         namesakes = find_labels(actions, classes)

@@ -1,7 +1,7 @@
 """What the plots share: colours, names as plain text, points and their key."""
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Markers take over when they run out.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#444444")
 _MARKERS = "os^DvP"
+GUIDE: dict[str, Any] = {"color": "#777777", "linestyle": "--", "linewidth": 1}
 
 
 def canvas(ax: "Axes | None") -> "Axes":
@@ -53,6 +54,13 @@ def draw_points(ax: "Axes", points: Floats, codes: Indices, n_classes: int) -> l
         )
         for k in range(n_classes)
     ]
+
+
+def draw_key(ax: "Axes", marks: Sequence["Artist"], names: Iterable[str], place: Any) -> None:
+    # Names go in afterwards, since a legend may skip those that start with an underscore.
+    key = ax.legend(marks, ["."] * len(marks), fontsize="small", markerscale=1.6, loc=place)
+    for text, name in zip(key.get_texts(), names, strict=True):
+        text.set_text(name)
 
 
 def sample_note(n_drawn: int, n_rows: int) -> str:

@@ -1,92 +1,60 @@
 """The figures of a report, which the page and the JSON both give."""
 
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 
-from discrimen.analysis.evaluation import Evaluation
+from discrimen.analysis.canonical import Canonical
+from discrimen.analysis.report.held_out import validation_sample
+from discrimen.analysis.report.reclassification import Reclassification
+from discrimen.analysis.report.study import Study
+from discrimen.analysis.report.validation import Validation
 from discrimen.analysis.statistics import Statistics, statistics_of
 from discrimen.analysis.strict_json import fields_of
-from discrimen.analysis.tally import Tally
-from discrimen.analysis.validation import Fitter, OutOfFold, cross_validate, validation_sample
-from discrimen.bayes.loss import Loss, align_loss
-from discrimen.classifier.classifier import Classifier
-from discrimen.data.arrays import Labels
+from discrimen.data.arrays import Floats, Labels
 from discrimen.data.features import Features
-from discrimen.data.rows import Source
+from discrimen.data.rows import Changed
 from discrimen.data.sample import Sample
 from discrimen.errors import InputError, warn
 
-# From positions in the source to where a reader finds those rows.
-Locator: TypeAlias = Callable[[set[int]], Mapping[int, str]]
-
-_NOTABLE_ROWS = 10
 _SCORED_ROWS = 150
-
-
-@dataclass(frozen=True)
-class NotableRow:
-    place: str
-    label: Any
-    label_probability: float
-    predicted: Any
-    predicted_probability: float
-    typicality: float
-
-
-@dataclass(frozen=True)
-class Validation:
-    folds: int
-    rows_used: int
-    rows_available: int
-    classes_not_held_out: Labels
-    evaluation: Evaluation
-    most_doubtful: list[NotableRow]
-    least_typical: list[NotableRow]
+_MOST_CORRELATED = 300
 
 
 @dataclass(frozen=True)
 class Findings:
-    classifier: Classifier
-    loss: Loss | None
+    study: Study
     sample: Sample
+    loss: tuple[Labels, Floats] | None  # for the sample's rows
     statistics: Statistics
+    reclassification: Reclassification | None
     validation: Validation | None
     why_not_validated: str | None
 
     @classmethod
-    def of(
-        cls,
-        classifier: Classifier,
-        fit: Fitter,
-        source: Source,
-        features: Features,
-        loss: Loss | None,
-        locate: Locator,
-    ) -> Self:
-        """`classifier` is what `fit` made of the whole source."""
-        if loss is not None:  # A table that does not fit is an error, not a reason to skip validation.
-            align_loss(loss, len(classifier.classes), classifier.classes)
-        sample, statistics = validation_sample(source, features), statistics_of(source, features)
+    def of(cls, study: Study) -> Self:
+        sample = validation_sample(study.source, study.features)
+        # A loss table that does not fit is an error, not a reason to skip validation.
+        loss = study.losses_at(sample.positions)
+        statistics = _statistics(study)
+        reclassification = None if study.rule is None else Reclassification.of(study, study.rule, sample)
+        found = study, sample, loss, statistics, reclassification
         try:
-            held_out = cross_validate(fit, sample, features, classifier.priors)
-            validation = _validation(held_out, sample, classifier, loss, locate)
+            return cls(*found, Validation.of(study, sample, statistics, loss), None)
         except InputError as reason:
             warn("The report has no performance figures. ", *reason.args)
-            return cls(classifier, loss, sample, statistics, None, reason.in_flags())
-        return cls(classifier, loss, sample, statistics, validation, None)
+            return cls(*found, None, study.spell(reason))
 
     @property
     def has_own_priors(self) -> bool:
         """Whether the priors differ from the class shares in the table."""
-        counts = self.classifier.counts
-        assert counts is not None
-        return not np.allclose(self.classifier.priors, counts / counts.sum(), rtol=1e-9, atol=0)
+        model = self.study.classifier
+        assert model.counts is not None
+        return not np.allclose(model.priors, model.counts / model.counts.sum(), rtol=1e-9, atol=0)
 
     def figures(self) -> dict[str, Any]:
-        model = self.classifier
+        model, statistics = self.study.classifier, self.statistics
         unavailable = {"cross_validation": self.why_not_validated} if self.why_not_validated else {}
         figures = {
             "model": {
@@ -96,48 +64,31 @@ class Findings:
                 "notes": model.notes,
             },
             "cross_validation": self.validation,
-            **fields_of(replace(self.statistics, unavailable=self.statistics.unavailable | unavailable)),
+            "reclassification": self.reclassification,
+            **fields_of(replace(statistics, unavailable=statistics.unavailable | unavailable)),
+            "correlations": statistics.correlations if len(statistics.features) <= _MOST_CORRELATED else None,
         }
-        if (canonical := self.statistics.canonical) is not None:
-            numbers, positions = self.sample.rows.numbers, self.sample.positions
-            in_order = np.argsort(positions)
-            shown = in_order[~np.isnan(numbers[in_order][:, canonical.scaling.any(axis=1)]).any(axis=1)][
-                :_SCORED_ROWS
-            ]
-            scores = np.nan_to_num(numbers[shown] - canonical.centre) @ canonical.scaling
-            figures["canonical"] = fields_of(canonical) | {"scores": scores, "score_rows": positions[shown]}
+        if statistics.canonical is not None:
+            figures["canonical"] = fields_of(statistics.canonical) | self._scores(statistics.canonical)
         return figures
 
+    def _scores(self, canonical: Canonical) -> dict[str, Any]:
+        in_order = np.argsort(self.sample.positions)
+        scores = canonical._scores(self.study.classifier.features.narrow(self.sample.rows.numbers[in_order]))
+        shown = np.flatnonzero(~np.isnan(scores).any(axis=1))[:_SCORED_ROWS]
+        return {"scores": scores[shown], "score_rows": self.sample.positions[in_order[shown]]}
 
-def _validation(
-    held_out: OutOfFold, sample: Sample, classifier: Classifier, loss: Loss | None, locate: Locator
-) -> Validation:
-    rows, classes, logs = sample.rows.take(held_out.rows), classifier.classes, held_out.log_posteriors
-    posteriors, truth = np.exp(logs), rows.labels.codes
-    tally = Tally.of(posteriors, rows.labels, classes, loss, rows.weights, logs)
 
-    doubtful = np.argsort(logs[np.arange(len(rows)), truth], kind="stable")[:_NOTABLE_ROWS]
-    atypical = np.argsort(held_out.typicality, kind="stable")[: _NOTABLE_ROWS * bool(rows.numbers.size)]
-    positions = sample.positions[held_out.rows]
-    places = locate({*positions[doubtful].tolist(), *positions[atypical].tolist()})
-
-    def notable(row: int) -> NotableRow:
-        label, predicted = truth[row], posteriors[row].argmax()
-        return NotableRow(
-            places[positions[row]],
-            classes[label],
-            posteriors[row, label],
-            classes[predicted],
-            posteriors[row, predicted],
-            held_out.typicality[row],
-        )
-
-    return Validation(
-        folds=held_out.n_folds,
-        rows_used=len(sample.rows),
-        rows_available=sample.n_source_rows,
-        classes_not_held_out=np.delete(classes, np.unique(truth)),
-        evaluation=tally.evaluation(classifier.priors, reweight=True),
-        most_doubtful=list(map(notable, doubtful)),
-        least_typical=list(map(notable, atypical)),
+def _statistics(study: Study) -> Statistics:
+    """Where the model selects features, the joint statistics are of those alone."""
+    whole, chosen = statistics_of(study.source, study.features), study.classifier.features
+    if not study.selects:
+        return whole
+    narrowed = Changed(study.source, lambda rows: replace(rows, numbers=chosen.narrow(rows.numbers)))
+    return replace(
+        statistics_of(narrowed, Features(chosen.n_numeric, chosen.names)),
+        **{
+            name: getattr(whole, name)
+            for name in ("features", "means", "deviations", "univariate", "_moments")
+        },
     )

@@ -5,23 +5,35 @@ import io
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any, NamedTuple
+from dataclasses import replace
+from itertools import chain
+from typing import Any, NamedTuple, TypeAlias
 
 import matplotlib.style
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from discrimen.analysis.plots.canonical import draw_canonical
+from discrimen.analysis.evaluation import Evaluation
+from discrimen.analysis.plots.canonical import draw_canonical, draw_scores
+from discrimen.analysis.plots.curves import plot_decision_curve, plot_roc
 from discrimen.analysis.plots.performance import plot_confusion, plot_reliability
 from discrimen.analysis.plots.regions import draw_regions
-from discrimen.analysis.plots.style import canvas
+from discrimen.analysis.plots.style import canvas, plain
 from discrimen.analysis.report.findings import Findings
+from discrimen.classifier.classifier import Classifier
+from discrimen.data.arrays import Floats
+from discrimen.data.rows import Rows
 from discrimen.errors import InputError
 
 # Text stays text, so that the browser finds a font for any script. The salt makes the output repeatable.
 _STYLE: list[Any] = ["default", {"svg.fonttype": "none", "svg.hashsalt": "discrimen", "font.size": 10.5}]
 _NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])
 _MOST_CLASSES = 100
+# With fewer rows than this for each feature, a view chosen on the same rows shows classes in noise.
+_ROWS_PER_FEATURE = 5
+
+_View: TypeAlias = tuple[str, str, Callable[[Axes], object]]
 
 
 class Picture(NamedTuple):
@@ -31,35 +43,90 @@ class Picture(NamedTuple):
 
 
 def pictures(findings: Findings) -> Iterator[Picture]:
-    rows, statistics, model = findings.sample.rows, findings.statistics, findings.classifier
-    few_classes = len(model.classes) <= _MOST_CLASSES
-    with suppress(InputError):  # The sample of a table that is nearly all gaps may hold no row to draw.
-        if few_classes and (canonical := statistics.canonical):
-            yield Picture(
-                "The classes at their most separate",
-                "The rows along the weighted sums of numeric features that best separate the classes. "
-                "The view was chosen on these same rows, so it flatters when features are many.",
-                _image(lambda ax: draw_canonical(ax, canonical, rows)),
-            )
-        if few_classes and (single := statistics.univariate) and (single.F >= 0).sum() > 1:
-            best = single._ranking[:2].tolist()
-            yield Picture(
+    """For a rare class, what a threshold achieves comes before how the classes lie."""
+    evaluation = findings.validation.evaluation if findings.validation else None
+    is_rare = evaluation is not None and evaluation._rare is not None
+    views = [_of_classes(findings), _of_performance(evaluation) if evaluation else ()]
+    for title, caption, draw in chain(*(views[::-1] if is_rare else views)):
+        with suppress(InputError):  # The sample of a table that is nearly all gaps may hold no row to draw.
+            yield Picture(title, caption, _image(draw))
+
+
+def _of_classes(findings: Findings) -> Iterator[_View]:
+    rows, statistics, model = findings.sample.rows, findings.statistics, findings.study.classifier
+    if len(model.classes) > _MOST_CLASSES:
+        return
+    own = replace(rows, numbers=model.features.narrow(rows.numbers))
+    if canonical := statistics.canonical:
+        yield (
+            "The classes at their most separate",
+            "The rows along the weighted sums of numeric features that best separate the classes. "
+            "The view was chosen on these same rows, so it flatters when features are many.",
+            lambda ax: draw_canonical(ax, canonical, own),
+        )
+    if (validation := findings.validation) and _ROWS_PER_FEATURE * len(statistics.features) > len(rows):
+        held_out = validation._held_out
+        yield (
+            "The classes as held-out rows show them",
+            "Each row is placed by the class scores of a model that never saw it. With this many features "
+            "for so few rows, only such a view is honest.",
+            lambda ax: _draw_held_out(ax, rows.take(held_out.rows), held_out.log_posteriors, model),
+        )
+    if single := statistics.univariate:
+        position = {name: j for j, name in enumerate(model.features.names)}
+        ranked = (single.features[j] for j in single._ranking if single.F[j] >= 0)
+        best = [position[name] for name in ranked if name in position][:2]
+        loss = findings.loss if findings.loss and findings.loss[1].ndim == 2 else None
+        if len(best) == 2:
+            yield (
                 "Regions over the two best features",
                 "What the model makes of a row when it knows only the two features with the largest F "
                 "on these rows. Deeper shading is more certain, and grey lines part the classes.",
-                _image(lambda ax: draw_regions(ax, model, rows, best, findings.loss)),
+                lambda ax: draw_regions(ax, model, own, best, loss),
             )
-    if validation := findings.validation:
-        yield Picture(
-            "Reliability, cross-validated",
-            "Trustworthy probabilities lie on the dashed line. Those below it were too high.",
-            _image(lambda ax: plot_reliability(validation.evaluation, ax=ax)),
+
+
+def _of_performance(evaluation: Evaluation) -> Iterator[_View]:
+    yield (
+        "ROC curve, cross-validated",
+        "What each threshold on a class's probability finds, and how many other rows it flags. Guessing lies "
+        "on the dashed line.",
+        lambda ax: plot_roc(evaluation, ax=ax),
+    )
+    if len(evaluation.classes) == 2 or evaluation._rare is not None:
+        yield (
+            "Decision curve, cross-validated",
+            "A threshold of 10% says that a case found is worth nine false alarms. The model helps at the "
+            "thresholds where its line is the highest.",
+            lambda ax: plot_decision_curve(evaluation, ax=ax),
         )
-        yield Picture(
+    yield (
+        "Reliability, cross-validated",
+        "Trustworthy probabilities lie on the dashed line. Those below it were too high.",
+        lambda ax: plot_reliability(evaluation, ax=ax),
+    )
+    if evaluation._rare is None:  # The most probable class is then nearly always the common one.
+        yield (
             "Confusion matrix, cross-validated",
             "Each row shows where one true class went. Everything off the diagonal is a mistake.",
-            _image(lambda ax: plot_confusion(validation.evaluation, ax=ax)),
+            lambda ax: plot_confusion(evaluation, ax=ax),
         )
+
+
+def _draw_held_out(ax: Axes, rows: Rows, logs: Floats, model: Classifier) -> None:
+    """Log odds for two classes, and for more the two leading components of the centred log posteriors."""
+    possible = model.priors > 0
+    if possible.sum() < 2:
+        raise InputError("Only one class has a positive prior.")
+    logs, titles = logs[:, possible], ["Held-out score 1", "Held-out score 2"]
+    if possible.sum() == 2:
+        first, second = map(plain, model.classes[possible])
+        scores, titles = np.diff(logs), [f"Held-out log odds of {second} against {first}"]
+    else:
+        centred = logs - logs.mean(axis=1, keepdims=True)
+        centred -= centred.mean(axis=0)
+        scores = centred @ np.linalg.svd(centred, full_matrices=False)[2][:2].T
+    draw_scores(ax, Rows(scores, rows.labels, rows.weights), titles)
 
 
 def _image(draw: Callable[[Axes], object]) -> str:

@@ -1,20 +1,25 @@
-"""The report's opening: three answers in plain words, and the terms on which they hold."""
+"""The report's opening: a few answers in plain words, and the terms on which they hold."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from discrimen.analysis.display import number, percent
-from discrimen.analysis.evaluation import Cost, Evaluation, span
-from discrimen.analysis.report.findings import Findings, Validation
-from discrimen.analysis.statistics import Statistics
-from discrimen.errors import listing
+from discrimen.analysis.cost import Cost
+from discrimen.analysis.display import number, percent, span
+from discrimen.analysis.evaluation import Evaluation
+from discrimen.analysis.report.findings import Findings
+from discrimen.analysis.report.validation import Validation
+from discrimen.bayes.decision import least_risk
+from discrimen.data.arrays import Floats
+from discrimen.errors import Message, Option, listing
 
 # Stated and observed shares that are closer than this deserve no warning, however many rows confirm it.
 _TOLERATED_GAP = 0.02
 _TOLERATED_RATIO = 1.1
 _FEW_ROWS = 50
+_COST = "What will the decisions cost?"
+_LOSS = Option("loss", python="loss=")
 
 
 class Answer(NamedTuple):
@@ -23,24 +28,39 @@ class Answer(NamedTuple):
     detail: str
 
 
-def answers(findings: Findings, evaluation: Evaluation) -> list[Answer]:
-    errors = (
-        f"{percent(evaluation.error_rate)} misclassified" + " at the given priors" * findings.has_own_priors
+def answers(findings: Findings, validation: Validation) -> list[Answer]:
+    """What the decisions achieve comes first, and a rare class is never judged by the error rate."""
+    evaluation, rare = validation.evaluation, validation.evaluation._rare
+    headline, detail = _errors(findings, evaluation) if rare is None else _ranking(evaluation, rare)
+    best, rise = next(iter(validation.importance.items()), ("", 0))
+    detail += f" The column that the model needs most is {best}." * (
+        rise > 0 and len(validation.importance) > 1
     )
-    return [
-        Answer("How well do the classes separate?", errors, _separation(evaluation, findings.statistics)),
+    found = [
+        Answer("How well do the classes separate?", headline, detail),
         Answer("Can the probabilities be trusted?", *_trust(evaluation)),
-        Answer("What will the decisions cost?", *_cost(evaluation.cost)),
     ]
+    if findings.loss is None or evaluation.cost is None:
+        hint = Message("If some mistakes cost more than others, pass a loss table with ", _LOSS, ".")
+        return [*found, Answer(_COST, "No costs given", findings.study.spell(hint))]
+    found.insert(0, Answer(_COST, *_cost(evaluation.cost)))
+    if rare is not None:
+        caught = _caught(evaluation.cost, evaluation.class_shares, findings.loss[1], rare)
+        found.insert(0, Answer("What do the decisions achieve?", *caught))
+    return found
 
 
 def terms(findings: Findings, validation: Validation) -> Iterator[str]:
-    model = findings.classifier
+    model, n_groups = findings.study.classifier, validation.evaluation.n_groups
     yield (
         f"These figures are cross-validated in {validation.folds} folds: each row was predicted by a model "
-        "that was selected and fitted without it. If rows come in groups, such as several from one person, "
-        "expect worse on new groups."
+        f"that was selected and fitted without {'any row of its group' if n_groups else 'it'}."
     )
+    if n_groups:
+        yield f"The intervals allow for the rows coming in {n_groups:,} groups."
+    else:
+        hint = "If rows come in groups, such as several from one person, these figures flatter: pass "
+        yield findings.study.spell(Message(hint, Option("groups", python="groups="), "."))
     if validation.rows_used < validation.rows_available:
         yield (
             f"Cross-validation and plots use a random sample of {validation.rows_used:,} of the "
@@ -59,12 +79,12 @@ def terms(findings: Findings, validation: Validation) -> Iterator[str]:
         yield "Weights count as numbers of cases, and each row is held out with all of its weight."
     if validation.classes_not_held_out.size:
         yield (
-            "A class with a single row cannot be held out, so the figures say nothing of finding "
-            f"{listing(validation.classes_not_held_out)}."
+            f"A class with a single {'group' if n_groups else 'row'} cannot be held out, so the figures say "
+            f"nothing of finding {listing(validation.classes_not_held_out)}."
         )
 
 
-def _separation(evaluation: Evaluation, statistics: Statistics) -> str:
+def _errors(findings: Findings, evaluation: Evaluation) -> tuple[str, str]:
     detail = (
         f"The 95% interval is {span(*evaluation.error_interval)}. Guessing from the priors alone gets "
         f"{percent(evaluation.prior_error_rate)} wrong."
@@ -75,18 +95,59 @@ def _separation(evaluation: Evaluation, statistics: Statistics) -> str:
             f" The hardest class is {evaluation.classes[hardest]}, of which "
             f"{percent(evaluation.recall[hardest])} is found."
         )
-    if (single := statistics.univariate) and len(single.F) > 1 and single.F[single._ranking[0]] > 0:
-        detail += f" The numeric feature that separates best alone is {single.features[single._ranking[0]]}."
-    return detail
+    where = " at the given priors" * findings.has_own_priors
+    return f"{percent(evaluation.error_rate)} misclassified{where}", detail
+
+
+def _ranking(evaluation: Evaluation, rare: int) -> tuple[str, str]:
+    (auc, low, high), curve = evaluation._auc_of(rare), evaluation.roc[rare]
+    label, share = evaluation.classes[rare], evaluation.class_shares[rare]
+    at = curve.reaching(np.array([share]))[0]
+    return f"AUC {number(auc)}", (
+        f"The 95% interval is {number(low)} to {number(high)}, and guessing gets 0.5. Class {label} is only "
+        f"{percent(share)} of all, so error rates say little. Flagging the rows whose probability is above "
+        f"that finds {percent(curve.sensitivity[at])} of it, with {percent(1 - curve.specificity[at])} of "
+        "the others."
+    )
+
+
+def _caught(cost: Cost, shares: Floats, losses: Floats, rare: int) -> tuple[str, str]:
+    """A row is caught if it gets another action than the one that suits the common class."""
+    common = shares.argmax()
+    usual = least_risk(
+        1.0 * (np.arange(len(shares)) == common), losses.reshape(-1, *losses.shape[-2:]).mean(axis=0)
+    )[0]
+    others = " or ".join(f"“{action}”" for action in np.delete(cost.actions, usual)) or "nothing else"
+    flagged, (high, low) = (
+        np.nan_to_num(1 - cost.shares_by_class[:, usual]),
+        1 - cost.intervals_by_class[rare, usual],
+    )
+    detail = (
+        f"They get {others} in place of “{cost.actions[usual]}” (95% interval {span(low, high)}), and so "
+        f"does {percent(flagged[common])} of class {cost.classes[common]}."
+    )
+    if everyone := float(shares @ flagged):
+        detail += (
+            f" That is {percent(everyone)} of all rows, and "
+            f"{percent(shares[rare] * flagged[rare] / everyone)} of them are class {cost.classes[rare]}."
+        )
+    return f"{percent(flagged[rare])} of class {cost.classes[rare]} caught", detail
 
 
 def _trust(evaluation: Evaluation) -> tuple[str, str]:
-    bins, expected, (low, high) = (
-        evaluation.calibration,
-        evaluation.expected_error_rate,
-        evaluation.error_interval,
-    )
-    missed = np.maximum(bins.interval[:, 0] - bins.stated, bins.stated - bins.interval[:, 1]) > _TOLERATED_GAP
+    bins = evaluation.rare_calibration or evaluation.calibration
+    expected, (low, high) = evaluation.expected_error_rate, evaluation.error_interval
+    gaps = np.maximum(bins.interval[:, 0] - bins.stated, bins.stated - bins.interval[:, 1])
+    if evaluation.rare_calibration:
+        missed = gaps > np.minimum(_TOLERATED_GAP, (_TOLERATED_RATIO - 1) * bins.stated)
+        detail = (
+            f"In {(gaps <= 0).sum()} of {len(gaps)} ranges, the probability of class {bins.label} lies "
+            "within the 95% interval of how often it came true."
+        )
+    else:
+        missed = gaps > _TOLERATED_GAP
+        wrong = percent(evaluation.error_rate)
+        detail = f"The model expected to get {percent(expected)} wrong, and got {wrong} wrong."
     if evaluation.log_loss >= evaluation.prior_log_loss:
         verdict = "No better than the priors"
     elif expected * _TOLERATED_RATIO < low:
@@ -98,15 +159,12 @@ def _trust(evaluation: Evaluation) -> tuple[str, str]:
     else:
         verdict = "Too few rows to tell" if evaluation.n_rows < _FEW_ROWS else "In line with outcomes"
     return verdict, (
-        f"The model expected to get {percent(expected)} wrong, and got {percent(evaluation.error_rate)} "
-        f"wrong. Its log loss is {number(evaluation.log_loss)}, against {number(evaluation.prior_log_loss)} "
-        "for the priors alone; lower is better."
+        f"{detail} The log loss is {number(evaluation.log_loss)}, against "
+        f"{number(evaluation.prior_log_loss)} for the priors alone; lower is better."
     )
 
 
-def _cost(cost: Cost | None) -> tuple[str, str]:
-    if cost is None:
-        return "No costs given", "If some mistakes cost more than others, pass a loss table with --loss."
+def _cost(cost: Cost) -> tuple[str, str]:
     return f"{number(cost.realised)} per row", (
         f"The model expected {number(cost.expected)}. Acting on the most probable class costs "
         f"{number(cost.most_probable)}, and the best fixed action ({cost.fixed_action}) {number(cost.fixed)}."

@@ -8,7 +8,7 @@ from typer import Option
 from discrimen.cli.flags.columns import Target
 from discrimen.cli.flags.files import PRIORS, DataFiles, JsonFile, LossFile, ModelFile
 from discrimen.cli.flags.reading import Reading
-from discrimen.errors import InputError, listing
+from discrimen.errors import InputError
 
 
 def evaluate(
@@ -27,13 +27,12 @@ def evaluate(
     json: JsonFile = None,
 ) -> None:
     """Measure a model's errors, calibration and costs on labelled rows that it was not fitted to."""
-    from discrimen.analysis.evaluate import tally_batch
-    from discrimen.analysis.prevalence import question_prevalence
+    from discrimen.analysis.evaluate import evaluate_at, tally_batch
+    from discrimen.analysis.outputs import outputs
     from discrimen.analysis.strict_json import to_json
     from discrimen.analysis.tally import Tally
     from discrimen.cli.flags.lists import parse_priors
     from discrimen.cli.flags.loss import read_loss
-    from discrimen.cli.flags.outputs import outputs
     from discrimen.data.cells import Cells
     from discrimen.data.rows import merge_all
     from discrimen.io.rows.new_rows import read_cells
@@ -43,12 +42,14 @@ def evaluate(
     fitted = load(model) if priors is None else load(model).with_priors(parse_priors(priors))
     classifier = fitted._classifier
     losses = None if loss is None else read_loss(loss, reading, fitted.classes_)
+    amounts = losses.amounts if losses else ()
 
     def tallies(batches: Iterator[tuple[Batch, Cells]]) -> Iterator[Tally]:
         batch = None
         for batch, cells in batches:
+            data = dict(zip(amounts, batch.numbers[:, cells.numbers.shape[1] :].T, strict=True))
             with batch.placed():
-                yield tally_batch(classifier, cells, batch.labels[0], losses)
+                yield tally_batch(classifier, cells, batch.labels[0], losses, data)
         if batch is None:
             raise table.refuse_empty()
 
@@ -58,16 +59,10 @@ def evaluate(
             raise InputError(
                 f"{column!r} is one of the model's features. Give --target the column of labels."
             )
-        with read_cells(table, classifier.features, labels=[column], doing="Evaluating") as batches:
-            evaluation = merge_all(tallies(batches)).evaluation(classifier.priors, reweight=reweight)
-        absent = classifier.classes[(evaluation.confusion.sum(axis=1) == 0) & (classifier.priors > 0)]
-        if reweight and (absent.size or evaluation.unseen):
-            raise InputError(
-                "--reweight needs rows of every class and of no other, which does not hold for "
-                f"{listing([*absent, *evaluation.unseen])}. Correct the rows, or leave the flag out."
-            )
+        with read_cells(
+            table, classifier.features, labels=[column], amounts=amounts, doing="Evaluating"
+        ) as batches:
+            evaluation = evaluate_at(classifier.priors, merge_all(tallies(batches)), reweight=reweight)
         if json_file:
             json_file.write(to_json(evaluation))
-    print(evaluation, flush=True)
-    if not reweight:
-        question_prevalence(classifier, evaluation.confusion.sum(axis=1))
+    print(evaluation)

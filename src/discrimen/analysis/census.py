@@ -1,0 +1,108 @@
+"""One pass over the rows for the classical statistics: moments, gaps and the counts of levels."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from discrimen.analysis.display import rows_text
+from discrimen.analysis.shares import ratio
+from discrimen.auto.categories import LevelCounts
+from discrimen.data.arrays import Floats, Mask
+from discrimen.data.features import Features
+from discrimen.data.rows import Changed, Rows, Source
+from discrimen.errors import InputError, listing
+from discrimen.gaussian.covariance.moments import Moments
+
+
+def take_census(source: Source, features: Features) -> tuple["Census", Source]:
+    """The census, and the source of the complete rows that its moments describe."""
+    census_of = partial(Census.of, categorical=features.categorical)
+    census = source.summarise(census_of)
+    if not census.has_values.all():
+        # An empty column would leave no row complete. As a constant it is left out, and named.
+        source = Changed(source, partial(_zeroed, columns=~census.has_values))
+        census = source.summarise(census_of)
+    return census, Changed(source, complete_rows)
+
+
+def complete_rows(rows: Rows) -> Rows:
+    gappy = np.isnan(rows.numbers).any(axis=1)
+    return rows.take(~gappy) if gappy.any() else rows
+
+
+def _zeroed(rows: Rows, columns: Mask) -> Rows:
+    return replace(rows, numbers=np.where(columns, 0, rows.numbers))
+
+
+def _counted(name: str, count: Callable[[], LevelCounts]) -> LevelCounts:
+    """A column with too many levels to count is left out, as an identifier is."""
+    try:
+        return count()
+    except InputError:
+        return LevelCounts(name, np.empty(0), np.empty(0), None, 0)
+
+
+@dataclass(frozen=True)
+class Census:
+    everyone: Moments  # of no columns: just the classes and their weights
+    complete: Moments
+    spreads: Moments  # of the complete rows too, with each class's own diagonal
+    levels: tuple[LevelCounts, ...]
+    has_gaps: Mask  # (n_features,)
+    has_values: Mask  # (n_features,)
+
+    @classmethod
+    def of(cls, rows: Rows, categorical: tuple[str, ...]) -> "Census":
+        complete, n_gaps = complete_rows(rows), np.isnan(rows.numbers).sum(axis=0)
+        return cls(
+            Moments.of(replace(rows, numbers=rows.numbers[:, :0]), "diagonal"),
+            Moments.of(complete, "pooled"),
+            Moments.of(complete, "diagonal"),
+            tuple(
+                _counted(name, partial(LevelCounts.of, name, column, rows))
+                for name, column in zip(categorical, rows.categories, strict=True)
+            ),
+            n_gaps > 0,
+            n_gaps < len(rows),
+        )
+
+    def merge(self, other: "Census") -> "Census":
+        return Census(
+            self.everyone.merge(other.everyone),
+            self.complete.merge(other.complete),
+            self.spreads.merge(other.spreads),
+            tuple(
+                _counted(mine.name, partial(mine.merge, theirs))
+                for mine, theirs in zip(self.levels, other.levels, strict=True)
+            ),
+            self.has_gaps | other.has_gaps,
+            self.has_values | other.has_values,
+        )
+
+    @property
+    def deviations(self) -> Floats:
+        """NaN for a class of one row."""
+        moments = self.spreads
+        squares = np.reshape([scatter.diagonal() for scatter in moments.scatters], moments.mean.shape)
+        deviations: Floats = np.sqrt(ratio(squares, moments.weight[:, None] - 1)) * moments.unit
+        return deviations
+
+    @property
+    def tables(self) -> dict[str, Floats]:
+        return {c.name: c.counts for c in self.levels if c.counts is not None and not c.is_identifier}
+
+    def left_out(self, features: Features) -> Iterator[str]:
+        if self.tables:
+            yield f"Each text column is tested alone, and is in no other statistic: {listing(self.tables)}."
+        if identifiers := [column.name for column in self.levels if column.is_identifier]:
+            yield f"The statistics leave out as having too many different values: {listing(identifiers)}."
+        if self.has_gaps.any():
+            incomplete = rows_text(self.everyone.weight.sum() - self.complete.weight.sum())
+            gappy = features.list(np.flatnonzero(self.has_gaps))
+            lost = np.setdiff1d(self.everyone.classes, self.complete.classes)
+            yield (
+                f"The statistics leave out {incomplete} with gaps in {gappy}."
+                + f" That is every row of class {listing(lost)}." * bool(lost.size)
+            )

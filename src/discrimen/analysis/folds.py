@@ -1,0 +1,59 @@
+"""Dealing rows to the folds of a cross-validation: stratified, by whole groups, and the same on every run."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from discrimen.data.arrays import Indices
+from discrimen.data.coded import Coded
+from discrimen.errors import InputError, Option
+
+NEVER = -1
+
+# More folds keep more of a small table for fitting; a large one can spare a fifth.
+_SMALL_CELLS = 20_000
+
+
+def deal_folds(codes: Indices, groups: Coded | None, keys: NDArray[np.uint64], n_cells: int) -> Indices:
+    """Each row's fold, given its class and its random key. Without groups, each row is one.
+
+    Groups are dealt in turn, a class at a time and largest first. A group is `NEVER` held out if that
+    would leave a class without rows to fit.
+    """
+    by_key = np.argsort(keys)
+    members = np.arange(len(codes)) if groups is None else groups.compact().codes
+    # A group goes with its rarest class. Classes and groups take their turn by their lowest key, so that
+    # renaming one changes nothing.
+    class_turn, group_turn = (np.unique(of[by_key], return_index=True)[1] for of in (codes, members))
+    by_rarity = np.lexsort((class_turn[codes], np.bincount(codes)[codes]))
+    group_class = codes[by_rarity[np.unique(members[by_rarity], return_index=True)[1]]]
+    dealt = np.lexsort((group_turn, -np.bincount(members), class_turn[group_class]))
+    dealt = dealt[~np.isin(dealt, members[_confined(codes, members)])]
+    if len(dealt) < 2:
+        raise _too_few(groups)
+    of_group = np.full(len(group_class), NEVER)
+    of_group[dealt] = np.arange(len(dealt)) % (10 if n_cells <= _SMALL_CELLS else 5)
+    # Groups that were dealt with other classes can bring all of one class into one fold.
+    together = by_key[_confined(codes, of_group[members])[by_key]]
+    of_group[members[together[np.unique(codes[together], return_index=True)[1]]]] = NEVER
+    held = of_group != NEVER
+    of_group[held] = np.unique(of_group[held], return_inverse=True)[1]
+    return of_group[members]
+
+
+def _confined(codes: Indices, places: Indices) -> NDArray[np.bool_]:
+    """The rows of the classes that lie in a single place."""
+    somewhere = np.zeros(codes.max() + 1, np.intp)
+    somewhere[codes] = places
+    confined: NDArray[np.bool_] = ~np.isin(codes, codes[places != somewhere[codes]])
+    return confined
+
+
+def _too_few(groups: Coded | None) -> InputError:
+    if groups is None:
+        return InputError("Each class has a single row, so none can be held out.")
+    return InputError(
+        "Too few groups can be held out without losing a class. Give rows of two or more groups for each "
+        "class, or check that ",
+        Option("groups"),
+        " names the people or batches.",
+    )

@@ -1,0 +1,139 @@
+"""How well each class's probability ranks its rows above the rest: the ROC curve and the area under it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from discrimen.analysis.shares import Z, cluster_variance, ratio
+from discrimen.bayes.posterior import sigmoid
+from discrimen.data.arrays import Floats, Indices
+
+# Rows that come in batches are kept up to these sizes, and then counted in bins.
+_EXACT_ROWS = 1_000_000
+_EXACT_CELLS = 2**25
+_MOST_BINS = 2**16
+_BINNED_CELLS = 2**22
+# The bins are even in arsinh(logit): fine near even odds, and reaching logits of ±11,000.
+_REACH = 10.0
+_QUANTILES = np.linspace(0, 1, 61)
+# A curve keeps the points that answer for these thresholds exactly.
+THRESHOLDS = np.concatenate([np.geomspace(1e-4, 0.01, 20, endpoint=False), np.arange(1, 100) / 100])
+
+
+@dataclass(frozen=True, eq=False)
+class Roc:
+    """Points of one class's ROC curve, which flags the rows whose probability reaches a threshold.
+
+    Attributes
+    ----------
+    thresholds, sensitivity, specificity : ndarray of shape (n_points,)
+        From flagging every row to flagging none, at an infinite threshold.
+    """
+
+    thresholds: Floats
+    sensitivity: Floats
+    specificity: Floats
+
+    def reaching(self, thresholds: Floats) -> Indices:
+        """The points that flag the rows whose probability is at least each threshold."""
+        return np.searchsorted(self.thresholds, thresholds * (1 - 1e-9))
+
+
+class Ranked(NamedTuple):
+    auc: float
+    interval: tuple[float, float]
+    roc: Roc
+
+
+class _Block(NamedTuple):
+    logits: Floats  # (n_classes, n_rows)
+    truth: Indices
+    weights: Floats
+    clusters: Indices
+
+
+@dataclass(frozen=True)
+class Ranks:
+    """Either the rows themselves, or their counts in fine bins."""
+
+    blocks: tuple[_Block, ...]
+    binned: Floats | None = None  # (n_classes, 2, n_bins) the other rows, and then the class's own
+
+    @classmethod
+    def of(cls, logs: Floats, truth: Indices, weights: Floats, clusters: Indices) -> "Ranks":
+        """From (n_rows, n_classes) log probabilities."""
+        return cls((_Block(_logits(logs).T, truth, weights, clusters),))
+
+    def merge(self, other: "Ranks") -> "Ranks":
+        blocks = self.blocks + other.blocks
+        counted = [ranks.binned for ranks in (self, other) if ranks.binned is not None]
+        n_rows = sum(len(block.truth) for block in blocks)
+        if not counted and n_rows <= min(_EXACT_ROWS, _EXACT_CELLS // len(blocks[0].logits)):
+            return Ranks(blocks)
+        return Ranks((), np.asarray(sum(map(_in_bins, blocks), start=sum(counted))))
+
+    def by_class(self) -> Iterator[Ranked]:
+        if self.binned is not None:
+            floors = np.sinh(np.linspace(-_REACH, _REACH, self.binned.shape[2], endpoint=False))
+            yield from (_ranked(floors, others, own) for others, own in self.binned)
+            return
+        logits, truths, frequencies, memberships = zip(*self.blocks, strict=True)
+        truth, weights, clusters = map(np.concatenate, (truths, frequencies, memberships))
+        for k in range(len(logits[0])):
+            levels, places = np.unique(np.concatenate([part[k] for part in logits]), return_inverse=True)
+            cells = (truth == k) * len(levels) + places
+            others, own = np.bincount(cells, weights, 2 * len(levels)).astype(np.float64).reshape(2, -1)
+            yield _ranked(levels, others, own, (cells, weights, clusters) if clusters.any() else None)
+
+
+def _logits(logs: Floats) -> Floats:
+    """log(p / (1 − p)), which still ranks the rows whose probability has rounded to 1."""
+    is_top = np.arange(logs.shape[1]) == logs.argmax(axis=1)[:, None]
+    rest = np.logaddexp.reduce(np.where(is_top, -np.inf, logs), axis=1, keepdims=True)
+    complements = np.where(is_top, rest, np.log1p(-np.exp(np.where(is_top, -np.inf, logs))))
+    # Equal probabilities must stay tied, whatever rounding the other columns bring.
+    logits: Floats = (logs - complements).round(10)
+    return logits
+
+
+def _in_bins(block: _Block) -> Floats:
+    n_classes = len(block.logits)
+    n_bins = min(_MOST_BINS, _BINNED_CELLS // n_classes)
+    bins = np.clip((np.arcsinh(block.logits) / _REACH + 1) / 2 * n_bins, 0, n_bins - 1).astype(np.intp)
+    k = np.arange(n_classes)[:, None]
+    cells = (2 * k + (block.truth == k)) * n_bins + bins
+    counts = np.bincount(cells.ravel(), np.tile(block.weights, n_classes), 2 * n_classes * n_bins)
+    return counts.astype(np.float64).reshape(n_classes, 2, n_bins)
+
+
+def _ranked(
+    logits: Floats, others: Floats, own: Floats, rows: tuple[Indices, Floats, Indices] | None = None
+) -> Ranked:
+    """From the counts at ascending logits. The variance is DeLong's, and over clusters Obuchowski's.
+
+    `rows` gives each row's place in `others` followed by `own`, its weight and its cluster.
+    """
+    counts = np.stack([others, own])
+    running = np.pad(counts.cumsum(axis=1), ((0, 0), (1, 0)))
+    totals = running[:, -1:]
+    below = ratio(running, totals)
+    # The share of the opposite side that a row is rightly ranked against, with ties as half.
+    midway = (below[:, :-1] + below[:, 1:]) / 2
+    placements = np.stack([1 - midway[1], midway[0]])
+    auc = float(np.clip(ratio(own, totals[1]) @ placements[1], 0, 1))
+    influences = ratio(placements - auc, totals)
+    variance = (counts * influences**2 * ratio(totals, totals - 1)).sum()
+    if rows is not None:
+        cells, weights, clusters = rows
+        residuals = np.bincount(clusters, weights * influences.ravel()[cells]).astype(np.float64)
+        variance = np.maximum(variance, cluster_variance(residuals, len(np.unique(clusters))))
+    low, high = np.clip(auc + Z * np.sqrt(variance) * np.array([-1, 1]), 0, 1).tolist()
+
+    whole = Roc(np.append(sigmoid(logits), np.inf), 1 - below[1], below[0])
+    spread = [np.searchsorted(side, _QUANTILES) for side in np.nan_to_num(below, nan=1)]
+    kept = np.unique(np.concatenate([*spread, whole.reaching(THRESHOLDS), [len(logits)]]))
+    return Ranked(
+        auc, (low, high), Roc(whole.thresholds[kept], whole.sensitivity[kept], whole.specificity[kept])
+    )

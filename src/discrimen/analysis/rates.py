@@ -1,0 +1,138 @@
+"""From a tally's sums to the rates, means and intervals of an evaluation."""
+
+from typing import Any
+
+import numpy as np
+
+from discrimen.analysis.calibration import Calibration
+from discrimen.analysis.cost import Cost
+from discrimen.analysis.evaluation import Evaluation
+from discrimen.analysis.shares import Share, ratio
+from discrimen.analysis.tally import Tally, brier
+from discrimen.bayes.decision import least_risk
+from discrimen.bayes.priors import log_of
+from discrimen.data.arrays import Floats, Labels
+from discrimen.errors import InputError, listing
+
+
+def evaluation_of(tally: Tally, priors: Floats | None = None, *, reweight: bool = False) -> Evaluation:
+    """`priors` are the baseline. With `reweight`, rates and means hold for classes in those shares."""
+    sums, classes = tally.sums, tally.classes
+    confusion = sums["confusion"].sum(axis=0)
+    counts = confusion.sum(axis=1)
+    if not counts[:-1].any():
+        found = f"The labels are {listing(tally.unseen)}" if tally.unseen else "No row has a label"
+        raise InputError(f"{found}, and the classes are {listing(classes)}. Give rows of those.")
+    if priors is None:
+        priors = counts[:-1] / counts[:-1].sum()
+    # What one row of each true class counts for in a mean over all rows, and over those of known classes.
+    worth = np.nan_to_num(ratio(np.append(priors, 0), counts)) if reweight else np.ones(len(counts))
+    if not worth @ counts:
+        raise InputError("Every class that can be evaluated has the prior 0. Give one a positive prior.")
+    worth /= worth @ counts
+    known_worth = np.append(worth[:-1], 0) / (worth[:-1] @ counts[:-1])
+    labels, (aucs, auc_intervals, curves) = classes.tolist(), zip(*tally.ranks.by_class(), strict=True)
+    is_pair = len(classes) == 2
+    return Evaluation(
+        classes=classes,
+        n_rows=float(counts.sum()),
+        n_groups=tally.n_groups,
+        n_unlabelled=tally.n_unlabelled,
+        unseen=dict(tally.unseen.most_common()),
+        class_shares=(worth * counts)[:-1],
+        confusion=confusion[:-1],
+        **_rates(sums["confusion"], worth),
+        expected_error_rate=_mean(sums["doubt"].sum(axis=0), worth),
+        auc=aucs[1] if is_pair else np.array(aucs),
+        auc_interval=auc_intervals[1] if is_pair else np.array(auc_intervals),
+        roc=curves,
+        log_loss=_mean(sums["log_loss"].sum(axis=0), known_worth),
+        brier=_mean(sums["brier"].sum(axis=0), worth),
+        prior_error_rate=float(np.delete(worth * counts, priors.argmax()).sum()),
+        prior_log_loss=_mean(-log_of(priors), (known_worth * counts)[:-1]),
+        prior_brier=_mean(brier(priors, np.append(priors, 0)), worth * counts),
+        calibration=_calibration(sums, "tenths", labels[1] if is_pair else None, worth),
+        rare_calibration=None
+        if tally.rare is None
+        else _calibration(sums, "rare", labels[tally.rare], worth),
+        cost=None if tally.actions is None else _cost(sums, classes, tally.actions, known_worth),
+    )
+
+
+def _rates(confusion: Floats, worth: Floats) -> dict[str, Any]:
+    """The error rate, and the four rates of each class against the rest."""
+    right = np.pad(confusion.diagonal(axis1=1, axis2=2), ((0, 0), (0, 1)))
+    wrong = confusion.sum(axis=2) - right
+    hits, misses = (_powers(worth)[:, None] * counts for counts in (right, wrong))
+    error = Share.of(misses.sum(axis=2), hits.sum(axis=2))
+    everyone = (hits + misses).sum(axis=2, keepdims=True)
+    hits, misses = hits[..., :-1], misses[..., :-1]
+    false_alarms = _weighed(confusion, worth) - hits
+    spared = everyone - hits - misses - false_alarms
+    spared[spared < 1e-13 * everyone] = 0  # what is left of a difference that should be nothing
+    shares = {
+        "sensitivity": _of_own_class(right[:, :-1], wrong[:, :-1]),
+        "specificity": Share.of(spared, false_alarms),
+        "ppv": Share.of(hits, false_alarms),
+        "npv": Share.of(spared, misses),
+    }
+    return {
+        "error_rate": float(error.value),
+        "error_interval": tuple(error.interval.tolist()),
+        "recall": shares["sensitivity"].value,
+        "precision": shares["ppv"].value,
+        **{name: share.value for name, share in shares.items()},
+        **{f"{name}_interval": share.interval for name, share in shares.items()},
+    }
+
+
+def _calibration(sums: dict[str, Floats], name: str, label: Any, worth: Floats) -> Calibration:
+    stated, true, false = (sums[f"{name}_{part}"] for part in ("stated", "true", "false"))
+    filled = worth @ (true + false).sum(axis=0) > 0
+    stated, true, false = stated[..., filled], true[..., filled], false[..., filled]
+    observed, rows = Share.of(_weighed(true, worth), _weighed(false, worth)), (true + false).sum(axis=0)
+    return Calibration(
+        label=label,
+        rows=rows.sum(axis=0),
+        stated=worth @ stated.sum(axis=0) / (worth @ rows),
+        observed=observed.value,
+        interval=observed.interval,
+        error=float(np.abs(worth @ (stated - true).sum(axis=0)).sum()),
+    )
+
+
+def _cost(sums: dict[str, Floats], classes: Labels, actions: Labels, worth: Floats) -> Cost:
+    taken = sums["actions"][:, :-1]
+    by_class = _of_own_class(taken, taken.sum(axis=2, keepdims=True) - taken)
+    best, fixed = least_risk(worth, sums["fixed"].sum(axis=0).T)
+    return Cost(
+        **{name: _mean(sums[name].sum(axis=0), worth) for name in ("realised", "expected", "most_probable")},
+        fixed=float(fixed[best]),
+        fixed_action=actions.tolist()[int(best)],
+        actions=actions,
+        shares=worth[:-1] @ taken.sum(axis=0),
+        classes=classes,
+        actions_by_class=taken.sum(axis=0),
+        shares_by_class=by_class.value,
+        intervals_by_class=by_class.interval,
+    )
+
+
+def _of_own_class(hits: Floats, misses: Floats) -> Share:
+    """Rows of one class are of one worth, so any will do."""
+    return Share.of(np.stack([hits, hits]), np.stack([misses, misses]))
+
+
+def _powers(worth: Floats) -> Floats:
+    return np.stack([worth, worth**2])
+
+
+def _weighed(counts: Floats, worth: Floats) -> Floats:
+    """Counts by cluster and true class, as `Share.of` takes them."""
+    weighed: Floats = np.einsum("pk,ckw->pcw", _powers(worth), counts)
+    return weighed
+
+
+def _mean(sums: Floats, worth: Floats) -> float:
+    """A class that counts for nothing adds nothing, even if its sum is infinite."""
+    return float(worth[worth > 0] @ sums.ravel()[worth > 0])

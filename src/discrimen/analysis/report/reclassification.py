@@ -1,0 +1,77 @@
+"""The two classification tables of the classical packages: by resubstitution, and by leave-one-out."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from discrimen.analysis.display import TextTable, count, percent
+from discrimen.analysis.evaluation import confusion_table
+from discrimen.analysis.report.study import Study
+from discrimen.data.arrays import Floats, Labels
+from discrimen.data.rows import Rows
+from discrimen.data.sample import Sample
+from discrimen.errors import DiscrimenWarning, InputError
+from discrimen.gaussian.covariance.rule import Rule
+from discrimen.gaussian.fitting.fit import fit_gaussian
+from discrimen.gaussian.fitting.leave_one_out import leave_one_out
+
+# In multiply-adds, for the rules that refit once for each row.
+_MOST_WORK = 5 * 10**10
+
+
+@dataclass(frozen=True)
+class Reclassification:
+    """Counts over the sample's rows, with true classes in rows and the most probable ones in columns."""
+
+    classes: Labels
+    resubstitution: Floats
+    leave_one_out: Floats | None
+    why_not_left_out: str | None
+
+    @classmethod
+    def of(cls, study: Study, rule: Rule, sample: Sample) -> Self:
+        model, rows = study.classifier, sample.rows.take(np.argsort(sample.positions))
+        refitted = _confusion(rows, model.score(study.cells(rows, model), "relative"))
+        try:
+            return cls(model.classes, refitted, _confusion(rows, _left_out(study, rule, rows)), None)
+        except InputError as reason:
+            return cls(model.classes, refitted, None, study.spell(reason))
+
+    def tables(self) -> Iterator[TextTable]:
+        flatters = "Each row is classified by a model that was fitted to it, which flatters."
+        if self.leave_one_out is None:
+            flatters += f" There is no leave-one-out table. {self.why_not_left_out}"
+        yield self._table("Resubstitution", self.resubstitution, flatters)
+        if self.leave_one_out is not None:
+            how = "Each row is classified by a model that was selected and fitted on all the others."
+            yield self._table("Leave-one-out", self.leave_one_out, how)
+
+    def _table(self, title: str, counts: Floats, how: str) -> TextTable:
+        right, n_rows = np.trace(counts), counts.sum()
+        title = f"{title}: {count(right)} of {count(n_rows)} correct ({percent(right / n_rows)})"
+        return confusion_table(title, self.classes, counts, f"{how} ")
+
+
+def _left_out(study: Study, rule: Rule, rows: Rows) -> Floats:
+    if rows.groups is not None:
+        raise InputError("The rest of a row's group would stay in the fit, so it would flatter too.")
+    if rows.weights is not None:
+        raise InputError("It takes no weights.")
+    if getattr(rule, "select", None) == "sparse":
+        raise InputError(
+            "It would repeat the search for each row. The cross-validation answers the same question."
+        )
+    refits = rule.shrinkage or rule.diagonal or rule.rank or rule.needs_rows or study.selects
+    if refits and len(rows) * rows.numbers.size * min(rows.numbers.shape) > _MOST_WORK:
+        raise InputError("It would take a fit for each row, and the table is too large for that.")
+    with warnings.catch_warnings(action="ignore", category=DiscrimenWarning):
+        return leave_one_out(rows, fit_gaussian(rows, rule, study.features, study.classifier.priors))
+
+
+def _confusion(rows: Rows, scores: Floats) -> Floats:
+    n_classes = scores.shape[1]
+    cells = rows.labels.codes * n_classes + scores.argmax(axis=1)
+    return np.bincount(cells, rows.frequencies, n_classes**2).astype(np.float64).reshape(n_classes, n_classes)

@@ -1,0 +1,42 @@
+"""What a report is made from, whether the rows came from a file or from Python."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from discrimen.classifier.classifier import Classifier
+from discrimen.data.arrays import Floats, Indices, Labels
+from discrimen.data.cells import Cells
+from discrimen.data.features import Features
+from discrimen.data.rows import Rows, Source
+from discrimen.errors import Message
+from discrimen.gaussian.covariance.rule import Rule
+
+Fitter: TypeAlias = Callable[[Source, Features], Classifier]
+
+
+@dataclass(frozen=True)
+class Study:
+    table_name: str
+    target: str
+    source: Source  # It must deliver its chunks in order.
+    features: Features
+    fit: Fitter
+    rule: Rule | None  # behind `fit`, for LDA and QDA
+    classifier: Classifier  # what `fit` made of the whole source
+    # From positions in the source to what a reader calls those rows, and to the actions and their losses.
+    names_at: Callable[[Indices], list[str]]
+    losses_at: Callable[[Indices], tuple[Labels, Floats] | None]
+    spell: Callable[[Message], str]  # with options as flags, or as arguments
+
+    @property
+    def selects(self) -> bool:
+        return getattr(self.rule, "select", None) is not None
+
+    def cells(self, rows: Rows, classifier: Classifier) -> Cells:
+        """The columns of the source's rows that a classifier reads."""
+        categories = dict(zip(self.features.categorical, rows.categories, strict=True))
+        return Cells(
+            classifier.features.narrow(rows.numbers),
+            tuple(categories[name] for name in classifier.features.categorical),
+        )

@@ -1,0 +1,143 @@
+"""One test for each feature on its own: an analysis of variance, or for a category a test of association."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtrc, fdtrc
+
+from discrimen.analysis.display import MOST_ROWS, Result, TextTable, count, cut_short, number, p_value
+from discrimen.data.arrays import Floats, Indices, Mask
+from discrimen.gaussian.covariance.moments import Moments
+from discrimen.gaussian.fitting.screening import screen
+
+# Cochran's rule: the chi-squared law is a poor guide where over a fifth of the cells expect under 5 rows.
+_FEW_EXPECTED = 5
+_MOST_SPARSE = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Associations:
+    """Pearson's test that a category's levels are independent of the class, over the rows that have one.
+
+    Attributes
+    ----------
+    features : tuple of str
+    chi2, df, p, q, cramers_v : ndarray of shape (n_categories,)
+        There is no continuity correction. A column with one level has no test, and NaN.
+    is_sparse : ndarray of shape (n_categories,)
+        Whether so many cells expect under 5 rows that p is only a rough guide.
+    """
+
+    features: tuple[str, ...]
+    chi2: Floats
+    df: Floats
+    p: Floats
+    q: Floats
+    cramers_v: Floats
+    is_sparse: Mask
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Univariate(Result):
+    """A one-way analysis of variance of each numeric feature, and a test of each category.
+
+    Attributes
+    ----------
+    features : tuple of str
+        The numeric ones.
+    F, p, wilks : ndarray of shape (n_features,)
+        F is NaN for a constant column, and infinite for one that varies only between classes.
+    df1, df2 : float
+    q : ndarray of shape (n_features,)
+        Benjamini and Hochberg's adjusted p, over the numeric features and the categories together.
+    categories : Associations
+    """
+
+    features: tuple[str, ...]
+    F: Floats
+    df1: float
+    df2: float
+    p: Floats
+    q: Floats
+    wilks: Floats
+    categories: Associations
+
+    @classmethod
+    def of(cls, moments: Moments, features: tuple[str, ...], tables: dict[str, Floats]) -> "Univariate":
+        """`tables` holds each category's counts, by class and level."""
+        df1, df2 = len(moments.classes) - 1, float(moments.weight.sum()) - len(moments.classes)
+        F = (
+            _one_way(moments) * df2 / df1
+            if features and min(df1, df2) > 0
+            else np.full(len(features), np.nan)
+        )
+        chi2, df, cramers_v, sparse = np.reshape([_pearson(table) for table in tables.values()], (-1, 4)).T
+        p, category_p = fdtrc(df1, df2, F), chdtrc(df, chi2)
+        q, category_q = np.split(_benjamini_hochberg(np.append(p, category_p)), [len(p)])
+        categories = Associations(tuple(tables), chi2, df, category_p, category_q, cramers_v, sparse > 0)
+        return cls(features, F, df1, df2, p, q, df2 / (df2 + df1 * F), categories)
+
+    @property
+    def _ranking(self) -> Indices:
+        """Of the numeric features."""
+        return np.argsort(-self.F, kind="stable")
+
+    @property
+    def _best_first(self) -> list[str]:
+        """Of all features: by p, and where that has underflowed by the share explained."""
+        names, others = (*self.features, *self.categories.features), self.categories
+        order = np.lexsort((np.append(self.wilks, 1 - others.cramers_v**2), np.append(self.p, others.p)))
+        return [names[j] for j in order]
+
+    def _tables(self) -> Iterator[TextTable]:
+        names, others = self._best_first, self.categories
+        yield TextTable(
+            "Which features separate the classes?",
+            ["Feature", "Test", "Statistic", "df", "Wilks", "p", "q"],
+            [[name, *self._cells(name)] for name in names[:MOST_ROWS]],
+            "Each feature on its own, best first. A weak one may still help beside others. q is p adjusted "
+            "for the number of features: of those with q under 0.05, about 5% at most are expected to be "
+            "chance."
+            + " A star marks a category with so many rare levels that its p is only a rough guide."
+            * bool(others.is_sparse.any())
+            + cut_short(MOST_ROWS, len(names), "best", "features"),
+            n_names=2,
+        )
+
+    def _cells(self, name: str) -> Sequence[str]:
+        if name in self.features:
+            j, df = self.features.index(name), f"{count(self.df1)}; {count(self.df2)}"
+            return "F", number(self.F[j]), df, number(self.wilks[j]), p_value(self.p[j]), p_value(self.q[j])
+        of, j = self.categories, self.categories.features.index(name)
+        test = "Chi-squared" + "*" * bool(of.is_sparse[j])
+        return test, number(of.chi2[j]), count(of.df[j]), "-", p_value(of.p[j]), p_value(of.q[j])
+
+
+def _one_way(moments: Moments) -> Floats:
+    """The squares between classes over those within."""
+    columns, offsets = screen(moments, thorough=False), (moments.mean - moments.mean[0]) / moments.unit
+    between = moments.weight @ (offsets - moments.frequencies @ offsets) ** 2
+    with np.errstate(all="ignore"):
+        odds = np.where(columns.floor > 0, np.inf, between / moments.within.diagonal())
+    odds[columns.dropped] = np.nan
+    return odds
+
+
+def _pearson(counts: Floats) -> tuple[float, float, float, bool]:
+    """Chi-squared, its degrees of freedom, Cramér's V, and whether the table is sparse."""
+    counts = counts[counts.any(axis=1)][:, counts.any(axis=0)]
+    if min(counts.shape) < 2:
+        return np.nan, 0, np.nan, False
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
+    chi2, df = ((counts - expected) ** 2 / expected).sum(), (len(counts) - 1) * (counts.shape[1] - 1)
+    cramers_v = np.sqrt(chi2 / counts.sum() / (min(counts.shape) - 1))
+    return chi2, df, cramers_v, (expected < _FEW_EXPECTED).mean() > _MOST_SPARSE
+
+
+def _benjamini_hochberg(p: Floats) -> Floats:
+    """Tests that are undefined do not count."""
+    descending = np.argsort(-p)[: np.count_nonzero(~np.isnan(p))]
+    q = np.full(len(p), np.nan)
+    q[descending] = np.minimum.accumulate(p[descending] * len(descending) / np.arange(len(descending), 0, -1))
+    return q

@@ -1,0 +1,48 @@
+import json
+from functools import reduce
+
+import numpy as np
+import pytest
+from sklearn.metrics import roc_auc_score
+from support import assert_close, reference, reference_folder
+
+import discrimen as dn
+from discrimen.analysis import ranks
+
+
+@pytest.mark.parametrize("name", ["default", "pima"])
+def test_auc_and_its_interval_agree_with_r(name):
+    data, expected = reference(name), json.loads((reference_folder(name) / "selection.json").read_text())
+    p = dn.LinearDiscriminantAnalysis(ddof=1).fit(data.X, data.y).predict_proba(data.X_test)[:, 1]
+    for kind, given in {"exact": p, "tied": np.floor(10 * p) / 10}.items():
+        found = dn.evaluate(np.column_stack([1 - given, given]), data.y_test)
+        assert_close(found.auc, expected["roc"][kind]["auc"])
+        assert_close(found.auc_interval, expected["roc"][kind]["interval"])
+
+
+def test_each_of_several_classes_is_ranked_against_the_rest_with_its_ties():
+    rng = np.random.default_rng(0)
+    y = rng.integers(4, size=500)
+    votes = rng.multinomial(10, 0.2 + 0.2 * np.eye(4)[y]) / 10
+    assert_close(dn.evaluate(votes, y).auc, [roc_auc_score(y == k, votes[:, k]) for k in range(4)], 1e-12)
+
+
+def test_the_interval_is_clipped_and_certain_rows_are_still_ranked():
+    probabilities = dn.posterior([[0, score] for score in (50, 60, 80, 70, 90, 100)])
+    found = dn.evaluate(probabilities, [0, 0, 0, 1, 1, 1])
+    assert_close([found.auc, found.auc_interval[1]], [8 / 9, 1])
+
+
+def test_past_the_limit_rows_become_bins_that_lose_little(monkeypatch):
+    monkeypatch.setattr(ranks, "_EXACT_ROWS", 2500)
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=6000)
+    logs = dn.log_posterior(30 * (rng.normal(size=(6000, 2)) + np.eye(2)[y]))
+
+    def of(rows):
+        return ranks.Ranks.of(logs[rows], y[rows], np.ones(len(rows)), 0 * rows)
+
+    merged = reduce(ranks.Ranks.merge, map(of, np.arange(6000).reshape(6, -1)))
+    assert not merged.blocks
+    for binned, exact in zip(merged.by_class(), of(np.arange(6000)).by_class(), strict=True):
+        assert_close([binned.auc, *binned.interval], [exact.auc, *exact.interval], 1e-5)
