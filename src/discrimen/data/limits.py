@@ -3,6 +3,7 @@
 import os
 
 from discrimen.errors import InputError, Option
+from discrimen.kernels import container
 
 MAX_CLASSES = 10_000
 MAX_FEATURES = 1_000_000
@@ -48,11 +49,12 @@ def check_memory(n_matrices: int, n_features: int) -> None:
     memory = _ASSUMED_MEMORY
     if hasattr(os, "sysconf"):
         memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    memory = min(memory, container.memory_bytes() or memory)
     if needed > memory:
         shared = "LDA, which shares one covariance, " if n_matrices > 1 else ""
         raise InputError(
             f"Fitting {n_matrices:,} × {n_features:,} × {n_features:,} covariances needs "
-            f"{needed / 2**30:,.0f} GiB of memory and this machine has {memory / 2**30:,.0f}. "
+            f"{needed / 2**30:,.1f} GiB of memory and this machine has {memory / 2**30:,.1f}. "
             f"Use {shared}",
             Option("diagonal", True),
             " or fewer features.",

@@ -6,13 +6,16 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+from discrimen.kernels import container
+
 S = TypeVar("S")
 T = TypeVar("T")
 
 
 def thread_count() -> int:
-    """The cores this process may use, capped by ``OMP_NUM_THREADS``."""
+    """The cores this process may use, capped by its container and by ``OMP_NUM_THREADS``."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = min(cores, container.cores() or cores)
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     return min(cores, int(asked)) if asked.isdecimal() and int(asked) > 0 else cores
 
