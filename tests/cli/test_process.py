@@ -4,10 +4,13 @@ import os
 import signal
 import sys
 import time
+from pathlib import Path
 
 import pytest
+from support import assert_close
 
 import discrimen as dn
+from discrimen.io.atomic import atomic_write
 from discrimen.io.rows import training
 
 LIST_MODULES = """
@@ -74,10 +77,11 @@ def test_a_closed_pipe_ends_quietly(start, model):
     os.close(writer)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_leaves_no_partial_file(start, model, folder, number):
     (folder / "out.csv").write_text("old")
-    process = start("predict model penguins.csv -o out.csv", python=("-c", STALL_AFTER_WRITING))
+    line, stall = "predict model penguins.csv -o out.csv", ("-c", STALL_AFTER_WRITING)
+    process = start(line, stall, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL))
     while process.poll() is None and not any(part.stat().st_size for part in folder.glob(".*.part")):
         time.sleep(0.01)
     process.send_signal(number)
@@ -85,6 +89,20 @@ def test_a_signal_leaves_no_partial_file(start, model, folder, number):
     assert process.returncode > 0
     assert (folder / "out.csv").read_text() == "old"
     assert not list(folder.glob(".*"))
+
+
+def test_a_model_written_to_redirected_standard_output_opens(start, model, folder, penguins):
+    with (folder / "copy").open("wb") as file:
+        assert start("fit penguins.csv --target species -o /dev/stdout", stdout=file).wait() == 0
+    assert_close(dn.load("copy").predict_proba(penguins), model.predict_proba(penguins))
+
+
+def test_an_output_is_closed_before_it_replaces_a_file(folder, monkeypatch):
+    closed = []
+    monkeypatch.setattr(Path, "replace", lambda *_: closed.append(file.closed))
+    with atomic_write("out") as file:
+        file.write(b"new")
+    assert closed == [True]
 
 
 def test_running_out_of_memory_is_one_line(refusal, monkeypatch):

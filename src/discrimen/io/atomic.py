@@ -1,6 +1,7 @@
 """Files that appear whole or not at all, and never in place of an input."""
 
 import errno
+import io
 import os
 import re
 import secrets
@@ -15,6 +16,16 @@ from discrimen.errors import InputError
 _OPEN_DESCRIPTOR = re.compile(r"/dev/std(out|err)|/(dev|proc/self)/fd/\d+")
 
 
+class _Appending(io.FileIO):
+    """Like a pipe. A writer that went back to mend a header, as zip does, would append it instead."""
+
+    def seekable(self) -> bool:
+        return False
+
+    def tell(self) -> int:
+        raise io.UnsupportedOperation
+
+
 @contextmanager
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Write beside `path`, and move the result into place only if the block ends normally.
@@ -24,7 +35,9 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """
     given = Path(path)
     if _OPEN_DESCRIPTOR.fullmatch(given.as_posix()) or (given.exists() and not given.is_file()):
-        with given.open("ab") as file:  # Appending keeps what `>> log` already holds.
+        with io.BufferedWriter(
+            _Appending(given, "a")
+        ) as file:  # Appending keeps what `>> log` already holds.
             yield file
         return
 
@@ -47,11 +60,11 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 
 
 def refuse_overwrite(output: str | os.PathLike[str], inputs: Iterable[str | os.PathLike[str]]) -> None:
-    """Stop if `output` is one of the inputs, by any path or link. The input "-" is standard input."""
+    """Stop if `output` is or lies in an input, by any path or link. The input "-" is standard input."""
     target = Path(output)
-    if not target.is_file():
-        return
     for given in inputs:
         source = Path("/dev/stdin" if given == "-" else given)
-        if source.exists() and source.samefile(target):
+        if source.is_dir() and target.resolve().is_relative_to(source.resolve()):
+            raise InputError(f"The output {target} would lie in the input folder {source}. Put it elsewhere.")
+        if target.is_file() and source.exists() and source.samefile(target):
             raise InputError(f"The output {target} would overwrite the input {source}. Choose another name.")

@@ -1,16 +1,25 @@
 """The arguments and flags that name files."""
 
+import glob
+import os
 from enum import StrEnum
 from typing import Annotated
 
 from typer import Argument, Option
 
-_TABLES = "CSV, TSV, Parquet or xlsx files, read as one table; - is standard input."
+_TABLES = "CSV, TSV, Parquet, Excel, SPSS or Stata files, read as one table; - is standard input."
 PRIORS = "LABEL=P,..."
 COLUMNS = "COL,..."
 
-TrainingFiles = Annotated[list[str], Argument(metavar="TRAIN", help=_TABLES)]
-DataFiles = Annotated[list[str], Argument(metavar="DATA", help=_TABLES)]
+
+def expand_patterns(names: list[str]) -> list[str]:
+    """Windows' shells leave that to the program."""
+    matches = ([] if os.path.lexists(name) else sorted(glob.glob(name)) for name in names)  # noqa: PTH207
+    return [match for name, found in zip(names, matches, strict=True) for match in found or [name]]
+
+
+TrainingFiles = Annotated[list[str], Argument(metavar="TRAIN", help=_TABLES, callback=expand_patterns)]
+DataFiles = Annotated[list[str], Argument(metavar="DATA", help=_TABLES, callback=expand_patterns)]
 ModelFile = Annotated[str, Argument(metavar="MODEL", help="A model file that fit wrote.")]
 LossFile = Annotated[
     str | None,
