@@ -7,6 +7,7 @@ import subprocess
 import sys
 from functools import partial
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -147,6 +148,57 @@ def test_the_automatic_model_with_text_and_gaps():
     assert log_loss(y_test, posteriors) == pytest.approx(
         log_loss(y_test, local.predict_proba(X_test)), rel=0.02
     )
+
+
+def test_groups_stay_with_their_rows(data, monkeypatch):
+    class Pairs(list):
+        def merge(self, other):
+            return Pairs(self + other)
+
+    def pairs_of(rows):
+        return Pairs(zip(rows.numbers[:, 0], rows.groups.levels[rows.groups.codes], strict=True))
+
+    def fit_source(self, source, features, fit_source=LDA._fit_source):
+        seen.append(source.summarise(pairs_of))
+        fit_source(self, source, features)
+
+    monkeypatch.setattr(LDA, "_fit_source", fit_source)
+    (X, y), groups, seen = data, np.arange(600) % 17, []
+    frame = dd.from_pandas(table(X, y).assign(who=groups), npartitions=5)
+    distributed.fit(LDA(), frame[["x0", "x1"]], frame["label"], groups=frame["who"])
+    distributed.fit(LDA(), chunked(X), y, groups=da.from_array(groups, chunks=77))
+    distributed.fit(LDA(), chunked(X), y, groups=groups)
+    assert seen == [list(zip(X[:, 0], groups, strict=True))] * 3
+
+
+def test_a_categorical_y_declares_classes(data):
+    X, y = split(dd.from_pandas(table(data[0][:60], np.arange(60) % 50), npartitions=2))
+    with pytest.raises(dn.InputError, match="as a pandas categorical"):
+        distributed.fit(LDA(), X, y)
+    assert distributed.fit(LDA(), X, y.astype("category")).classes_.tolist() == [*range(50)]
+
+
+def test_objects_that_dask_made_text_get_a_warning_whose_remedy_works(tmp_path):
+    X, y = blobs(120)
+    whole = table(X, np.array([2, 10, 30], object)[y]).assign(count=(np.arange(120) % 5).astype(object))
+    with pytest.warns(dn.DiscrimenWarning, match="convert-string") as caught:
+        distributed.fit(dn.AutoDiscriminant(), *split(dd.from_pandas(whole, npartitions=2)))
+    assert {"y holds", "Column 'count'"} <= {" ".join(str(w.message).split()[:2]) for w in caught}
+
+    with dask.config.set({"dataframe.convert-string": False}):
+        rows, labels = split(dd.from_pandas(whole, npartitions=2))
+    fitted, local = (
+        distributed.fit(dn.AutoDiscriminant(), rows, labels),
+        dn.AutoDiscriminant().fit(*split(whole)),
+    )
+    assert fitted.classes_.tolist() == [2, 10, 30]
+    distributed.predict_proba(fitted, rows).to_parquet(tmp_path)
+    assert_close(pd.read_parquet(tmp_path)[["2", "10", "30"]], local.predict_proba(whole), 1e-6)
+
+
+def test_labels_that_look_alike_get_a_warning(data):
+    with pytest.warns(dn.DiscrimenWarning, match="letter width"):
+        distributed.fit(LDA(), chunked(data[0]), np.where(data[1] == "bb", "\uff41", data[1]))
 
 
 def test_prediction_is_lazy_and_keeps_float32(data):

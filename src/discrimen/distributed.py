@@ -3,6 +3,7 @@
 Each partition is reduced to a summary where it lives, and the summaries merge in a tree.
 """
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -11,12 +12,13 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from discrimen.data.arrays import Floats, output_type
+from discrimen.data.arrays import Floats, Labels, output_type
 from discrimen.data.features import Features
 from discrimen.data.frames import has_names, split_columns
 from discrimen.data.labels import read_labels
 from discrimen.data.rows import Rows, Source, Summary, merge_all, read_groups, read_weights
-from discrimen.errors import InputError, require_extra, rows_from, warn
+from discrimen.data.spelling import warn_about_spelling
+from discrimen.errors import InputError, listing, require_extra, rows_from, warn
 from discrimen.model import Predictor
 
 require_extra("dask", "dask", "distributed")
@@ -33,6 +35,7 @@ _FAN_IN = 4
 # Sampling needs a distinct position for each row, and this gives one without counting rows first.
 _MOST_PARTITION_ROWS = 1 << 40
 _CONNECT_SECONDS = 5
+_WHOLE_NUMBER = r"-?(0|[1-9]\d*)(\.0)?"
 
 
 def fit(estimator: Estimator, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Estimator:
@@ -60,6 +63,8 @@ def fit(estimator: Estimator, X: Any, y: Any, sample_weight: Any = None, groups:
             f"Cannot fit a {type(estimator).__name__} on Dask. Give discrimen's LinearDiscriminantAnalysis, "
             "QuadraticDiscriminantAnalysis or AutoDiscriminant."
         )
+    from discrimen.estimators.base import is_categorical  # Workers that only predict need no scikit-learn.
+
     X = _with_whole_rows(X)
     columns = [_blocks(X), _blocks_beside(X, y, "y")]
     for name, values in (("sample_weight", sample_weight), ("groups", groups)):
@@ -72,8 +77,14 @@ def fit(estimator: Estimator, X: Any, y: Any, sample_weight: Any = None, groups:
         fitted.feature_names_in_ = np.array(X.columns, dtype=object)
         # Only the estimator that takes gaps takes categories.
         features = _column_kinds(X) if fitted._allow_gaps else replace(features, numeric=tuple(X.columns))
+    features = replace(features, has_declared_classes=is_categorical(y))
     defer = dask.delayed(partial(_as_part, features))
     fitted._fit_source(_Partitions([defer(*blocks) for blocks in zip(*columns, strict=True)]), features)
+    classifier = fitted._classifier
+    warn_about_spelling(classifier.classes, classifier.features)
+    _warn_if_made_text("y", y, classifier.classes, f"{_WHOLE_NUMBER}|True|False")
+    for name, levels in zip(classifier.features.categorical, classifier.features.levels, strict=True):
+        _warn_if_made_text(f"Column {name!r}", X[name], levels, _WHOLE_NUMBER)
     return cast(Estimator, fitted)
 
 
@@ -88,7 +99,8 @@ def predict_proba(model: Predictor, X: Any) -> Any:
     Returns
     -------
     Dask array or data frame of shape (n_rows, n_classes)
-        A data frame gives a data frame with the same index and a column named after each class.
+        A data frame gives a data frame with the same index and a column for each class, named by
+        its label as text.
     """
     X = _with_whole_rows(X)
     is_array, classifier = isinstance(X, da.Array), model._classifier
@@ -178,6 +190,18 @@ def _as_part(features: Features, X: Any, y: Any, weights: Any, groups: Any) -> P
     return read
 
 
+def _warn_if_made_text(name: str, values: Any, levels: Labels, pattern: str) -> None:
+    """Dask makes text of objects as it builds a data frame, and leaves no trace of what they were."""
+    is_converted = dask.is_dask_collection(values) and values.dtype.name == "string"
+    is_doubtful = is_converted and dask.config.get("dataframe.convert-string", None) is not False
+    if is_doubtful and len(levels) and all(re.fullmatch(pattern, level) for level in levels):
+        warn(
+            f"{name} holds text such as {listing(levels, 3)}, and was fitted as text. If these were numbers "
+            "or booleans that Dask turned into strings, the model differs from one fitted in memory. Call "
+            "dask.config.set({'dataframe.convert-string': False}) before making the Dask data frame."
+        )
+
+
 def _misaligned(name: str, what: str) -> InputError:
     return InputError(f"X and {name} differ in their {what}. Take both from one Dask data frame.")
 
@@ -257,4 +281,5 @@ class _Posteriors:
 
     def of_frame(self, rows: Any, partition_info: dict[str, int]) -> Any:
         posteriors = self.of_block(rows, (partition_info["number"],))
-        return type(rows)(posteriors, index=rows.index, columns=self.model._classifier.classes)
+        names = [str(label) for label in self.model._classifier.classes]  # Parquet takes no other names.
+        return type(rows)(posteriors, index=rows.index, columns=names)
