@@ -40,6 +40,10 @@ SAME = {
     "minus sign": CLEAN.replace("-", "−"),
     "pandas index": ",x,y,class\n0,1.5,2,a\n1,-3,4000.25,é\n2,5,,a\n",
     "R row names": '"x","y","class"\n"1",1.5,2,"a"\n"2",-3,4000.25,"é"\n"3",5,NA,"a"\n',
+    "R row names of a subset": '"x","y","class"\n"70",1.5,2,"a"\n"8",-3,4000.25,"é"\n"93",5,NA,"a"\n',
+    "write.table": '"x" "y" "class"\n"p 1" 1.5 2 "a"\n"q" -3 4000.25 "é"\n"r" 5 NA "a"\n',
+    "aligned": "Trees, 2024\n  x       y class \n1.5       2 a\n\n -3 4000.25 é\n  5      NA a  \n",
+    "printed by pandas": "    x       y class\n0 1.5       2 a\n1  -3 4000.25 é\n2   5     NaN a\n",
     "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     **{gap: CLEAN.replace(",,", f",{gap},") for gap in ("NA", "n/a", "NaN", "NULL", "?", "-", "#N/A")},
 }
@@ -68,6 +72,9 @@ def test_reads_like_the_clean_file(form):
         (CLEAN + "1,2\n", "line 5 has 2 cells, but the header on line 1 has 3"),
         (CLEAN + "1,234,2,\n", "line 5 has 4 cells"),
         ("x,y,class\n1,2,3,a\n4,5,6,b\n", "line 2 has 4 cells"),
+        ("x y class\n1 2 red oak\n4 5 pin oak\n", "line 2 has 4 cells"),
+        ("x y class\n1 2 a\n4   b\n5 6 c\n", "line 3 has 2 cells"),
+        ("% Trees\n\n@RELATION trees\n@attribute x numeric\n@data\n1,2,a\n", "is an ARFF file"),
         (CLEAN + '1,2,"a\n3,4,b\n', "line 5: a quote"),
         (CLEAN + '1,2,"a\n3,4,"b"\n', "line 5: a quote"),
         (CLEAN + "3.5,4002.25,Total\n", "line 5, column 'class': 'Total' marks a totals row"),
@@ -97,6 +104,8 @@ def test_refuses_with_the_place(content, message):
         ("x;y;class\n1,234;1.234;a\n", {"decimal": ","}, [1.234, 1234]),
         ("x;y;class\n1,234;0,5;a\n", {}, [1.234, 0.5]),
         ("x y class\n1 2 a\n", {"delimiter": " "}, [1, 2]),
+        ("x y class\n 2 a\n", {"delimiter": " "}, [None, 2]),
+        ("x   y class\n1,5  2,5 a\n", {"delimiter": "spaces"}, [1.5, 2.5]),
         ("a,b,c\nx,y,class\n1,2,a\n", {"header_line": 2}, [1, 2]),
         ("x,y,class\n-999.0,lost,a\n", {"missing": ("-999", "lost")}, [None, None]),
         ("x,y,class\n1,2,é\n".encode("utf-16"), {"encoding": "utf-16"}, [1, 2]),
@@ -107,7 +116,14 @@ def test_options_settle_what_is_unclear(content, options, numbers):
 
 
 @pytest.mark.parametrize(
-    "options", [{"encoding": "klingon"}, {"delimiter": ";;"}, {"decimal": "x"}, {"header_line": 0}]
+    "options",
+    [
+        {"encoding": "klingon"},
+        {"delimiter": ";;"},
+        {"decimal": "x"},
+        {"header_line": -1},
+        {"below_limit": "zero"},
+    ],
 )
 def test_bad_options_name_their_flag(options):
     with pytest.raises(InputError, match="--" + next(iter(options)).replace("_", "-")):
@@ -164,3 +180,37 @@ def test_standard_input_can_be_read_twice(monkeypatch):
             (batch,) = table.batches(["x"])
             assert batch.numbers.ravel().tolist() == [1.5, -3, 5]
     assert batch.place(0) == "standard input, line 2"
+
+
+def test_spaces_within_cells_are_kept():
+    assert read(save('x  y  class\n1  2  "red  oak"\n')).labels == ["red  oak"]
+    assert read(save("class\nred oak\npin oak\n"), ()).labels == ["red oak", "pin oak"]
+    assert read(save("blood pressure\n120\n130\n"), ["blood pressure"], labels=()).numbers == [[120], [130]]
+
+
+def test_row_names_can_be_named():
+    assert read(save(SAME["write.table"]), labels=["column 1"]).labels == ["p 1", "q", "r"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "class,a,é,a\nx,1.5,-3,5\ny,2,4000.25,\n",
+        "Lipids, May\n\nid;p;q;r;\nclass;a;é;a;\n\nx;1,5;-3;5;\ny;2;4000,25;NA;\n",
+        '"p" "q" "r"\n"class" "a" "é" "a"\n"x" 1.5 -3 5\n"y" 2 4000.25 NA\n',
+    ],
+)
+def test_cases_in_columns_are_transposed(content):
+    with pytest.raises(InputError, match="--transpose"):
+        read(save(content))
+    rows = read("t.csv", transpose=True)
+    assert rows.numbers == [[1.5, 2], [-3, 4000.25], [5, None]]
+    assert rows.labels == ["a", "é", "a"]
+    assert rows.places[0] == "t.csv, transposed, row 2"
+
+
+def test_transposing_needs_no_names_but_whole_rows():
+    rows = read(save("a,b\n1,2\n"), ["column 2"], labels=["column 1"], transpose=True, header_line=0)
+    assert (rows.numbers, rows.labels) == ([[1], [2]], ["a", "b"])
+    with pytest.raises(InputError, match="line 3 has 2 cells, but most have 3"):
+        read(save("class,a,b\nx,1,2\ny,3\nz,4,5\n"), transpose=True)

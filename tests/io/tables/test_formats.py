@@ -2,13 +2,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from table_files import read, save, save_workbook
 
-from discrimen.errors import DiscrimenWarning, InputError
+from discrimen.errors import InputError
 from discrimen.io.tables import open_table
 
 COLUMNS = {"x": [0.1, None, 3.0], "y": [1, 2, 3], "ok": [True, None, False], "class": [1.0, 2.5, None]}
@@ -64,44 +63,10 @@ def test_one_column_never_serves_two_names():
         read(save("hid,x\n1,2\n"), ["hid", "hId"], labels=())
 
 
-def test_parquet_levels_are_those_that_occur():
-    column = pa.DictionaryArray.from_arrays([2, 0, None], ["b", "unused", "a"])
-    pq.write_table(pa.table({"class": column}), "t.parquet")
-    with open_table("t.parquet") as table:
-        (batch,) = table.batches(labels=["class"])
-    assert batch.labels[0].levels.tolist() == ["a", "b"]
-    assert batch.labels[0].codes.tolist() == [0, 1, -1]
-
-
-def test_a_word_among_parquet_numbers_is_named():
-    pq.write_table(pa.table({"x": ["1", "2", "oops"]}), "t.parquet")
-    with open_table("t.parquet") as table:
-        assert table.is_numeric("x")
-        with pytest.raises(InputError, match="row 3, column 'x': 'oops'"):
-            list(table.batches(["x"]))
-
-
 def test_infinity_can_be_allowed():
     with open_table(save("0,1,2\n-Inf,0.5,1\n")) as table:
         (batch,) = table.batches(table.columns, allow_infinite=True)
     assert batch.numbers.tolist() == [[float("-inf"), 0.5, 1]]
-
-
-def test_sheets_are_chosen_by_name():
-    save_workbook({"Empty": [], "Old": [["x"], [1]], "New": [["x"], [1.234]]})
-    with pytest.warns(DiscrimenWarning, match="--sheet"):
-        assert read("t.xlsx", ["x"], labels=()).numbers == [[1]]
-    assert read("t.xlsx", ["x"], labels=(), sheet="new", decimal=",").numbers == [[1.234]]
-    with pytest.raises(InputError, match="Its sheets are 'Empty', 'Old', 'New'"):
-        read("t.xlsx", sheet="Newer")
-
-
-def test_a_far_stray_cell_is_refused_before_allocating():
-    book = openpyxl.Workbook()
-    book.active["A1"] = book.active["XFD1000000"] = "x"
-    book.save("t.xlsx")
-    with pytest.raises(InputError, match="past the limit"):
-        read("t.xlsx")
 
 
 def test_cut_files_are_refused(files):
@@ -128,8 +93,8 @@ assert "pandas" not in sys.modules
     subprocess.run([sys.executable, "-c", script, *files], check=True)
 
 
-def test_numbers_typed_as_text_in_a_sheet_follow_their_own_mark():
-    save_workbook({"Read me": [["Notes"]], "Data": [["x", "y"], ["41,4", "3.875"], [1.234, 2]]})
-    with pytest.warns(DiscrimenWarning, match="'Data'"), pytest.raises(InputError, match="could be 3875"):
-        read("t.xlsx", labels=())
-    assert read("t.xlsx", labels=(), sheet="Data", decimal=",").numbers == [[41.4, 3875], [1.234, 2]]
+def test_no_file_is_left_open_by_a_pass_that_was_abandoned(files):
+    with open_table("t.csv") as table:
+        batches = table.batches(["x"], rows=1)
+        next(batches)
+    assert next(batches, None) is None

@@ -20,15 +20,24 @@ class Reading:
     """How to read a table."""
 
     encoding: Encoding = "utf-8"
-    delimiter: Annotated[str | None, Option(metavar="SIGN", help="The sign between cells, or 'tab'.")] = None
+    delimiter: Annotated[
+        str | None, Option(metavar="SIGN", help="The sign between cells, or 'tab' or 'spaces'.")
+    ] = None
     decimal: Decimal = None
     header_line: Annotated[
-        int | None, Option(metavar="N", help="The line that holds the column names, from 1.")
+        int | None, Option(metavar="N", help="The line that holds the column names, from 1; 0 for none.")
     ] = None
     missing: Annotated[
         list[str] | None, Option(metavar="TEXT", help="A further spelling of a gap. May be repeated.")
     ] = None
-    sheet: Annotated[str | None, Option(metavar="NAME", help="The xlsx sheet to read.")] = None
+    sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook to read.")] = None
+    transpose: Annotated[bool, Option("--transpose", help="Each case is a column of the file.")] = False
+    below_limit: Annotated[
+        str | None,
+        Option(
+            metavar="half", help="Read results such as <0.01 and ND as half the limit. A model remembers it."
+        ),
+    ] = None
 
     def open(self, paths: Sequence[str]) -> AbstractContextManager["Table"]:
         from discrimen.cli.display.progress import progress

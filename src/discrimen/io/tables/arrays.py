@@ -14,10 +14,15 @@ from numpy.typing import NDArray
 Arrow: TypeAlias = Any  # An array or record batch: pyarrow ships no types.
 
 NO_TEXT = pa.nulls(1, pa.string())[0]
+_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
 def to_floats(array: Arrow) -> NDArray[np.float64]:
-    """A numeric array as float64 with NaN for nulls; a view where nothing has to change."""
+    """Numbers as float64 with NaN for nulls; a view where nothing has to change. Durations are seconds."""
+    if pa.types.is_duration(array.type):
+        return to_floats(array.cast(pa.int64())) / _PER_SECOND[array.type.unit]
+    if pa.types.is_decimal(array.type):  # Only by way of text does Arrow find the nearest float.
+        array = array.cast(pa.string())
     array = array.cast(pa.float64(), safe=False) if array.type != pa.float64() else array
     values = _values(array, np.float64)
     return np.where(to_mask(array.is_valid()), values, np.nan) if array.null_count else values
@@ -62,4 +67,5 @@ def is_text(kind: Arrow) -> bool:
 
 
 def is_number(kind: Arrow) -> bool:
-    return bool(pa.types.is_floating(kind) or pa.types.is_integer(kind))
+    kinds = (pa.types.is_floating, pa.types.is_integer, pa.types.is_decimal, pa.types.is_duration)
+    return any(is_kind(kind) for is_kind in kinds)

@@ -14,18 +14,8 @@ from discrimen.data.coded import Coded
 from discrimen.errors import InputError, RowError
 from discrimen.io.tables.arrays import Arrow, from_texts
 from discrimen.io.tables.levels import as_category, as_label, cell_texts, encode
-from discrimen.io.tables.table_file import Block, TableFile
+from discrimen.io.tables.table_file import Block, Request, TableFile
 from discrimen.io.tables.totals import refuse_totals_row
-
-
-class Request(NamedTuple):
-    """The positions, in one file, of the columns to read in each way."""
-
-    source: TableFile
-    numeric: list[int]
-    categories: list[int]
-    labels: list[int]
-    verbatim: list[int]
 
 
 class _Span(NamedTuple):
@@ -111,10 +101,10 @@ def gather(
     draft = _Draft(requests[0], rows)
     done = 0.0
     for request, share in zip(requests, shares, strict=True):
-        source, numeric, categories, labels, verbatim = request
+        source, numeric, categories, labels, verbatim, _ = request
         block = None
         for block in source.blocks([*numeric, *categories, *labels, *verbatim], [*categories, *labels]):
-            numbers = source.numbers(block, numeric)
+            numbers = request.numbers(block)
             if not allow_infinite:
                 _refuse_infinite(source, block, numeric, numbers)
             start = 0
@@ -124,7 +114,7 @@ def gather(
                     draft = _Draft(request, rows)
                 start += draft.add(request, block, numbers, start)
         if block:
-            refuse_totals_row(source, block, numeric)
+            refuse_totals_row(request, block)
         done += share
     if draft.rows:
         yield draft.finish(kept_types, 1.0, is_last=True)

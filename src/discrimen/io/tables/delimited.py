@@ -7,7 +7,7 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -15,17 +15,21 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+from numpy.typing import NDArray
 
 from discrimen.errors import InputError
-from discrimen.io.tables.arrays import from_mask
-from discrimen.io.tables.grid import Grid, Row, is_filled
+from discrimen.io.tables.arrays import Arrow
+from discrimen.io.tables.grid import Grid, Row
 from discrimen.io.tables.limits import MAX_ROW_CHARACTERS
-from discrimen.io.tables.options import ReadOptions, is_delimiter
+from discrimen.io.tables.options import SPACES, ReadOptions, is_delimiter
 from discrimen.io.tables.table_file import Block
 
 CHUNK_CHARACTERS = 2**21
 _DELIMITERS = "\t;|,"  # In a tie the comma loses, since it also turns up in numbers and names.
 _PROBE_ROWS = 200
+_ARFF = re.compile(r"(?:\s|%.*+)*+@relation\s", re.IGNORECASE)
+_QUOTED_START = re.compile(r'^ *"([^"\n]*)"', re.MULTILINE)
+_SPARE_SPACES = re.compile(r'((?<![^\n ])"(?:[^"]++|"")*+")|^ ++| ++$|(?<= ) ++', re.MULTILINE)
 _QUOTED_CELL = re.compile(rf'(?<![^\n {_DELIMITERS}])"(?:[^"]++|"")*+"')
 _MOST_ARROW_COLUMNS = 10_000  # Past this its parser reserves gigabytes, and is hardly faster than Python's.
 
@@ -48,68 +52,71 @@ class Delimited(Grid):
 
         with closing(self._lines(CHUNK_CHARACTERS, first_line=1)) as chunks:
             text = next(chunks, Chunk("", 1, 1.0)).text
-        hint = re.match(r'"?sep=(.)"?[,;\t ]*\n', text, re.IGNORECASE)
-        if hint and is_delimiter(hint[1]):
-            self._delimiter, first_line = options.delimiter or hint[1], 2
-        else:
-            self._delimiter, first_line = options.delimiter or _likeliest_delimiter(text), 1
-
-        # Semicolons come with decimal commas, so there 1.234 is not clear without other numbers to go by.
-        usual_mark = None if self._delimiter == ";" else "."
-        with closing(self._chunks(CHUNK_CHARACTERS, options.header_line or first_line)) as chunks:
-            self.read_head(
-                (row for chunk in islice(chunks, 2) for row in self._rows(chunk)), options, usual_mark
+        if _ARFF.match(text):
+            raise InputError(
+                f"{name} is an ARFF file. Save it as CSV, or replace its lines down to @data with a header."
             )
+        hint = re.match(r'"?sep=(.)"?[,;\t ]*\n', text, re.IGNORECASE)
+        hinted = hint[1] if hint and is_delimiter(hint[1]) else None
+        self._top_line = options.header_line or (2 if hinted else 1)
+        text = text.split("\n", self._top_line - 1)[-1] or text
+        delimiter = options.delimiter or hinted or _likeliest_delimiter(text)
+        self._aligned = delimiter == SPACES
+        self._delimiter = " " if self._aligned else delimiter
+        self._quoted_starts = {start[1] for start in islice(_QUOTED_START.finditer(text), _PROBE_ROWS)}
+        # Semicolons come with decimal commas, so there 1.234 is not clear without other numbers to go by.
+        self.usual_mark = None if delimiter == ";" else "."
+
+    def rows(self, first_line: int | None = None) -> Generator[Row, None, None]:
+        with closing(self._chunks(CHUNK_CHARACTERS, first_line or self._top_line)) as chunks:
+            for chunk in chunks:
+                yield from self._rows(chunk)
 
     def are_row_names(self, cells: Sequence[str]) -> bool:
-        if self._delimiter == ",":  # The extra cell could also come from a decimal comma.
-            return list(cells) == [str(number + 1) for number in range(len(cells))]
-        return super().are_row_names(cells)
+        if self._delimiter not in ", ":
+            return super().are_row_names(cells)
+        # The extra cell could also come from a decimal comma, or from a space in a label.
+        count = [str(number) for number in range(len(cells) + 1)]
+        is_quoted = set(cells[:3]) <= self._quoted_starts
+        return list(cells) in (count[:-1], count[1:]) or (is_quoted and super().are_row_names(cells))
 
     def blocks(self, wanted: Sequence[int], coded: Sequence[int] = ()) -> Generator[Block, None, None]:
         # Each chunk costs some time per column, so wide tables get larger ones.
         size = max(CHUNK_CHARACTERS, 300 * self.width)
         for chunk in self._chunks(size, self.first_data_line):
-            block = None
-            if self.width <= _MOST_ARROW_COLUMNS:
-                with suppress(pa.ArrowInvalid):
-                    block = self._parse(chunk)
-            if block is None:  # Of rows of unequal length, blank ones are harmless and others are named.
-                rows = [row for row in self._rows(chunk) if not row.is_blank()]
-                block = self.block_of_rows(rows, chunk.done)
-            if block.rows:
-                self.refuse_stray_cells(block)
-                yield block
+            if columns := self._parse(chunk):
+                yield from self.block_of(columns, self._line_numbers(chunk, len(columns[0])), chunk.done)
+            else:  # Of rows of unequal length, blank ones are harmless and others are named.
+                yield from self.block_of_rows([r for r in self._rows(chunk) if not r.is_blank()], chunk.done)
 
-    def _parse(self, chunk: Chunk) -> Block:
+    def _parse(self, chunk: Chunk) -> list[Arrow] | None:
+        if self.width > _MOST_ARROW_COLUMNS:
+            return None
         # In Arrow's own memory: its threads abort the process if they free Python's during shutdown.
         copy = pa.BufferOutputStream()
         copy.write(chunk.text.encode(errors="replace"))
         data = copy.getvalue()
         names = [str(at) for at in range(self.width)]
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
-            pyarrow.csv.ParseOptions(
-                delimiter=self._delimiter, newlines_in_values=True, ignore_empty_lines=False
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()), check_utf8=False, null_values=[]
-            ),
-        )
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(data),
+                pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self._delimiter, newlines_in_values=True, ignore_empty_lines=False
+                ),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()), check_utf8=False, null_values=[]
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
         (batch,) = table.combine_chunks().to_batches()
-        filled = np.zeros(batch.num_rows, bool)
-        for at in range(self.width):
-            filled |= is_filled(batch.column(at))
-            if filled.all():
-                break
-        else:
-            batch = batch.filter(from_mask(filled))
+        return list(batch.columns)
 
-        lines = chunk.first_line + np.arange(len(filled))
-        if '"' in chunk.text and chunk.text.count("\n") != len(filled):  # Some cell holds a line break.
-            lines = np.array([row.line for row in self._rows(chunk)])
-        return Block(dict(enumerate(batch.columns)), batch.num_rows, lines[filled].item, chunk.done)
+    def _line_numbers(self, chunk: Chunk, n_rows: int) -> NDArray[np.int_]:
+        if '"' in chunk.text and chunk.text.count("\n") != n_rows:  # Some cell holds a line break.
+            return np.array([row.line for row in self._rows(chunk)])
+        return chunk.first_line + np.arange(n_rows)
 
     def _rows(self, chunk: Chunk) -> Iterator[Row]:
         reader = csv.reader(io.StringIO(chunk.text), delimiter=self._delimiter)
@@ -143,7 +150,7 @@ class Delimited(Grid):
                     if len(text) - match.end() > MAX_ROW_CHARACTERS:
                         break
                     continue
-            yield Chunk(text, line, chunk.done)
+            yield Chunk(_SPARE_SPACES.sub(r"\1", text) if self._aligned else text, line, chunk.done)
         if held:
             raise InputError(f'{self.place(open_line)}: a quote (") is never closed. Close or remove it.')
 
@@ -179,7 +186,10 @@ class Delimited(Grid):
 
 
 def _likeliest_delimiter(text: str) -> str:
-    """The sign that cuts the most rows into the same number of cells. Signs in quotes do not count."""
+    """The sign that cuts the most rows into the same number of cells. Signs in quotes do not count.
+
+    Spaces come last: for a file with several words in its first and last line, and no sign in most.
+    """
     text = _QUOTED_CELL.sub("quoted", text)
 
     def agreement(delimiter: str) -> int:
@@ -189,4 +199,8 @@ def _likeliest_delimiter(text: str) -> str:
 
     present = [delimiter for delimiter in _DELIMITERS if delimiter in text]
     best = max(present, key=agreement, default=",")
+    lines = list(islice(filter(str.strip, io.StringIO(text)), _PROBE_ROWS)) or [""]
+    has_words = len(lines[0].split()) > 1 and len(lines[-1].split()) > 1
+    if has_words and 2 * agreement(best) < len(lines) and not set(present) & set(lines[-1]):
+        return SPACES
     return best if agreement(best) else ","

@@ -1,9 +1,11 @@
 """Rows of text cells, from a CSV file or a sheet: where the header is, and which columns hold data."""
 
 import re
+from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from itertools import islice, zip_longest
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -11,13 +13,18 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from discrimen.errors import InputError
-from discrimen.io.tables.arrays import Arrow, from_texts, to_mask
+from discrimen.io.tables.arrays import Arrow, from_mask, from_texts, to_mask
 from discrimen.io.tables.names import Names, refuse_too_wide
 from discrimen.io.tables.numbers import NumberStyle, numeric_votes, shown_mark
 from discrimen.io.tables.options import ReadOptions
 from discrimen.io.tables.table_file import HEAD_ROWS, Block, TableFile
 
 _TITLE_ROWS = 100
+_HEAD_CHARACTERS = 4_000_000
+_OTHER_LAYOUTS = (
+    " If these are not the column names, see --header-line (0 for none), --delimiter and --sheet; "
+    "if each sample is a column, pass --transpose."
+)
 _NO_NAME = re.compile(r"(Unnamed: \d+)?")  # pandas saves a column that it read without a name like this.
 
 
@@ -32,57 +39,90 @@ class Row(NamedTuple):
 class Grid(TableFile):
     """A source whose cells are all text, with a header somewhere near the top."""
 
-    def read_head(self, rows: Iterable[Row], options: ReadOptions, usual_mark: str | None) -> None:
-        first_line = options.header_line or 1
-        head = list(islice((row for row in rows if row.line >= first_line and not row.is_blank()), HEAD_ROWS))
-        if options.header_line and (not head or head[0].line != first_line):
-            raise InputError(f"{self.place(first_line)} holds no column names. Check --header-line.")
+    usual_mark: str | None = "."  # the decimal mark, if the cells show none
+    own_mark: str | None = None  # the one that stored numbers were spelled with
+    _vacant: Sequence[int] = ()  # positions that have no name, and must stay empty
+
+    @abstractmethod
+    def rows(self, first_line: int | None = None) -> Generator[Row, None, None]:
+        """Rows from the line on which the table starts; or, while that is not known, from the top."""
+
+    def head(self, header_line: int | None) -> list[Row]:
+        """The first rows of the table that are not blank, its header among them."""
+        head, size = [], 0
+        with closing(self.rows()) as rows:
+            for row in rows:
+                if row.line >= (header_line or 0) and not row.is_blank():
+                    head.append(row)
+                    size += len(row.cells) + sum(map(len, row.cells))
+                    if len(head) == HEAD_ROWS or (size > _HEAD_CHARACTERS and len(head) > 2):
+                        break
+        if header_line and (not head or head[0].line != header_line):
+            raise InputError(f"{self.place(header_line)} holds no column names. Check --header-line.")
         if not head:
             raise InputError(f"{self.name} is empty. A table needs a header and then one row per case.")
         refuse_too_wide(max(len(row.cells) for row in head), self.name)
+        return head[_header_index(head) :] if header_line is None else head
 
-        header, *body = head if options.header_line else head[_header_index(head) :]
-        if not options.header_line and _are_measurements(header.cells):
-            raise InputError(
-                f"{self.place(header.line)} holds numbers where column names belong. Add a header above it, "
-                f"or pass --header-line {header.line} if these are the names."
-            )
-        fields = self._name_fields(header, body)
+    def read_head(self, options: ReadOptions) -> None:
+        header, *body = head = self.head(options.header_line)
+        self._first_row = f"{self.line_word} {header.line}"
+        if options.header_line == 0:
+            header, body = Row(header.line - 1, [*map(_made_up_name, range(len(header.cells)))]), head
+        else:
+            self._first_row = f"the header on {self._first_row}"
         self.header_line = header.line
+        if options.header_line is None and _are_measurements(header.cells):
+            raise self.not_a_header("holds numbers where column names belong")
+
+        fields, index = self._name_fields(header, body, has_header=options.header_line != 0)
         self.first_data_line = header.line + 1 + "".join(header.cells).count("\n")
         self.width = len(fields)
-        self.names = Names(fields, self.name, self.place(header.line))
-        if not self.names.positions:
+        self.names = Names(fields, self.name, self.place(header.line), index, _OTHER_LAYOUTS)
+        if not self.names.columns:
             raise InputError(f"{self.place(header.line)} holds no column names. Pass --header-line.")
         self._needed = max(self.names.positions.values()) + 1
 
         cells = from_texts([cell for row in body for cell in self._fitted(row)])
         self.votes = numeric_votes(cells, options.missing).reshape(-1, self.width).sum(axis=0)
-        mark = options.decimal or shown_mark(cells, usual_mark)
+        mark = options.decimal or self.own_mark or shown_mark(cells, self.usual_mark)
         self.style = NumberStyle(mark, options.decimal is not None, options.missing)
+        if options.header_line is None:
+            self.names_like_data = self._names_like_data(fields, body)
 
-    def _name_fields(self, header: Row, body: Sequence[Row]) -> list[str]:
-        """A name for each position, or "" where it is unnamed and holds row numbers or nothing."""
+    def _names_like_data(self, fields: Sequence[str], body: Sequence[Row]) -> set[str]:
+        """The names that are also values of their columns, if most of the header could be a row of data."""
+        if self.names.columns == [str(at) for at in range(len(self.names.columns))]:  # as pandas names them
+            return set()
+        positions = self.names.positions
+        own = {name for name, at in positions.items() if any(row.cells[at].strip() == name for row in body)}
+        is_number = (numeric_votes(from_texts(fields)) >= 0) & (self.votes >= 0)
+        like_data = sum(name in own or is_number[at] for name, at in positions.items())
+        return own if 2 * like_data > len(positions) else set()
+
+    def _name_fields(self, header: Row, body: Sequence[Row], has_header: bool) -> tuple[list[str], list[int]]:
+        """A name for each position, or "" where it holds nothing; and those that number or name the rows."""
         names = ["" if _NO_NAME.fullmatch(cell.strip()) else cell for cell in header.cells]
-        width = _commonest(len(row.cells) for row in body) if body else len(names)
+        width = commonest(len(row.cells) for row in body) if body else len(names)
         columns = list(zip_longest(*(map(str.strip, row.cells) for row in body), fillvalue=""))
-        if width == len(names) + 1 and any(columns[width - 1]) and self.are_row_names(columns[0]):
+        if (
+            has_header
+            and width == len(names) + 1
+            and any(columns[width - 1])
+            and self.are_row_names(columns[0])
+        ):
             names.insert(0, "")  # R's write.table gives the row names no header cell.
-
-        fields: list[str] = []
-        self._vacant = []
-        for at in range(max(width, len(names))):
-            name = names[at] if at < len(names) else ""
-            cells = columns[at] if at < len(columns) else ()
-            is_index = not any(fields) and any(cells) and all(cell.isdigit() for cell in cells if cell)
-            if not name and not is_index:
-                if any(cells) and at < len(names):
-                    name = f"column {at + 1}"
-                else:
-                    self._vacant.append(at)
-            fields.append(name)
         self._header_width = len(names)
-        return fields
+
+        fields, index = names + [""] * (width - len(names)), []
+        for at, (name, cells) in enumerate(zip(names, columns, strict=False)):
+            if not name and any(cells):
+                is_numbering = not any(names[:at]) and all(cell.isdigit() for cell in cells if cell)
+                if is_numbering or (at == 0 and len(names) > len(header.cells)):
+                    index.append(at)
+                fields[at] = _made_up_name(at)
+        self._vacant = [at for at, name in enumerate(fields) if not name]
+        return fields, index
 
     def are_row_names(self, cells: Sequence[str]) -> bool:
         return len(set(cells)) == len(cells)
@@ -92,21 +132,35 @@ class Grid(TableFile):
         count = len(row.cells)
         if not self._needed <= count <= self.width or any(map(str.strip, row.cells[self._header_width :])):
             raise InputError(
-                f"{self.place(row.line)} has {count} cell{'s' * (count != 1)}, but the header on "
-                f"{self.line_word} {self.header_line} has {self._header_width}: "
-                f"{str(row.cells[:12])[1:-1][:200]}. Mend or remove the row, and quote cells that hold the "
-                "delimiter. If the header was misread, pass --header-line or --delimiter."
+                f"{self.place(row.line)} has {count} cell{'s' * (count != 1)}, but {self._first_row} has "
+                f"{self._header_width}: {str(row.cells[:12])[1:-1][:200]}. Mend or remove the row, and quote "
+                "cells that hold the delimiter; a column of row names needs a name too. If the header was "
+                "misread, pass --header-line or --delimiter."
             )
         return row.cells + [""] * (self.width - count)
 
-    def block_of_rows(self, rows: Sequence[Row], done: float) -> Block:
+    def block_of_rows(self, rows: Sequence[Row], done: float) -> Iterator[Block]:
         cells = from_texts([cell for column in zip(*map(self._fitted, rows), strict=True) for cell in column])
-        columns = {at: cells.slice(at * len(rows), len(rows)) for at in range(self.width)}
-        return Block(columns, len(rows), [row.line for row in rows].__getitem__, done)
+        columns = [cells.slice(at * len(rows), len(rows)) for at in range(self.width)]
+        return self.block_of(columns, np.array([row.line for row in rows]), done)
 
-    def refuse_stray_cells(self, block: Block) -> None:
+    def block_of(self, columns: Sequence[Arrow], lines: NDArray[np.int_], done: float) -> Iterator[Block]:
+        """One block of the rows that are not blank, or none."""
+        filled = np.zeros(len(lines), bool)
+        for column in columns:
+            filled |= _is_filled(column)
+            if filled.all():
+                break
+        else:
+            columns, lines = [column.filter(from_mask(filled)) for column in columns], lines[filled]
+        if len(lines):
+            block = Block(dict(enumerate(columns)), len(lines), lines.item, done)
+            self._refuse_stray_cells(block)
+            yield block
+
+    def _refuse_stray_cells(self, block: Block) -> None:
         for at in self._vacant:
-            if (filled := is_filled(block.columns[at])).any():
+            if (filled := _is_filled(block.columns[at])).any():
                 row = int(filled.argmax())
                 raise InputError(
                     f"{self.place(block.line_of(row))}, column {at + 1}: {block.columns[at][row].as_py()!r} "
@@ -114,11 +168,15 @@ class Grid(TableFile):
                 )
 
 
-def is_filled(cells: Arrow) -> NDArray[np.bool_]:
+def _is_filled(cells: Arrow) -> NDArray[np.bool_]:
     return to_mask(pc.binary_length(pc.utf8_trim_whitespace(cells)).cast("bool"))
 
 
-def _commonest(values: Iterable[int]) -> int:
+def _made_up_name(position: int) -> str:
+    return f"column {position + 1}"
+
+
+def commonest(values: Iterable[int]) -> int:
     return Counter(values).most_common(1)[0][0]
 
 
@@ -132,7 +190,7 @@ def _header_index(head: Sequence[Row]) -> int:
     """Skip titles: rows that fill at most half the table, or less of it than the words below them."""
     top = head[:_TITLE_ROWS]
     spans = [sum(map(bool, map(str.strip, row.cells))) for row in top]
-    usual = _commonest(spans[len(spans) // 2 :])
+    usual = commonest(spans[len(spans) // 2 :])
     # The first cell counts even when empty, as it is above row numbers.
     spans = [span + (not row.cells[0].strip()) for span, row in zip(spans, top, strict=True)]
     index = next(at for at, span in enumerate(spans) if 2 * span > usual)

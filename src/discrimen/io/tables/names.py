@@ -3,7 +3,7 @@
 import difflib
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from discrimen.errors import InputError, listing
 from discrimen.io.tables.limits import MAX_COLUMNS
@@ -19,22 +19,29 @@ def _folded(name: str) -> str:
 
 
 class Names:
-    """The named columns of one file. `fields` has a name, or "", for every position in a row."""
+    """The named columns of one file. `fields` has a name, or "", for every position in a row.
 
-    def __init__(self, fields: Sequence[str], file: str, place: str) -> None:
+    Those at the positions in `index` number or name the rows. They can be found, but are not among
+    `columns`. `advice` is for a user who expected other names.
+    """
+
+    def __init__(
+        self, fields: Sequence[str], file: str, place: str, index: Collection[int] = (), advice: str = ""
+    ) -> None:
         refuse_too_wide(len(fields), place)
-        self._file = file
+        self._file, self._advice = file, advice
         self.positions: dict[str, int] = {}
         self._alike = defaultdict(list)
         for position, name in enumerate(map(tidy, fields)):
             if name in self.positions:
                 raise InputError(
                     f"{place}: columns {self.positions[name] + 1} and {position + 1} are both named "
-                    f"{name!r}. Rename one; or, if this is not the header, add one or pass --header-line."
+                    f"{name!r}. Rename one.{advice}"
                 )
             if name:
                 self.positions[name] = position
                 self._alike[_folded(name)].append(name)
+        self.columns = [name for name, position in self.positions.items() if position not in index]
 
     def find(self, name: str) -> str:
         if (exact := tidy(name)) in self.positions:
@@ -48,8 +55,7 @@ class Names:
         raise InputError(
             f"{self._file} has no column {name!r}. "
             + (f"Did you mean {close[0]!r}? " if close else "")
-            + f"Its columns are {listing(self.positions, most=40)}."
-            + ("" if close else " If that is not its header, see --header-line, --delimiter and --sheet.")
+            + f"Its columns are {listing(self.positions, most=40)}.{self._advice}"
         )
 
     def locate(self, names: Sequence[str]) -> list[int]:

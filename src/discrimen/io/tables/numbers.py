@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from discrimen.data.below_limit import BARE_MARK, LESS_THAN
 from discrimen.data.spelling import MISSING_WORDS
 from discrimen.io.tables.arrays import NO_TEXT, Arrow, from_mask, from_texts, to_floats, to_mask
 
@@ -32,6 +33,7 @@ _LIKE_A_NUMBER = (
     rf"^[(<>$€£¥ +-]*(?:[.,]?\d[\d.,{_SPACERS}]*(?:e[+-]?\d+)?|inf(?:inity)?)[ %$€£¥)]*$"
     r"|^-?\d+(?:[.,]\d+ ?[a-zµ°/²³]{2,6}|(?:[.,]\d+)? [a-zµ°/²³]{1,3})$"
 )
+_BELOW_LIMIT = rf"{LESS_THAN}[\d.,]*(?:e[+-]?\d+)?$|{BARE_MARK}"
 
 
 class BadCell(Exception):
@@ -56,20 +58,34 @@ class NumberStyle:
 
     def parse(self, cells: Arrow) -> NDArray[np.float64]:
         """Text as float64, with NaN for gaps. Raises `BadCell` at the first cell that is neither."""
+        return self.without_codes(self._parse(cells))
+
+    def without_codes(self, values: NDArray[np.float64], single: bool = False) -> NDArray[np.float64]:
+        """With NaN for the user's gaps that are numbers, such as -999. `single` values were float32."""
+        codes: list[float] = []
+        for text in self.missing:
+            with suppress(BadCell):
+                codes.extend(NumberStyle(self.mark or ".")._parse(from_texts([text])))
+        if not codes:
+            return values
+        with np.errstate(over="ignore"):
+            return np.where(np.isin(values, np.array(codes, np.float32 if single else float)), np.nan, values)
+
+    def _parse(self, cells: Arrow) -> NDArray[np.float64]:
         if self.mark == ".":
             with suppress(pa.ArrowInvalid):
                 return to_floats(cells.cast(pa.float64()))
-        tidy = _tidy(cells, self.missing)
+        tidy = plain_cells(cells, self.missing)
         if self.mark == ".":
             with suppress(pa.ArrowInvalid):
                 return to_floats(tidy.cast(pa.float64()))
 
-        point, comma = _matches(tidy, _WITH_POINT), _matches(tidy, _WITH_COMMA)
+        point, comma = matches(tidy, _WITH_POINT), matches(tidy, _WITH_COMMA)
         unclear = np.zeros_like(point)
         if self.declared:
             point, comma = point & (self.mark == "."), comma & (self.mark == ",")
         else:
-            unclear = _matches(tidy, _EITHER_WAY)
+            unclear = matches(tidy, _EITHER_WAY)
             if self.mark:
                 settled = unclear & to_mask(pc.match_substring(tidy, self.mark))
                 unclear, point = unclear & ~settled, point & ~(settled & (self.mark == ","))
@@ -84,20 +100,17 @@ class NumberStyle:
             values[rows] = to_floats(pc.replace_substring(digits, mark, ".").cast(pa.float64()))
         return values
 
-    def missing_codes(self) -> list[float]:
-        """The user's spellings of a gap that are themselves numbers, such as -999."""
-        codes: list[float] = []
-        for text in self.missing:
-            with suppress(BadCell):
-                codes.extend(NumberStyle(self.mark or ".").parse(from_texts([text])))
-        return codes
-
 
 def _complaint(cell: str, unclear: bool) -> str:
     if unclear:
         return (
             f"{cell!r} could be {re.sub('[.,]', '', cell)} or a decimal fraction. "
             "Name the file's decimal mark with --decimal . or --decimal ,"
+        )
+    if re.match(_BELOW_LIMIT, cell.lower()):
+        return (
+            f"{cell!r} is a result below a detection limit. To read it as half the limit, pass --below-limit "
+            "half when fitting; the model remembers it. A column of categories needs --categorical."
         )
     return (
         f"{cell[:60]!r} is not a number. Correct the cell, or pass it to --missing if it marks a gap. "
@@ -107,19 +120,20 @@ def _complaint(cell: str, unclear: bool) -> str:
 
 def shown_mark(cells: Arrow, default: str | None) -> str | None:
     """The decimal mark that a sample of cells shows: `default` if it shows neither, None if both."""
-    tidy = _tidy(cells, ())
-    point, comma = _matches(tidy, _WITH_POINT), _matches(tidy, _WITH_COMMA)
+    tidy = plain_cells(cells, ())
+    point, comma = matches(tidy, _WITH_POINT), matches(tidy, _WITH_COMMA)
     shown = [mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()]
     return default if not shown else shown[0] if len(shown) == 1 else None
 
 
 def numeric_votes(cells: Arrow, missing: Sequence[str] = ()) -> NDArray[np.int_]:
-    """+1 for each cell that looks like a number, −1 for a word and 0 for a gap."""
-    tidy = _tidy(cells, missing)
-    return np.where(_matches(tidy, _LIKE_A_NUMBER), 1, -1) * to_mask(tidy.is_valid())
+    """+1 for each cell that looks like a number, −1 for a word, and 0 for a gap or a mark such as ND."""
+    tidy = plain_cells(cells, missing)
+    is_word = to_mask(tidy.is_valid()) & ~matches(tidy, _BELOW_LIMIT)
+    return np.where(matches(tidy, _LIKE_A_NUMBER), 1, -1 * is_word)
 
 
-def _tidy(cells: Arrow, missing: Sequence[str]) -> Arrow:
+def plain_cells(cells: Arrow, missing: Sequence[str]) -> Arrow:
     """Trimmed, in lower case, with a plain minus sign, and with nulls for gaps."""
     cells = pc.ascii_lower(pc.utf8_trim_whitespace(cells))
     declared = pc.ascii_lower(from_texts([text.strip() for text in missing]))
@@ -127,5 +141,5 @@ def _tidy(cells: Arrow, missing: Sequence[str]) -> Arrow:
     return pc.replace_substring(pc.if_else(is_gap, NO_TEXT, cells), "−", "-")
 
 
-def _matches(cells: Arrow, pattern: str) -> NDArray[np.bool_]:
+def matches(cells: Arrow, pattern: str) -> NDArray[np.bool_]:
     return to_mask(pc.match_substring_regex(cells, pattern))

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from discrimen.errors import InputError
 
+SPACES = "spaces"  # the delimiter that is any run of them
+
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -15,16 +17,22 @@ class ReadOptions:
     header_line: int | None = None
     missing: tuple[str, ...] = ()
     sheet: str | None = None
+    transpose: bool = False
+    below_limit: str | None = None
 
     def __post_init__(self) -> None:
         if self.delimiter in ("tab", r"\t"):
             object.__setattr__(self, "delimiter", "\t")
-        if self.delimiter is not None and not is_delimiter(self.delimiter):
-            raise InputError(f"--delimiter takes one sign, such as ';', or 'tab', not {self.delimiter!r}.")
+        if self.delimiter not in (None, SPACES) and not is_delimiter(str(self.delimiter)):
+            raise InputError(
+                f"--delimiter takes one sign, such as ';', or 'tab' or 'spaces', not {self.delimiter!r}."
+            )
         if self.decimal not in (None, ".", ","):
             raise InputError(f"--decimal takes '.' or ',', not {self.decimal!r}.")
-        if self.header_line is not None and self.header_line < 1:
-            raise InputError(f"--header-line counts from 1, so it cannot be {self.header_line}.")
+        if self.header_line is not None and self.header_line < 0:
+            raise InputError(f"--header-line counts from 1, or is 0 for no header, not {self.header_line}.")
+        if self.below_limit not in (None, "half"):
+            raise InputError(f"--below-limit takes 'half', not {self.below_limit!r}.")
         try:
             "".encode(self.encoding)
         except (LookupError, ValueError):

@@ -1,20 +1,21 @@
 """A table over one file or several, read in batches as often as needed."""
 
 import os
-import shutil
-import sys
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TypeAlias
 
+import numpy as np
+
+from discrimen.data.below_limit import SHARE, StandIns
 from discrimen.errors import InputError
-from discrimen.io.tables.batch import Batch, Request, gather
-from discrimen.io.tables.delimited import Delimited
+from discrimen.io.tables.batch import Batch, gather
+from discrimen.io.tables.below_limit import BelowLimit
+from discrimen.io.tables.opening import open_files
 from discrimen.io.tables.options import ReadOptions
-from discrimen.io.tables.table_file import TableFile
+from discrimen.io.tables.table_file import Request, TableFile
 
 BATCH_CELLS = 2_000_000  # Few enough for the allocator to reuse their memory.
 MAX_BATCH_ROWS = 2**20
@@ -31,11 +32,23 @@ def unwatched(batches: Generator[Batch, None, None], _: str) -> AbstractContextM
 class Table:
     """The rows of all files in order. The first file names the columns; the others are matched by name."""
 
-    def __init__(self, sources: Sequence[TableFile], sizes: Sequence[int], watch: Watch = unwatched) -> None:
-        self._sources, self.watch = sources, watch
-        self._shares = [size / sum(sizes) for size in sizes]
+    def __init__(
+        self,
+        sources: Sequence[TableFile],
+        sizes: Sequence[int],
+        watch: Watch = unwatched,
+        reads_limits: bool = False,
+    ) -> None:
+        self._sources, self.watch, self.reads_limits = sources, watch, reads_limits
+        total = sum(sizes)
+        self._shares = [size / total for size in sizes]
+        self._passes: list[Generator[Batch, None, None]] = []
         self.name, self.style = sources[0].name, sources[0].style
-        self.columns = list(sources[0].names.positions)
+        self.columns = sources[0].names.columns  # without an index, which `find` still finds
+
+    def close(self) -> None:
+        for batches in self._passes:
+            batches.close()
 
     def find(self, name: str) -> str:
         """The column with this name; failing that, the only one that differs in case or spaces."""
@@ -47,6 +60,12 @@ class Table:
         An empty column counts as numeric, so that a later word is reported and not taken for a category.
         """
         return bool(sum(source.votes[source.names.locate([column])[0]] for source in self._sources) >= 0)
+
+    def refuse_missing_header(self, target: str) -> None:
+        """Stop if the target was named by one of its values, in a row that is like the rows below it."""
+        first = self._sources[0]
+        if target in first.names_like_data:
+            raise first.not_a_header(f"looks like data, since {target!r} is also a value of its column")
 
     def refuse_empty(self) -> InputError:
         return InputError(f"{self.name} has a header but no rows. Add one row per case.")
@@ -63,18 +82,50 @@ class Table:
         verbatim: Sequence[str] = (),
         *,
         allow_infinite: bool = False,
+        stand_ins: StandIns | None = None,
         rows: int | None = None,
     ) -> Generator[Batch, None, None]:
         """Read from the start, on each call. A table without rows gives no batch.
 
         The usual spellings of a missing value are gaps in `numeric` and `categories`; in `labels` only
         empty cells and the user's own spellings are. `verbatim` columns stay as stored. Batches hold
-        `rows` rows, by default about `BATCH_CELLS` cells.
+        `rows` rows, by default about `BATCH_CELLS` cells. A model's `stand_ins`, even none, let results
+        below a detection limit be read.
         """
-        groups = (numeric, categories, labels, verbatim)
-        requests = [Request(source, *map(source.names.locate, groups)) for source in self._sources]
+        if stand_ins is None and self.reads_limits:
+            stand_ins = {}
+        return self._read((numeric, categories, labels, verbatim), SHARE, stand_ins, rows, allow_infinite)
+
+    def smallest_measured(self, numeric: Sequence[str]) -> dict[str, float]:
+        """Each column's least value that is not below a detection limit, or NaN. It takes a pass."""
+        smallest = np.full(len(numeric), np.nan)
+        unread = self._read((numeric, (), (), ()), np.nan, dict.fromkeys(numeric, np.nan))
+        with self.watch(unread, "Finding the smallest values") as batches:
+            for batch in batches:
+                smallest = np.fmin(smallest, np.fmin.reduce(batch.numbers))
+        return dict(zip(numeric, smallest.tolist(), strict=True))
+
+    def _read(
+        self,
+        groups: tuple[Sequence[str], ...],
+        share: float,
+        stand_ins: StandIns | None,
+        rows: int | None = None,
+        allow_infinite: bool = False,
+    ) -> Generator[Batch, None, None]:
+        def request(source: TableFile) -> Request:
+            numeric, categories, labels, verbatim = map(source.names.locate, groups)
+            below_limit = None
+            if stand_ins is not None:
+                pairs = zip(groups[0], numeric, strict=True)
+                below_limit = BelowLimit(share, {at: stand_ins[n] for n, at in pairs if n in stand_ins})
+            return Request(source, numeric, categories, labels, verbatim, below_limit)
+
         rows = rows or min(BATCH_CELLS // max(*map(len, groups), 1) + 1, MAX_BATCH_ROWS)
-        return _read_ahead(gather(requests, self._shares, rows, allow_infinite))
+        self._passes.append(
+            _read_ahead(gather([*map(request, self._sources)], self._shares, rows, allow_infinite))
+        )
+        return self._passes[-1]
 
 
 def _read_ahead(batches: Generator[Batch, None, None]) -> Generator[Batch, None, None]:
@@ -92,45 +143,17 @@ def open_table(
     options: ReadOptions | None = None,
     watch: Watch = unwatched,
 ) -> Iterator[Table]:
-    """Open CSV, TSV, gzip, Parquet or xlsx files, known by their content. "-" is standard input."""
+    """Open files of any format that `opening` knows, and folders of Parquet. "-" is standard input."""
     names = [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     if not names or names.count("-") > 1:
         raise InputError("Name at least one file, and standard input (-) at most once.")
+    options = options or ReadOptions()
     with ExitStack() as cleanup:
-        files = [_rereadable(name, cleanup) for name in names]
-        sources = [
-            _open_source(file, "standard input" if name == "-" else name, options or ReadOptions())
-            for file, name in zip(files, names, strict=True)
-        ]
-        yield Table(sources, [file.stat().st_size for file in files], watch)
-
-
-def _rereadable(name: str, cleanup: ExitStack) -> Path:
-    """The file itself, or a temporary copy of a stream that can be read only once."""
-    path = Path(name)
-    if name != "-" and path.is_file():
-        return path
-    if path.is_dir():
-        raise InputError(f"{name} is a folder. Name the files in it, such as {path / '*.parquet'}.")
-    stream = sys.stdin.buffer if name == "-" else cleanup.enter_context(path.open("rb"))
-    copy = Path(cleanup.enter_context(TemporaryDirectory(prefix="discrimen-"))) / "input"
-    with copy.open("wb") as file:
-        shutil.copyfileobj(stream, file)
-    return copy
-
-
-def _open_source(path: Path, name: str, options: ReadOptions) -> TableFile:
-    with path.open("rb") as file:
-        magic = file.read(5)
-    # The Parquet and xlsx readers are imported late, to keep small CSV jobs quick.
-    if magic == b"PAR1\x15" or (magic.startswith(b"PAR1") and name.lower().endswith(".parquet")):
-        from discrimen.io.tables.parquet import Parquet
-
-        return Parquet(path, name, options)
-    if magic.startswith(b"PK\x03\x04"):
-        from discrimen.io.tables.workbook import Workbook
-
-        return Workbook(path, name, options)
-    if magic.startswith(b"\xd0\xcf\x11\xe0"):
-        raise InputError(f"{name} is an old or password-protected workbook. Save it as plain xlsx or CSV.")
-    return Delimited(path, name, options, gzipped=magic.startswith(b"\x1f\x8b"))
+        sources, sizes = zip(
+            *(file for name in names for file in open_files(name, options, cleanup)), strict=True
+        )
+        table = Table(sources, sizes, watch, reads_limits=options.below_limit is not None)
+        if names[0] != "-" and Path(names[0]).is_dir():
+            table.name = names[0]
+        with closing(table):  # Windows cannot remove or replace a file that is still being read.
+            yield table

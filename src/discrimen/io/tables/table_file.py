@@ -1,8 +1,9 @@
 """What every file format offers to the table that reads it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Generator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from discrimen.errors import InputError
 from discrimen.io.tables.arrays import Arrow, is_number, to_floats
+from discrimen.io.tables.below_limit import BelowLimit
 from discrimen.io.tables.names import Names
 from discrimen.io.tables.numbers import BadCell, NumberStyle
 
@@ -24,6 +26,7 @@ class Block:
     rows: int
     line_of: Callable[[int], int]
     done: float  # the share of the file that has been read
+    codes: Mapping[int, Arrow] = field(default_factory=dict)  # the numbers behind labelled values
 
 
 class TableFile(ABC):
@@ -34,6 +37,8 @@ class TableFile(ABC):
     style: NumberStyle
     votes: NDArray[np.int_]  # per position: the numbers less the words in the head
     line_word = "line"
+    header_line = 0
+    names_like_data: Collection[str] = ()  # if the header was guessed, and may be the first case
 
     @abstractmethod
     def blocks(self, wanted: Sequence[int], coded: Sequence[int] = ()) -> Generator[Block, None, None]:
@@ -50,25 +55,51 @@ class TableFile(ABC):
     def place(self, line: int) -> str:
         return f"{self.name}, {self.line_word} {line}"
 
+    def not_a_header(self, reason: str) -> InputError:
+        line = self.header_line
+        return InputError(
+            f"{self.place(line)} {reason}. If the file has no header, pass --header-line 0, which calls the "
+            f"columns 'column 1', 'column 2' and so on; if these are the names, pass --header-line {line}."
+        )
+
     def cell_error(self, block: Block, row: int, position: int, complaint: str) -> InputError:
         name = next((name for name, at in self.names.positions.items() if at == position), position + 1)
         return InputError(f"{self.place(block.line_of(row))}, column {name!r}: {complaint}")
 
-    def numbers(self, block: Block, positions: Sequence[int]) -> list[NDArray[np.float64]]:
-        """Columns of a block as float64, with NaN for gaps."""
-        columns = {at: block.columns[at] for at in positions}
-        values = {at: to_floats(column) for at, column in columns.items() if is_number(column.type)}
-        if typed := [at for at in columns if at not in values]:
+
+class Request(NamedTuple):
+    """The positions, in one file, of the columns to read in each way."""
+
+    source: TableFile
+    numeric: list[int]
+    categories: list[int]
+    labels: list[int]
+    verbatim: list[int]
+    below_limit: BelowLimit | None  # None refuses such cells
+
+    def numbers(self, block: Block) -> list[NDArray[np.float64]]:
+        """The numeric columns of a block as float64, with NaN for gaps. Only text is parsed."""
+        style, columns = (
+            self.source.style,
+            {at: block.codes.get(at, block.columns[at]) for at in self.numeric},
+        )
+        values = {
+            at: style.without_codes(to_floats(column), single=column.type == pa.float32())
+            for at, column in columns.items()
+            if is_number(column.type)
+        }
+        if texts := [at for at in columns if at not in values]:
             # One call for all columns, since a call for each is slow in a wide table.
-            cells = pa.concat_arrays([_as_text(columns[at]) for at in typed])
+            cells = pa.concat_arrays([_as_text(columns[at]) for at in texts])
             try:
-                values |= zip(typed, self.style.parse(cells).reshape(len(typed), -1), strict=True)
+                parsed = (
+                    self.below_limit.parse(style, cells, texts) if self.below_limit else style.parse(cells)
+                )
             except BadCell as bad:
                 column, row = divmod(bad.index, block.rows)
-                raise self.cell_error(block, row, typed[column], bad.complaint) from None
-        if codes := self.style.missing_codes():
-            values = {at: np.where(np.isin(column, codes), np.nan, column) for at, column in values.items()}
-        return [values[at] for at in positions]
+                raise self.source.cell_error(block, row, texts[column], bad.complaint) from None
+            values |= zip(texts, parsed.reshape(len(texts), -1), strict=True)
+        return [values[at] for at in self.numeric]
 
 
 def _as_text(column: Arrow) -> Arrow:

@@ -1,12 +1,13 @@
-"""One sheet of an xlsx workbook, which is held in memory whole."""
+"""One sheet of a workbook, which is held in memory whole."""
 
 import re
 import zipfile
 import zlib
+from collections import defaultdict
 from collections.abc import Generator, Iterator, Sequence
-from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
@@ -31,39 +32,81 @@ _DAMAGE = (
 )
 
 
+class _Merged(NamedTuple):
+    """A range of cells, by its first and last row from 1, and its first and last position in a row."""
+
+    top: int
+    bottom: int
+    left: int
+    right: int
+
+
 class Workbook(Grid):
     line_word = "row"
 
     def __init__(self, path: Path, name: str, options: ReadOptions) -> None:
         try:
-            _refuse_too_large(path, name)
+            if zipfile.is_zipfile(path):
+                _refuse_too_large(path, name)
             with path.open("rb") as file:
                 self._sheet = _choose_sheet(CalamineWorkbook.from_filelike(file), name, options.sheet)
         except _DAMAGE as error:
             raise InputError(
-                f"{name} is not a readable xlsx workbook ({error}). Save it again, or unzip an archive."
+                f"{name} is not a readable workbook ({error}). Save it again without a password, or unzip an "
+                "archive."
             ) from None
         self.name = f"{name}, sheet {self._sheet.name!r}"
+        if (ranges := self._sheet.merged_cell_ranges) is None:
+            warn(f"Merged cells, if {self.name} has any, are read as gaps. To fill them, save it as xlsx.")
+        _, margin = self._sheet.start or (0, 0)  # Rows come without the empty columns on the left.
+        self._merged = [
+            _Merged(top + 1, bottom + 1, left - margin, right - margin)
+            for (top, left), (bottom, right) in ranges or ()
+            if 0 <= left - margin < self._sheet.width
+        ]
         # Stored numbers have no mark of their own, so only those typed as text can show one.
-        head = islice(self._sheet.iter_rows(), HEAD_ROWS)
+        head = islice(self._values(), HEAD_ROWS)
         typed = from_texts([value for values in head for value in values if isinstance(value, str)])
-        self._mark = options.decimal or shown_mark(typed, ".") or ","
-        self.read_head(self._rows(), options, self._mark)
-        self.style = replace(self.style, mark=self._mark)
+        self._mark = self.own_mark = options.decimal or shown_mark(typed, ".") or ","
 
-    def _rows(self) -> Iterator[Row]:
-        for line, values in enumerate(self._sheet.iter_rows(), start=1):
-            yield Row(line, [self._text(value) for value in values])
+    def rows(self, first_line: int | None = None) -> Generator[Row, None, None]:
+        """Each cell of a merged range has its value. Above the table, that would make a title look full."""
+        starting = defaultdict(list)
+        for merged in self._merged:
+            if first_line is None or merged.top >= first_line:
+                starting[merged.top].append(merged if first_line else merged._replace(right=merged.left))
+        current: list[tuple[_Merged, str]] = []
+        for line, values in enumerate(self._values(), start=1):
+            row = Row(line, [self._text(value) for value in values])
+            current = [(merged, text) for merged, text in current if merged.bottom >= line]
+            current += [(merged, row.cells[merged.left]) for merged in starting.get(line, ())]
+            if line >= (first_line or 1) and not row.is_blank():
+                for merged, text in current:
+                    for at in range(merged.left, min(merged.right + 1, len(values))):
+                        row.cells[at] = row.cells[at] if at in self._vacant else text
+                yield row
+
+    def _values(self) -> Iterator[Sequence[object]]:
+        line = 1
+        try:
+            for values in self._sheet.iter_rows():
+                yield values
+                line += 1
+        except BaseException as error:  # A panic in Rust is no Exception, and its class cannot be imported.
+            if not isinstance(error, OverflowError | ValueError) and type(error).__name__ != "PanicException":
+                raise
+            raise InputError(
+                f"{self.place(line)} has a cell formatted as a date or time, whose number cannot be one. "
+                "Correct it, or format it as a number."
+            ) from None
 
     def _text(self, value: object) -> str:
         return cell_text(value).replace(".", self._mark) if isinstance(value, float) else cell_text(value)
 
     def blocks(self, wanted: Sequence[int], coded: Sequence[int] = ()) -> Generator[Block, None, None]:
-        body = (row for row in self._rows() if row.line > self.header_line and not row.is_blank())
+        body = self.rows(self.header_line + 1)
         while rows := list(islice(body, _BLOCK_CELLS // self.width)):
-            block = self.block_of_rows(rows, rows[-1].line / (self._sheet.total_height + 1))
-            self.refuse_stray_cells(block)
-            yield block
+            yield from self.block_of_rows(rows, rows[-1].line / (self._sheet.total_height + 1))
 
 
 def _choose_sheet(book: CalamineWorkbook, name: str, wanted: str | None) -> CalamineSheet:
