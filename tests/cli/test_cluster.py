@@ -4,6 +4,8 @@ import pytest
 from support import assert_close, blobs
 
 import discrimen as dn
+from discrimen.io.rows.layout import Roles
+from discrimen.io.rows.training import Training
 from discrimen.io.tables import open_table, parquet
 
 
@@ -51,3 +53,22 @@ def test_parts_cover_a_file_once(rows):
         parts = [np.concatenate([batch.numbers for batch in part.batches(["a"])]) for part in table.parts()]
     assert [len(part) for part in parts] == [200, 200, 200, 100]
     assert_close(np.concatenate(parts)[:, 0], rows.a[:700], 0)
+
+
+def test_workers_read_a_partitioned_folder_with_its_groups(address, rows, small_batches):
+    from discrimen.distributed import cluster_source
+
+    class Pairs(set):
+        def merge(self, other):
+            return Pairs(self | other)
+
+    def pairs_of(rows):
+        return Pairs(zip(rows.numbers[:, 0], rows.groups.levels[rows.groups.codes], strict=True))
+
+    kept = rows.assign(who=[f"p{k % 9}" for k in rows.index]).dropna(subset="y")
+    kept.to_parquet("data", partition_cols=["y"])
+    with open_table("data") as table:
+        training = Training(table, Roles("y", groups="who"), complete_only=False)
+        with cluster_source(address, training.cluster_parts(table)) as source:
+            training.read_from(source)
+            assert training.source.summarise(pairs_of) == set(zip(kept.a, kept.who, strict=True))

@@ -4,6 +4,9 @@ import pytest
 from support import assert_close, blobs, reference, reference_folder
 
 import discrimen as dn
+from discrimen.io.rows.layout import Roles
+from discrimen.io.rows.training import Training
+from discrimen.io.tables import open_table
 
 LDA, QDA = dn.LinearDiscriminantAnalysis, dn.QuadraticDiscriminantAnalysis
 FIT = "fit train.csv --target y -o model"
@@ -143,8 +146,41 @@ def test_doubtful_labels_levels_and_identifiers_get_a_warning(run, write):
     X, y = blobs()
     write(X, np.array(["cat", "Cat", "NA"])[y], sex=["m", "M", "f"] * 40, id=range(120))
     messages = run(FIT).err
-    for part in ("'Cat' and 'cat'", "Kept 'NA'", "values of 'sex'", "'id' counts the rows"):
+    for part in ("'Cat' and 'cat'", "Kept 'NA'", "values of 'sex'"):
         assert messages.count(part) == 1
+    assert "'id' counts the rows" not in messages
+    assert run(f"{FIT} --model lda --ignore sex").err.count("'id' counts the rows") == 1
+
+
+def test_classes_of_one_row_are_fitted_if_declared(run, refusal, write, any_batches):
+    write(blobs(75)[0], [f"k{k % 60}" for k in range(75)])
+    assert "pass --categorical y" in refusal(f"{FIT} --model lda")
+    assert "60 classes" in run(f"{FIT} --model lda --categorical y").err
+
+
+class Seen(list):
+    """Each row's position, first number and group."""
+
+    @classmethod
+    def of(cls, rows):
+        groups = rows.groups.levels[rows.groups.codes]
+        return cls(zip(rows.start + np.arange(len(rows)), rows.numbers[:, 0], groups, strict=True))
+
+    def merge(self, other):
+        return Seen(self + other)
+
+
+@pytest.mark.parametrize("complete_only", [False, True])
+def test_rows_keep_their_groups_and_are_numbered_without_those_left_out(write, any_batches, complete_only):
+    X, y = blobs()
+    X[[3, 70], 1] = np.nan
+    frame = write(X, np.where(np.arange(120) % 40 == 5, None, y), who=[f"p{k // 7}" for k in range(120)])
+    kept = frame.dropna(subset=None if complete_only else "y")
+    with open_table("train.csv") as table:
+        training = Training(table, Roles("y", groups="who"), complete_only=complete_only)
+        assert training.source.summarise(Seen.of) == list(
+            zip(range(len(kept)), kept.a, kept.who, strict=True)
+        )
 
 
 @pytest.mark.parametrize(

@@ -2,15 +2,17 @@
 
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from discrimen.data.arrays import Mask
+from discrimen.data.below_limit import StandIns, stand_ins_of
 from discrimen.data.coded import MISSING
 from discrimen.data.features import Features
 from discrimen.data.rows import Rows
-from discrimen.errors import InputError, counted, listing
+from discrimen.errors import InputError, listing
+from discrimen.io.rows.left_out import LeftOut
 from discrimen.io.tables import Batch, Table
 
 
@@ -26,30 +28,6 @@ class Roles(NamedTuple):
 
 
 @dataclass(frozen=True)
-class LeftOut:
-    unlabelled: int = 0
-    incomplete: int = 0
-    gappy_columns: frozenset[str] = frozenset()
-    gappy_classes: frozenset[str] = frozenset()
-
-    def merge(self, other: "LeftOut") -> "LeftOut":
-        return LeftOut(
-            self.unlabelled + other.unlabelled,
-            self.incomplete + other.incomplete,
-            self.gappy_columns | other.gappy_columns,
-            self.gappy_classes | other.gappy_classes,
-        )
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        notes = [f"Left out {counted(self.unlabelled, 'row')} with no label."] if self.unlabelled else []
-        if self.incomplete:
-            columns = listing(sorted(self.gappy_columns))
-            notes.append(f"Left out {counted(self.incomplete, 'row')} with gaps in {columns}.")
-        return tuple(notes)
-
-
-@dataclass(frozen=True)
 class Layout:
     target: str
     features: Features
@@ -58,13 +36,15 @@ class Layout:
     complete_only: bool  # LDA and QDA take neither gaps nor categories
 
     @classmethod
-    def of(cls, table: Table, roles: Roles, complete_only: bool) -> Self:
+    def of(cls, table: Table, roles: Roles, complete_only: bool, stand_ins: StandIns | None = None) -> Self:
         target, weight, groups, chosen, ignored, coded = roles
         named = [name for name in (target, weight, groups, *chosen) if name is not None]
         if len(set(named)) < len(named):
             raise InputError("--target, --weight, --groups and --features share a column. Give each its own.")
+        table.refuse_missing_header(target)
         unused = {target, weight, groups, *ignored}
-        used = [name for name in chosen or table.columns if name not in unused]
+        offered = chosen or dict.fromkeys([*table.columns, *coded])  # To name an index is to ask for it.
+        used = [name for name in offered if name not in unused]
         if not used:
             raise InputError(
                 f"No column of {table.name} is left to learn from. It has {listing(table.columns)}: "
@@ -77,11 +57,21 @@ class Layout:
                 f"LDA and QDA take only numbers, not the text or categories in {listing(categorical)}. "
                 f"Pass --ignore {','.join(categorical[:12])!r}, or use --model auto."
             )
-        return cls(target, Features(len(numeric), tuple(numeric), categorical), weight, groups, complete_only)
+        if stand_ins is None and table.reads_limits:
+            stand_ins = stand_ins_of(table.smallest_measured(list(numeric))) if numeric else {}
+        features = Features(
+            len(numeric),
+            tuple(numeric),
+            categorical,
+            below_limit=stand_ins,
+            has_declared_classes=target in coded,
+        )
+        return cls(target, features, weight, groups, complete_only)
 
     def batches(self, table: Table) -> Generator[Batch, None, None]:
         numeric = [*self.features.names, *filter(None, [self.weight])]
-        return table.batches(numeric, self.features.categorical, [self.target, *filter(None, [self.groups])])
+        labels = [self.target, *filter(None, [self.groups])]
+        return table.batches(numeric, self.features.categorical, labels, stand_ins=self.features.below_limit)
 
     def rows(self, batch: Batch) -> Rows:
         """Every row of a batch, usable or not."""
@@ -97,17 +87,22 @@ class Layout:
             raise InputError(f"{place}, column {self.groups!r}: the group is missing. Give every row one.")
         return Rows(numbers, labels, weights, tuple(batch.categories), groups=groups[0] if groups else None)
 
-    def usable(self, rows: Rows) -> tuple[Rows, LeftOut]:
-        kept = rows.labels.codes != MISSING
-        left_out = LeftOut(int((~kept).sum()))
+    def is_usable(self, rows: Rows) -> Mask:
+        kept: Mask = rows.labels.codes != MISSING
         if self.complete_only and np.isnan(rows.numbers.min()):
-            gaps = np.isnan(rows.numbers)
-            gappy = kept & gaps.any(axis=1)
-            columns = frozenset(compress(self.features.names, gaps[gappy].any(axis=0)))
-            classes = frozenset(rows.labels.take(gappy).compact().levels.tolist())
-            left_out = LeftOut(left_out.unlabelled, int(gappy.sum()), columns, classes)
-            kept &= ~gappy
+            kept &= ~np.isnan(rows.numbers).any(axis=1)
+        return kept
+
+    def usable(self, rows: Rows) -> tuple[Rows, LeftOut]:
+        kept, (levels, codes) = self.is_usable(rows), rows.labels
+        gappy = ~kept & (codes != MISSING)
+        classes, where = np.unique(codes[gappy], return_inverse=True)
+        counts = np.zeros((len(classes), self.features.n_numeric), np.intp)
+        np.add.at(counts, where, np.isnan(rows.numbers[gappy]))
+        gaps = dict(zip(levels[classes].tolist(), counts, strict=True))
         if not kept.all():
             rows = rows.take(kept)
             rows = replace(rows, labels=rows.labels.compact())
-        return rows, left_out
+        kept_classes = frozenset(rows.labels.levels.tolist())
+        unlabelled = int((codes == MISSING).sum())
+        return rows, LeftOut(self.features.names, kept_classes, unlabelled, int(gappy.sum()), gaps)

@@ -46,7 +46,9 @@ def read_cells(
             empty = found if empty is None else empty & found
         return batch, cells
 
-    unread = table.batches([*numeric, *amounts], features.categorical, labels, keep)
+    unread = table.batches(
+        [*numeric, *amounts], features.categorical, labels, keep, stand_ins=features.below_limit
+    )
     with table.watch(unread, doing) as batches:
         yield map(with_cells, batches)
     if unseen:
@@ -64,11 +66,12 @@ def _numeric_columns(table: Table, features: Features, others: set[str]) -> Sequ
     if features.numeric is not None or set(features.names) <= set(table.columns):
         return features.names
     columns = [name for name in table.columns if name not in others]
-    if len(columns) != features.n_numeric:
+    if len(columns) != features.width:
         raise InputError(
-            f"The model was fitted on {features.n_numeric} columns without names, and {table.name} has "
+            f"The model was fitted on {features.width} columns without names, and {table.name} has "
             f"{listing(columns)}. Give just those columns in their order, "
             f"or name them {listing(features.names, 3)}."
         )
+    columns = [columns[j] for j in features.positions]
     warn(f"The model was fitted without column names, so these are taken in order: {listing(columns)}.")
     return columns

@@ -7,13 +7,15 @@ from functools import partial
 from typing import Any, Generic
 
 from discrimen.classifier.classifier import Classifier
+from discrimen.data.below_limit import StandIns
 from discrimen.data.coded import MISSING, Coded
 from discrimen.data.features import Features
 from discrimen.data.rows import Rows, Source, Summary, merge_all
 from discrimen.data.spelling import warn_about_spelling
 from discrimen.data.target import FEW_CLASSES, are_integers, as_integers, check_target, row_counters
 from discrimen.errors import InputError, listing, warn
-from discrimen.io.rows.layout import Layout, LeftOut, Roles
+from discrimen.io.rows.layout import Layout, Roles
+from discrimen.io.rows.left_out import LeftOut
 from discrimen.io.tables import Batch, Table
 from discrimen.kernels.threads import run_in_order, thread_count
 
@@ -25,14 +27,23 @@ class Training:
     """The labelled rows of a table, which must stay open while they are used.
 
     `source` is plain `Rows` if the table is one batch, and otherwise reads it anew for each pass.
-    Two batches may then be summarised at once, unless they must come `in_order`.
+    Two batches may then be summarised at once, unless they must come `in_order`. `stand_ins` are
+    those of a model that the rows add to.
     """
 
     source: Source
 
-    def __init__(self, table: Table, roles: Roles, *, complete_only: bool, in_order: bool = False) -> None:
+    def __init__(
+        self,
+        table: Table,
+        roles: Roles,
+        *,
+        complete_only: bool,
+        in_order: bool = False,
+        stand_ins: StandIns | None = None,
+    ) -> None:
         self._name = table.name
-        self.layout = layout = Layout.of(table, roles, complete_only)
+        self.layout = layout = Layout.of(table, roles, complete_only, stand_ins)
         self.features = layout.features
         batches = layout.batches(table)
         first = next(batches, None)
@@ -40,14 +51,15 @@ class Training:
             raise table.refuse_empty()
         # For a longer table, `left_out` is complete after the first pass.
         head, self.left_out = layout.usable(layout.rows(first))
-        declared = layout.target in roles.categorical
+        declared = self.features.has_declared_classes
         labels = head.labels if first.is_last else _enough_labels(table, layout.target, head.labels)
         check_target(layout.target, labels, declared=declared, weighted=layout.weight is not None)
-        if counters := row_counters(self.features.names, first.numbers[:, : self.features.n_numeric]):
+        # The automatic model finds identifiers itself.
+        if complete_only and (counters := row_counters(self.features.names, layout.rows(first).numbers)):
             warn(f"Column {listing(counters)} counts the rows. If it is an identifier, pass it to --ignore.")
         self._integers = are_integers(head.labels)
         if first.is_last:
-            self._refuse_empty(len(head))
+            self._refuse_too_few()
             self.source = replace(head, labels=as_integers(head.labels)) if self._integers else head
         else:
             threads = 1 if in_order or self.features.n_numeric > _NARROW else min(2, thread_count())
@@ -70,28 +82,23 @@ class Training:
             self._integers = False
             return self.summarise(summary_of)
         self.left_out = tally.left_out
-        self._refuse_empty(tally.n_rows)
+        self._refuse_too_few()
         return tally.summary
 
     def fit(self, fitter: Callable[[Source, Features], Classifier]) -> Classifier:
         """The classifier, whose notes end with the rows left out."""
         classifier = fitter(self.source, self.features)
         warn_about_spelling(classifier.classes, classifier.features)
-        if lost := self.left_out.gappy_classes - set(map(str, classifier.classes)):
-            warn(
-                f"Every row of {listing(sorted(lost))} has a gap, so the model lacks that class. "
-                "To keep it, use --model auto."
-            )
+        if message := self.left_out.lost_classes:
+            warn(*message)
         return replace(classifier, notes=classifier.notes + self.left_out.notes)
 
-    def _refuse_empty(self, n_rows: int) -> None:
-        if not n_rows:
-            remedy = (
-                "--ignore those columns, or use --model auto"
-                if self.left_out.incomplete
-                else "Check --target"
-            )
-            raise InputError(f"No row of {self._name} can be used. {' '.join(self.left_out.notes)} {remedy}.")
+    def _refuse_too_few(self) -> None:
+        left_out, notes = self.left_out, " ".join(self.left_out.notes)
+        if len(left_out.kept_classes) < 2 and left_out.lost_classes:
+            raise InputError(f"{self._name} has too few classes left. {notes} ", *left_out.lost_classes)
+        if not left_out.kept_classes:
+            raise InputError(f"No row of {self._name} can be used. {notes} Check --target.")
 
 
 def _read(layout: Layout, part: Table) -> Iterator[Rows]:
@@ -138,10 +145,10 @@ class _Passes:
         return merged[0]
 
     def _numbered(self, batches: Iterator[Batch]) -> Iterator[Rows]:
-        start = 0  # Positions skip unlabelled rows, as they do in a table of one batch.
+        start = 0  # Positions skip the rows left out, as they do in a table of one batch.
         for rows in map(self.layout.rows, batches):
             yield replace(rows, start=start)
-            start += int((rows.labels.codes != MISSING).sum())
+            start += int(self.layout.is_usable(rows).sum())
 
 
 class _TextLabel(Exception):
@@ -151,7 +158,6 @@ class _TextLabel(Exception):
 @dataclass(frozen=True)
 class _Counted(Generic[Summary]):
     summary: Summary
-    n_rows: int
     left_out: LeftOut
 
     @staticmethod
@@ -161,9 +167,7 @@ class _Counted(Generic[Summary]):
             if not are_integers(rows.labels):
                 raise _TextLabel
             rows = replace(rows, labels=as_integers(rows.labels))
-        return _Counted(summary_of(rows), len(rows), left_out)
+        return _Counted(summary_of(rows), left_out)
 
     def merge(self, other: "_Counted[Summary]") -> "_Counted[Summary]":
-        return _Counted(
-            self.summary.merge(other.summary), self.n_rows + other.n_rows, self.left_out.merge(other.left_out)
-        )
+        return _Counted(self.summary.merge(other.summary), self.left_out.merge(other.left_out))

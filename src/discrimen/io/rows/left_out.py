@@ -1,0 +1,53 @@
+"""The training rows that cannot be used, and the classes that go with them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import compress
+
+import numpy as np
+
+from discrimen.data.arrays import Indices
+from discrimen.errors import AUTOMATIC, Option, counted, listing
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    columns: Sequence[str]
+    kept_classes: frozenset[str]
+    unlabelled: int
+    incomplete: int = 0
+    gaps: Mapping[str, Indices] = field(default_factory=dict)  # by class, the number in each column
+
+    def merge(self, other: "LeftOut") -> "LeftOut":
+        both = {label: self.gaps[label] + other.gaps[label] for label in self.gaps.keys() & other.gaps.keys()}
+        return LeftOut(
+            self.columns,
+            self.kept_classes | other.kept_classes,
+            self.unlabelled + other.unlabelled,
+            self.incomplete + other.incomplete,
+            {**self.gaps, **other.gaps, **both},
+        )
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        notes = [f"Left out {counted(self.unlabelled, 'row')} with no label."] if self.unlabelled else []
+        if self.incomplete:
+            columns = sorted(compress(self.columns, np.any(list(self.gaps.values()), axis=0)))
+            notes.append(f"Left out {counted(self.incomplete, 'row')} with gaps in {listing(columns)}.")
+        return tuple(notes)
+
+    @property
+    def lost_classes(self) -> tuple[str | Option, ...]:
+        """A message on the classes that have no complete row, and the columns most to blame; or nothing."""
+        if not (lost := sorted(self.gaps.keys() - self.kept_classes)):
+            return ()
+        is_worst = np.any([self.gaps[label] == self.gaps[label].max() for label in lost], axis=0)
+        columns = list(compress(self.columns, is_worst))
+        return (
+            f"Every row of {listing(lost)} has a gap, most often in {listing(columns)}, and LDA and QDA "
+            "leave such rows out. To keep them, pass ",
+            Option("ignore", ",".join(columns[:12])),
+            " or use ",
+            AUTOMATIC,
+            ".",
+        )
