@@ -1,6 +1,6 @@
-"""The command line as whole processes: start-up time, peak memory, and a fit beside pandas and scikit-learn.
+"""The command line as whole processes: start-up time, peak memory, and each large job beside a yardstick.
 
-It needs about 3 GB in the temporary folder, and the peer about 8 GB of memory.
+It needs about 6 GB in the temporary folder, and the peer about 8 GB of memory.
 """
 
 import argparse
@@ -24,6 +24,10 @@ from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 table = pandas.read_parquet(sys.argv[1])
 labels = table.pop("label")
 QuadraticDiscriminantAnalysis(solver=sys.argv[2]).fit(table, labels)
+"""
+COPY = """
+import sys, pyarrow.parquet as pq
+pq.write_table(pq.read_table(sys.argv[1]), sys.argv[2])
 """
 
 
@@ -71,10 +75,7 @@ def small_jobs(folder):
         ],
     }
     seconds = median_seconds([DISCRIMEN + job for job in jobs.values()], repeats=5)
-    rows = [
-        [name, f"{s:.2f}", target] for name, s, target in zip(jobs, seconds, (0.3, 1, 1, 10), strict=True)
-    ]
-    print_table(["job", "seconds", "target"], rows)
+    print_table(["job", "seconds"], [[name, f"{s:.2f}"] for name, s in zip(jobs, seconds, strict=True)])
 
 
 def large_jobs(table):
@@ -96,22 +97,35 @@ def peak_memory(tables):
         (_, low), (seconds, high) = run(small[name]), run(large[name])
         rows.append([name, f"{low:.0f}", f"{high:.0f}", f"{high / low - 1:+.0%}", f"{seconds:.1f}"])
     sizes = [f"MB at {n_rows:,} rows" for n_rows in tables]
-    print_table(["job (targets: 700 MB, +30%)", *sizes, "growth", "seconds"], rows)
+    print_table(["job", *sizes, "growth", "seconds"], rows)
 
 
 def against_peer(table, repeats):
     peers = [[sys.executable, "-c", PEER, table, solver] for solver in ("eigen", "svd")]
     ours, *theirs = median_seconds([large_jobs(table)["fit --model qda"], *peers], repeats)
     print_table(
-        ["fit --model qda", "pandas + scikit-learn, eigen", "svd", "ratio to the faster (target: 3)"],
+        ["fit --model qda", "pandas + scikit-learn, eigen", "svd", "ratio to the faster"],
         [[*(f"{seconds:.1f} s" for seconds in (ours, *theirs)), f"{min(theirs) / ours:.1f}"]],
     )
+
+
+def against_yardsticks(table, repeats):
+    jobs = large_jobs(table)
+    jobs["pyarrow reads and writes it"] = [sys.executable, "-c", COPY, table, table.with_name("out.parquet")]
+    rows = []
+    for job, yardstick in (
+        ("predict (qda)", "fit --model qda"),
+        ("decide (20 classes)", "pyarrow reads and writes it"),
+    ):
+        theirs, ours = median_seconds([jobs[yardstick], jobs[job]], repeats)
+        rows.append([job, f"{ours:.1f}", yardstick, f"{theirs:.1f}", f"{ours / theirs:.2f}"])
+    print_table(["job", "seconds", "yardstick", "seconds", "ratio"], rows)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=10_000_000, help="of the larger table")
-    parser.add_argument("--repeats", type=int, default=3, help="of the comparison with scikit-learn")
+    parser.add_argument("--repeats", type=int, default=3, help="of each comparison")
     options = parser.parse_args()
     with TemporaryDirectory() as name:
         folder = Path(name)
@@ -121,6 +135,7 @@ def main():
         with ProcessPoolExecutor(1) as pool:
             list(pool.map(write_table, tables.values(), tables))
         peak_memory(tables)
+        against_yardsticks(tables[options.rows], options.repeats)
         against_peer(tables[options.rows], options.repeats)
 
 
