@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 from discrimen.cli.flags.columns import Ignore
 from discrimen.cli.flags.deciding import Deciding
-from discrimen.cli.flags.files import PRIORS, Holds
+from discrimen.cli.flags.files import PRIORS, Holds, expand_patterns
 from discrimen.cli.flags.reading import Reading
 from discrimen.cli.flags.writing import Writing
 
@@ -16,7 +16,9 @@ def decide(
     files: Annotated[
         list[str],
         Argument(
-            metavar="TABLE", help="Files with one column per class, named after it; - is standard input."
+            metavar="TABLE",
+            help="Files with one column per class, named after it; - is standard input.",
+            callback=expand_patterns,
         ),
     ],
     holds: Annotated[Holds, Option("--from", help="Scores are logits or log densities.")],
