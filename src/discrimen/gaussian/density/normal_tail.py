@@ -1,0 +1,59 @@
+"""The chance that a normal class has a member farther out: Hotelling's T², or chi-squared."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from discrimen.data.arrays import Floats
+
+# One exact tail takes longer than reading and scoring a row, so many rows get theirs from a table.
+_PIECES = 2048
+_REACH = 10  # how far past a member's usual distance the table goes
+_NODES = (1 + np.cos(np.pi * (np.arange(4) + 0.5) / 4)) / 2  # Chebyshev's, within a piece
+
+
+def tail(statistic: Floats, dimensions: Any, freedom: Floats | None) -> Floats:
+    """`statistic` is rows × classes. `freedom` is that of each class's covariance, or None if it is known."""
+    from scipy.special import betainc, chdtrc
+
+    if freedom is None:
+        return np.asarray(chdtrc(dimensions, statistic))
+    a, b, ratio = np.broadcast_arrays((freedom - dimensions + 1) / 2, dimensions / 2, statistic / freedom)
+    chances = np.asarray(betainc(a, b, 1 / (1 + ratio)))
+    near = statistic < 0.01  # Adding 1 to so small a ratio would lose its digits.
+    chances[near] = 1 - betainc(b[near], a[near], ratio[near] / (1 + ratio[near]))
+    return chances
+
+
+def largest_tail(statistic: Floats, dimensions: Any, freedom: Floats | None) -> Floats:
+    """Each row's largest `tail`, to nine digits or more. Rows with gaps, or past the table, get exact ones."""
+    dimensions = np.broadcast_to(dimensions, (len(statistic), 1))
+    largest, is_known = np.empty(len(statistic)), np.zeros(len(statistic), np.bool_)
+    if len(statistic) >= _PIECES:
+        complete = int(dimensions.max())
+        logs, floor = np.full(len(statistic), -np.inf), -np.inf
+        for k, column in enumerate(statistic.T):
+            cubics = _cubics(complete, None if freedom is None else float(freedom[k]))
+            place = np.fmin(np.sqrt(column) * (_PIECES / _last_distance(complete)), _PIECES - 1)
+            piece = place.astype(np.intp)
+            place -= piece
+            a, b, c, d = cubics.take(piece, axis=0).T
+            np.maximum(logs, ((a * place + b) * place + c) * place + d, out=logs)
+            floor = max(floor, cubics[-1, -1])
+        largest, is_known = np.exp(np.minimum(logs, 0)), (logs > floor) & (dimensions[:, 0] == complete)
+    largest[~is_known] = tail(statistic[~is_known], dimensions[~is_known], freedom).max(axis=1)
+    return largest
+
+
+def _last_distance(dimensions: int) -> float:
+    return float(np.sqrt(dimensions)) + _REACH
+
+
+@lru_cache(maxsize=1024)
+def _cubics(dimensions: int, freedom: float | None) -> Floats:
+    """(pieces, 4) the log tail as a cubic in each piece of the distance, the highest power first."""
+    distances = (np.arange(_PIECES)[:, None] + _NODES) * (_last_distance(dimensions) / _PIECES)
+    logs = np.log(tail(distances**2, dimensions, None if freedom is None else np.array(freedom)))
+    cubics: Floats = logs @ np.linalg.inv(np.vander(_NODES)).T
+    return cubics
