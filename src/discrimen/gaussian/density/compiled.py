@@ -10,6 +10,7 @@ from discrimen.data.arrays import Floats, Indices
 from discrimen.gaussian.covariance.factors import DiagonalFactor, Factor, LowRankFactor
 from discrimen.gaussian.density.linear import LinearForm
 from discrimen.kernels import worth_compiling
+from discrimen.kernels.gate import Kernel
 
 if TYPE_CHECKING:
     from discrimen.kernels.scores import Plan
@@ -25,7 +26,7 @@ class Plans:
     factors: tuple[Factor, ...]
 
     def of_linear(self, form: LinearForm, n_rows: int, job_rows: int) -> "Plan | None":
-        if not self._is_worth("linear", n_rows, job_rows, 0, self.means.size) or form.is_stiff:
+        if form.is_stiff or not self._is_worth("linear", n_rows, job_rows, 0, self.means.size):
             return None
         from discrimen.kernels.scores import linear_plan
 
@@ -35,17 +36,21 @@ class Plans:
         if isinstance(self.factors[0], LowRankFactor):
             return None
         diagonal, n_features = isinstance(self.factors[0], DiagonalFactor), self.means.shape[1]
-        kernel = "diagonal" if diagonal else "shared" if len(self.factors) == 1 else "triangular"
+        kernel: Kernel = "diagonal" if diagonal else "shared" if len(self.factors) == 1 else "triangular"
         residuals = len(self.factors) * n_features
         multiply_adds = self.means.size + (0 if diagonal else residuals * n_features)
         return self._distances if self._is_worth(kernel, n_rows, job_rows, residuals, multiply_adds) else None
 
-    def _is_worth(self, kernel: str, n_rows: int, job_rows: int, residuals: int, multiply_adds: int) -> bool:
+    def _is_worth(
+        self, kernel: Kernel, n_rows: int, job_rows: int, residuals: int, multiply_adds: int
+    ) -> bool:
         """The last two arguments count NumPy's work on each row."""
-        job_rows = max(job_rows, n_rows)
-        return bool(n_rows and len(self.kept)) and worth_compiling(
-            job_rows * self.means.shape[1], job_rows * multiply_adds
-        )
+        if not n_rows or not len(self.kept):
+            return False
+        (n_classes, n_features), job_rows = self.means.shape, max(job_rows, n_rows)
+        # Measured: what a kernel saves on a row, and on each of its cells, scores, residuals and products.
+        nanoseconds = 120 + 3 * n_features + 12 * n_classes + 4 * residuals + 0.01 * multiply_adds
+        return worth_compiling(kernel, 1e-9 * nanoseconds * job_rows, n_rows / job_rows)
 
     @cached_property
     def _distances(self) -> "Plan":
