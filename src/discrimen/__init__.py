@@ -7,12 +7,17 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from discrimen.analysis.cross_validation import CrossValidation, cross_validate
     from discrimen.analysis.evaluate import evaluate
     from discrimen.analysis.evaluation import Evaluation
+    from discrimen.analysis.importance import importance
     from discrimen.analysis.plots.canonical import plot_canonical
+    from discrimen.analysis.plots.curves import plot_decision_curve, plot_roc
     from discrimen.analysis.plots.performance import plot_confusion, plot_reliability
     from discrimen.analysis.plots.regions import plot_regions
+    from discrimen.analysis.report.from_arrays import report
     from discrimen.analysis.statistics import Statistics, statistics
+    from discrimen.bayes.calibration import Calibrator, calibrate
     from discrimen.bayes.conformal import prediction_sets
     from discrimen.bayes.decision import Decision, decide
     from discrimen.bayes.loss import LossTable
@@ -29,27 +34,34 @@ __version__ = "0.1.0"
 
 # Names resolve at first use, so that a small job never pays for importing scikit-learn.
 _HOMES = {
+    "analysis.cross_validation": ("CrossValidation", "cross_validate"),
     "analysis.evaluate": ("evaluate",),
     "analysis.evaluation": ("Evaluation",),
+    "analysis.importance": ("importance",),
     "analysis.plots.canonical": ("plot_canonical",),
+    "analysis.plots.curves": ("plot_decision_curve", "plot_roc"),
     "analysis.plots.performance": ("plot_confusion", "plot_reliability"),
     "analysis.plots.regions": ("plot_regions",),
+    "analysis.report.from_arrays": ("report",),
     "analysis.statistics": ("Statistics", "statistics"),
+    "bayes.calibration": ("Calibrator", "calibrate"),
     "bayes.conformal": ("prediction_sets",),
     "bayes.decision": ("Decision", "decide"),
     "bayes.loss": ("LossTable",),
     "bayes.posterior": ("log_posterior", "logit", "posterior", "sigmoid"),
     "bayes.priors": ("estimate_priors",),
+    "classifier.explanation": ("Explanation",),
     "errors": ("DiscrimenWarning", "InputError"),
     "estimators.auto": ("AutoDiscriminant",),
     "estimators.lda": ("LinearDiscriminantAnalysis",),
     "estimators.qda": ("QuadraticDiscriminantAnalysis",),
-    "classifier.explanation": ("Explanation",),
     "model": ("Model", "load"),
 }
 
 __all__ = [
     "AutoDiscriminant",
+    "Calibrator",
+    "CrossValidation",
     "Decision",
     "DiscrimenWarning",
     "Evaluation",
@@ -60,18 +72,24 @@ __all__ = [
     "Model",
     "QuadraticDiscriminantAnalysis",
     "Statistics",
+    "calibrate",
+    "cross_validate",
     "decide",
     "estimate_priors",
     "evaluate",
+    "importance",
     "load",
     "log_posterior",
     "logit",
     "plot_canonical",
     "plot_confusion",
+    "plot_decision_curve",
     "plot_regions",
     "plot_reliability",
+    "plot_roc",
     "posterior",
     "prediction_sets",
+    "report",
     "sigmoid",
     "statistics",
 ]
