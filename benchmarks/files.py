@@ -93,7 +93,6 @@ def peak_memory(tables):
     small, large = (large_jobs(table) for table in tables.values())
     rows = []
     for name in small:
-        run(small[name])  # Compiling the kernels is paid once per installation.
         (_, low), (seconds, high) = run(small[name]), run(large[name])
         rows.append([name, f"{low:.0f}", f"{high:.0f}", f"{high / low - 1:+.0%}", f"{seconds:.1f}"])
     sizes = [f"MB at {n_rows:,} rows" for n_rows in tables]
@@ -129,6 +128,7 @@ def main():
     options = parser.parse_args()
     with TemporaryDirectory() as name:
         folder = Path(name)
+        run([*DISCRIMEN, "compile"])  # This is paid once per installation.
         small_jobs(folder)
         tables = {n_rows: folder / f"{n_rows}.parquet" for n_rows in (options.rows // 10, options.rows)}
         # In another process, because a child's peak memory starts from its parent's.

@@ -51,7 +51,7 @@ def posterior(scores: ArrayLike, priors: Priors | None = None) -> Floats:
     with np.errstate(over="ignore"):
         if priors is not None:
             values = _add_priors(values, priors, scores)
-        if worth_compiling(values.size):
+        if worth_compiling("softmax", 2e-8 * values.size):
             from discrimen.kernels import scores as kernel
 
             result, flagged = kernel.softmax(values.reshape(-1, values.shape[-1]))
