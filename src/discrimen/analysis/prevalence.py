@@ -1,11 +1,10 @@
-"""How common each class is in a table: estimated from unlabelled rows, or held against the priors."""
+"""How common each class is in a table, estimated from unlabelled rows."""
 
 from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
-from discrimen.analysis.display import percent
 from discrimen.bayes.priors import estimate_priors
 from discrimen.classifier.classifier import Classifier
 from discrimen.data.arrays import Floats
@@ -13,13 +12,11 @@ from discrimen.data.cells import Cells
 from discrimen.data.coded import Coded
 from discrimen.data.rows import Rows
 from discrimen.data.sample import Plan, Sample
-from discrimen.errors import InputError, Option, counted, warn
+from discrimen.errors import InputError, counted, warn
 from discrimen.io.tables.batch import Batch
 
 _SAMPLE_CELLS = 2**22
 _FEW_ROWS_PER_CLASS = 20
-_FAR_ODDS_RATIO = 2
-_BEYOND_CHANCE = 4  # standard deviations
 
 
 def estimate_prevalence(classifier: Classifier, batches: Iterable[tuple[Batch, Cells]]) -> tuple[Floats, str]:
@@ -42,22 +39,3 @@ def estimate_prevalence(classifier: Classifier, batches: Iterable[tuple[Batch, C
         warn("So few rows give rough priors, which may all but rule out a class. Give known ones if you can.")
     basis = f"{n_used:,} of " * (n_used < n_rows) + counted(n_rows, "row")
     return estimate_priors(sample.rows.numbers, neutral.priors), basis
-
-
-def question_prevalence(classifier: Classifier, counts: Floats) -> None:
-    """Rows in other shares than the priors make a sound model look overconfident and costly."""
-    n_rows, priors = counts.sum(), classifier.priors
-    shares = counts / n_rows
-    odds = np.stack([shares * (1 - priors), priors * (1 - shares)])  # over a common denominator
-    # The variance is never below 1, so that a stray row of a very rare class is put down to chance.
-    surprise = np.abs(counts - n_rows * priors) / np.sqrt(np.maximum(n_rows * priors * (1 - priors), 1))
-    far = (odds.max(axis=0) > _FAR_ODDS_RATIO * odds.min(axis=0)) & (surprise > _BEYOND_CHANCE)
-    if far.any():
-        k = min(np.flatnonzero(far), key=lambda k: priors[k])
-        warn(
-            f"Class {str(classifier.classes[k])!r} is {percent(shares[k])} of these rows, but its prior is "
-            f"{percent(priors[k])}. The figures hold for these rows' shares, so they do not show how the "
-            "model does where its priors are right. For that, pass ",
-            Option("reweight", True),
-            ".",
-        )
