@@ -92,6 +92,7 @@ def test_doubtful_scores_get_a_warning(run, table):
         ("a,b\n.5,.5\n", "probabilities --training-priors a=.9,b=.1", "--priors"),
         ("a,b\n.5,.5\n", "probabilities --priors a=.9,b=.1 --training-priors a=1,b=0", "zero"),
         ("a,b\n.5,.5\n\n.5,.7\n", "probabilities", "table.csv, line 4 has probabilities that sum to 1.2"),
+        ("a,b\n,1\n", "probabilities", "line 2 has a probability that is missing. Fill it in"),
         ("a,b\n-1,2\n", "probabilities", "pass --from scores"),
         ("a,b\n1,2\n1,\n", "scores", "table.csv, line 3 has a score"),
         ("a,b\n-inf,-inf\n", "scores", "line 2 rules out every class"),
@@ -124,7 +125,7 @@ def loans(folder):
 @pytest.mark.parametrize("capacity", [{}, {"review": 7}, {"review": 7, "call": 12}])
 def test_losses_by_row_and_capacity_are_the_librarys(run, loans, small_batches, monkeypatch, capacity):
     monkeypatch.setattr(policy, "_LOSSES_AT_ONCE", 100)
-    new, flags = loans[0], "".join(f" --capacity {action}={n}" for action, n in capacity.items())
+    new, flags = loans[0], "".join(f" --capacity {action.title()}={n}" for action, n in capacity.items())
     outcome = run(f"decide new.csv --from scores --ignore fate --loss loss.csv{flags}")
     decision = dn.decide(dn.posterior(new[CLASSES]), pd.read_csv("loss.csv"), data=new, capacity=capacity)
     assert list(outcome.table.action) == list(decision.action)

@@ -27,6 +27,11 @@ def split_cell(text: str) -> tuple[str, str]:
     return ("-1", text[1:].strip()) if text.startswith("-") else ("1", text)
 
 
+def has_letters(text: str) -> bool:
+    """Without any, a cell is a badly written number and not a name."""
+    return any(map(str.isalpha, text))
+
+
 def read_cell(cell: Any) -> tuple[Any, str]:
     """The multiple and the column's name, which is empty for a plain number."""
     if not isinstance(cell, str):
@@ -35,7 +40,7 @@ def read_cell(cell: Any) -> tuple[Any, str]:
         return float(cell), ""
     multiple, name = split_cell(cell)
     with suppress(ValueError):
-        if re.search(r"[^\W\d]", name):
+        if has_letters(name):
             return float(multiple), name
     raise InputError(f"The loss table holds {cell!r}. {CELL_FORMS} Write numbers with a decimal point.")
 

@@ -22,9 +22,11 @@ def read_probabilities(probabilities: ArrayLike) -> Floats:
     rows = values.reshape(-1, values.shape[-1])
     if not (rows >= 0).all():
         row, column = np.argwhere(~(rows >= 0))[0]
+        if np.isnan(rows[row, column]):
+            raise RowError(int(row), "has a probability that is missing. Fill it in or leave the row out.")
         raise RowError(
             int(row),
-            f"has the probability {rows[row, column]:g}, which is negative or missing. "
+            f"has the probability {rows[row, column]:g}, which is negative. "
             "If these are scores or logits, pass ",
             _FROM_SCORES,
             ".",

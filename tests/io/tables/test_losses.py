@@ -50,6 +50,7 @@ def test_numbers_as_names():
         ("action,a,a\ngo,0,1\n", "both named 'a'"),
         ("action,a,b\ngo,0,\n", "line 2, column 'b': the loss is missing"),
         ("action,a,b\ngo,0,12%\n", "line 2, column 'b': '12%' is no loss"),
+        ("action,a,b\ngo,0,1/2\n", "line 2, column 'b': '1/2' is no loss"),
         ("action,a,b\ngo,0,inf\n", "line 2, column 'b': the loss is missing or infinite"),
         ("action;a;b\ngo;0;1.500*x\n", "line 2, column 'b': .*--decimal"),
         ("action,a,b\n,0,1\n", "line 2, column 'action': the row has no name"),

@@ -4,12 +4,12 @@ import csv
 import re
 from collections.abc import Sequence
 from itertools import chain
-from typing import Any
 
-from discrimen.bayes.priors import EQUAL, prior_values, read_priors
+from discrimen.bayes.priors import EQUAL, Priors, prior_values, read_priors
 from discrimen.data.arrays import Floats, Labels
 from discrimen.errors import InputError
 from discrimen.io.tables import Table
+from discrimen.io.tables.losses import spelled_as
 from discrimen.io.tables.names import tidy
 
 # A label ends at the first "=number," so that it may itself hold commas and equals signs.
@@ -26,7 +26,7 @@ def find_columns(table: Table, lists: Sequence[str] | None) -> list[str]:
     return list(dict.fromkeys(map(table.find, names)))
 
 
-def parse_priors(text: str, flag: str = "--priors") -> Any:
+def parse_priors(text: str, flag: str = "--priors") -> Priors:
     if text.strip().lower() == EQUAL:
         return EQUAL
     if not text or _PRIOR.sub("", text).strip():
@@ -47,7 +47,7 @@ def class_priors(text: str, classes: Labels, flag: str = "--priors") -> Floats:
     return read_priors(parse_priors(text, flag), len(classes), classes)
 
 
-def parse_capacity(lists: Sequence[str]) -> dict[str, float]:
+def parse_capacity(lists: Sequence[str], actions: Labels) -> dict[str, float]:
     capacity: dict[str, float] = {}
     for text in lists:
         if not text or _LIMIT.sub("", text).strip():
@@ -59,4 +59,4 @@ def parse_capacity(lists: Sequence[str]) -> dict[str, float]:
             if tidy(action) in capacity:
                 raise InputError(f"--capacity names {tidy(action)!r} twice. Give each action once.")
             capacity[tidy(action)] = float(limit)
-    return capacity
+    return dict(zip(spelled_as(capacity, actions.tolist()), capacity.values(), strict=True))

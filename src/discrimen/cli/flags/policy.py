@@ -40,7 +40,7 @@ class Policy:
         if loss is not None:
             match_labels(classes, loss.classes, "the loss table")
             if flags.capacity:
-                self._places = read_capacity(parse_capacity(flags.capacity), loss.actions)
+                self._places = read_capacity(parse_capacity(flags.capacity, loss.actions), loss.actions)
 
     def learn(self, scorer: Scorer, reading: Reading, kept: Sequence[str]) -> None:
         """Read the held-out rows, and find in a pass over the table which rows get the limited places."""

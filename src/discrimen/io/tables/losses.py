@@ -5,7 +5,7 @@ import os
 from collections.abc import Collection, Sequence
 from typing import TypeAlias
 
-from discrimen.bayes.amounts import CELL_FORMS, split_cell
+from discrimen.bayes.amounts import CELL_FORMS, has_letters, split_cell
 from discrimen.bayes.loss import names_actions, names_true_classes
 from discrimen.data.coded import MISSING
 from discrimen.errors import InputError
@@ -62,7 +62,7 @@ def _read_column(cells: Arrow, style: NumberStyle, batch: Batch, column: str) ->
         names, multiples = [""] * len(cells), to_floats(cells)
     else:
         texts = cell_texts(cells)
-        is_word = numeric_votes(from_texts(texts)) < 0
+        is_word = (numeric_votes(from_texts(texts)) < 0) & [has_letters(text) for text in texts]
         terms = [split_cell(text) if word else (text, "") for text, word in zip(texts, is_word, strict=True)]
         names = [name for _, name in terms]
         try:
@@ -87,13 +87,13 @@ def _read_column(cells: Arrow, style: NumberStyle, batch: Batch, column: str) ->
 
 def respelled(cells: LossCells, classes: Sequence[str]) -> LossCells:
     """With a class that the file has in another letter case spelled as in `classes`."""
-    labels = _spellings(next(iter(cells.values())), classes)
+    labels = spelled_as(next(iter(cells.values())), classes)
     return {action: dict(zip(labels, losses.values(), strict=True)) for action, losses in cells.items()}
 
 
-def _spellings(labels: Collection[str], classes: Sequence[str]) -> list[str]:
+def spelled_as(labels: Collection[str], known: Sequence[str]) -> list[str]:
     """Letter case is overlooked only if it tells no two labels apart, as it does hid and hId."""
-    spelling = {label.casefold(): label for label in classes}
-    if len(spelling) < len(classes) or len({label.casefold() for label in labels}) < len(labels):
+    spelling = {label.casefold(): label for label in known}
+    if len(spelling) < len(known) or len({label.casefold() for label in labels}) < len(labels):
         return list(labels)
     return [spelling.get(label.casefold(), label) for label in labels]
