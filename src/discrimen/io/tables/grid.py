@@ -21,10 +21,6 @@ from discrimen.io.tables.table_file import HEAD_ROWS, Block, TableFile
 
 _TITLE_ROWS = 100
 _HEAD_CHARACTERS = 4_000_000
-_OTHER_LAYOUTS = (
-    " If these are not the column names, see --header-line (0 for none), --delimiter and --sheet; "
-    "if each sample is a column, pass --transpose."
-)
 _NO_NAME = re.compile(r"(Unnamed: \d+)?")  # pandas saves a column that it read without a name like this.
 
 
@@ -39,6 +35,10 @@ class Row(NamedTuple):
 class Grid(TableFile):
     """A source whose cells are all text, with a header somewhere near the top."""
 
+    advice = (
+        " If these are not the column names, see --header-line (0 for none), --delimiter and --sheet; "
+        "if each case is a column, pass --transpose."
+    )
     usual_mark: str | None = "."  # the decimal mark, if the cells show none
     own_mark: str | None = None  # the one that stored numbers were spelled with
     _vacant: Sequence[int] = ()  # positions that have no name, and must stay empty
@@ -78,7 +78,7 @@ class Grid(TableFile):
         fields, index = self._name_fields(header, body, has_header=options.header_line != 0)
         self.first_data_line = header.line + 1 + "".join(header.cells).count("\n")
         self.width = len(fields)
-        self.names = Names(fields, self.name, self.place(header.line), index, _OTHER_LAYOUTS)
+        self.names = Names(fields, self.name, self.place(header.line), index, self.advice)
         if not self.names.columns:
             raise InputError(f"{self.place(header.line)} holds no column names. Pass --header-line.")
         self._needed = max(self.names.positions.values()) + 1

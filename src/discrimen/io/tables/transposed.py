@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from discrimen.errors import InputError
+from discrimen.errors import InputError, counted
 from discrimen.io.tables.arrays import Arrow, from_texts
 from discrimen.io.tables.grid import Grid, Row, commonest
 from discrimen.io.tables.names import refuse_too_wide
@@ -20,6 +20,7 @@ class Transposed(Grid):
     """Row n here is column n of the grid, from its header down."""
 
     line_word = "row"
+    advice = " With --transpose, the names are taken from the file's first column."
 
     def __init__(self, grid: Grid, options: ReadOptions) -> None:
         self.name = f"{grid.name}, transposed"
@@ -35,8 +36,8 @@ class Transposed(Grid):
                     cells = [""] * (lacks_corner and row.line == top.line) + row.cells
                     if len(cells) < self._height or any(map(str.strip, cells[self._height :])):
                         raise InputError(
-                            f"{grid.place(row.line)} has {len(cells)} cells, but most have {self._height}. "
-                            "Mend or remove it; or, if the table starts further down, pass --header-line."
+                            f"{grid.place(row.line)} has {counted(len(cells), 'cell')}, but most have "
+                            f"{self._height:,}. Mend or remove it; or name the first row with --header-line."
                         )
                     self._columns.append(from_texts(cells[: self._height]))
                     refuse_too_wide(len(self._columns), self.name)
