@@ -35,7 +35,14 @@ def test_rows_keep_their_labels(p, rows):
 
 
 def test_copies_keep_their_labels(p):
-    for same in (p.copy(), copy.deepcopy(p), pickle.loads(pickle.dumps(p)), p.T.T, p.astype(float, "F")):
+    for same in (
+        p.copy(),
+        copy.deepcopy(p),
+        pickle.loads(pickle.dumps(p)),
+        p.T.T,
+        np.round(p, 2),
+        p.astype(float, "F"),
+    ):
         assert list(dn.decide(same, LOSS).action) == list(ACTIONS)
 
 

@@ -33,6 +33,11 @@ def test_any_other_index_holds_actions(word):
     assert (table.classes.tolist(), table.matrix.tolist()) == (["real", "fake"], [[0, 1], [10, 0]])
 
 
+def test_true_classes_in_a_first_column_may_be_numbers():
+    table = dn.LossTable(pd.DataFrame({"truth": [0, 1], "lend": [0, 5], "refuse": [1, 0]}))
+    assert (table.classes.tolist(), table.matrix.tolist()) == ([0, 1], [[0, 5], [1, 0]])
+
+
 def test_a_first_class_may_be_called_like_the_true_class():
     table = dn.LossTable(pd.DataFrame({"real": [0, 10], "fake": [1, 0]}))
     assert (table.classes.tolist(), table.actions.tolist()) == (["real", "fake"], [0, 1])

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from discrimen.bayes.amounts import read_amounts, read_cell
 from discrimen.data.arrays import Floats, Labels, as_floats
 from discrimen.data.coded import MISSING
-from discrimen.data.labels import find_labels, label_array, match_labels
+from discrimen.data.labels import label_array, match_labels
 from discrimen.errors import InputError, counted, listing
 
 _ACTION = re.compile(r"actions?")
@@ -209,14 +209,11 @@ def _from_frame(frame: Any) -> tuple[list[Any], list[Any], list[list[Any]]]:
 
 
 def _heads_rows(frame: Any, first: object) -> bool:
-    """Whether the first column names the rows. A class may be called "real" or True as well."""
+    """Whether the first column names the rows, where no index does. A class may be "real" or "True" too."""
     if first in ("action", "true"):
         return True
-    if not isinstance(first, str) or not (names_actions(first) or names_true_classes(first)):
+    if hasattr(frame, "index") and (frame.index.name is not None or frame.index.dtype.kind != "i"):
         return False
-    if not hasattr(frame, "index"):
-        return True
-    has_row_names = frame.index.name is not None or frame.index.dtype.kind != "i"
-    cells = list(frame[first])
-    are_text = all(isinstance(cell, str) for cell in cells)
-    return not has_row_names and (are_text or MISSING not in find_labels(cells, frame.columns[1:]))
+    if str(first).lower() in ("real", "true") and not all(isinstance(cell, str) for cell in frame[first]):
+        return False
+    return names_actions(first) or names_true_classes(first)

@@ -57,6 +57,11 @@ class Labelled(np.ndarray[Any, Any]):
             return super().__array_wrap__(array, context, return_scalar)
         return np.asarray(array)[()]
 
+    def round(self, decimals: Any = 0, out: Any = None) -> Any:
+        """NumPy's own would give a plain array, which would be matched by position without a word."""
+        rounded, classes = np.asarray(self).round(decimals, out), self.classes
+        return rounded if classes is None or out is not None else Labelled.of(rounded, classes)
+
     def __reduce__(self) -> tuple[Any, ...]:
         plain, classes = np.asarray(self), self.classes
         return (np.asarray, (plain,)) if classes is None else (Labelled.of, (plain, classes))
