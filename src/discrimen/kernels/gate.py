@@ -67,7 +67,7 @@ class Gate:
 GATE = Gate()
 
 
-def worth_compiling(kernel: Kernel | int, saving: float = 0.0, share: float = 1.0) -> bool:
+def worth_compiling(kernel: Kernel, saving: float, share: float = 1.0) -> bool:
     """Whether a job goes to a kernel. ``DISCRIMEN_BACKEND`` overrides the choice.
 
     Parameters
@@ -78,8 +78,6 @@ def worth_compiling(kernel: Kernel | int, saving: float = 0.0, share: float = 1.
     share : float
         The part of the job that the caller is about to do, if it asks again for each block.
     """
-    if not isinstance(kernel, str):  # TRANSITION
-        kernel, saving = "softmax", 2.5e-8 * kernel
     if is_compiler_off():
         return False
     backend = os.environ.get("DISCRIMEN_BACKEND")

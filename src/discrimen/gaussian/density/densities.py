@@ -21,6 +21,7 @@ from discrimen.kernels.threads import row_blocks
 _CALLS_PER_MARGINAL = 500_000
 _CALLS_PER_FACTOR = 50_000
 _CALLS_PER_ROW = 200
+_CALLS_PER_MEAN = 50  # for each cell of the means
 # Marginals are remembered up to this many in number, and this many cells of factors and means in all.
 _REMEMBERED = 256
 _REMEMBERED_CELLS = 1 << 20
@@ -123,8 +124,8 @@ class Densities:
         if isinstance(self.factors[0], LowRankFactor) and not self.shared:
             return np.inf  # Each class would get a basis of its own.
         per_factor = _CALLS_PER_FACTOR + self._factor_cells // len(self.factors) * self._depth / 2
-        whitening = self.means.size * self._depth / 8 if self.shared else 0
-        return _CALLS_PER_MARGINAL + len(self.factors) * per_factor + whitening
+        per_mean = _CALLS_PER_MEAN + (self._depth / 2 if self.shared else 0)
+        return _CALLS_PER_MARGINAL + len(self.factors) * per_factor + self.means.size * per_mean
 
     def by_pattern(self, rows: Floats) -> Iterator[tuple[Indices, "Densities | None", Floats]]:
         """Split rows into those of each common pattern of gaps, and last the rest.
@@ -136,7 +137,7 @@ class Densities:
         order, starts, sizes = gaps.patterns
         counts = gaps.missing[order[starts]].sum(axis=1).astype(float)
         per_row = len(self.factors) * np.minimum(counts, self._depth) ** 3 + _CALLS_PER_ROW
-        per_row += len(self.means) * counts * (counts + rows.shape[1])
+        per_row += self._factor_cells / 4 + len(self.means) * counts * (counts + _CALLS_PER_MEAN)
         common = (counts == 0) | (sizes * per_row >= self.marginal_cost)
         for start, size in zip(starts[common], sizes[common], strict=True):
             members = order[start : start + size]
@@ -166,6 +167,11 @@ class Densities:
         """`distances` by the route that suits rows with a pattern of gaps each."""
         rows = self.kept_columns(rows).astype(np.float64, copy=False)
         with np.errstate(all="ignore"):
+            if len(rows) == 1:
+                missing = np.isnan(rows[0])
+                n_seen = len(missing) - int(np.count_nonzero(missing))
+                if 0 < n_seen < len(missing) and (found := self._scattered.of_row(rows, missing)):
+                    return Distances(*found, n_seen)
             squared, log_determinants = self._scattered.distances(rows)
         seen = rows.shape[1] - np.isnan(rows).sum(axis=1, keepdims=True)
         if not seen.all():

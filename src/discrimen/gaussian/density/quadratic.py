@@ -24,8 +24,6 @@ _STACKED_FEATURES = 128
 # |z|² − 2z·m + |m|² is trusted while |z|² is at most this many times the result.
 _CANCELLATION = 128
 
-_log_gamma = np.vectorize(math.lgamma, otypes=[np.float64])
-
 
 class Terms(NamedTuple):
     """score = offset − slope·d, or with rates, offset − slope·log(1 + rate·d)."""
@@ -58,20 +56,26 @@ class Profile:
             return Terms(self.temperature * offsets, self.temperature * slopes, rates)
         if self.tails is None:
             return Terms(offsets + 0.5 * dimensions * np.log(self.contraction / (2 * np.pi)), slopes, rates)
-        constants = self._log_gamma_ratios(dimensions) + 0.5 * dimensions * np.log(self.contraction / np.pi)
-        return Terms(offsets + constants, slopes, rates)
+        if isinstance(dimensions, int):
+            return Terms(offsets + self._student_constants(dimensions), slopes, rates)
+        sizes, of_row = np.unique(dimensions.ravel(), return_inverse=True)
+        constants = np.array([self._student_constants(size) for size in sizes.tolist()])
+        return Terms(offsets + constants.reshape(len(sizes), len(self.tails))[of_row], slopes, rates)
 
-    def _log_gamma_ratios(self, dimensions: int | NDArray[Any]) -> Floats:
-        """log Γ((ν + p)/2) − log Γ(ν/2), worked out once for each distinct ν and p."""
+    def _student_constants(self, dimensions: int) -> Floats:
         tails, of_class = self._distinct_tails
-        sizes, of_row = np.unique(np.ravel(dimensions), return_inverse=True)
-        ratios: Floats = _log_gamma(0.5 * (tails + sizes[:, None])) - _log_gamma(0.5 * tails)
-        return ratios[:, of_class][of_row if np.ndim(dimensions) else 0]
+        ratios = np.array([math.lgamma((tail + dimensions) / 2) - math.lgamma(tail / 2) for tail in tails])
+        constants: Floats = ratios[of_class] + 0.5 * dimensions * self._log_rates
+        return constants
 
     @cached_property
-    def _distinct_tails(self) -> tuple[Floats, Indices]:
-        assert self.tails is not None
-        return np.unique(self.tails, return_inverse=True)
+    def _distinct_tails(self) -> tuple[list[float], Indices]:
+        tails, of_class = np.unique(np.asarray(self.tails), return_inverse=True)
+        return tails.tolist(), of_class
+
+    @cached_property
+    def _log_rates(self) -> Floats:
+        return np.log(self.contraction / np.pi)
 
 
 @dataclass(frozen=True)
@@ -110,12 +114,16 @@ class QuadraticForm:
             residuals = whitened[:, None] - self.positions
             return np.asarray(np.vecdot(residuals, residuals))
         lengths = squares(whitened)
-        squared: Floats = (self.positions @ (-2 * whitened.T)).T
+        # NumPy is fastest along the longer axis, so that one is made contiguous.
+        tall = len(whitened) > len(self.means)
+        squared: Floats = (
+            (self.positions @ (-2 * whitened.T)).T if tall else (-2 * whitened) @ self.positions.T
+        )
         squared += self._position_lengths
         squared += lengths[:, None]
         # A row near a class and far from the centre has lost digits there, so it is measured directly.
-        if not lengths.max(initial=0) <= _CANCELLATION:
-            classes, rows = np.nonzero(~(lengths / _CANCELLATION - 1 <= squared.T))
+        if not (lengths / _CANCELLATION - 1 <= squared.min(axis=1)).all():
+            rows, classes = np.nonzero(~((lengths / _CANCELLATION - 1)[:, None] <= squared))
             for block in row_blocks(len(rows), block_rows(whitened.shape[1])):
                 at = rows[block], classes[block]
                 squared[at] = squares(whitened[at[0]] - self.positions[at[1]])

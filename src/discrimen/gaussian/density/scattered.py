@@ -43,7 +43,7 @@ class Scattered:
             for block in row_blocks(len(rows), step):
                 part = rows[block]
                 squared[block], log_determinants[block], size = shortcut(part, np.isnan(part))
-                trusted[block] = (size / _CANCELLATION - 1 < squared[block]).all(axis=1)
+                trusted[block] = _is_trusted(squared[block], size)
         doubtful = np.flatnonzero(~trusted)
         if doubtful.size:
             cells_per_row = max(1, n_features * n_classes // len(form.factors))
@@ -52,12 +52,39 @@ class Scattered:
                 squared[chosen], log_determinants[chosen] = self._exactly(rows[chosen])
         return np.maximum(squared, 0, out=squared), log_determinants
 
+    def of_row(self, row: Floats, missing: Mask) -> tuple[Floats, Floats] | None:
+        """`distances` of one row (1, p) in the fewest NumPy calls; None if it needs more care."""
+        if not self._triangles:
+            return None
+        form, lengths, (columns,) = self.form, self._column_lengths, missing.nonzero()
+        filled = np.where(missing, form.centre, row)
+        precisions = self._precisions.take(columns, axis=1)
+        try:
+            whiteners = np.linalg.inv(np.linalg.cholesky(precisions.take(columns, axis=2)))
+        except np.linalg.LinAlgError:
+            return None
+        if len(form.factors) == 1:
+            pulls = self._mean_pulls[columns]
+            pulls -= precisions[0] @ ((filled - form.centre) * lengths).T
+            whitened = whiteners[0].dot(pulls)
+            explained = np.einsum("ik,ik->k", whitened, whitened)
+        else:
+            explained = squares(
+                (whiteners @ (precisions @ ((filled - form.means) * lengths)[..., None]))[..., 0]
+            )
+        whole = form.squared_distances(filled)
+        squared = whole - explained
+        if not _is_trusted(squared, whole * (np.einsum("fij,fij->f", whiteners, whiteners) / len(columns))):
+            return None
+        pivots = lengths.take(columns, axis=1) / whiteners.diagonal(0, 1, 2)
+        return np.maximum(squared, 0), self._log_determinants + 2 * np.log(pivots).sum(axis=1)
+
     def _shortcut(self) -> Callable[[Floats, Mask], tuple[Floats, Floats, Floats]] | None:
         """A function that gives the two results, and the size of the numbers that were subtracted."""
         factors = self.form.factors
         if isinstance(factors[0], DiagonalFactor) and len(factors) == 1:
             return self._shared_diagonal
-        return self._by_elimination if all(isinstance(f, DenseFactor) for f in factors) else None
+        return self._by_elimination if self._triangles else None
 
     def _exactly(self, rows: Floats) -> tuple[Floats, Floats]:
         form, gaps = self.form, Gaps(np.isnan(rows))
@@ -82,7 +109,8 @@ class Scattered:
         n_features, n_factors = rows.shape[1], len(self.form.factors)
         cells, counts = np.flatnonzero(missing), missing.sum(axis=1)
         firsts, columns = np.cumsum(counts) - counts, cells % n_features
-        squared, pulls, size = self._filled_in(rows, missing, cells)
+        squared, pulls = self._filled_in(rows, cells)
+        size, precisions = squared.copy(), self._precisions.reshape(n_factors, -1)
         log_determinants = np.tile(self._log_determinants, (len(rows), 1))
         pulls /= self._column_lengths[:, columns]
         for count in set(counts.tolist()) - {0}:
@@ -91,18 +119,15 @@ class Scattered:
             for chosen in (alike[block] for block in row_blocks(len(alike), step)):
                 own_cells = firsts[chosen] + np.arange(count)[:, None]
                 own = columns[own_cells]
-                whiteners = _inverse_roots(self._precisions.take(own[:, None] * n_features + own, axis=1))
+                whiteners = _inverse_roots(precisions.take(own[:, None] * n_features + own, axis=1))
                 squared[chosen] -= self._explained(whiteners, pulls.take(own_cells, axis=1), own)
                 pivots = self._column_lengths.take(own, axis=1) / whiteners.diagonal(0, 1, 2).mT
                 log_determinants[chosen] += 2 * np.log(pivots).sum(axis=1).T
                 size[chosen] *= np.einsum("fijn,fijn->nf", whiteners, whiteners) / count
         return squared, log_determinants, size
 
-    def _filled_in(self, rows: Floats, missing: Mask, cells: Indices) -> tuple[Floats, Floats, Floats]:
-        """rᵀPr, the entries (n_factors, n_cells) of Pr in the gaps, and the size of the terms of rᵀPr.
-
-        With a shared factor, Pr is about the centre.
-        """
+    def _filled_in(self, rows: Floats, cells: Indices) -> tuple[Floats, Floats]:
+        """rᵀPr, and the entries (n_factors, n_cells) of Pr in the gaps: about the centre, if P is shared."""
         form = self.form
         shared = len(form.factors) == 1
         lengths, pulls = np.empty((len(form.factors), len(rows))), np.empty((len(form.factors), len(cells)))
@@ -111,10 +136,7 @@ class Scattered:
             residuals.reshape(-1)[cells] = 0
             whitened = factor.whiten(residuals)
             lengths[k], pulls[k] = squares(whitened), factor.pull_back(whitened).take(cells)
-        if shared:
-            squared = np.ascontiguousarray(form.from_whitened(whitened))
-            return squared, pulls, squared + lengths.T
-        return lengths.T.copy(), pulls, lengths.T.copy()
+        return np.ascontiguousarray(form.from_whitened(whitened) if shared else lengths.T), pulls
 
     def _explained(self, whiteners: Floats, pulls: Floats, columns: Indices) -> Floats:
         """bᵀ(P_MM)⁻¹b, of shape (n_rows, n_classes). The last axis of each argument runs over the rows."""
@@ -136,7 +158,9 @@ class Scattered:
 
     @cached_property
     def _triangles(self) -> list[Floats]:
-        return [factor.whitener for factor in self.form.factors if isinstance(factor, DenseFactor)]
+        """Empty unless every factor is dense."""
+        triangles = [factor.whitener for factor in self.form.factors if isinstance(factor, DenseFactor)]
+        return triangles if len(triangles) == len(self.form.factors) else []
 
     @cached_property
     def _column_lengths(self) -> Floats:
@@ -145,11 +169,11 @@ class Scattered:
 
     @cached_property
     def _precisions(self) -> Floats:
-        """(n_factors, p²) each P, scaled to a unit diagonal."""
-        precisions = np.empty((len(self._triangles), self._triangles[0].size))
+        """(n_factors, p, p) each P, scaled to a unit diagonal."""
+        precisions = np.empty((len(self._triangles), *self._triangles[0].shape))
         for k, triangle in enumerate(self._triangles):
             scaled = triangle / self._column_lengths[k]
-            precisions[k] = (scaled.T @ scaled).ravel()
+            precisions[k] = scaled.T @ scaled
         return precisions
 
     @cached_property
@@ -157,6 +181,10 @@ class Scattered:
         """(p, n_classes) P(μ_k − centre) under a shared factor."""
         pulls = self.form.factors[0].pull_back(self.form.positions) / self._column_lengths[0]
         return np.ascontiguousarray(pulls.T)
+
+
+def _is_trusted(squared: Floats, size: Floats) -> Mask:
+    return np.asarray((size < _CANCELLATION * (squared + 1)).all(axis=1))
 
 
 def _inverse_roots(matrices: Floats) -> Floats:

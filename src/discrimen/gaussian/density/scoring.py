@@ -87,7 +87,7 @@ def _one_row(densities: Densities, row: Floats, output: Output, allow_gaps: bool
         if densities.marginal_cost < _CHEAP_MARGINAL:
             observed, has_gaps = ~missing, False
             densities, row = densities.marginal(observed), row.compress(observed, axis=1)
-    if len(densities.kept) < row.shape[1] and np.isinf(row).any():
+    if (has_gaps or len(densities.kept) < row.shape[1]) and np.isinf(row).any():
         return None
     if has_gaps:
         scores = densities.log_densities(densities.scattered_distances(row))
