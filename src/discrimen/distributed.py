@@ -18,6 +18,7 @@ from discrimen.data.frames import has_names, split_columns
 from discrimen.data.labels import read_labels
 from discrimen.data.rows import Rows, Source, Summary, merge_all, read_groups, read_weights
 from discrimen.data.spelling import warn_about_spelling
+from discrimen.data.target import is_categorical
 from discrimen.errors import InputError, listing, require_extra, rows_from, warn
 from discrimen.model import Predictor
 
@@ -63,8 +64,6 @@ def fit(estimator: Estimator, X: Any, y: Any, sample_weight: Any = None, groups:
             f"Cannot fit a {type(estimator).__name__} on Dask. Give discrimen's LinearDiscriminantAnalysis, "
             "QuadraticDiscriminantAnalysis or AutoDiscriminant."
         )
-    from discrimen.estimators.base import is_categorical  # Workers that only predict need no scikit-learn.
-
     X = _with_whole_rows(X)
     columns = [_blocks(X), _blocks_beside(X, y, "y")]
     for name, values in (("sample_weight", sample_weight), ("groups", groups)):

@@ -26,6 +26,11 @@ def as_integers(labels: Coded) -> Coded:
     return Coded(levels, labels.recode(positions))
 
 
+def is_categorical(y: object) -> bool:
+    """Whether the labels have pandas' or Polars' categorical type, which declares that they are classes."""
+    return type(getattr(y, "dtype", None)).__name__ in ("CategoricalDtype", "Categorical", "Enum")
+
+
 def check_target(name: str, labels: Coded, *, declared: bool, weighted: bool) -> None:
     """Refuse an identifier or a measurement, unless the user has `declared` that its values are classes."""
     check_size(len(labels.levels), 0)
