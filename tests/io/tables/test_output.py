@@ -2,6 +2,7 @@ import csv
 import os
 import pty
 import stat
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -95,6 +96,9 @@ def test_a_sheet_keeps_numbers_as_numbers_and_text_as_text():
         "float": (np.array([0.1, np.nan, -np.inf, 1e-300]), [0.1, None, "-inf", 1e-300]),
         "float32": (pa.array([0.1, None, 2, 3], pa.float32()), [0.1, None, 2, 3]),
         "id": (pa.array([2**62 + 1, 1, 2, None]), [str(2**62 + 1), "1", "2", None]),
+        "decimal": (pa.array([Decimal("1.50"), None, 2, 3], pa.decimal128(5, 2)), [1.5, None, 2, 3]),
+        "day": (pa.array([0, 1, None, 0], pa.date32()), ["1970-01-01", "1970-01-02", None, "1970-01-01"]),
+        "flag": (pa.array([True, False, None, True]), ["True", "False", None, "True"]),
         "number label": (Coded(np.array([3, 7]), np.array([1, 0, -1, 0])), [7, 3, None, 3]),
         "text label": (Coded(np.array(["3", "7"]), np.array([1, 0, -1, 0])), ["7", "3", None, "3"]),
     }
@@ -103,7 +107,7 @@ def test_a_sheet_keeps_numbers_as_numbers_and_text_as_text():
 
 
 def test_kept_text_becomes_numbers_in_a_sheet_only_where_nothing_is_lost():
-    with open_table(save("id;amount;grouped;sign\n007;1,25;1.234;-\n12;NA;5;?\n")) as table:
+    with open_table(save("id;amount;grouped;sign;lab\n007;1,25;1.234;-;2\n12;NA;5;?;ND\n")) as table:
         (batch,) = table.batches(verbatim=table.columns)
         written = sheet_columns(table.columns, batch.verbatim, table)
     assert written == {
@@ -111,6 +115,7 @@ def test_kept_text_becomes_numbers_in_a_sheet_only_where_nothing_is_lost():
         "amount": [1.25, None],
         "grouped": ["1.234", "5"],
         "sign": ["-", "?"],
+        "lab": ["2", "ND"],
     }
 
 

@@ -16,9 +16,9 @@ from xlsxwriter.exceptions import FileCreateError
 
 from discrimen.data.coded import Coded
 from discrimen.errors import InputError
-from discrimen.io.tables.arrays import Arrow, from_mask, from_numbers, is_number, is_text, to_floats, to_mask
+from discrimen.io.tables.arrays import Arrow, from_numbers, is_text, to_floats, to_mask
 from discrimen.io.tables.levels import cell_text, cell_texts
-from discrimen.io.tables.numbers import NumberStyle, numeric_votes
+from discrimen.io.tables.numbers import NumberStyle, plain_cells
 from discrimen.io.tables.output.columns import Column, TableWriter, to_arrow
 from discrimen.io.tables.table import Table
 
@@ -78,7 +78,7 @@ class _Writer:
         fraction = "" if mark is None else rf"([{mark}]\d+)?"
         plain = rf"^\s*-?(0|[1-9]\d{{0,14}}){fraction}([eE][+-]\d\d?)?\s*$"
         is_plain = to_mask(pc.match_substring_regex(texts, plain))
-        if not is_plain.any() or numeric_votes(texts.filter(from_mask(~is_plain))).any():
+        if not is_plain.any() or (to_mask(plain_cells(texts, ()).is_valid()) & ~is_plain).any():
             return texts
         return from_numbers(NumberStyle(mark).parse(texts))
 
@@ -96,7 +96,7 @@ class _Writer:
 
 def _cells(array: Arrow) -> Sequence[str | float]:
     """Finite numbers, and everything else as the text that a CSV file would hold."""
-    if not is_number(array.type):
+    if not pa.types.is_floating(array.type):
         return cell_texts(array)
     if array.type != pa.float64():  # By way of text, so that a float32 0.1 stays 0.1.
         array = array.cast(pa.string()).cast(pa.float64())
