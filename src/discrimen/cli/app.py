@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from discrimen import __version__
+from discrimen.cli.commands.compile import compile
 from discrimen.cli.commands.decide import decide
 from discrimen.cli.commands.evaluate import evaluate
 from discrimen.cli.commands.export import export
@@ -51,3 +52,4 @@ _add(show)
 _add(evaluate)
 _add(report)
 _add(export)
+_add(compile)
