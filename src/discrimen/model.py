@@ -2,8 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,20 +10,27 @@ from numpy.typing import ArrayLike
 from discrimen.bayes.capacity import Capacity
 from discrimen.bayes.decision import Decision, choose
 from discrimen.bayes.loss import Loss, align_loss
-from discrimen.bayes.priors import Priors, read_priors
+from discrimen.bayes.priors import Priors
 from discrimen.classifier.classifier import Classifier
 from discrimen.classifier.explanation import Explanation, explain
 from discrimen.classifier.parameters import from_parameters
 from discrimen.data.arrays import Floats, Labels, output_type
 from discrimen.data.cells import Cells
+from discrimen.data.features import is_categorical
+from discrimen.data.labels import read_labels
+from discrimen.data.rows import Rows, read_weights
 from discrimen.errors import listing
 from discrimen.gaussian.density.linear import LinearForm
+
+if TYPE_CHECKING:
+    from discrimen.estimators.loaded import ModelEstimator
 
 
 class Predictor:
     """The methods that models and fitted estimators share.
 
-    ``X`` is an array of shape (n_rows, n_features) or a data frame. float32 in gives float32 out.
+    ``X`` is an array of shape (n_rows, n_features) or a data frame. A dict or a pandas Series is one
+    row, and a list of them is several. float32 in gives float32 out.
     """
 
     @property
@@ -127,11 +133,27 @@ class Predictor:
         )
         return choose(posteriors, actions, losses, capacity)
 
-    def typicality(self, X: Any) -> Floats:
+    def typicality(self, X: Any, per_class: bool = False) -> Floats:
         """How plausible each row is under the class that fits it best, as a tail probability.
 
-        It is roughly uniform on ordinary rows, and near 0 for a row that belongs to no class. For LDA and
-        QDA on more features than rows it only ranks rows; the automatic model's is calibrated there too.
+        It is near 0 for a row that belongs to no class, and under 0.05 for at most about 5% of ordinary rows.
+        Where it only ranks rows, as with shrinkage after ``partial_fit``, the model's description says so.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_rows, n_features)
+        per_class : bool, default False
+            Give one probability for each class, which is uniform for that class's own new members.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,), or (n_rows, n_classes) if `per_class`
+        """
+        cells = self._cells(X)
+        return self._classifier.typicality(cells, per_class).astype(output_type(cells.numbers), copy=False)
+
+    def squared_distances(self, X: Any) -> Floats:
+        """The squared Mahalanobis distance of each row from each class's mean, over the numbers it has.
 
         Parameters
         ----------
@@ -139,10 +161,29 @@ class Predictor:
 
         Returns
         -------
-        ndarray of shape (n_rows,)
+        ndarray of shape (n_rows, n_classes)
         """
         cells = self._cells(X)
-        return self._classifier.typicality(cells).astype(output_type(cells.numbers), copy=False)
+        return self._classifier.squared_distances(cells).astype(output_type(cells.numbers), copy=False)
+
+    def posterior_interval(self, X: Any, level: float = 0.9) -> tuple[Floats, Floats]:
+        """How far each probability could move with another training sample, if the classes are normal.
+
+        It is for LDA and QDA, diagonal or not, without shrinkage. The priors are taken as known.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_rows, n_features)
+        level : float between 0 and 1, default 0.9
+            How often such an interval holds the true probability.
+
+        Returns
+        -------
+        low, high : ndarray of shape (n_rows, n_classes)
+        """
+        cells = self._cells(X)
+        low, high = self._classifier.posterior_interval(cells, level)
+        return low.astype(output_type(cells.numbers)), high.astype(output_type(cells.numbers))
 
     def explain(self, X: Any, first: Any, second: Any) -> Explanation:
         """Split the log odds of one class against another by column.
@@ -233,8 +274,47 @@ class Model(Predictor):
         -------
         Model
         """
-        classes = self._classifier.classes
-        return type(self)(replace(self._classifier, priors=read_priors(priors, len(classes), classes)))
+        return type(self)(self._classifier.with_priors(priors))
+
+    def update(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, *, priors: Priors | None = None
+    ) -> Self:
+        """A new LDA or QDA model, equal to one fitted to the earlier rows and these together.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_rows, n_features)
+            Complete rows.
+        y : array-like of shape (n_rows,)
+            It may hold new classes.
+        sample_weight : array-like of shape (n_rows,), optional
+            Frequencies: weight 3 equals three copies of the row.
+        priors : array-like of shape (n_classes,), mapping or "equal", optional
+            For all the classes, old and new. By default given priors stay, and class frequencies are counted
+            again. If the model's priors were given, a new class needs this.
+
+        Returns
+        -------
+        Model
+        """
+        from discrimen.classifier.update import updatable, update
+
+        updatable(self._classifier)
+        numbers = self._cells(X).numbers
+        rows = Rows(numbers, read_labels(y), read_weights(sample_weight, len(numbers)))
+        return type(self)(update(self._classifier, rows, priors, declared=is_categorical(y)))
+
+    def to_estimator(self) -> "ModelEstimator":
+        """This model as a fitted scikit-learn classifier, for ``permutation_importance`` and the like.
+
+        Returns
+        -------
+        estimator
+            Its ``fit`` fits the same kind of model anew; wrap it in ``FrozenEstimator`` to prevent that.
+        """
+        from discrimen.estimators.loaded import ModelEstimator
+
+        return ModelEstimator.of(self)
 
     def describe(self) -> str:
         """What was fitted and what was left out, in plain words."""

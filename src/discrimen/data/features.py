@@ -13,6 +13,7 @@ from discrimen.data.below_limit import StandIns
 from discrimen.data.cells import Cells
 from discrimen.data.coded import MISSING, Coded
 from discrimen.data.labels import label_text
+from discrimen.data.records import is_records
 from discrimen.errors import InputError, listing, warn
 
 
@@ -78,8 +79,8 @@ class Features:
         return wide
 
     def read(self, X: Any) -> Cells:
-        """Match a data frame's columns by name, and an array's by position."""
-        if type(X) is not np.ndarray and self.numeric is not None and frames.has_names(X):
+        """Match the columns of a data frame or of records by name, and an array's by position."""
+        if self.matches_by_name(X):
             cells = self.read_frame(X)
             unseen = self.unseen_levels(cells)
             if unseen:
@@ -95,8 +96,13 @@ class Features:
             )
         return Cells(self.narrow(rows))
 
+    def matches_by_name(self, X: Any) -> bool:
+        return type(X) is not np.ndarray and (
+            is_records(X) or (self.numeric is not None and frames.has_names(X))
+        )
+
     def read_frame(self, X: Any) -> Cells:
-        return Cells(*frames.read_columns(X, self.names, self.categorical))
+        return Cells(*frames.read_columns(X, self.names, self.categorical, self.below_limit))
 
     def codes(self, cells: Cells) -> Sequence[Indices]:
         """For each categorical column, the position of each row's level among the model's, or ``MISSING``.
@@ -145,3 +151,8 @@ class Features:
 def unseen_message(unseen: set[tuple[str, str]]) -> str:
     pairs = listing(f"{name}={level}" for name, level in sorted(unseen))
     return f"Levels that the model has not seen count as missing: {pairs}."
+
+
+def is_categorical(y: Any) -> bool:
+    """Whether labels have pandas' or Polars' categorical type, which declares them classes."""
+    return type(getattr(y, "dtype", None)).__name__ in ("CategoricalDtype", "Categorical", "Enum")

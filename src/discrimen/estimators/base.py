@@ -17,16 +17,13 @@ from discrimen.data.arrays import Floats, as_real
 from discrimen.data.cells import Cells
 from discrimen.data.coded import Coded
 from discrimen.data.features import Features
+from discrimen.data.features import is_categorical as is_categorical
 from discrimen.data.labels import read_labels
+from discrimen.data.records import is_records
 from discrimen.data.rows import Rows, Source, read_groups, read_weights
 from discrimen.data.spelling import warn_about_spelling
 from discrimen.errors import InputError
 from discrimen.model import Model, Predictor
-
-
-def is_categorical(y: Any) -> bool:
-    """Whether the labels have pandas' or Polars' categorical type."""
-    return type(getattr(y, "dtype", None)).__name__ in ("CategoricalDtype", "Categorical", "Enum")
 
 
 class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -35,7 +32,8 @@ class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[m
 
     @property
     def _classifier(self) -> Classifier:
-        check_is_fitted(self)
+        if not self.__sklearn_is_fitted__():  # scikit-learn's check alone costs as much as scoring a row
+            check_is_fitted(self)
         return self._fitted_classifier()
 
     def _fitted_classifier(self) -> Classifier:
@@ -143,8 +141,11 @@ class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[m
         return read_labels(y if np.asarray(y).ndim == 1 else column_or_1d(y, warn=True))
 
     def _cells(self, X: Any) -> Cells:
-        check_is_fitted(self)
-        return Cells(self._numbers(X, reset=False), allow_gaps=self._allow_gaps)
+        features = self._classifier.features
+        # After a selection, a data frame need not have the other columns.
+        if features.matches_by_name(X) and (features.subset or is_records(X)):
+            return features.read(X)._replace(allow_gaps=self._allow_gaps)
+        return Cells(features.narrow(self._numbers(X, reset=False)), allow_gaps=self._allow_gaps)
 
     def _numbers(self, X: Any, *, reset: bool) -> Floats:
         """Finiteness is checked later, in the pass that does the work."""

@@ -34,7 +34,7 @@ class _Fitted(NamedTuple):
 
     @classmethod
     def of(cls, fit: Fit) -> "_Fitted":
-        fit.warn_if_singular()
+        fit.warn()
         return cls(fit, Classifier.of_fit(fit))
 
 
@@ -62,11 +62,13 @@ class _OnlyFromMoments:
 
     def __get__(self, estimator: Any, owner: type | None = None) -> Any:
         if estimator is not None and (
-            estimator.covariance_estimator is not None or str(estimator.shrinkage) == "auto"
+            estimator.covariance_estimator is not None
+            or str(estimator.shrinkage) == "auto"
+            or getattr(estimator, "select", None)
         ):
             raise _NeedsAllRowsError(
-                "partial_fit cannot be combined with shrinkage='auto' or covariance_estimator, which need "
-                "all the rows. Give shrinkage as a number, or use fit."
+                "partial_fit cannot be combined with shrinkage='auto', covariance_estimator or select, "
+                "which need all the rows. Give shrinkage as a number, or use fit."
             )
         return self.method.__get__(estimator, owner)
 
@@ -154,7 +156,7 @@ class GaussianDiscriminant(Discriminant):
             moments = Moments.of(rows, rule.form, roots=len(rows) * features.n_numeric**2 < _CHEAP_ROOTS)
             if started:
                 earlier = (self._state if isinstance(self._state, _Pending) else self._fit.estimation).moments
-                if earlier.form != moments.form:
+                if earlier.form != moments.form or earlier.unit.shape != moments.unit.shape:
                     raise InputError(
                         "The options have changed since the earlier chunks. Start again with fit."
                     )
@@ -211,12 +213,12 @@ class GaussianDiscriminant(Discriminant):
     @property
     def means_(self) -> Floats:
         """The class means, of shape (n_classes, n_features)."""
-        return self._fit.densities.means.copy()
+        return (self._fit.selection or self._fit.densities).means.copy()
 
     @property
     def dropped_features_(self) -> Indices:
         """The positions of the columns left out as constant or a combination of earlier ones."""
-        return self._fit.screening.dropped
+        return np.array(self._fit.estimation.features.positions)[self._fit.screening.dropped]
 
 
 def _estimate_with(estimator: Any, rows: Floats) -> Any:

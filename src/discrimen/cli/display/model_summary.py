@@ -1,17 +1,19 @@
 """A model in words and tables, cut to what a person can read."""
 
+import textwrap
 from collections.abc import Sequence
 
 import numpy as np
 
+from discrimen.analysis.fisher import Cut, Fisher
 from discrimen.classifier.classifier import Classifier
 from discrimen.cli.display.terminal import Screen, number_column, text_column
 from discrimen.data.arrays import Floats, Labels
 from discrimen.data.features import Features
 from discrimen.errors import counted, listing
-from discrimen.model import Model
 
 _MOST_ROWS = 40
+_LINE = 80
 _MOST_CLASSES_ACROSS = 12
 
 
@@ -32,11 +34,23 @@ def print_summary(classifier: Classifier) -> None:
         which += _first(_MOST_CLASSES_ACROSS, len(classes), "classes")
         screen.heading(f"Class means{which}")
         _print_by_class(screen, classes, names, densities.means[:, :_MOST_ROWS])
-        if densities.is_linear:
-            model = Model(classifier)
-            screen.heading(f"Weights of the linear scores{which}")
-            terms = np.column_stack([model.weights[:, :_MOST_ROWS], model.intercepts])
+        if (fisher := Fisher.of(classifier)) is not None:
+            screen.heading(f"Weights of the linear scores (Fisher's classification functions){which}")
+            terms = np.column_stack([fisher.weights[:, :_MOST_ROWS], fisher.constants])
             _print_by_class(screen, classes, [*names, "(intercept)"], terms)
+            if fisher.cut is not None:
+                _print_cut(screen, fisher.cut, classifier)
+
+
+def _print_cut(screen: Screen, cut: Cut, classifier: Classifier) -> None:
+    screen.heading("Discriminant function and cutting score")
+    if classifier.features.n_numeric <= _MOST_ROWS:
+        terms = np.append(cut.coefficients, cut.constant)[None]
+        _print_by_class(screen, np.array(["LD1"]), [*classifier.features.names, "(constant)"], terms)
+    else:
+        screen.paragraph("A row's score is the LD1 that predict --add canonical gives.")
+    for line in textwrap.wrap(cut.in_words(classifier.classes), _LINE):
+        screen.paragraph(line)
 
 
 def _print_classes(screen: Screen, classifier: Classifier) -> None:

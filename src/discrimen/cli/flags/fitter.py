@@ -14,7 +14,13 @@ from discrimen.errors import InputError, Option
 from discrimen.gaussian.covariance.rule import Rule
 from discrimen.gaussian.fitting.fit import fit_gaussian
 
-_ONLY_FOR = {"pooling": [Kind.QDA], "reg_param": [Kind.QDA], "rank": [Kind.LDA], "flexible": [Kind.AUTO]}
+_ONLY_FOR = {
+    "pooling": [Kind.QDA],
+    "reg_param": [Kind.QDA],
+    "rank": [Kind.LDA],
+    "select": [Kind.LDA],
+    "flexible": [Kind.AUTO],
+}
 
 
 @dataclass(frozen=True)
@@ -47,5 +53,5 @@ class ChosenModel:
 
             return fit_automatic(source, features, self.priors, flexible=self.flexible)
         fit = fit_gaussian(source, self.rule, features, self.priors)
-        fit.warn_if_singular()
+        fit.warn()
         return Classifier.of_fit(fit)

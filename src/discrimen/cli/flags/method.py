@@ -44,6 +44,10 @@ class Method:
     ] = None
     diagonal: Annotated[bool, Option("--diagonal", help="lda, qda: ignore correlations.")] = False
     rank: Annotated[int | None, Option(metavar="N", help="lda: use only the first N canonical axes.")] = None
+    select: Annotated[
+        str | None,
+        Option(metavar="stepwise|sparse", help="lda: choose features, by Wilks' lambda or for wide data."),
+    ] = None
     predictive: Annotated[
         bool, Option("--predictive", help="lda, qda: allow for uncertain parameters (Student-t).")
     ] = False

@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -25,6 +25,7 @@ class Rule:
     rank: int | None = None
     predictive: bool = False
     covariance_estimator: Callable[[Floats], Floats] | None = None
+    select: Literal["stepwise", "sparse"] | None = None
 
     def __post_init__(self) -> None:
         self._check_values()
@@ -50,6 +51,9 @@ class Rule:
         )
         check_option("ddof", self.ddof, lambda value: _is_fraction(value) and value in (0, 1), "0 or 1")
         check_option("rank", self.rank, is_count, "a whole number from 1 up")
+        check_option(
+            "select", self.select, lambda value: value in (None, "stepwise", "sparse"), "stepwise or sparse"
+        )
 
     @property
     def shared(self) -> bool:
@@ -68,10 +72,28 @@ class Rule:
         return self.shrinkage == "auto" or self.covariance_estimator is not None
 
     @property
+    def follows_hotelling(self) -> bool:
+        """Whether theory gives the law of a new row's distance, exactly or for a blend nearly."""
+        return not (self.adds_ridge or self.diagonal or self.covariance_estimator or self.select)
+
+    @property
     def form(self) -> Form:
+        if self.select:
+            return "pooled" if self.select == "stepwise" else "diagonal"
         if self.diagonal:
             return "diagonal"
         return "pooled" if self.shared and not self.needs_rows else "per_class"
+
+    def with_rank_at_most(self, n_axes: int) -> "Rule":
+        return replace(self, rank=self.rank and min(self.rank, n_axes))
+
+    def on_selected(self, n_columns: int) -> "Rule":
+        """The rule once its columns are chosen. A sparse choice may outnumber the rows, so it is shrunk."""
+        is_open = self.shrinkage is None and not (
+            self.diagonal or self.predictive or self.covariance_estimator
+        )
+        shrinkage = "auto" if self.select == "sparse" and is_open else self.shrinkage
+        return replace(self, select=None, shrinkage=shrinkage).with_rank_at_most(n_columns)
 
     def blend(self, weight: Floats) -> tuple[Floats, float]:
         """The multiples of its own scatter and of the pooled one that make each class's covariance."""

@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
 from discrimen.data.arrays import EPSILON, Floats, Indices
 from discrimen.data.cells import Cells, check_cells
 from discrimen.gaussian.density.densities import Densities, Distances
+from discrimen.gaussian.density.normal_tail import largest_tail, tail
 from discrimen.gaussian.density.rarity import Rarity
-from discrimen.gaussian.density.scoring import careful_rows
-from discrimen.kernels.threads import row_blocks
 
 
 @dataclass(frozen=True)
@@ -26,19 +25,16 @@ class NormalLaw:
 
     def __call__(self, distances: Distances) -> Floats:
         """(n_rows,) the best chance under any class."""
-        best: Floats = self.by_class(distances).max(axis=1)
-        return best
+        statistic, freedom = distances.squared * self.contraction, self.freedom
+        if freedom is None or not np.ptp(freedom):  # Under one law the nearest class is the best.
+            statistic, freedom = (
+                statistic.min(axis=1, keepdims=True),
+                None if freedom is None else freedom[:1],
+            )
+        return largest_tail(statistic, np.maximum(distances.dimensions, 1), freedom)
 
     def by_class(self, distances: Distances) -> Floats:
-        return _tail(distances.squared * self.contraction, np.maximum(distances.dimensions, 1), self.freedom)
-
-
-def _tail(statistic: Floats, dimensions: Any, freedom: Floats | None) -> Floats:
-    from scipy.special import betainc, chdtrc
-
-    if freedom is None:
-        return np.asarray(chdtrc(dimensions, statistic))
-    return np.asarray(betainc((freedom - dimensions + 1) / 2, dimensions / 2, 1 / (1 + statistic / freedom)))
+        return tail(distances.squared * self.contraction, np.maximum(distances.dimensions, 1), self.freedom)
 
 
 @dataclass(frozen=True)
@@ -148,16 +144,5 @@ class Typicality:
         return chances if per_class else chances[:, 0]
 
     def distances(self, cells: Cells) -> Distances:
-        rows = cells.numbers
-        squared, dimensions = (
-            np.empty((len(rows), len(self.densities.means))),
-            np.empty((len(rows), 1), np.intp),
-        )
-        for block in row_blocks(len(rows), careful_rows(self.densities)):
-            part = rows[block].astype(np.float64, copy=False)
-            check_cells(part, range(block.start, block.stop), cells.allow_gaps)
-            with np.errstate(all="ignore"):
-                squared[block], _, dimensions[block] = self.densities.distances(part)
-        # A distance that overflowed is simply very large.
-        squared[np.isnan(squared)] = np.inf
-        return Distances(squared, self.densities.log_determinants, dimensions)
+        check_cells(cells.numbers, range(len(cells.numbers)), cells.allow_gaps)
+        return self.densities.distances(cells.numbers, cells.job_rows)

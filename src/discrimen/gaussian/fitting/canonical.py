@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from discrimen.data.arrays import Floats, block_rows, output_type
-from discrimen.data.cells import check_cells
+from discrimen.data.cells import Cells, check_cells
+from discrimen.data.gaps import Gaps
 from discrimen.gaussian.density.densities import Densities
 from discrimen.kernels.threads import row_blocks
 
@@ -52,6 +53,21 @@ class CanonicalAxes:
             check_cells(rows[block], range(block.start, block.stop), allow_gaps=False)
             scores[block] = (rows[block] - self.centre) @ scalings
         return scores
+
+    def project_with_gaps(self, cells: Cells, densities: Densities) -> Floats:
+        """Each gap takes its expected value about the centre, under the shared covariance of `densities`."""
+        factor, scalings = densities.factors[0], densities.kept_columns(self.scalings.T)
+
+        def of_block(block: Cells) -> Floats:
+            check_cells(block.numbers, range(len(block.numbers)), block.allow_gaps)
+            offsets = densities.kept_columns(block.numbers - self.centre)
+            gappy = np.isnan(offsets).any(axis=1)
+            if gappy.any():
+                gaps = Gaps(np.isnan(offsets[gappy]))
+                offsets[gappy] = factor.colour(factor.whiten_observed(np.nan_to_num(offsets[gappy]), gaps)[0])
+            return offsets @ scalings.T
+
+        return cells.by_blocks(of_block, len(scalings))
 
 
 def reduce_rank(densities: Densities, priors: Floats, rank: int) -> Densities:

@@ -36,6 +36,10 @@ class SingularClassError(InputError, np.linalg.LinAlgError):
     """A class of its own covariance has no spread in some direction."""
 
 
+def all_constant() -> InputError:
+    return InputError("Every feature is constant, so none can tell the classes apart. Add one that varies.")
+
+
 @dataclass(frozen=True)
 class Estimation:
     moments: Moments  # in the rule's working units
@@ -101,9 +105,7 @@ class Estimation:
     def _screen(self, thorough: bool) -> Screening:
         screening = screen(self.moments, thorough=thorough)
         if not screening.kept.size:
-            raise InputError(
-                "Every feature is constant, so none can tell the classes apart. Add one that varies."
-            )
+            raise all_constant()
         return screening
 
     def _noise(self, covariance: Covariance, k: int, kept: Indices, share: float | None) -> Floats:

@@ -1,26 +1,28 @@
 """Fitting LDA and QDA to a source of rows."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
-
-import numpy as np
+from typing import NamedTuple
 
 from discrimen.bayes.priors import Priors, read_priors
 from discrimen.data.arrays import Floats, Labels
 from discrimen.data.features import Features
 from discrimen.data.limits import check_not_identifier
 from discrimen.data.rows import Rows, Source
+from discrimen.data.sample import Sample
 from discrimen.errors import InputError, Option, listing, warn
 from discrimen.gaussian.covariance import from_rows
-from discrimen.gaussian.covariance.moments import Moments
+from discrimen.gaussian.covariance.moments import Form, Moments
 from discrimen.gaussian.covariance.rule import Rule
 from discrimen.gaussian.covariance.scatter import DenseScatter
 from discrimen.gaussian.density.densities import Densities
+from discrimen.gaussian.density.typicality import MemberLaw, NormalLaw
+from discrimen.gaussian.fitting.calibration import law_by_downdates, law_by_refits
 from discrimen.gaussian.fitting.canonical import CanonicalAxes, reduce_rank
-from discrimen.gaussian.fitting.estimate import REGULARISE, Estimation
+from discrimen.gaussian.fitting.doubts import Doubt, near_collinearity, singularities
+from discrimen.gaussian.fitting.estimate import Estimation
 from discrimen.gaussian.fitting.screening import Screening
+from discrimen.gaussian.fitting.selection import Selection, narrowed, select
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,14 @@ class Fit:
     densities: Densities  # before any reduction of rank
     screening: Screening
     priors: Floats  # those of the fit: new priors move neither the axes nor a reduced-rank model
+    has_given_priors: bool
+    selection: Selection | None = None  # all else is then of the selected columns alone
+    member_law: MemberLaw | None = None  # from held-out rows
+
+    @property
+    def rule(self) -> Rule:
+        """As it was asked for."""
+        return (self.selection or self.estimation).rule
 
     @cached_property
     def scoring(self) -> Densities:
@@ -42,59 +52,112 @@ class Fit:
         """For a rule with a shared covariance."""
         return CanonicalAxes.of(self.densities, self.priors)
 
+    @cached_property
+    def law(self) -> NormalLaw | MemberLaw:
+        return self.member_law or self.estimation.law(len(self.screening.kept))
+
     @property
     def notes(self) -> tuple[str, ...]:
-        return self.estimation.rule.describe(), *(note for note, *_ in self._singularities())
+        notes = [self.estimation.rule.describe(), *([self.selection.note] if self.selection else [])]
+        notes += [note for note, *_ in (*singularities(self.estimation, self.screening), *self._doubts)]
+        if isinstance(self.law, NormalLaw) and (self.law.freedom is None or not self.rule.follows_hotelling):
+            notes.append("Typicality only ranks rows here: no held-out rows have made it a probability.")
+        return tuple(notes)
 
-    def warn_if_singular(self) -> None:
-        """Only a pooled covariance can be singular and still fit; a class's own one raises."""
-        for message in self._singularities() if self.estimation.rule.pooling else ():
+    def warn(self) -> None:
+        # Only a pooled covariance can be singular and still fit; a class's own one raises.
+        for message in singularities(self.estimation, self.screening) if self.estimation.rule.pooling else ():
             warn("The pooled covariance is singular. ", *message)
+        for message in self._doubts:
+            warn(*message)
 
-    def _singularities(self) -> Iterator[tuple[Any, ...]]:
-        screening, features = self.screening, self.estimation.features
-        if len(screening.kept) < len(screening.floor):
-            yield (
-                "Left out as constant or a combination of other columns: "
-                f"{features.list(screening.dropped)}. Removing them from the data changes nothing.",
-            )
-        if screening.floor.any():
-            yield (
-                f"Column {features.list(np.flatnonzero(screening.floor))}, alone or combined, has no spread "
-                "within classes but differs between them, so probabilities will be near 0 or 1.",
-                " If it does not simply give the label away, use ",
-                *REGULARISE,
-            )
+    @cached_property
+    def _doubts(self) -> tuple[Doubt, ...]:
+        of_selection = self.selection.doubts() if self.selection else ()
+        return (*of_selection, *near_collinearity(self.estimation, self.densities, self.screening))
 
 
-def fit_gaussian(source: Source, rule: Rule, features: Features, priors: Priors | None = None) -> Fit:
+def fit_gaussian(
+    source: Source, rule: Rule, features: Features, priors: Priors | None = None, *, calibrate: bool = True
+) -> Fit:
+    """Unless `calibrate`, no rows are held out for typicality's sake."""
     if isinstance(source, Rows) and source.weights is None and not features.has_declared_classes:
         check_not_identifier(len(source.labels.levels), len(source))
-    return fit_moments(source.summarise(partial(Moments.of, form=rule.form)), rule, features, priors, source)
+    if not rule.select and (rule.follows_hotelling or not calibrate):
+        return fit_moments(
+            source.summarise(partial(Moments.of, form=rule.form)), rule, features, priors, source
+        )
+    survey = source.summarise(partial(_Survey.of, form=rule.form))
+    fit = _fit_survey(survey, rule, features, priors, source)
+    return replace(fit, member_law=_calibrate(fit, survey.sample)) if calibrate else fit
+
+
+class _Survey(NamedTuple):
+    moments: Moments
+    sample: Sample
+
+    @classmethod
+    def of(cls, rows: Rows, form: Form) -> "_Survey":
+        return cls(Moments.of(rows, form), Sample.of(rows))
+
+    def merge(self, other: "_Survey") -> "_Survey":
+        return _Survey(self.moments.merge(other.moments), self.sample.merge(other.sample))
+
+
+def _fit_survey(
+    survey: _Survey,
+    rule: Rule,
+    features: Features,
+    priors: Priors | None,
+    source: Source,
+    size: int | None = None,
+) -> Fit:
+    moments = survey.moments
+    if not rule.select:
+        return fit_moments(moments, rule, features, priors, source)
+    _check_fittable(moments, rule, features)
+    selection = select(moments, survey.sample, rule, features, _densities_of, size)
+    source, rule = narrowed(source, selection.columns), rule.on_selected(len(selection.columns))
+    fit = fit_gaussian(source, rule, features.select(selection.columns.tolist()), priors, calibrate=False)
+    return replace(fit, selection=selection)
+
+
+def _densities_of(rows: Rows, rule: Rule) -> Densities:
+    features = Features(rows.numbers.shape[1], has_declared_classes=True)
+    return fit_gaussian(
+        rows, rule.with_rank_at_most(len(rows.labels.levels) - 1), features, calibrate=False
+    ).scoring
+
+
+def _calibrate(fit: Fit, sample: Sample) -> MemberLaw | None:
+    """Refit where there is no closed form. In more rows than a sample holds, one row sways no selection."""
+    rule, selection, is_whole = fit.rule, fit.selection, len(sample.rows) == sample.n_source_rows
+    if sample.rows.groups is None and not (is_whole and (selection or rule.covariance_estimator)):
+        rows = replace(sample.rows, numbers=fit.estimation.features.narrow(sample.rows.numbers))
+        return law_by_downdates(rows, fit.estimation, fit.densities, fit.screening.floor)
+    features = replace((selection or fit.estimation).features, has_declared_classes=True)
+    rule, size = replace(rule, rank=None), len(selection.columns) if selection else None
+
+    def refit(rows: Rows) -> tuple[Estimation, Densities]:
+        refitted = _fit_survey(_Survey.of(rows, rule.form), rule, features, None, rows, size)
+        return refitted.estimation, refitted.densities
+
+    return law_by_refits(sample, fit.estimation.moments.weight, refit)
 
 
 def fit_moments(
     moments: Moments, rule: Rule, features: Features, priors: Priors | None, source: Source | None = None
 ) -> Fit:
     """`source` lets the fit look at the rows again, where the rule or the rounding calls for it."""
-    shares = class_priors(moments.classes, moments.weight, priors, features.has_declared_classes)
-    if moments.weight.sum() == len(moments.classes) and not moments.within.diagonal().any():
-        raise InputError(
-            "Each class has one row, which leaves no spread to estimate. Add more rows than classes."
-        )
-    most_axes = min(features.n_numeric, len(moments.classes) - 1)
-    if rule.rank is not None and rule.rank > most_axes:
-        raise InputError(
-            Option("rank"), f" is {rule.rank}, but there are only {most_axes} canonical axes. Lower it."
-        )
-
+    _check_fittable(moments, rule, features)
+    shares = class_priors(moments.classes, moments.weight, priors, declared=True)
     estimation = _prepare(moments, rule, features, source)
     estimated = estimation.quick()
     if estimated is None and source is not None and isinstance(moments.within, DenseScatter):
         # A matrix of squares has too few digits left to judge this rank, so take the roots from the rows.
         roots = source.summarise(partial(Moments.of, form=rule.form, roots=True))
         estimation = replace(estimation, moments=roots.in_units(estimation.moments.unit))
-    return Fit(estimation, *(estimated or estimation.thorough()), shares)
+    return Fit(estimation, *(estimated or estimation.thorough()), shares, priors is not None)
 
 
 def class_priors(classes: Labels, weight: Floats, priors: Priors | None, declared: bool = False) -> Floats:
@@ -112,6 +175,19 @@ def class_priors(classes: Labels, weight: Floats, priors: Priors | None, declare
     if not (declared or (weight % 1).any()):
         check_not_identifier(len(classes), int(weight.sum()))
     return weight / weight.sum() if priors is None else read_priors(priors, len(classes), classes)
+
+
+def _check_fittable(moments: Moments, rule: Rule, features: Features) -> None:
+    class_priors(moments.classes, moments.weight, None, features.has_declared_classes)
+    if moments.weight.sum() == len(moments.classes) and not moments.within.diagonal().any():
+        raise InputError(
+            "Each class has one row, which leaves no spread to estimate. Add more rows than classes."
+        )
+    most_axes = min(features.n_numeric, len(moments.classes) - 1)
+    if rule.rank is not None and rule.rank > most_axes:
+        raise InputError(
+            Option("rank"), f" is {rule.rank}, but there are only {most_axes} canonical axes. Lower it."
+        )
 
 
 def _prepare(moments: Moments, rule: Rule, features: Features, source: Source | None) -> Estimation:

@@ -13,19 +13,16 @@ from discrimen.errors import InputError
 from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.quadratic import squares
 from discrimen.gaussian.density.scoring import score_rows
+from discrimen.gaussian.fitting.downdate import downdate
 from discrimen.gaussian.fitting.estimate import SingularClassError
 from discrimen.gaussian.fitting.fit import Fit, fit_gaussian
 from discrimen.kernels.threads import row_blocks
 
+__all__ = ["downdate", "leave_one_out"]
+
 MAX_REFITS = 2_000
 # A row that leaves less than this share of a determinant takes the closed form's digits with it.
 _LEAST_REMAINDER = 1e-5
-
-
-def downdate(uu: Floats, ue: Floats, ee: Floats, step: Floats) -> tuple[Floats, Floats]:
-    """The distance uᵀ(A − step·eeᵀ)⁻¹u and the ratio |A − step·eeᵀ| / |A|, from inner products under A⁻¹."""
-    remainder = 1 - step * ee
-    return uu + step * ue**2 / remainder, remainder
 
 
 def leave_one_out(rows: Rows, fit: Fit) -> Floats:
@@ -33,10 +30,18 @@ def leave_one_out(rows: Rows, fit: Fit) -> Floats:
 
     Removing a row is a rank-one change to the covariance, unless the rule is one that mixes its entries.
     Those rules, and the few rows that dominate a direction, are refitted; the result is exact either way.
+    A selection of columns is repeated without each row, so `rows` has every column.
     """
-    rule = fit.estimation.rule
+    rule = fit.rule
     scores = np.full((len(rows), len(fit.priors)), np.nan)
-    if not (rule.shrinkage or rule.diagonal or rule.rank or rule.needs_rows or fit.screening.floor.any()):
+    if not (
+        rule.select
+        or rule.shrinkage
+        or rule.diagonal
+        or rule.rank
+        or rule.needs_rows
+        or fit.screening.floor.any()
+    ):
         for k in range(scores.shape[1]):
             members = np.flatnonzero(rows.labels.codes == k)
             _closed_form(rows.numbers, members, k, fit, scores)
@@ -44,8 +49,9 @@ def leave_one_out(rows: Rows, fit: Fit) -> Floats:
     pending = np.flatnonzero(np.isnan(scores).any(axis=1))
     if len(pending) > MAX_REFITS:
         raise InputError(
-            "leave_one_out has no closed form with shrinkage, diagonal, rank, covariance_estimator or a "
-            f"singular covariance, and refits at most {MAX_REFITS:,} rows. Use cross_val_predict instead."
+            "leave_one_out has no closed form with select, shrinkage, diagonal, rank, covariance_estimator "
+            f"or a singular covariance, and refits at most {MAX_REFITS:,} rows. "
+            "Use cross_val_predict instead."
         )
     for row in pending:
         scores[row] = _refit(rows, int(row), fit)
@@ -100,15 +106,16 @@ def _refit(rows: Rows, row: int, fit: Fit) -> Floats:
     scores = np.where(present, log_of(fit.priors), -np.inf)
     if np.isfinite(scores).sum() > 1:
         priors = fit.priors[present] / fit.priors[present].sum()
-        rule = fit.estimation.rule
-        rule = replace(rule, rank=rule.rank and min(rule.rank, int(present.sum()) - 1))
+        rule, features = (
+            fit.rule.with_rank_at_most(int(present.sum()) - 1),
+            (fit.selection or fit.estimation).features,
+        )
         try:
-            refitted = fit_gaussian(others, rule, fit.estimation.features, priors)
+            refitted = fit_gaussian(others, rule, features, priors, calibrate=False)
         except SingularClassError as error:
             raise SingularClassError(f"Without row {row}: ", *error.args) from None
-        scores[present] = score_rows(
-            refitted.scoring, Cells(rows.numbers[[row]]), log_of(priors), "relative"
-        )[0]
+        cells = Cells(refitted.estimation.features.narrow(rows.numbers[[row]]))
+        scores[present] = score_rows(refitted.scoring, cells, log_of(priors), "relative")[0]
     elif not np.isfinite(scores).any():
         raise InputError(f"Without row {row}, no class with a positive prior has rows. Change the priors.")
     return scores

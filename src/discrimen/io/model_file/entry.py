@@ -21,6 +21,8 @@ class Context:
     decoders: Mapping[str, Callable[["Entry"], Any]]
     n_classes: int = 0
     features: Features = field(default=Features(0))
+    # Parts by their text. One that is written twice is then one object, whose work need not be repeated.
+    decoded: dict[str, Any] = field(default_factory=dict)
 
 
 class Entry:
@@ -56,6 +58,11 @@ class Entry:
     def per_class(self, key: str) -> Floats:
         return self.array(key, self.n_classes, positive=True)
 
+    def priors(self, key: str) -> Floats:
+        priors = self.array(key, self.n_classes)
+        require((priors >= 0).all() and abs(priors.sum() - 1) < 1e-9, "its priors are not probabilities")
+        return priors
+
     def columns(self, key: str, among: int) -> Indices:
         """Ascending positions."""
         values = self.array(key, None)
@@ -89,7 +96,9 @@ class Entry:
         entry = Entry(fields, self.context)
         if (kind := entry.take("kind")) not in self.context.decoders:
             raise NewerError(f"a part of the unknown kind {kind!r}")
-        part = entry.finish(self.context.decoders[kind](entry))
+        if (text := repr(fields)) not in self.context.decoded:
+            self.context.decoded[text] = entry.finish(self.context.decoders[kind](entry))
+        part = self.context.decoded[text]
         require(isinstance(part, role), f"a part of kind {kind!r} is out of place")
         return part
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from discrimen.io.model_file.archive import ArchiveReader, NewerError
 
-_ADDED_KEYS = ("subset", "below_limit")
+_ADDED_KEYS = ("subset", "below_limit", "origin")
 
 
 def migrate(archive: ArchiveReader) -> dict[str, Any]:

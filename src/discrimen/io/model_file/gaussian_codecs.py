@@ -16,6 +16,7 @@ from discrimen.gaussian.density.rarity import Rarity
 from discrimen.gaussian.density.typicality import EmpiricalLaw, Law, MemberLaw, NormalLaw, Typicality
 from discrimen.io.model_file.archive import require
 from discrimen.io.model_file.entry import Entry
+from discrimen.io.model_file.origin_codecs import ORIGIN_CODECS
 
 
 def _densities(entry: Entry) -> Densities:
@@ -83,7 +84,7 @@ def _empirical_law(entry: Entry) -> EmpiricalLaw:
     return EmpiricalLaw(entry.number("level"), knots, entry.array("log_chances", len(knots)))
 
 
-GAUSSIAN_CODECS: dict[str, tuple[type, Callable[[Entry], Any]]] = {
+GAUSSIAN_CODECS: dict[str, tuple[type, Callable[[Entry], Any]]] = ORIGIN_CODECS | {
     "densities": (Densities, _densities),
     "profile": (Profile, _profile),
     "dense": (DenseFactor, _dense),

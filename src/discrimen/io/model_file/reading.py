@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from discrimen.classifier.classifier import Classifier
+from discrimen.classifier.origin import Origin
 from discrimen.classifier.parts import Scorer
 from discrimen.data.arrays import Labels
 from discrimen.data.below_limit import StandIns
@@ -51,12 +52,13 @@ def _classifier(archive: ArchiveReader) -> Classifier:
     entry = Entry(migrate(archive) if version == 1 else archive.manifest, Context(archive, decoders))
     classes, features = _classes(Entry(entry.take("classes"), entry.context)), _features(entry)
     entry.context = Context(archive, decoders, len(classes), features)
-    priors, notes = entry.array("priors", len(classes)), entry.values("notes", str)
-    require((priors >= 0).all() and abs(priors.sum() - 1) < 1e-9, "its priors are not probabilities")
+    priors, notes = entry.priors("priors"), entry.values("notes", str)
     require(notes, "it has no description")
     counts = None if entry.is_null("counts") else entry.per_class("counts")
     parts = entry.part("scorer", Scorer), entry.part("typicality", Typicality)
-    return entry.finish(Classifier(classes, priors, features, *parts, counts, notes))
+    origin = entry.optional_part("origin", Origin)
+    require(origin is None or (counts is not None and parts[0].densities_alone), "its origin is out of place")
+    return entry.finish(Classifier(classes, priors, features, *parts, counts, notes, origin))
 
 
 def _classes(entry: Entry) -> Labels:

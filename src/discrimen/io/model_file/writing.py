@@ -27,7 +27,7 @@ def write_classifier(classifier: Classifier, path: str | os.PathLike[str]) -> No
             for name, levels in zip(features.categorical, features.levels, strict=True)
         ],
     }
-    for name in ("priors", "counts", "scorer"):
+    for name in ("priors", "counts", "scorer", "origin"):
         manifest[name] = encode_part(getattr(classifier, name), archive)
     manifest["typicality"] = encode_part(classifier.yardstick, archive)
     with atomic_write(path) as file:

@@ -1,0 +1,88 @@
+"""A linear model as functions that a reader can apply by hand."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from discrimen.analysis.display import MOST_ROWS, Result, TextTable, figure
+from discrimen.classifier.classifier import Classifier
+from discrimen.data.arrays import Floats, Labels
+from discrimen.errors import listing
+from discrimen.model import Model
+
+_MOST_CLASSES = 12
+
+
+class Cut(NamedTuple):
+    """Two classes on their one canonical axis, where a row scores ``x @ coefficients + constant``."""
+
+    coefficients: Floats  # (n_features,)
+    constant: float
+    centroids: Floats  # (2,) the scores of the class means
+    score: float  # at which the classes are equally probable
+
+    @classmethod
+    def of(cls, classifier: Classifier, means: Floats) -> "Cut | None":
+        """None where no score divides the classes: they have one mean, or one has a prior of zero."""
+        coefficients, centre = classifier.axes.scalings[:, 0], classifier.axes.centre
+        centroids = (means - centre) @ coefficients
+        if centroids[0] == centroids[1] or not classifier.priors.all():
+            return None
+        score = centroids.mean() - (np.diff(classifier.log_priors) / np.diff(centroids)).item()
+        return cls(coefficients, -float(centre @ coefficients), centroids, float(score))
+
+    def in_words(self, classes: Labels) -> str:
+        low, high = (
+            f"{listing([classes[k]])} (centroid {figure(self.centroids[k])})"
+            for k in self.centroids.argsort()
+        )
+        return (
+            f"The cutting score is {figure(self.score)}, under the model's priors: a row scoring above it "
+            f"is classed as {high}, and one below it as {low}."
+        )
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Fisher(Result):
+    """Fisher's classification functions: a row belongs to the class whose function of it is largest."""
+
+    features: tuple[str, ...]
+    classes: Labels
+    weights: Floats  # (n_classes, n_features)
+    constants: Floats  # (n_classes,) with the log priors
+    cut: Cut | None  # for two classes
+
+    @classmethod
+    def of(cls, classifier: Classifier) -> "Fisher | None":
+        """None unless the model is linear."""
+        densities, model = classifier.scorer.densities_alone, Model(classifier)
+        if densities is None or not densities.is_linear:
+            return None
+        cut = Cut.of(classifier, densities.means) if len(classifier.classes) == 2 else None
+        return cls(classifier.features.names, classifier.classes, model.weights, model.intercepts, cut)
+
+    def _tables(self) -> Iterator[TextTable]:
+        names, classes = self.features[:MOST_ROWS], self.classes[:_MOST_CLASSES]
+        partly = "".join(
+            f" These are only the first {len(shown)} of {len(whole):,} {what}."
+            for shown, whole, what in ((names, self.features, "features"), (classes, self.classes, "classes"))
+            if len(shown) < len(whole)
+        )
+        terms = np.vstack([self.weights.T[:MOST_ROWS], self.constants])[:, :_MOST_CLASSES]
+        yield TextTable(
+            "Fisher's classification functions",
+            ["Feature", *classes],
+            [[name, *map(figure, row)] for name, row in zip([*names, "(constant)"], terms, strict=True)],
+            "For each class, multiply a row's values by the weights and add the constant, which includes the "
+            f"log of the prior. The largest sum gives the class.{partly}",
+        )
+        if self.cut is not None:
+            values = [*self.cut.coefficients[:MOST_ROWS], self.cut.constant]
+            yield TextTable(
+                "The model's discriminant function and cutting score",
+                ["Feature", "LD1"],
+                [[name, figure(value)] for name, value in zip([*names, "(constant)"], values, strict=True)],
+                self.cut.in_words(self.classes) + partly,
+            )

@@ -1,0 +1,107 @@
+"""How an LDA or QDA model was estimated: what new rows, intervals and canonical scores need to know.
+
+The scatters behind a model can mostly be had back from its factors, so only the others are kept.
+"""
+
+from dataclasses import asdict, dataclass, replace
+
+import numpy as np
+
+from discrimen.data.arrays import EPSILON, Floats, Labels
+from discrimen.gaussian.covariance.factors import DiagonalFactor, Factor, LowRankFactor
+from discrimen.gaussian.covariance.moments import Moments
+from discrimen.gaussian.covariance.rule import Rule
+from discrimen.gaussian.covariance.scatter import (
+    DenseScatter,
+    DiagonalScatter,
+    RootScatter,
+    Scatter,
+    triangular_root,
+)
+from discrimen.gaussian.density.densities import Densities
+from discrimen.gaussian.fitting.fit import Fit
+
+# Subtracting a ridge this many times a variance leaves that variance 12 digits.
+_MOST_RIDGE = 1e4
+
+
+@dataclass(frozen=True)
+class Origin:
+    rule: Rule | None  # None after a user's own estimator, which is code
+    priors: Floats  # those of the fit, about which the canonical axes are taken
+    has_given_priors: bool
+    unit: Floats  # as in `Moments`
+    precision: Floats
+    scatters: tuple[Scatter, ...]  # none if the factors hold them, or if they would not do for a refit
+
+    @classmethod
+    def of(cls, fit: Fit) -> "Origin":
+        moments, rule = fit.estimation.moments, fit.rule
+        is_needed = not (rule.needs_rows or rule.select or _factors_hold_scatters(fit))
+        options = {
+            name: np.asarray(value).item()
+            for name, value in asdict(replace(rule, covariance_estimator=None)).items()
+        }
+        return cls(
+            None if rule.covariance_estimator else Rule(**options),
+            fit.priors,
+            fit.has_given_priors,
+            moments.unit,
+            moments.precision,
+            tuple(map(_without_rows, moments.scatters)) if is_needed else (),
+        )
+
+    def moments(self, classes: Labels, weight: Floats, densities: Densities) -> Moments:
+        """Of the training rows, for a rule that needs nothing more of them."""
+        assert self.rule is not None
+        scatters = self.scatters or _scatters(self.rule, weight, densities)
+        return Moments(self.rule.form, classes, weight, densities.means, scatters, self.unit, self.precision)
+
+
+def _factors_hold_scatters(fit: Fit) -> bool:
+    """Whether each covariance is one whole scatter, times a number and plus a ridge that can be taken off."""
+    rule, moments, screening = fit.rule, fit.estimation.moments, fit.screening
+    if 0 < rule.pooling < 1 or len(screening.kept) < len(screening.floor) or (moments.unit != 1).any():
+        return False
+    if not (_multiples(rule, moments.weight) > 0).all():
+        return False
+    if all(isinstance(factor, LowRankFactor) for factor in fit.densities.factors):
+        return True
+    covariances = rule.covariances(moments) if rule.adds_ridge else ()
+    return not screening.floor.any() and all(
+        (covariance.ridge <= _MOST_RIDGE * covariance.scatter.diagonal()).all() for covariance in covariances
+    )
+
+
+def _multiples(rule: Rule, weight: Floats) -> Floats:
+    """Of its scatter in each covariance."""
+    own_multiples, pooled_multiple = rule.blend(weight)
+    multiples = np.array([pooled_multiple]) if rule.shared else own_multiples
+    return multiples * (1 - rule.fixed_shrinkage) * (1 - rule.reg_param)
+
+
+def _scatters(rule: Rule, weight: Floats, densities: Densities) -> tuple[Scatter, ...]:
+    pairs = zip(densities.factors, _multiples(rule, weight), strict=True)
+    scatters = tuple(_without_ridge(factor, rule).times(1 / multiple) for factor, multiple in pairs)
+    if rule.diagonal and rule.shared:  # Diagonal moments are by class, and this rule takes only their sum.
+        return tuple(scatters[0].times(share) for share in weight / weight.sum())
+    return scatters
+
+
+def _without_ridge(factor: Factor, rule: Rule) -> Scatter:
+    if isinstance(factor, LowRankFactor):
+        spectrum, directions = np.linalg.eigh(factor.excess)
+        spectrum[spectrum < len(spectrum) * EPSILON * spectrum.max()] = 0
+        return RootScatter((directions * np.sqrt(spectrum)).T @ factor.basis.T * factor.scale)
+    # Shrinkage leaves the mean variance as it was.
+    variances = factor.variances()
+    ridge = rule.fixed_shrinkage * (variances.mean() - rule.reg_param) + rule.reg_param
+    if isinstance(factor, DiagonalFactor):
+        return DiagonalScatter(variances - ridge)
+    root = RootScatter(factor.colour(np.eye(factor.size)))
+    return DenseScatter(root.dense() - ridge * np.eye(factor.size)) if ridge else root
+
+
+def _without_rows(scatter: Scatter) -> Scatter:
+    """The root of wide data is its centred rows, which a model file should not give away."""
+    return RootScatter(triangular_root(scatter.rows)) if isinstance(scatter, RootScatter) else scatter

@@ -1,0 +1,97 @@
+"""Giving a fitted LDA or QDA model more rows, with the result of one fit to them all."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, cast
+
+import numpy as np
+
+from discrimen.bayes.priors import Priors
+from discrimen.classifier.classifier import Classifier
+from discrimen.classifier.origin import Origin
+from discrimen.data.arrays import Labels
+from discrimen.data.coded import MISSING, Coded, encode
+from discrimen.data.labels import find_labels, label_text
+from discrimen.data.rows import Changed, Rows, Source, Summary
+from discrimen.errors import InputError, Option, listing
+from discrimen.gaussian.covariance.moments import Moments
+from discrimen.gaussian.covariance.rule import Rule
+from discrimen.gaussian.fitting.fit import fit_moments
+
+
+def update(
+    classifier: Classifier, source: Source, priors: Priors | None, *, declared: bool = False
+) -> Classifier:
+    """`source` has the model's columns. `declared` labels are classes by the user's word."""
+    origin, rule = updatable(classifier)
+    assert classifier.counts is not None
+    earlier = origin.moments(classifier.classes, classifier.counts, classifier.yardstick.densities)
+    everything = _AfterEarlier(earlier, Changed(source, partial(_spelled_as, classifier.classes)))
+    moments = everything.summarise(partial(Moments.of, form=rule.form))
+    new = np.setdiff1d(moments.classes, classifier.classes)
+    if priors is None and origin.has_given_priors:
+        if new.size:
+            raise InputError(
+                f"The model's priors were given, and it has none for the new class {listing(new)}. Give ",
+                Option("priors"),
+                f" for all of {listing(moments.classes)}.",
+            )
+        priors = classifier.priors
+    features = replace(classifier.features, has_declared_classes=declared or not new.size)
+    fit = fit_moments(moments, rule, features, priors, everything)
+    fit.warn()
+    return Classifier.of_fit(fit)
+
+
+def updatable(classifier: Classifier) -> tuple[Origin, Rule]:
+    """Refuse a model whose fit cannot be carried on."""
+    origin = classifier.origin_for("take more rows")
+    if origin.rule is None:
+        needs_rows = Option("covariance_estimator")
+    elif origin.rule.select:
+        needs_rows = Option("select", origin.rule.select)
+    elif origin.rule.needs_rows:
+        needs_rows = Option("shrinkage", "auto")
+    else:
+        return origin, origin.rule
+    raise InputError(
+        "This model cannot take more rows: it was fitted with ",
+        needs_rows,
+        ", which needs the earlier rows too. Fit it again to all the rows.",
+    )
+
+
+@dataclass(frozen=True)
+class _AfterEarlier:
+    """A source of moments alone: those of rows that are gone, merged with those of new ones."""
+
+    earlier: Moments
+    source: Source
+
+    def summarise(self, summary_of: Callable[[Rows], Summary]) -> Summary:
+        return cast(Summary, self.earlier.merge(cast(Moments, self.source.summarise(summary_of))))
+
+
+def _spelled_as(classes: Labels, rows: Rows) -> Rows:
+    """Labels as the model has them, since one table's 1 may be another's "1" or 1.0."""
+    labels, known = rows.labels.levels.tolist(), classes.tolist()
+    spelled = [
+        _like(known[0], label) if k == MISSING else known[k]
+        for label, k in zip(labels, find_labels(labels, known), strict=True)
+    ]
+    levels, positions = encode(np.array(spelled, object if classes.dtype.kind == "O" else None))
+    return replace(rows, labels=Coded(levels, rows.labels.recode(positions)))
+
+
+def _like(known: Any, label: Any) -> Any:
+    if isinstance(known, str):
+        return label if isinstance(label, str) else label_text(label)
+    with suppress(TypeError, ValueError):
+        if label_text(converted := type(known)(label)) == label_text(label):
+            return converted
+    raise InputError(
+        f"The new class {listing([label])} differs in type from the model's, such as {listing([known])}. "
+        "Give labels of that type, or fit the model again to all the rows."
+    )

@@ -1,0 +1,75 @@
+"""`discrimen update`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from discrimen.cli.display.messages import say
+from discrimen.cli.flags.columns import Target
+from discrimen.cli.flags.files import PRIORS, DataFiles, ModelFile
+from discrimen.cli.flags.reading import Reading
+from discrimen.errors import InputError, counted, listing
+
+
+def update(
+    *,
+    model: ModelFile,
+    data: DataFiles,
+    target: Target,
+    output: Annotated[
+        str, Option("--output", "-o", metavar="MODEL", help="The model file to write, which may be the same.")
+    ],
+    weight: Annotated[
+        str | None, Option(metavar="COL", help="A column that says how many cases each row stands for.")
+    ] = None,
+    categorical: Annotated[
+        str | None, Option(metavar="COL", help="The target, if its values are classes that do not look it.")
+    ] = None,
+    priors: Annotated[
+        str | None,
+        Option(
+            metavar=f"{PRIORS}|equal", help="Each class's prior. Needed if a new class joins given priors."
+        ),
+    ] = None,
+    reading: Reading,
+) -> None:
+    """Give an LDA or QDA model new rows, and new classes."""
+    from discrimen.classifier.update import updatable
+    from discrimen.classifier.update import update as updated
+    from discrimen.cli.flags.lists import parse_priors
+    from discrimen.io.model_file import read_classifier, write_classifier
+    from discrimen.io.rows.layout import Roles
+    from discrimen.io.rows.new_rows import _numeric_columns as numeric_columns
+    from discrimen.io.rows.training import Training
+    from discrimen.io.tables import refuse_overwrite
+
+    refuse_overwrite(output, data)
+    if output == "-":
+        raise InputError("Cannot write the model to '-'. Name a file.")
+    earlier, given = read_classifier(model), None if priors is None else parse_priors(priors)
+    updatable(earlier)
+    with reading.open(data) as table:
+        target, weight = table.find(target), weight and table.find(weight)
+        if categorical is not None and table.find(categorical) != target:
+            raise InputError(f"Here --categorical can only name the target, {target!r}. Leave it out.")
+        columns = numeric_columns(table, earlier.features, {target, weight or target})
+        roles = Roles(
+            target, weight, features=[*map(table.find, columns)], categorical=[target] if categorical else []
+        )
+        training = Training(table, roles, complete_only=True, stand_ins=earlier.features.below_limit)
+        classifier = training.fit(
+            lambda source, _: updated(earlier, source, given, declared=bool(categorical))
+        )
+    write_classifier(classifier, output)
+
+    assert classifier.counts is not None
+    assert earlier.counts is not None
+    for note in training.left_out.notes:
+        say(note)
+    if new := sorted(set(classifier.classes.tolist()) - set(earlier.classes.tolist())):
+        say(f"New classes: {listing(new)}.")
+    say(
+        f"Wrote {output}: {len(classifier.classes):,} classes, from "
+        f"{counted(earlier.counts.sum(), 'earlier row')} and "
+        f"{counted(classifier.counts.sum() - earlier.counts.sum(), 'new row')}."
+    )

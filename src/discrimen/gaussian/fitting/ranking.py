@@ -1,0 +1,63 @@
+"""Ranking the columns of wide data by shrunken, decorrelated t-scores (Zuber and Strimmer's CAT scores)."""
+
+import numpy as np
+
+from discrimen.data.arrays import EPSILON, Floats, Indices
+from discrimen.data.rows import Rows
+from discrimen.gaussian.covariance.moments import Moments
+from discrimen.gaussian.fitting.screening import screen
+
+# Correlations come from at most this many rows, since their cost grows as its square.
+_MOST_ROWS = 500
+_LEAST_SHRINKAGE = 0.01
+
+
+def rank_columns(moments: Moments, rows: Rows) -> Indices:
+    """The columns that vary, the most telling first. `rows` are some or all of those behind the moments."""
+    screening = screen(moments, thorough=False)
+    separating = np.flatnonzero(screening.floor)
+    varying = np.setdiff1d(screening.kept, separating)
+    if not varying.size:
+        return separating
+    shares, means = moments.frequencies, (moments.mean / moments.unit)[:, varying]
+    freedom = max(float(moments.weight.sum()) - len(shares), 1.0)
+    deviations = np.sqrt(_moderated(moments.within_squares[varying], freedom))
+    scores = (means - shares @ means) / deviations * np.sqrt(shares)[:, None]
+
+    rows = rows.take(slice(None, None, 1 + (len(rows) - 1) // _MOST_ROWS))
+    codes = rows.labels.recode(np.searchsorted(moments.classes, rows.labels.levels))
+    residuals = ((rows.numbers / moments.unit)[:, varying] - means[codes]) * np.sqrt(rows.frequencies)[
+        :, None
+    ]
+    strength = (_decorrelated(scores, residuals, len(shares)) ** 2).sum(axis=0)
+    return np.concatenate([separating, varying[np.argsort(-strength, kind="stable")]])
+
+
+def _moderated(variances: Floats, freedom: float) -> Floats:
+    """Pull log variances together as far as chance explains their spread, but by two standard errors at most.
+
+    The limit protects a column in units of its own.
+    """
+    logs, error = np.log(variances), np.sqrt(2 / freedom)
+    pull = (logs.mean() - logs) * error**2 / max(logs.var(), error**2)
+    moderated: Floats = variances * np.exp(pull.clip(-2 * error, 2 * error))
+    return moderated
+
+
+def _decorrelated(scores: Floats, residuals: Floats, n_classes: int) -> Floats:
+    """Multiply by the inverse root of the correlations, shrunk to I by Schäfer and Strimmer's amount."""
+    norms = np.linalg.norm(residuals, axis=0)
+    z = residuals / np.where(norms > 0, norms, 1.0)
+    n_rows, squares = len(z), z**2
+    spectrum, basis = np.linalg.eigh(z @ z.T)
+    off_diagonal = spectrum @ spectrum - np.count_nonzero(norms)
+    products = (squares.sum(axis=1) ** 2).sum() - (squares**2).sum()
+    sampling_error = (products - off_diagonal / n_rows) * n_rows / max(n_rows - n_classes - 1, 1)
+    if off_diagonal <= max(sampling_error, np.sqrt(EPSILON)):
+        return scores
+    amount = max(sampling_error / off_diagonal, _LEAST_SHRINKAGE)
+    # (1/√(a + (1 − a)s) − 1/√a) / s for each eigenvalue s, in a form that holds at s = 0.
+    root = np.sqrt(amount + (1 - amount) * spectrum.clip(min=0))
+    gains = (amount - 1) / (root * np.sqrt(amount) * (root + np.sqrt(amount)))
+    decorrelated: Floats = scores / np.sqrt(amount) + (scores @ z.T @ basis * gains) @ basis.T @ z
+    return decorrelated

@@ -1,0 +1,128 @@
+"""Choosing LDA's columns inside the fit, so that any validation of the fit repeats the choice."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeAlias
+
+import numpy as np
+
+from discrimen.bayes.posterior import log_softmax
+from discrimen.data.arrays import Floats, Indices
+from discrimen.data.cells import Cells
+from discrimen.data.features import Features
+from discrimen.data.rows import Changed, Rows, Source
+from discrimen.data.sample import Sample
+from discrimen.errors import InputError, Option, counted
+from discrimen.gaussian.covariance.moments import Moments
+from discrimen.gaussian.covariance.rule import Rule
+from discrimen.gaussian.density.densities import Densities
+from discrimen.gaussian.density.scoring import score_rows
+from discrimen.gaussian.fitting.doubts import Doubt
+from discrimen.gaussian.fitting.estimate import all_constant
+from discrimen.gaussian.fitting.folds import folds
+from discrimen.gaussian.fitting.ranking import rank_columns
+from discrimen.gaussian.fitting.sweeps import Steps, Thresholds, sweep_stepwise
+
+DensitiesOf: TypeAlias = Callable[[Rows, Rule], Densities]
+
+# The numbers of columns that a sparse selection tries.
+_SIZES = np.unique(np.geomspace(1, 256, 21).round().astype(np.intp))
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The chosen columns, and the fit as it was asked for."""
+
+    columns: Indices  # in order of entry, or of rank
+    rule: Rule
+    features: Features
+    means: Floats  # (n_classes, n_features) of all columns
+    steps: Steps | None = None
+
+    @property
+    def note(self) -> str:
+        how = (
+            "by decorrelated t-scores and held-out log loss" if self.steps is None else "stepwise by Wilks' Λ"
+        )
+        among = counted(self.features.n_numeric, "feature")
+        return f"Selected {len(self.columns):,} of {among}, {how}: {self.features.list(self.columns)}."
+
+    def doubts(self) -> Iterator[Doubt]:
+        if self.steps is not None and self.steps.separating.size:
+            yield (untestable(self.steps, self.features),)
+        if self.steps is not None and not self.steps.selected.size:
+            yield (
+                f"No feature was significant enough to enter, so the model has only the best one, "
+                f"{self.features.list(self.columns)}. Expect it to do little better than the priors.",
+            )
+
+
+def untestable(steps: Steps, features: Features) -> str:
+    return (
+        f"Column {features.list(steps.separating)} has no spread within classes but differs between them, so "
+        "it cannot be tested and was passed over. Check whether it gives the label away."
+    )
+
+
+def select(
+    moments: Moments,
+    sample: Sample,
+    rule: Rule,
+    features: Features,
+    densities_of: DensitiesOf,
+    size: int | None,
+) -> Selection:
+    """A sparse selection takes `size` columns, or if that is None as many as predict best."""
+    steps = None
+    if rule.select == "stepwise":
+        steps = sweep_stepwise(moments, Thresholds())
+        columns = steps.selected if steps.selected.size else _best_alone(moments)
+    else:
+        columns = rank_columns(moments, sample.rows)
+        if columns.size:
+            columns = columns[: size or _best_size(sample, moments, rule, densities_of)]
+    if not columns.size:
+        raise all_constant()
+    return Selection(columns, rule, features, moments.mean, steps)
+
+
+def narrowed(source: Source, columns: Indices) -> Source:
+    """The source with just these columns, in their present order."""
+    change = partial(_take, columns=np.sort(columns))
+    return change(source) if isinstance(source, Rows) else Changed(source, change)
+
+
+def _take(rows: Rows, columns: Indices) -> Rows:
+    return replace(rows, numbers=rows.numbers.take(columns, axis=1))
+
+
+def _best_alone(moments: Moments) -> Indices:
+    forward = sweep_stepwise(moments, Thresholds(enter=1.0, remove=None, tolerance=1.0))
+    return np.append(forward.selected, forward.separating)[:1]
+
+
+def _best_size(sample: Sample, moments: Moments, rule: Rule, densities_of: DensitiesOf) -> int:
+    """The number of top columns with the least log loss on held-out rows. Each fold ranks for itself."""
+    sizes = np.unique(_SIZES.clip(max=len(moments.unit))).tolist()
+    weights, losses = sample.standing_for(moments.weight), []
+    for others, held, codes in folds(sample):
+        ranked = rank_columns(Moments.of(others, "diagonal"), others)
+        log_priors = np.log(moments.frequencies[np.searchsorted(moments.classes, others.labels.levels)])
+        losses.append(np.full(len(sizes), np.inf))
+        for i, columns in enumerate(ranked[:size] for size in sizes):
+            try:
+                densities = densities_of(_take(others, columns), rule.on_selected(len(columns)))
+            except InputError:  # Too few rows for this many columns.
+                break
+            scores = score_rows(
+                densities, Cells(sample.rows.numbers[np.ix_(held, columns)]), log_priors, "relative"
+            )
+            losses[-1][i] = -weights[held] @ log_softmax(scores)[np.arange(len(held)), codes]
+    if not losses or not np.isfinite(total := np.sum(losses, axis=0)).any():
+        raise InputError(
+            Option("select", "sparse"),
+            " judges features on held-out rows, and there are too few to hold any out. "
+            "Give each class three or more rows, in several groups if there are groups.",
+        )
+    return int(sizes[total.argmin()])
