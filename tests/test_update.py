@@ -95,7 +95,7 @@ def test_given_priors_stay_and_a_new_class_needs_its_own(tmp_path):
     for model in (LDA(priors=[0.5, 0.5]).fit(X[old], y[old]), LDA().fit(X[old], y[old]).with_priors("equal")):
         model = saved(model, tmp_path)
         assert_close(model.update(X[y == 0], y[y == 0]).priors, [0.5, 0.5])
-        with pytest.raises(dn.InputError, match="new class 2. Give priors"):
+        with pytest.raises(dn.InputError, match=r"new class 2\. Give priors"):
             model.update(X[~old], y[~old])
         updated = model.update(X[~old], y[~old], priors=priors)
         assert_close(updated.predict_proba(X), LDA(priors=priors).fit(X, y).predict_proba(X))

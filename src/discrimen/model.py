@@ -16,9 +16,9 @@ from discrimen.classifier.explanation import Explanation, explain
 from discrimen.classifier.parameters import from_parameters
 from discrimen.data.arrays import Floats, Labels, output_type
 from discrimen.data.cells import Cells
-from discrimen.data.features import is_categorical
 from discrimen.data.labels import read_labels
 from discrimen.data.rows import Rows, read_weights
+from discrimen.data.target import is_categorical
 from discrimen.errors import listing
 from discrimen.gaussian.density.linear import LinearForm
 

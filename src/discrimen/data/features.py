@@ -151,8 +151,3 @@ class Features:
 def unseen_message(unseen: set[tuple[str, str]]) -> str:
     pairs = listing(f"{name}={level}" for name, level in sorted(unseen))
     return f"Levels that the model has not seen count as missing: {pairs}."
-
-
-def is_categorical(y: Any) -> bool:
-    """Whether labels have pandas' or Polars' categorical type, which declares them classes."""
-    return type(getattr(y, "dtype", None)).__name__ in ("CategoricalDtype", "Categorical", "Enum")

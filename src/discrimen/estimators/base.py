@@ -17,11 +17,11 @@ from discrimen.data.arrays import Floats, as_real
 from discrimen.data.cells import Cells
 from discrimen.data.coded import Coded
 from discrimen.data.features import Features
-from discrimen.data.features import is_categorical as is_categorical
 from discrimen.data.labels import read_labels
 from discrimen.data.records import is_records
 from discrimen.data.rows import Rows, Source, read_groups, read_weights
 from discrimen.data.spelling import warn_about_spelling
+from discrimen.data.target import is_categorical
 from discrimen.errors import InputError
 from discrimen.model import Model, Predictor
 

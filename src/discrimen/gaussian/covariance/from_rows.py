@@ -1,7 +1,7 @@
 """Class scatters that need a second look at the rows: Ledoit-Wolf, and a user's own estimator."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -38,17 +38,11 @@ def ledoit_wolf(source: Source, moments: Moments) -> list[Covariance]:
 
 def custom(source: Source, moments: Moments, estimate: Callable[[Floats], Floats]) -> list[Covariance]:
     """Call `estimate` on the rows of each class."""
-    if not isinstance(source, Rows) or (source.frequencies % 1).any():
-        raise InputError(
-            "covariance_estimator cannot be combined with a fractional sample_weight or with data in chunks, "
-            "because it takes the rows of a class whole and at once. Use shrinkage instead."
-        )
-    n_features = len(moments.unit)
+    rows, n_features = as_copies(source), len(moments.unit)
     check_memory(len(moments.classes), n_features)
     scatters = []
     for label, weight in zip(moments.classes, moments.weight, strict=True):
-        own = source.take(source.labels.codes == np.searchsorted(source.labels.levels, label))
-        members = own.numbers.repeat(own.frequencies.astype(np.intp), axis=0)
+        members = rows.numbers[rows.labels.codes == np.searchsorted(rows.labels.levels, label)]
         matrix = np.atleast_2d(as_floats(estimate(members.astype(np.float64)), "The estimated covariance"))
         if matrix.shape != (n_features, n_features) or not np.isfinite(matrix).all():
             raise InputError(
@@ -57,6 +51,18 @@ def custom(source: Source, moments: Moments, estimate: Callable[[Floats], Floats
             )
         scatters.append(Covariance.of(DenseScatter(matrix).stretch(1 / moments.unit).times(weight)))
     return scatters
+
+
+def as_copies(source: Source) -> Rows:
+    """The rows as a user's estimator needs them: all at once, and repeated in place of weights."""
+    if not isinstance(source, Rows) or (source.frequencies % 1).any():
+        raise InputError(
+            "covariance_estimator cannot be combined with a fractional sample_weight or with data in chunks, "
+            "because it takes the rows of a class whole and at once. Use shrinkage instead."
+        )
+    if source.weights is None:
+        return source
+    return replace(source.take(np.arange(len(source)).repeat(source.weights.astype(np.intp))), weights=None)
 
 
 @dataclass(frozen=True)

@@ -72,9 +72,9 @@ class Rule:
         return self.shrinkage == "auto" or self.covariance_estimator is not None
 
     @property
-    def follows_hotelling(self) -> bool:
-        """Whether theory gives the law of a new row's distance, exactly or for a blend nearly."""
-        return not (self.adds_ridge or self.diagonal or self.covariance_estimator or self.select)
+    def is_regularised(self) -> bool:
+        """Whether it makes anything but sample covariances and blends of them."""
+        return bool(self.adds_ridge or self.diagonal or self.covariance_estimator)
 
     @property
     def form(self) -> Form:

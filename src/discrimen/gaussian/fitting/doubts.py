@@ -1,12 +1,11 @@
 """What a user should know of a covariance that could be fitted, but only just."""
 
 from collections.abc import Iterator
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from discrimen.errors import Option, listing
-from discrimen.gaussian.covariance.factors import DenseFactor
 from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.fitting.estimate import REGULARISE, Estimation
 from discrimen.gaussian.fitting.screening import Screening
@@ -36,14 +35,9 @@ def singularities(estimation: Estimation, screening: Screening) -> Iterator[Doub
 def near_collinearity(estimation: Estimation, densities: Densities, screening: Screening) -> Iterator[Doubt]:
     """A column's tolerance, 1 / (Σ_jj·Σ⁻¹_jj), is the share of its variance that others leave unexplained."""
     moments, rule, kept = estimation.moments, estimation.rule, densities.kept
-    if rule.adds_ridge or screening.floor.any() or not isinstance(densities.factors[0], DenseFactor):
+    if rule.adds_ridge or rule.diagonal or screening.floor.any():
         return
-    inflation = []
-    for covariance, factor in zip(
-        rule.covariances(moments, estimation.scatters), densities.factors, strict=True
-    ):
-        whitener = cast(DenseFactor, factor.stretch(1 / moments.unit[kept])).whitener
-        inflation.append(np.einsum("ij,ij->j", whitener, whitener) * covariance.variances()[kept])
+    inflation = [c.variances()[kept] * precisions for c, precisions in estimation.precisions(densities)]
     collinear = np.array(inflation) * _LEAST_TOLERANCE > 1
     if collinear.any():
         where = "classes" if densities.shared else f"class {listing(moments.classes[collinear.any(axis=1)])}"

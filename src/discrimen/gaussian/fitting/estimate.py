@@ -1,6 +1,6 @@
 """From moments and a rule to class densities."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,12 +10,12 @@ from discrimen.data.arrays import Floats, Indices
 from discrimen.data.features import Features
 from discrimen.errors import AUTOMATIC, InputError, Option, listing
 from discrimen.gaussian.covariance.covariance import Covariance
-from discrimen.gaussian.covariance.factors import Factor
+from discrimen.gaussian.covariance.factors import DenseFactor, Factor
 from discrimen.gaussian.covariance.moments import Moments
 from discrimen.gaussian.covariance.rule import Rule
 from discrimen.gaussian.covariance.scatter import DiagonalScatter
 from discrimen.gaussian.density.densities import Densities
-from discrimen.gaussian.density.quadratic import Profile
+from discrimen.gaussian.density.quadratic import Profile, squares
 from discrimen.gaussian.density.typicality import NormalLaw
 from discrimen.gaussian.fitting.screening import (
     COMFORTABLE_NOISE,
@@ -101,6 +101,22 @@ class Estimation:
         if plain and (spread > 0).all() and (bias**2 > (n_kept - 1) * spread).all():
             return NormalLaw(bias * weight / (weight + 1), bias**2 / spread)
         return NormalLaw(weight / (weight + 1))
+
+    def has_slight_ridge(self, densities: Densities) -> bool:
+        """Whether the ridge lowers a usual squared distance by under a tenth of its standard deviation."""
+        if not all(isinstance(factor, DenseFactor) for factor in densities.factors):
+            return False
+        limit = 0.1 * np.sqrt(2 * len(densities.kept))
+        return all(
+            c.ridge[densities.kept] @ precisions < limit for c, precisions in self.precisions(densities)
+        )
+
+    def precisions(self, densities: Densities) -> Iterator[tuple[Covariance, Floats]]:
+        """Each covariance that has a dense factor, with the diagonal of its inverse over the kept columns."""
+        covariances = self.rule.covariances(self.moments, self.scatters)
+        for covariance, factor in zip(covariances, densities.factors, strict=True):
+            if isinstance(factor, DenseFactor):
+                yield covariance, squares(factor.stretch(1 / self.moments.unit[densities.kept]).whitener.T)
 
     def _screen(self, thorough: bool) -> Screening:
         screening = screen(self.moments, thorough=thorough)

@@ -53,6 +53,14 @@ class Fit:
         return CanonicalAxes.of(self.densities, self.priors)
 
     @cached_property
+    def follows_hotelling(self) -> bool:
+        """Whether theory gives the law of distances: exactly, or for a blend or a slight ridge nearly."""
+        rule = self.rule
+        if rule.diagonal or rule.covariance_estimator or rule.select:
+            return False
+        return not rule.adds_ridge or self.estimation.has_slight_ridge(self.densities)
+
+    @cached_property
     def law(self) -> NormalLaw | MemberLaw:
         return self.member_law or self.estimation.law(len(self.screening.kept))
 
@@ -60,7 +68,7 @@ class Fit:
     def notes(self) -> tuple[str, ...]:
         notes = [self.estimation.rule.describe(), *([self.selection.note] if self.selection else [])]
         notes += [note for note, *_ in (*singularities(self.estimation, self.screening), *self._doubts)]
-        if isinstance(self.law, NormalLaw) and (self.law.freedom is None or not self.rule.follows_hotelling):
+        if isinstance(self.law, NormalLaw) and (self.law.freedom is None or not self.follows_hotelling):
             notes.append("Typicality only ranks rows here: no held-out rows have made it a probability.")
         return tuple(notes)
 
@@ -83,13 +91,16 @@ def fit_gaussian(
     """Unless `calibrate`, no rows are held out for typicality's sake."""
     if isinstance(source, Rows) and source.weights is None and not features.has_declared_classes:
         check_not_identifier(len(source.labels.levels), len(source))
-    if not rule.select and (rule.follows_hotelling or not calibrate):
+    if not rule.select and not (calibrate and rule.is_regularised):
         return fit_moments(
             source.summarise(partial(Moments.of, form=rule.form)), rule, features, priors, source
         )
     survey = source.summarise(partial(_Survey.of, form=rule.form))
     fit = _fit_survey(survey, rule, features, priors, source)
-    return replace(fit, member_law=_calibrate(fit, survey.sample)) if calibrate else fit
+    if not calibrate or fit.follows_hotelling:
+        return fit
+    sample = Sample.of(from_rows.as_copies(source)) if rule.covariance_estimator else survey.sample
+    return replace(fit, member_law=_calibrate(fit, sample))
 
 
 class _Survey(NamedTuple):
