@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from table_files import read, save, save_workbook
 
 from discrimen.errors import InputError
-from discrimen.io.tables import open_table, read_loss_cells
+from discrimen.io.tables import ReadOptions, open_table, read_loss_cells
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=200)
 PIECES = [
@@ -21,6 +21,8 @@ PIECES = [
     "1,234",
     "2.5",
     "NA",
+    "ND",
+    "<",
     "Total",
     "sep=",
     "action",
@@ -29,8 +31,8 @@ PIECES = [
 ]
 
 
-def read_everything(path):
-    with suppress(InputError), open_table(path) as table:
+def read_everything(path, **options):
+    with suppress(InputError), open_table(path, ReadOptions(**options)) as table:
         numeric = [name for name in table.columns if table.is_numeric(name)]
         for batch in table.batches(numeric, table.columns, table.columns, table.columns):
             batch.place(len(batch) - 1)
@@ -42,6 +44,18 @@ def read_everything(path):
 @given(st.lists(st.sampled_from(PIECES), max_size=40).map("".join) | st.binary(max_size=40))
 def test_any_text_is_read_or_refused(content):
     read_everything(save(content))
+
+
+@seeded
+@given(
+    st.lists(st.sampled_from(PIECES), max_size=40).map("".join),
+    st.sampled_from([None, 0, 2]),
+    st.sampled_from([None, "spaces"]),
+    st.booleans(),
+)
+def test_any_text_is_read_or_refused_in_any_layout(content, header_line, delimiter, transpose):
+    options = {"header_line": header_line, "delimiter": delimiter, "transpose": transpose}
+    read_everything(save(content), below_limit="half", **options)
 
 
 @pytest.mark.parametrize("name", ["t.parquet", "t.xlsx"])

@@ -1,7 +1,7 @@
 import openpyxl
 import pytest
 from support import ROOT
-from table_files import read, save_workbook
+from table_files import read, save, save_workbook
 
 from discrimen.errors import DiscrimenWarning, InputError
 
@@ -70,6 +70,12 @@ def test_labels_merged_above_cases_in_columns():
 def test_an_old_workbook():
     rows = read(ROOT / "tests/fixtures/tables/merged.xls")
     assert (rows.numbers, rows.labels) == ([[1.5, 2], [3, 4], [5, 6.25]], ["a", "a", "b"])
+
+
+def test_damage_that_makes_the_library_panic_is_refused():
+    whole = (ROOT / "tests/fixtures/tables/merged.xls").read_bytes()
+    with pytest.raises(InputError, match="not a readable workbook"):
+        read(save(whole[:1987] + b"\0" + whole[1988:], "t.xls"))
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ class SpssOrStata(TableFile):
                 f"{name} is not a readable {'SPSS' if is_spss else 'Stata'} file ({error}). Save it again, "
                 "or name its --encoding."
             ) from None
-        self.name, self.names = name, Names(list(data), name, name)
+        self.name, self.names = name, Names([field or "" for field in data], name, name)
         self.style = NumberStyle(options.decimal or ".", options.decimal is not None, options.missing)
         self.votes = np.ones(len(data), int)
         self._columns: dict[int, Arrow] = {}

@@ -50,7 +50,9 @@ class Workbook(Grid):
                 _refuse_too_large(path, name)
             with path.open("rb") as file:
                 self._sheet = _choose_sheet(CalamineWorkbook.from_filelike(file), name, options.sheet)
-        except _DAMAGE as error:
+        except BaseException as error:
+            if not (isinstance(error, _DAMAGE) or _is_panic(error)):
+                raise
             raise InputError(
                 f"{name} is not a readable workbook ({error}). Save it again without a password, or unzip an "
                 "archive."
@@ -92,8 +94,8 @@ class Workbook(Grid):
             for values in self._sheet.iter_rows():
                 yield values
                 line += 1
-        except BaseException as error:  # A panic in Rust is no Exception, and its class cannot be imported.
-            if not isinstance(error, OverflowError | ValueError) and type(error).__name__ != "PanicException":
+        except BaseException as error:
+            if not (isinstance(error, OverflowError | ValueError) or _is_panic(error)):
                 raise
             raise InputError(
                 f"{self.place(line)} has a cell formatted as a date or time, whose number cannot be one. "
@@ -107,6 +109,11 @@ class Workbook(Grid):
         body = self.rows(self.header_line + 1)
         while rows := list(islice(body, _BLOCK_CELLS // self.width)):
             yield from self.block_of_rows(rows, rows[-1].line / (self._sheet.total_height + 1))
+
+
+def _is_panic(error: BaseException) -> bool:
+    """A panic in calamine's Rust is no `Exception`, and its class cannot be imported."""
+    return type(error).__name__ == "PanicException"
 
 
 def _choose_sheet(book: CalamineWorkbook, name: str, wanted: str | None) -> CalamineSheet:
