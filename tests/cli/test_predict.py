@@ -175,3 +175,62 @@ def test_losses_by_row_capacity_and_sets_are_the_librarys(run, write, folder, sm
     assert_close(table.expected_loss, decision.risk)
     sets = dn.prediction_sets(*[model.predict_proba(rows)] * 2, y, method="adaptive")
     assert list(table.set) == ["|".join(map(str, np.flatnonzero(members))) for members in sets]
+
+
+@pytest.mark.parametrize("kind", ["lda", "qda"])
+def test_added_columns_are_the_models(run, write, small_batches, kind):
+    X, y = blobs(spread=1)
+    write(X, y)
+    run(f"fit train.csv --target y -o model --model {kind}")
+    X[::9, 1] = np.nan
+    rows, model = write(X, y), dn.load("model").with_priors([0.2, 0.3, 0.5])
+    flags = "--add distances,interval --add typicalities --level 0.8 --priors 0=.2,1=.3,2=.5"
+    table = run(f"predict model train.csv {flags}").table
+    low, high = model.posterior_interval(rows, 0.8)
+    expected = {
+        "squared_distance": model.squared_distances(rows),
+        "low": low,
+        "high": high,
+        "typicality": model.typicality(rows, per_class=True),
+    }
+    assert list(table)[5:] == [f"{name}_{k}" for name in expected for k in range(3)]
+    assert_close(table.iloc[:, 5:], np.hstack(list(expected.values())))
+
+
+def test_canonical_scores_are_named_as_in_r(run, write):
+    X, y = blobs()
+    write(X, y)
+    run("fit train.csv --target y -o model --model lda")
+    scores = run("predict model train.csv --add canonical").table.filter(like="LD")
+    assert list(scores) == ["LD1", "LD2"]
+    assert_close(scores, dn.LinearDiscriminantAnalysis().fit(X, y).transform(X))
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--add canonical", "--model lda"),
+        ("--add interval", "only LDA and QDA"),
+        ("--add distance", "Choose among canonical,distances"),
+        ("--level 0.5", "--add interval"),
+    ],
+)
+def test_a_column_that_cannot_be_added_is_refused_before_the_data_is_opened(refusal, model, flags, message):
+    assert message in refusal(f"predict model absent.csv {flags}")
+
+
+def test_the_automatic_model_adds_distances_and_typicalities(run, model, penguins):
+    table = run("predict model penguins.csv --add distances,typicalities").table
+    assert_close(table.filter(like="squared_"), model.squared_distances(penguins))
+    assert_close(table.filter(like="typicality_"), model.typicality(penguins, per_class=True))
+
+
+def test_only_the_selected_columns_are_needed(run, write):
+    X, y = blobs()
+    rows = write(np.c_[X, np.random.default_rng(1).normal(size=(len(y), 4))], y)
+    run("fit train.csv --target y -o model --model lda --select stepwise")
+    selected = list(dn.load("model").features)
+    assert len(selected) < 8
+    rows[selected].to_csv("few.csv", index=False)
+    predict = "predict model --add canonical,distances"
+    assert run(f"{predict} few.csv").out == run(f"{predict} train.csv").out

@@ -22,6 +22,13 @@ def predict(
             help="Each class's prior, in place of the model's; or estimate them from these rows.",
         ),
     ] = None,
+    add: Annotated[
+        list[str] | None,
+        Option(metavar="WHAT,...", help="Further columns: canonical, distances, typicalities or interval."),
+    ] = None,
+    level: Annotated[
+        float | None, Option(metavar="P", help="The level of --add interval; 0.9 by default.")
+    ] = None,
     deciding: Deciding,
     writing: Writing,
     reading: Reading,
@@ -32,6 +39,7 @@ def predict(
 
     from discrimen.analysis.prevalence import estimate_prevalence
     from discrimen.cli.display.results import open_results
+    from discrimen.cli.flags.additions import Additions
     from discrimen.cli.flags.lists import class_priors, find_columns
     from discrimen.cli.flags.loss import read_loss
     from discrimen.cli.flags.policy import Policy
@@ -43,13 +51,14 @@ def predict(
     writing.protect(model, *data, deciding.loss, deciding.sets)
     classifier = read_classifier(model)
     classes, read = classifier.classes, partial(read_cells, features=classifier.features)
+    additions = Additions(add, level, classifier)
     loss = None if deciding.loss is None else read_loss(deciding.loss, reading, classes)
     if priors is not None and priors != "estimate":
         classifier = replace(classifier, priors=class_priors(priors, classes))
     with reading.open(data) as table:
         kept, policy = find_columns(table, writing.keep), Policy(deciding, loss, classes, table)
-        further = [*policy.names, "typicality"]
-        with open_results(writing.output, writing.verbatim, table, kept, classes, further) as results:
+        names = [*policy.names, "typicality", *additions.names]
+        with open_results(writing.output, writing.verbatim, table, kept, classes, names) as results:
             if priors == "estimate":
                 with read(table, keep=kept, amounts=policy.amounts, doing="Estimating priors") as batches:
                     shares, basis = estimate_prevalence(classifier, batches)
@@ -61,5 +70,9 @@ def predict(
                 for batch, cells in batches:
                     with batch.placed():
                         posteriors, typicality = classifier.posteriors_and_typicality(cells)
-                        results.write(batch, posteriors, [*policy.columns(batch, posteriors), typicality])
+                        concluded, added = (
+                            policy.columns(batch, posteriors),
+                            additions.columns(classifier, cells),
+                        )
+                    results.write(batch, posteriors, [*concluded, typicality, *added])
     policy.say_savings()

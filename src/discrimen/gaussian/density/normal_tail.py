@@ -14,7 +14,7 @@ _NODES = (1 + np.cos(np.pi * (np.arange(4) + 0.5) / 4)) / 2  # Chebyshev's, with
 
 
 def tail(statistic: Floats, dimensions: Any, freedom: Floats | None) -> Floats:
-    """`statistic` is rows × classes. `freedom` is that of each class's covariance, or None if it is known."""
+    """`statistic` is rows × classes. `freedom` is that of each covariance, or None if they are known."""
     from scipy.special import betainc, chdtrc
 
     if freedom is None:
@@ -27,7 +27,7 @@ def tail(statistic: Floats, dimensions: Any, freedom: Floats | None) -> Floats:
 
 
 def largest_tail(statistic: Floats, dimensions: Any, freedom: Floats | None) -> Floats:
-    """Each row's largest `tail`, to nine digits or more. Rows with gaps, or past the table, get exact ones."""
+    """Each row's largest `tail`, to nine digits. Rows with gaps, or past the table, get exact ones."""
     dimensions = np.broadcast_to(dimensions, (len(statistic), 1))
     largest, is_known = np.empty(len(statistic)), np.zeros(len(statistic), np.bool_)
     if len(statistic) >= _PIECES:
