@@ -39,7 +39,7 @@ def update(
     from discrimen.cli.flags.lists import parse_priors
     from discrimen.io.model_file import read_classifier, write_classifier
     from discrimen.io.rows.layout import Roles
-    from discrimen.io.rows.new_rows import _numeric_columns as numeric_columns
+    from discrimen.io.rows.new_rows import numeric_columns
     from discrimen.io.rows.training import Training
     from discrimen.io.tables import refuse_overwrite
 

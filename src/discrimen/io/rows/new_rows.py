@@ -29,7 +29,7 @@ def read_cells(
 
     `amounts` are further numeric columns, which come last in `batch.numbers`.
     """
-    numeric = _numeric_columns(table, features, {*labels, *keep, *amounts})
+    numeric = numeric_columns(table, features, {*labels, *keep, *amounts})
     unseen: set[tuple[str, str]] = set()
     empty: set[str] | None = None
     n_read = 0
@@ -62,7 +62,7 @@ def _empty_columns(names: Sequence[str], cells: Cells) -> set[str]:
     return set(compress(names, chain(np.ravel(np.isnan(cells.numbers).all(axis=0)), categories)))
 
 
-def _numeric_columns(table: Table, features: Features, others: set[str]) -> Sequence[str]:
+def numeric_columns(table: Table, features: Features, others: set[str]) -> Sequence[str]:
     if features.numeric is not None or set(features.names) <= set(table.columns):
         return features.names
     columns = [name for name in table.columns if name not in others]
