@@ -1,5 +1,7 @@
 """Writing Parquet."""
 
+import os
+import stat
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -21,7 +23,7 @@ def open_parquet(file: BinaryIO, names: Sequence[str]) -> Iterator[TableWriter]:
 
 
 class _Writer:
-    """It encodes one batch while the caller works on the next."""
+    """It stores one batch while the caller works on the next."""
 
     def __init__(self, file: BinaryIO, names: Sequence[str], stack: ExitStack) -> None:
         self._file, self._names, self._stack = file, list(names), stack
@@ -33,7 +35,13 @@ class _Writer:
             self._start(batch.schema)
         else:
             self._pending.result()
-        self._pending = self._thread.submit(self._writer.write_batch, batch)
+        self._pending = self._thread.submit(self._store, batch)
+
+    def _store(self, batch: Arrow) -> None:
+        self._writer.write_batch(batch)
+        # The whole file must reach the disk before it takes its name, and now nothing waits for that.
+        if stat.S_ISREG(os.fstat(self._file.fileno()).st_mode):
+            os.fsync(self._file.fileno())
 
     def finish(self) -> None:
         if self._pending is None:
