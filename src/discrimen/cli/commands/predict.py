@@ -70,9 +70,7 @@ def predict(
                 for batch, cells in batches:
                     with batch.placed():
                         posteriors, typicality = classifier.posteriors_and_typicality(cells)
-                        concluded, added = (
-                            policy.columns(batch, posteriors),
-                            additions.columns(classifier, cells),
-                        )
+                        concluded = policy.columns(batch, posteriors)
+                        added = additions.columns(classifier, cells)
                     results.write(batch, posteriors, [*concluded, typicality, *added])
     policy.say_savings()
