@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from discrimen.analysis.plots.regions import plot_regions
     from discrimen.analysis.report.from_arrays import report
     from discrimen.analysis.statistics import Statistics, statistics
+    from discrimen.analysis.stepwise import Stepwise, stepwise
     from discrimen.bayes.calibration import Calibrator, calibrate
     from discrimen.bayes.conformal import prediction_sets
     from discrimen.bayes.decision import Decision, decide
@@ -44,6 +45,7 @@ _HOMES = {
     "analysis.plots.regions": ("plot_regions",),
     "analysis.report.from_arrays": ("report",),
     "analysis.statistics": ("Statistics", "statistics"),
+    "analysis.stepwise": ("Stepwise", "stepwise"),
     "bayes.calibration": ("Calibrator", "calibrate"),
     "bayes.conformal": ("prediction_sets",),
     "bayes.decision": ("Decision", "decide"),
@@ -72,6 +74,7 @@ __all__ = [
     "Model",
     "QuadraticDiscriminantAnalysis",
     "Statistics",
+    "Stepwise",
     "calibrate",
     "cross_validate",
     "decide",
@@ -92,6 +95,7 @@ __all__ = [
     "report",
     "sigmoid",
     "statistics",
+    "stepwise",
 ]
 
 

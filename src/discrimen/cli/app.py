@@ -14,6 +14,7 @@ from discrimen.cli.commands.fit import fit
 from discrimen.cli.commands.predict import predict
 from discrimen.cli.commands.report import report
 from discrimen.cli.commands.show import show
+from discrimen.cli.commands.update import update
 from discrimen.cli.display.messages import plain_messages
 from discrimen.cli.flags.grouping import with_groups
 
@@ -46,6 +47,7 @@ def _add(command: Callable[..., None]) -> None:
 
 
 _add(fit)
+_add(update)
 _add(predict)
 _add(decide)
 _add(show)
