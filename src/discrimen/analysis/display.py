@@ -86,7 +86,9 @@ def percent(share: float) -> str:
     """Never rounded to exactly none or all."""
     if math.isnan(share):
         return "-"
-    return "<0.1%" if 0 < share < 5e-4 else ">99.9%" if 0.9995 <= share < 1 - 1e-14 else f"{share:.1%}"
+    if 0 < share < 9.5e-4:
+        return "<0.001%" if share < 1e-5 else f"{100 * share:.1g}%"
+    return ">99.9%" if 0.9995 <= share < 1 - 1e-14 else f"{share:.1%}"
 
 
 def span(low: float, high: float) -> str:

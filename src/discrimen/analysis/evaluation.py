@@ -169,7 +169,7 @@ class Evaluation(Result):
             (self.npv, self.npv_interval),
         ]
         return TextTable(
-            "Each class against the rest",
+            "Each class against the rest, predicting the most probable",
             ["Class", "Rows", "AUC", "Sensitivity", "Specificity", "PPV", "NPV"],
             [
                 [
@@ -180,10 +180,11 @@ class Evaluation(Result):
                 ]
                 for k, label in enumerate(self.classes)
             ],
-            "AUC is the chance that a row of the class outranks another. The rest are percentages for "
-            "predicting the most probable class: of the class that is found (recall), of other rows that are "
-            "spared, of its predictions that are right (precision), and of other predictions that rightly "
-            "rule it out. 95% intervals are in brackets."
+            "AUC is the chance that a row of the class outranks another. The others are percentages: of the "
+            "class that is found (recall), of other rows that are spared, of its predictions that are right "
+            "(precision), and of other predictions that rightly rule it out. 95% intervals are in brackets."
+            + " The loss table plays no part here: for what it finds, see the actions by true class."
+            * bool(self.cost)
             + " All but sensitivity and AUC are reweighted to the priors, so they differ from what the "
             "counts of rows give." * self._is_reweighted,
         )

@@ -51,6 +51,7 @@ def draw_points(ax: "Axes", points: Floats, codes: Indices, n_classes: int) -> l
             alpha=0.4 + size / 60,
             linewidths=0,
             rasterized=True,
+            zorder=2 - np.mean(codes == k),  # A rare class lies on top.
         )
         for k in range(n_classes)
     ]

@@ -50,6 +50,7 @@ def _render(findings: Findings) -> str:
         columns=list(validation.column_tables(model.features.names)) if validation else [],
         notable=validation and validation.row_tables(),
         statistics=list(statistics._tables()),
+        has_groups=findings.sample.rows.groups is not None,
         selects=study.selects,
         absent=list(statistics._absences()),
         model_notes=[note for note in model.notes if note not in left_out],

@@ -92,7 +92,7 @@ def _errors(findings: Findings, evaluation: Evaluation) -> tuple[str, str]:
     if evaluation.error_rate:
         hardest = np.nanargmin(evaluation.recall)
         detail += (
-            f" The hardest class is {evaluation.classes[hardest]}, of which "
+            f" The hardest class is “{evaluation.classes[hardest]}”, of which "
             f"{percent(evaluation.recall[hardest])} is found."
         )
     where = " at the given priors" * findings.has_own_priors
@@ -102,12 +102,12 @@ def _errors(findings: Findings, evaluation: Evaluation) -> tuple[str, str]:
 def _ranking(evaluation: Evaluation, rare: int) -> tuple[str, str]:
     (auc, low, high), curve = evaluation._auc_of(rare), evaluation.roc[rare]
     label, share = evaluation.classes[rare], evaluation.class_shares[rare]
-    at = curve.reaching(np.array([share]))[0]
+    at = min(curve.reaching(np.array([share]))[0], len(curve.thresholds) - 2)
     return f"AUC {number(auc)}", (
-        f"The 95% interval is {number(low)} to {number(high)}, and guessing gets 0.5. Class {label} is only "
-        f"{percent(share)} of all, so error rates say little. Flagging the rows whose probability is above "
-        f"that finds {percent(curve.sensitivity[at])} of it, with {percent(1 - curve.specificity[at])} of "
-        "the others."
+        f"The 95% interval is {number(low)} to {number(high)}, and guessing gets 0.5. Only {percent(share)} "
+        f"of rows are “{label}”, so error rates say little. A threshold of {percent(curve.thresholds[at])} "
+        f"on its probability finds {percent(curve.sensitivity[at])} of them, and flags "
+        f"{percent(1 - curve.specificity[at])} of the rest."
     )
 
 
@@ -123,15 +123,15 @@ def _caught(cost: Cost, shares: Floats, losses: Floats, rare: int) -> tuple[str,
         1 - cost.intervals_by_class[rare, usual],
     )
     detail = (
-        f"They get {others} in place of “{cost.actions[usual]}” (95% interval {span(low, high)}), and so "
-        f"does {percent(flagged[common])} of class {cost.classes[common]}."
+        f"The 95% interval is {span(low, high)}. A caught row gets {others} in place of "
+        f"“{cost.actions[usual]}”, as do {percent(flagged[common])} of “{cost.classes[common]}” rows."
     )
     if everyone := float(shares @ flagged):
         detail += (
-            f" That is {percent(everyone)} of all rows, and "
-            f"{percent(shares[rare] * flagged[rare] / everyone)} of them are class {cost.classes[rare]}."
+            f" In all that is {percent(everyone)} of rows, of which "
+            f"{percent(shares[rare] * flagged[rare] / everyone)} are “{cost.classes[rare]}”."
         )
-    return f"{percent(flagged[rare])} of class {cost.classes[rare]} caught", detail
+    return f"{percent(flagged[rare])} of “{cost.classes[rare]}” caught", detail
 
 
 def _trust(evaluation: Evaluation) -> tuple[str, str]:
@@ -141,7 +141,7 @@ def _trust(evaluation: Evaluation) -> tuple[str, str]:
     if evaluation.rare_calibration:
         missed = gaps > np.minimum(_TOLERATED_GAP, (_TOLERATED_RATIO - 1) * bins.stated)
         detail = (
-            f"In {(gaps <= 0).sum()} of {len(gaps)} ranges, the probability of class {bins.label} lies "
+            f"In {(gaps <= 0).sum()} of {len(gaps)} ranges, the probability of “{bins.label}” lies "
             "within the 95% interval of how often it came true."
         )
     else:
@@ -167,5 +167,6 @@ def _trust(evaluation: Evaluation) -> tuple[str, str]:
 def _cost(cost: Cost) -> tuple[str, str]:
     return f"{number(cost.realised)} per row", (
         f"The model expected {number(cost.expected)}. Acting on the most probable class costs "
-        f"{number(cost.most_probable)}, and the best fixed action ({cost.fixed_action}) {number(cost.fixed)}."
+        f"{number(cost.most_probable)}, and the best fixed action (“{cost.fixed_action}”) "
+        f"{number(cost.fixed)}."
     )

@@ -43,7 +43,9 @@ class TableRows:
     def losses_at(self, positions: Indices) -> tuple[Labels, Floats] | None:
         names = self.loss.amounts if self.loss else ()
         amounts = np.empty((len(positions), len(names)))
-        for batch, wanted, rows in self._read(positions, numeric=names) if names else ():
+        for batch, wanted, rows in (
+            self._read(positions, numeric=[*map(self.table.find, names)]) if names else ()
+        ):
             amounts[wanted] = batch.numbers[rows]
         data = dict(zip(names, amounts.T, strict=True))
         try:

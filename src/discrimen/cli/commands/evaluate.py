@@ -32,7 +32,7 @@ def evaluate(
     from discrimen.analysis.strict_json import to_json
     from discrimen.analysis.tally import Tally
     from discrimen.cli.flags.lists import parse_priors
-    from discrimen.cli.flags.loss import read_loss
+    from discrimen.cli.flags.loss import find_amounts, read_loss
     from discrimen.data.cells import Cells
     from discrimen.data.rows import merge_all
     from discrimen.io.rows.new_rows import read_cells
@@ -42,12 +42,17 @@ def evaluate(
     fitted = load(model) if priors is None else load(model).with_priors(parse_priors(priors))
     classifier = fitted._classifier
     losses = None if loss is None else read_loss(loss, reading, fitted.classes_)
-    amounts = losses.amounts if losses else ()
 
     def tallies(batches: Iterator[tuple[Batch, Cells]]) -> Iterator[Tally]:
         batch = None
         for batch, cells in batches:
-            data = dict(zip(amounts, batch.numbers[:, cells.numbers.shape[1] :].T, strict=True))
+            data = dict(
+                zip(
+                    losses.amounts if losses else (),
+                    batch.numbers[:, cells.numbers.shape[1] :].T,
+                    strict=True,
+                )
+            )
             with batch.placed():
                 yield tally_batch(classifier, cells, batch.labels[0], losses, data)
         if batch is None:
@@ -60,7 +65,11 @@ def evaluate(
                 f"{column!r} is one of the model's features. Give --target the column of labels."
             )
         with read_cells(
-            table, classifier.features, labels=[column], amounts=amounts, doing="Evaluating"
+            table,
+            classifier.features,
+            labels=[column],
+            amounts=find_amounts(table, losses),
+            doing="Evaluating",
         ) as batches:
             evaluation = evaluate_at(classifier.priors, merge_all(tallies(batches)), reweight=reweight)
         if json_file:
