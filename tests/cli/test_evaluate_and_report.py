@@ -1,5 +1,6 @@
 """`discrimen evaluate` and `discrimen report`."""
 
+import base64
 import html
 import json
 import os
@@ -224,3 +225,107 @@ def test_the_page_in_a_browser(tmp_path):
     dom = subprocess.check_output([*command, (tmp_path / "phone.html").as_uri()], text=True, timeout=120)
     seen = json.loads(html.unescape(re.search("<body>(.*)</body>", dom)[1]))
     assert seen == {"overflow": 0, "images": 5, "injected": 0, "title": "Predicting <i>kind"}
+
+
+@pytest.mark.usefixtures("no_plots")
+def test_the_report_holds_groups_out_as_cross_validate_does():
+    rng, people = np.random.default_rng(0), np.arange(20).repeat(6)
+    X = rng.normal(size=(20, 12))[people] + 0.1 * rng.normal(size=(120, 12))
+    table = pd.DataFrame(X).add_prefix("x").assign(label=people % 2, person=people)
+    qda = ("--model", "qda", "--reg-param", 0.01)
+    assert report(table, *qda, "--ignore", "person")[1]["cross_validation"]["evaluation"]["error_rate"] < 0.02
+    text, found = report(table, *qda, "--groups", "person")
+    estimator = dn.QuadraticDiscriminantAnalysis(priors=[0.5, 0.5], reg_param=0.01)
+    expected = dn.cross_validate(estimator, X, people % 2, groups=people).evaluation
+    assert expected.error_rate > 0.25
+    assert_close(found["cross_validation"]["evaluation"]["error_interval"], expected.error_interval)
+    assert "coming in 20 groups" in text
+    assert found["reclassification"]["leave_one_out"] is None
+
+
+@pytest.mark.usefixtures("no_plots")
+def test_python_and_the_command_agree_on_losses_by_row_and_on_names(monkeypatch):
+    monkeypatch.setattr(tables, "MAX_BATCH_ROWS", 32)
+    table = (
+        frame(100, 2, 2)
+        .astype({"label": "Int64"})
+        .assign(sum=np.arange(100.0) ** 2, name=lambda t: "n" + t.index.astype(str))
+    )
+    table.loc[3, "label"] = table.loc[40, "x0"] = None
+    table.loc[70, "x1"] = 40
+    Path("loss.csv").write_text("action,0,1\nno,0,0.5*sum\nyes,900,0\n")
+    flags = (*LDA, "--ignore", "sum", "--id", "name", "--loss", "loss.csv")
+    found = report(table, *flags)[1]["cross_validation"]
+    options = {
+        "estimator": dn.LinearDiscriminantAnalysis(),
+        "loss": pd.read_csv("loss.csv"),
+        "ids": table.name,
+    }
+    dn.report(table[["x0", "x1"]], table.label, "out.html", data=table, json="out.json", **options)
+    used = table.dropna()
+    fixed = min((0.5 * used["sum"] * used.label).mean(), 900 * (1 - used.label).mean())
+    for figures in (found, written()["cross_validation"]):
+        assert figures["least_typical"][0]["place"] == "n70"
+        assert_close(figures["evaluation"]["cost"]["fixed"], fixed)
+        assert_close(figures["evaluation"]["cost"]["realised"], found["evaluation"]["cost"]["realised"])
+
+    run("fit", "train.csv", "--target", "label", *LDA, "--features", "x0,x1", "-o", "model")
+    used.to_csv("test.csv", index=False)
+    run("evaluate", "model", "test.csv", "--target", "label", "--loss", "loss.csv", "--json", "out.json")
+    assert_close(written()["cost"]["fixed"], fixed)
+    table.assign(sum=table["sum"].mask(table.index == 50)).to_csv("train.csv", index=False)
+    assert "line 52 has no finite value" in run(
+        "report", "train.csv", "--target", "label", "-o", "x", *flags, status=1
+    )
+
+
+@pytest.mark.usefixtures("no_plots")
+def test_a_rare_class_is_judged_by_what_the_decisions_catch():
+    flags = ("--features", "marker_a,marker_b", *LDA, "--loss", ROOT / "examples" / "screening-loss.csv")
+    text, found = report(ROOT / "examples" / "screening.csv", *flags, target="diagnosis")
+    evaluation = found["cross_validation"]["evaluation"]
+    missed, caught = evaluation["cost"]["actions_by_class"][0]
+    headlines = re.findall('class="headline">(.*?)<', text)
+    assert headlines[0] == f"{caught / (caught + missed):.1%} of “ill” caught"
+    assert f"AUC {evaluation['auc']:.3f}" in headlines
+    assert "misclassified" not in text
+
+
+@pytest.mark.usefixtures("no_plots")
+@pytest.mark.parametrize("kind", ["lda", "qda"])
+def test_the_classification_tables_agree_with_r(kind):
+    found = report(shared("reference", "pima", "train.csv"), "--model", kind, "--ddof", 1, target="class")[1]
+    for ours, theirs in {"resubstitution": "train_errors", "leave_one_out": "loo_errors"}.items():
+        assert 200 - np.trace(found["reclassification"][ours]) == reference("pima").expected[kind][theirs]
+
+
+@pytest.mark.usefixtures("no_plots")
+def test_columns_are_ranked_on_held_out_rows_and_few_of_a_wide_table_are_tried():
+    table = frame(120, 70, 2, spread=0).assign(x9=lambda t: t.x9 + 3 * t.label)
+    found = report(table, *LDA, "--shrinkage", 0.5)[1]["cross_validation"]["importance"]
+    best, *others = found
+    assert (best, len(found)) == ("x9", 30)
+    assert found["x9"] > 5 * max(found[name] for name in others)
+
+
+def test_control_characters_do_not_reach_the_page_or_the_json():
+    odd = "\x1b[2J\x07\x9b\u202e"
+    table = frame(30, 2, 2).rename(columns={"x0": f"a{odd}b"}).assign(name=f"n{odd}m")
+    text, _ = report(table.replace({"label": {0: f"c{odd}d", 1: "e"}}), *LDA, "--id", "name")
+    images = [base64.b64decode(code).decode() for code in re.findall('base64,(.*?)"', text)]
+    for output in (text, Path("out.json").read_text(encoding="utf-8"), *images):
+        assert not set(output) & set("\x1b\x07\x9b\u202e")
+    assert r"n\x1b[2J" in text
+
+
+def test_refusals_of_the_report_from_python():
+    table = frame().assign(site="a")
+    for options, message in [
+        ({"estimator": dn.LinearDiscriminantAnalysis()}, "AutoDiscriminant"),
+        ({"estimator": "lda"}, "use cross_validate"),
+        ({"ids": [1, 2]}, "ids has shape"),
+        ({"json": "out.html"}, "its own name"),
+    ]:
+        with pytest.raises(dn.InputError, match=message):
+            dn.report(table.drop(columns="label"), table.label, "out.html", **options)
+    assert not list(Path().iterdir())
