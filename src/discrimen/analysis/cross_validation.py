@@ -20,7 +20,6 @@ from discrimen.bayes.probabilities import read_probabilities
 from discrimen.data.arrays import Floats, Indices, Labels
 from discrimen.data.labelled import Labelled
 from discrimen.data.labels import match_labels, read_labels
-from discrimen.data.limits import check_not_identifier
 from discrimen.data.rows import read_groups
 from discrimen.data.sample import _scramble
 from discrimen.errors import InputError, listing, warn
@@ -93,7 +92,6 @@ def cross_validate(
     (classes, codes), shape = labels, getattr(X, "shape", None) or (len(X), np.size(X[:1]))
     if shape[0] != len(codes):
         raise InputError(f"X has {shape[0]:,} rows and y has {len(codes):,} labels. Give one label per row.")
-    check_not_identifier(len(classes), len(codes))
     class_priors(classes, np.bincount(codes).astype(np.float64), None)
     members = read_groups(groups, len(codes))
     losses = losses_of_rows(loss, classes, X if data is None else data, len(codes))

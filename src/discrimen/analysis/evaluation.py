@@ -143,7 +143,7 @@ class Evaluation(Result):
         yield self._overall()
         if self.cost:
             yield from self.cost._tables()
-        yield self._by_class()
+        yield from self._by_class()
         yield from self._confusions()
         yield from (self.rare_calibration or self.calibration)._tables()
 
@@ -161,32 +161,37 @@ class Evaluation(Result):
             "probabilities, and punish confident mistakes.",
         )
 
-    def _by_class(self) -> TextTable:
-        rates = [
-            (self.sensitivity, self.sensitivity_interval),
-            (self.specificity, self.specificity_interval),
-            (self.ppv, self.ppv_interval),
-            (self.npv, self.npv_interval),
-        ]
-        return TextTable(
-            "Each class against the rest, predicting the most probable",
-            ["Class", "Rows", "AUC", "Sensitivity", "Specificity", "PPV", "NPV"],
+    def _by_class(self) -> Iterator[TextTable]:
+        def rates(k: int, *names: str) -> Iterator[str]:
+            for name in names:
+                ends = getattr(self, f"{name}_interval")[k]
+                yield with_interval("{:.1f}", 100 * getattr(self, name)[k], *100 * ends)
+
+        yield TextTable(
+            "Each class against the rest",
+            ["Class", "Rows", "AUC", "Sensitivity, %", "Specificity, %"],
             [
                 [
                     str(label),
                     count(self.confusion[k].sum()),
                     with_interval("{:.3f}", *self._auc_of(k)),
-                    *(with_interval("{:.1f}", 100 * rate[k], *100 * ends[k]) for rate, ends in rates),
+                    *rates(k, "sensitivity", "specificity"),
                 ]
                 for k, label in enumerate(self.classes)
             ],
-            "AUC is the chance that a row of the class outranks another. The others are percentages: of the "
-            "class that is found (recall), of other rows that are spared, of its predictions that are right "
-            "(precision), and of other predictions that rightly rule it out. 95% intervals are in brackets."
-            + " The loss table plays no part here: for what it finds, see the actions by true class."
-            * bool(self.cost)
-            + " All but sensitivity and AUC are reweighted to the priors, so they differ from what the "
-            "counts of rows give." * self._is_reweighted,
+            "AUC is the chance that a row of the class outranks another. Predicting the most probable class "
+            "finds a share of it (sensitivity, or recall) and spares a share of the rest (specificity). "
+            "95% intervals are in brackets."
+            + " For what the loss table finds, see the actions by true class."
+            * bool(self.cost),
+        )
+        yield TextTable(
+            "Predictive values",
+            ["Class", "Positive, %", "Negative, %"],
+            [[str(label), *rates(k, "ppv", "npv")] for k, label in enumerate(self.classes)],
+            "How often it is right when a class is the most probable (precision), and when it is not."
+            + " They hold at the priors, so they follow from the confusion matrix at the priors, not from "
+            "the counts of rows." * self._is_reweighted,
         )
 
     def _confusions(self) -> Iterator[TextTable]:

@@ -193,7 +193,7 @@ def statistics(X: Any, y: ArrayLike, *, sample_weight: ArrayLike | None = None) 
 
 def statistics_of(source: Source, features: Features) -> Statistics:
     census, complete = take_census(source, features)
-    class_priors(census.everyone.classes, census.everyone.weight, None)
+    class_priors(census.everyone.classes, census.everyone.weight, None, features.has_declared_classes)
     found: dict[str, Any] = {}
     unavailable, left_out = {}, list(census.left_out(features))
     moments = census.complete

@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 from discrimen.analysis.evaluate import losses_of_rows
 from discrimen.analysis.outputs import outputs
 from discrimen.analysis.report.study import Fitter, Study
-from discrimen.analysis.report.table_rows import usable_positions
 from discrimen.analysis.tally import take_losses
 from discrimen.auto.fit import fit_automatic
 from discrimen.bayes.loss import Loss
@@ -20,7 +19,8 @@ from discrimen.data.arrays import Floats, Indices, Labels
 from discrimen.data.features import Features
 from discrimen.data.inputs import read_labels_with_gaps, read_table
 from discrimen.data.rows import Rows, Source, read_groups, read_weights
-from discrimen.errors import AUTOMATIC, InputError, listing, require_extra
+from discrimen.data.spelling import warn_about_spelling
+from discrimen.errors import AUTOMATIC, InputError, listing, require_extra, warn
 from discrimen.gaussian.covariance.rule import Rule
 from discrimen.io.rows.layout import Layout
 
@@ -82,7 +82,9 @@ def report(
     weights, members = read_weights(sample_weight, n_rows), read_groups(groups, n_rows)
     everyone = Rows(cells.numbers, read_labels_with_gaps(y), weights, cells.categories, groups=members)
     layout = Layout(target, features, None, None, complete_only=rule is not None)
-    (rows, left_out), kept = layout.usable(everyone), usable_positions(layout, everyone)
+    (rows, left_out), kept = layout.usable(everyone), np.flatnonzero(layout.is_usable(everyone))
+    if left_out.lost_classes:
+        warn(*left_out.lost_classes)
 
     def names_at(positions: Indices) -> list[str]:
         given = kept[positions]
@@ -94,6 +96,7 @@ def report(
 
     with outputs([os.fspath(path), None if json is None else os.fspath(json)], []) as (page, figures):
         classifier = fit(rows, features)
+        warn_about_spelling(classifier.classes, classifier.features)
         classifier = replace(classifier, notes=classifier.notes + left_out.notes)
         study = Study("a table", target, rows, features, fit, rule, classifier, names_at, losses_at, str)
         assert page is not None

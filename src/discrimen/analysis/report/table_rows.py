@@ -9,8 +9,7 @@ import numpy as np
 from discrimen.analysis.evaluate import losses_of_rows
 from discrimen.bayes.loss import LossTable
 from discrimen.data.arrays import Floats, Indices, Labels
-from discrimen.data.coded import MISSING, Coded
-from discrimen.data.rows import Rows
+from discrimen.data.coded import MISSING
 from discrimen.errors import InputError, RowError
 from discrimen.io.rows.layout import Layout
 from discrimen.io.tables import Batch, Table
@@ -59,7 +58,9 @@ class TableRows:
     ) -> Iterator[tuple[Batch, Indices, Indices]]:
         """Batches of some columns, each with which of the positions it holds and in which of its rows."""
         places, start = self._among_all_rows(positions), 0
-        with closing(self.table.batches(numeric, labels=labels)) as batches:
+        with closing(
+            self.table.batches(numeric, labels=labels, stand_ins=self.layout.features.below_limit)
+        ) as batches:
             for batch in batches:
                 wanted = np.flatnonzero((start <= places) & (places < start + len(batch)))
                 yield batch, wanted, places[wanted] - start
@@ -69,14 +70,8 @@ class TableRows:
         places, n_read, n_kept = np.empty_like(positions), 0, 0
         with closing(self.layout.batches(self.table)) as batches:
             for batch in batches:
-                kept = usable_positions(self.layout, self.layout.rows(batch))
+                kept = np.flatnonzero(self.layout.is_usable(self.layout.rows(batch)))
                 wanted = (n_kept <= positions) & (positions < n_kept + len(kept))
                 places[wanted] = n_read + kept[positions[wanted] - n_kept]
                 n_read, n_kept = n_read + len(batch), n_kept + len(kept)
         return places
-
-
-def usable_positions(layout: Layout, rows: Rows) -> Indices:
-    """Row numbers, sent through as a column, show which rows the layout keeps."""
-    numbering = Coded(np.arange(len(rows)), np.arange(len(rows)))
-    return layout.usable(replace(rows, categories=(numbering,)))[0].categories[0].codes
