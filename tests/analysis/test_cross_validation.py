@@ -10,7 +10,6 @@ from sklearn.preprocessing import StandardScaler
 from support import assert_close, blobs
 
 import discrimen as dn
-from discrimen.analysis.cross_validation import cross_validate
 from discrimen.analysis.folds import deal_folds
 from discrimen.data.labels import read_labels
 
@@ -20,7 +19,7 @@ LDA = dn.LinearDiscriminantAnalysis()
 @pytest.mark.parametrize("form", [np.array, pd.DataFrame, sparse.coo_matrix, np.ndarray.tolist])
 def test_each_row_is_predicted_by_a_fit_to_the_other_folds(form):
     X, y = blobs(60)
-    found = cross_validate(KNeighborsClassifier(), form(X), y)
+    found = dn.cross_validate(KNeighborsClassifier(), form(X), y)
     held = found.folds == 3
     assert_close(
         found.probabilities[held], KNeighborsClassifier().fit(X[~held], y[~held]).predict_proba(X[held])
@@ -32,8 +31,8 @@ def test_each_row_is_predicted_by_a_fit_to_the_other_folds(form):
 def test_repeated_measurements_flatter_unless_their_groups_are_given():
     rng, people = np.random.default_rng(0), np.arange(40).repeat(8)
     X, y = rng.normal(size=(40, 5))[people] + 0.05 * rng.normal(size=(320, 5)), people % 2
-    assert cross_validate(KNeighborsClassifier(), X, y).evaluation.error_rate < 0.02
-    found = cross_validate(KNeighborsClassifier(), X, y, groups=[f"p{i}" for i in people])
+    assert dn.cross_validate(KNeighborsClassifier(), X, y).evaluation.error_rate < 0.02
+    found = dn.cross_validate(KNeighborsClassifier(), X, y, groups=[f"p{i}" for i in people])
     assert (pd.Series(found.folds).groupby(people).nunique() == 1).all()
     low, high = found.evaluation.error_interval
     assert low < 0.5 < high
@@ -47,9 +46,9 @@ def test_inner_fits_get_the_groups():
             return super().fit(X, y)
 
     (X, y), groups, sizes = blobs(), np.arange(120) // 6, []
-    cross_validate(make_pipeline(StandardScaler(), Spy()), X, y, groups=groups)
+    dn.cross_validate(make_pipeline(StandardScaler(), Spy()), X, y, groups=groups)
     assert sizes == [18] * 10
-    cross_validate(GridSearchCV(LDA, {"ddof": [0]}, cv=GroupKFold(2)), X, y, groups=groups)
+    dn.cross_validate(GridSearchCV(LDA, {"ddof": [0]}, cv=GroupKFold(2)), X, y, groups=groups)
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -66,7 +65,7 @@ def test_the_only_row_of_a_class_is_named_and_never_held_out():
     X, y = blobs(60)
     y[7] = 9
     with pytest.warns(dn.DiscrimenWarning, match="1 row of 9"):
-        found = cross_validate(LDA, X, y)
+        found = dn.cross_validate(LDA, X, y)
     assert (found.folds[7], found.evaluation.n_rows) == (-1, 59)
     assert np.isnan(found.probabilities[7]).all()
 
@@ -74,14 +73,14 @@ def test_the_only_row_of_a_class_is_named_and_never_held_out():
 def test_losses_may_name_a_column_of_the_table():
     X, y = blobs(60, 2, 2)
     table, loss = pd.DataFrame(X**2, columns=["a", "b"]), {"no": {0: 0, 1: "3*a"}, "yes": {0: 1, 1: 0}}
-    found = cross_validate(LDA, table, y, loss=loss)
+    found = dn.cross_validate(LDA, table, y, loss=loss)
     action = dn.decide(found.probabilities, loss, data=table).action
     assert_close(found.evaluation.cost.realised, np.where(action == "no", 3 * table.a * y, 1 - y).mean())
 
 
 def test_scores_stand_in_for_probabilities_with_a_warning():
     with pytest.warns(dn.DiscrimenWarning, match="no predict_proba"):
-        assert cross_validate(RidgeClassifier(), *blobs(60, 2, 2, spread=9)).evaluation.error_rate == 0
+        assert dn.cross_validate(RidgeClassifier(), *blobs(60, 2, 2, spread=9)).evaluation.error_rate == 0
 
 
 def test_refusals():
@@ -93,4 +92,4 @@ def test_refusals():
         (LogisticRegression(), y, y, "Too few groups"),
     ]:
         with pytest.raises(dn.InputError, match=message):
-            cross_validate(estimator, X, labels, groups=groups)
+            dn.cross_validate(estimator, X, labels, groups=groups)

@@ -9,7 +9,6 @@ import pytest
 from support import assert_close, blobs
 
 import discrimen as dn
-from discrimen.analysis.plots.curves import plot_decision_curve, plot_roc
 
 matplotlib = pytest.importorskip("matplotlib")
 Figure = pytest.importorskip("matplotlib.figure").Figure
@@ -80,15 +79,15 @@ def test_the_curves_follow_their_definitions(ax):
     p = rng.beta(0.5, 8, 5000)
     is_case = rng.random(5000) < p
     evaluation = dn.evaluate(np.column_stack([p, 1 - p]), np.where(is_case, "$a$", "_b"))
-    t, benefit = plot_decision_curve(evaluation, ax=ax).lines[0].get_xydata().T
+    t, benefit = dn.plot_decision_curve(evaluation, ax=ax).lines[0].get_xydata().T
     assert_close(benefit, ((p >= t[:, None]) * np.where(is_case, 1, -(t / (1 - t))[:, None])).mean(axis=1))
     ax.clear()
-    x, found = plot_roc(evaluation, ax=ax).lines[1].get_xydata().T
+    x, found = dn.plot_roc(evaluation, ax=ax).lines[1].get_xydata().T
     assert_close(-(np.diff(x) * (found[1:] + found[:-1]) / 2).sum(), evaluation.auc, 1e-3)
     assert any(text.startswith("$a$: ") for text in texts(ax))
     assert dn.plot_reliability(evaluation, ax=ax).get_xscale() == "symlog"
     with pytest.raises(dn.InputError, match="no class 'c'"):
-        plot_roc(evaluation, label="c", ax=ax)
+        dn.plot_roc(evaluation, label="c", ax=ax)
 
 
 def test_refusals(ax):

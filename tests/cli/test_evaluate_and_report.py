@@ -308,6 +308,38 @@ def test_columns_are_ranked_on_held_out_rows_and_few_of_a_wide_table_are_tried()
     assert found["x9"] > 5 * max(found[name] for name in others)
 
 
+@pytest.mark.usefixtures("no_plots")
+def test_a_selection_from_pure_noise_is_reported_as_chance():
+    table = (
+        pd.DataFrame(np.random.default_rng(0).normal(size=(60, 400)))
+        .add_prefix("x")
+        .assign(label=[0, 1] * 30)
+    )
+    text, found = report(table, *LDA, "--select", "stepwise")
+    assert np.trace(found["reclassification"]["resubstitution"]) == 60
+    assert np.trace(found["reclassification"]["leave_one_out"]) < 40
+    assert found["cross_validation"]["evaluation"]["error_rate"] > 1 / 3
+    assert np.median(list(found["cross_validation"]["times_chosen"].values())) == 1
+    assert set(found["canonical"]["features"]) == set(found["stepwise"]["selected"])
+    assert len(found["univariate"]["q"]) == 400
+    assert "Steps of the selection" in text
+
+
+@pytest.mark.usefixtures("no_plots")
+def test_the_figures_for_one_row_and_the_cutting_score_are_the_models():
+    table = frame(10, 2, 2)
+    X, y = table[["x0", "x1"]].to_numpy(), table.label.to_numpy()
+    text, found = report(table, *LDA, "--priors", "equal")
+    worst = found["cross_validation"]["most_doubtful"][0]
+    i = int(worst["place"].removeprefix("line ")) - 2
+    lda = dn.LinearDiscriminantAnalysis(priors="equal").fit(np.delete(X, i, 0), np.delete(y, i))
+    assert_close(worst["label_squared_distance"], lda.squared_distances(X[[i]])[0, y[i]])
+    assert_close(worst["label_typicality"], lda.typicality(X[[i]], per_class=True)[0, y[i]])
+    assert_close(worst["label_interval"], [end[0, y[i]] for end in lda.posterior_interval(X[[i]])], 0.05)
+    assert_close(found["fisher"]["cut"]["score"], np.mean(found["fisher"]["cut"]["centroids"]))
+    assert "The cutting score is" in text
+
+
 def test_control_characters_do_not_reach_the_page_or_the_json():
     odd = "\x1b[2J\x07\x9b\u202e"
     table = frame(30, 2, 2).rename(columns={"x0": f"a{odd}b"}).assign(name=f"n{odd}m")

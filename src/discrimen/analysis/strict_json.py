@@ -24,6 +24,8 @@ def fields_of(result: Any) -> dict[str, Any]:
 def _plain(value: object) -> object:
     if dataclasses.is_dataclass(value):
         value = fields_of(value)
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, dict):

@@ -6,17 +6,19 @@ from typing import Any, Self
 import numpy as np
 
 from discrimen.analysis.canonical import Canonical
+from discrimen.analysis.fisher import Fisher
 from discrimen.analysis.report.held_out import validation_sample
 from discrimen.analysis.report.reclassification import Reclassification
 from discrimen.analysis.report.study import Study
 from discrimen.analysis.report.validation import Validation
 from discrimen.analysis.statistics import Statistics, statistics_of
+from discrimen.analysis.stepwise import Stepwise
 from discrimen.analysis.strict_json import fields_of
 from discrimen.data.arrays import Floats, Labels
-from discrimen.data.features import Features
 from discrimen.data.rows import Changed
 from discrimen.data.sample import Sample
 from discrimen.errors import InputError, warn
+from discrimen.gaussian.fitting.fit import fit_gaussian
 
 _SCORED_ROWS = 150
 _MOST_CORRELATED = 300
@@ -28,6 +30,8 @@ class Findings:
     sample: Sample
     loss: tuple[Labels, Floats] | None  # for the sample's rows
     statistics: Statistics
+    stepwise: Stepwise | None
+    fisher: Fisher | None
     reclassification: Reclassification | None
     validation: Validation | None
     why_not_validated: str | None
@@ -39,7 +43,7 @@ class Findings:
         loss = study.losses_at(sample.positions)
         statistics = _statistics(study)
         reclassification = None if study.rule is None else Reclassification.of(study, study.rule, sample)
-        found = study, sample, loss, statistics, reclassification
+        found = study, sample, loss, statistics, _steps(study), Fisher.of(study.classifier), reclassification
         try:
             return cls(*found, Validation.of(study, sample, statistics, loss), None)
         except InputError as reason:
@@ -64,6 +68,8 @@ class Findings:
                 "notes": model.notes,
             },
             "cross_validation": self.validation,
+            "stepwise": self.stepwise,
+            "fisher": self.fisher,
             "reclassification": self.reclassification,
             **fields_of(replace(statistics, unavailable=statistics.unavailable | unavailable)),
             "correlations": statistics.correlations if len(statistics.features) <= _MOST_CORRELATED else None,
@@ -79,6 +85,15 @@ class Findings:
         return {"scores": scores[shown], "score_rows": self.sample.positions[in_order[shown]]}
 
 
+def _steps(study: Study) -> Stepwise | None:
+    """A classifier keeps only the outcome of its selection, so this makes the selection again."""
+    if study.rule is None or study.rule.select != "stepwise":
+        return None
+    selection = fit_gaussian(study.source, study.rule, study.features, calibrate=False).selection
+    steps = selection.steps if selection else None
+    return None if steps is None else Stepwise.of(steps, study.features)
+
+
 def _statistics(study: Study) -> Statistics:
     """Where the model selects features, the joint statistics are of those alone."""
     whole, chosen = statistics_of(study.source, study.features), study.classifier.features
@@ -86,7 +101,7 @@ def _statistics(study: Study) -> Statistics:
         return whole
     narrowed = Changed(study.source, lambda rows: replace(rows, numbers=chosen.narrow(rows.numbers)))
     return replace(
-        statistics_of(narrowed, Features(chosen.n_numeric, chosen.names)),
+        statistics_of(narrowed, replace(study.features, n_numeric=chosen.n_numeric, numeric=chosen.names)),
         **{
             name: getattr(whole, name)
             for name in ("features", "means", "deviations", "univariate", "_moments")

@@ -9,6 +9,7 @@ import numpy as np
 
 from discrimen.analysis.folds import NEVER, deal_folds
 from discrimen.analysis.importance import loss_rises
+from discrimen.analysis.report.notable import NotableRow, notable_rows
 from discrimen.analysis.report.study import Study
 from discrimen.analysis.shares import ratio
 from discrimen.classifier.classifier import Classifier
@@ -45,7 +46,7 @@ class HeldOut:
     n_folds: int
     rows: Indices
     log_posteriors: Floats
-    typicality: Floats
+    notable: list[NotableRow]
     importance: dict[str, float]  # largest first
     times_chosen: Counter[str]  # the folds whose model reads each column
 
@@ -55,7 +56,7 @@ class HeldOut:
         rows, priors = sample.rows, study.classifier.priors
         folds = deal_folds(rows.labels.codes, rows.groups, sample.keys, rows.numbers.size)
         judged, n_folds = np.flatnonzero(folds != NEVER), int(folds.max()) + 1
-        logs, typicality = np.empty((len(rows), len(priors))), np.empty(len(rows))
+        logs, notable = np.empty((len(rows), len(priors))), []
         weights = _importance_weights(sample, folds, priors, len(columns))
         rises, times_chosen = dict.fromkeys(columns, 0.0), Counter[str]()
         for fold in range(n_folds):
@@ -63,16 +64,17 @@ class HeldOut:
             # A fold's own class shares would lean against the rows held out of it.
             classifier = replace(_fit(study, rows.take(folds != fold).compact()), priors=priors)
             cells = study.cells(rows.take(held), classifier)
-            logs[held], typicality[held] = classifier.log_posteriors(cells), classifier.typicality(cells)
+            logs[held], truth = classifier.log_posteriors(cells), rows.labels.codes[held]
+            notable += notable_rows(classifier, cells, logs[held], truth, sample.positions[held])
 
             read = (*classifier.features.names, *classifier.features.categorical)
             times_chosen.update(read)
             wanted = np.flatnonzero([name in rises for name in read])
-            found = loss_rises(classifier, cells, rows.labels.codes[held], weights[held], wanted)
+            found = loss_rises(classifier, cells, truth, weights[held], wanted)
             for j, rise in zip(wanted.tolist(), found.tolist(), strict=True):
                 rises[read[j]] += rise
         importance = dict(sorted(rises.items(), key=lambda pair: -pair[1]))
-        return cls(n_folds, judged, logs[judged], typicality[judged], importance, times_chosen)
+        return cls(n_folds, judged, logs[judged], notable, importance, times_chosen)
 
 
 def _fit(study: Study, rows: Rows) -> Classifier:

@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from discrimen import __version__
 from discrimen.analysis.display import rows_text
 from discrimen.analysis.report.findings import Findings
+from discrimen.analysis.report.notable import notable_tables
 from discrimen.analysis.report.pictures import pictures
 from discrimen.analysis.report.study import Study
 from discrimen.analysis.report.summary import answers, terms
@@ -47,14 +48,17 @@ def _render(findings: Findings) -> str:
         pictures=list(pictures(findings)),
         performance=validation and validation.evaluation._tables(),
         reclassification=reclassification and reclassification.tables(),
-        columns=list(validation.column_tables(model.features.names)) if validation else [],
-        notable=validation and validation.row_tables(),
+        columns=[
+            *(findings.stepwise._tables() if findings.stepwise else ()),
+            *(validation.column_tables(model.features.names) if validation else ()),
+        ],
+        notable=validation and notable_tables(validation.most_doubtful, validation.least_typical),
         statistics=list(statistics._tables()),
         has_groups=findings.sample.rows.groups is not None,
         selects=study.selects,
         absent=list(statistics._absences()),
         model_notes=[note for note in model.notes if note not in left_out],
-        model_tables=[],
+        model_tables=findings.fisher._tables() if findings.fisher else [],
         left_out=[*left_out, *statistics.left_out],
     )
 

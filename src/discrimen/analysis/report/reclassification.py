@@ -60,15 +60,17 @@ def _left_out(study: Study, rule: Rule, rows: Rows) -> Floats:
         raise InputError("The rest of a row's group would stay in the fit, so it would flatter too.")
     if rows.weights is not None:
         raise InputError("It takes no weights.")
-    if getattr(rule, "select", None) == "sparse":
+    if rule.select == "sparse":
         raise InputError(
             "It would repeat the search for each row. The cross-validation answers the same question."
         )
-    refits = rule.shrinkage or rule.diagonal or rule.rank or rule.needs_rows or study.selects
+    refits = rule.shrinkage or rule.diagonal or rule.rank or rule.needs_rows or rule.select
     if refits and len(rows) * rows.numbers.size * min(rows.numbers.shape) > _MOST_WORK:
         raise InputError("It would take a fit for each row, and the table is too large for that.")
     with warnings.catch_warnings(action="ignore", category=DiscrimenWarning):
-        return leave_one_out(rows, fit_gaussian(rows, rule, study.features, study.classifier.priors))
+        return leave_one_out(
+            rows, fit_gaussian(rows, rule, study.features, study.classifier.priors, calibrate=False)
+        )
 
 
 def _confusion(rows: Rows, scores: Floats) -> Floats:

@@ -31,7 +31,7 @@ class Study:
 
     @property
     def selects(self) -> bool:
-        return getattr(self.rule, "select", None) is not None
+        return self.rule is not None and self.rule.select is not None
 
     def cells(self, rows: Rows, classifier: Classifier) -> Cells:
         """The columns of the source's rows that a classifier reads."""

@@ -2,32 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from discrimen.analysis.display import MOST_ROWS, TextTable, cut_short, p_value, percent
+from discrimen.analysis.display import MOST_ROWS, TextTable, cut_short
 from discrimen.analysis.evaluation import Evaluation
 from discrimen.analysis.rates import evaluation_of
 from discrimen.analysis.report.held_out import HeldOut
+from discrimen.analysis.report.notable import NotableRow, shortlists
 from discrimen.analysis.report.study import Study
 from discrimen.analysis.statistics import Statistics
 from discrimen.analysis.tally import Tally, take_losses
 from discrimen.data.arrays import Floats, Labels
 from discrimen.data.sample import Sample
 
-_NOTABLE_ROWS = 10
 _MOST_RANKED = 60
-
-
-@dataclass(frozen=True)
-class NotableRow:
-    place: str
-    label: Any
-    label_probability: float
-    predicted: Any
-    predicted_probability: float
-    typicality: float
 
 
 @dataclass(frozen=True)
@@ -66,20 +56,7 @@ class Validation:
             groups=rows.groups,
         )
 
-        doubtful = np.argsort(logs[np.arange(len(rows)), truth], kind="stable")[:_NOTABLE_ROWS]
-        atypical = np.argsort(held_out.typicality, kind="stable")[: _NOTABLE_ROWS * bool(rows.numbers.size)]
-        shown = np.append(doubtful, atypical)
-        notable = [
-            NotableRow(
-                place,
-                model.classes[truth[row]],
-                posteriors[row, truth[row]],
-                model.classes[posteriors[row].argmax()],
-                posteriors[row].max(),
-                held_out.typicality[row],
-            )
-            for row, place in zip(shown, study.names_at(sample.positions[held_out.rows[shown]]), strict=True)
-        ]
+        doubtful, atypical = shortlists(held_out.notable, study.names_at)
         return cls(
             folds=held_out.n_folds,
             rows_used=len(sample.rows),
@@ -88,8 +65,8 @@ class Validation:
             evaluation=evaluation_of(tally, model.priors, reweight=True),
             importance=held_out.importance,
             times_chosen=dict(held_out.times_chosen.most_common()) if study.selects else None,
-            most_doubtful=notable[: len(doubtful)],
-            least_typical=notable[len(doubtful) :],
+            most_doubtful=doubtful,
+            least_typical=atypical if rows.numbers.size else [],
             _held_out=held_out,
             _n_columns=len(columns),
         )
@@ -119,28 +96,6 @@ class Validation:
                 "stand-in "
                 "for another." + cut_short(MOST_ROWS, len(times), "most chosen", "features"),
                 n_names=2,
-            )
-
-    def row_tables(self) -> Iterator[TextTable]:
-        def names(row: NotableRow) -> list[str]:
-            return [row.place, str(row.label), str(row.predicted)]
-
-        yield TextTable(
-            "Most doubtful rows",
-            ["Row", "Label", "Predicted", "P(label)"],
-            [[*names(row), percent(row.label_probability)] for row in self.most_doubtful],
-            "The rows whose own label got the lowest probability when they were held out. Check their "
-            "labels.",
-            n_names=3,
-        )
-        if self.least_typical:
-            yield TextTable(
-                "Least typical rows",
-                ["Row", "Label", "Predicted", "Typicality"],
-                [[*names(row), p_value(row.typicality)] for row in self.least_typical],
-                "The rows furthest from every class when they were held out. About one ordinary row in a "
-                "hundred falls below 0.01. Check their values.",
-                n_names=3,
             )
 
 
