@@ -217,6 +217,7 @@ def test_many_classes_print_their_worst_mistakes():
         (["a"] * 4, {}, "Pass classes="),
         (["a"] * 4, {"classes": [0, 1]}, "The labels are 'a'"),
         ([None] * 4, {"classes": [0, 1]}, "No row has a label"),
+        ([0, 0, 1, 1], {"groups": [7] * 4}, "one group"),
         ([0, 0, 1, 1], {"reweight": True}, "with priors="),
         ([0, 0, 0, 0], {"classes": [0, 1], "priors": [0.5, 0.5], "reweight": True}, "rows of every class"),
         ([0, 0, 1, 1], {"loss": LOSS}, "loss table do not fit"),

@@ -323,6 +323,13 @@ def test_a_selection_from_pure_noise_is_reported_as_chance():
     assert set(found["canonical"]["features"]) == set(found["stepwise"]["selected"])
     assert len(found["univariate"]["q"]) == 400
     assert "Steps of the selection" in text
+    assert found["cross_validation"]["most_doubtful"][0]["label_interval"] is None
+
+
+@pytest.mark.usefixtures("no_plots")
+def test_a_class_that_cannot_be_held_out_does_not_lead_the_report():
+    text, _ = report(frame(60).assign(label=["a"] * 52 + ["b"] * 7 + ["c"]), *LDA)
+    assert "of rows are “b”" in text
 
 
 @pytest.mark.usefixtures("no_plots")

@@ -148,7 +148,7 @@ class Canonical(Result):
         is_short = len(self.features) <= MOST_TERMS
         return self._by_axis(
             "Canonical discriminant functions",
-            ["Feature", *self.features, "(Constant)"] if is_short else ["Feature"],
+            ["Feature", *self.features, "(constant)"] if is_short else ["Feature"],
             np.vstack([self.scaling, self.constant])[: None if is_short else 0],
             "To score a case, multiply each raw value by its coefficient, and add them and the constant."
             if is_short

@@ -96,6 +96,10 @@ def evaluate(
     weights, members = read_weights(sample_weight, n_rows), read_groups(groups, n_rows)
     losses = losses_of_rows(loss, names, data, n_rows)
     tally = Tally.of(posteriors, labels, names, losses, weights, priors=shares, groups=members)
+    if tally.n_groups == 1:
+        raise InputError(
+            "All rows are in one group, which gives no intervals. Give several, or leave groups out."
+        )
     return evaluation_of(tally) if shares is None else evaluate_at(shares, tally, reweight=reweight)
 
 

@@ -189,7 +189,8 @@ class Evaluation(Result):
             "Predictive values",
             ["Class", "Positive, %", "Negative, %"],
             [[str(label), *rates(k, "ppv", "npv")] for k, label in enumerate(self.classes)],
-            "How often it is right when a class is the most probable (precision), and when it is not."
+            "How often it is right when a class is the most probable (precision), and when it is not, with "
+            "95% intervals."
             + " They hold at the priors, so they follow from the confusion matrix at the priors, not from "
             "the counts of rows." * self._is_reweighted,
         )

@@ -70,6 +70,8 @@ def report(
     cells, features = read_table(X)
     n_rows, target = len(cells.numbers), str(getattr(y, "name", None) or "the class")
     features = replace(features, numeric=features.names)
+    if not (features.n_numeric or features.categorical):
+        raise InputError("X has no columns. Give a table of rows × features.")
     if rule is not None and features.categorical:
         raise InputError(
             f"LDA and QDA take only numbers, not the text or categories in {listing(features.categorical)}. "

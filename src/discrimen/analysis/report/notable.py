@@ -1,5 +1,6 @@
 """The rows to check: those that a model which never saw them doubted most, or found least typical."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -11,7 +12,7 @@ from discrimen.analysis.display import TextTable, number, p_value, percent, span
 from discrimen.classifier.classifier import Classifier
 from discrimen.data.arrays import Floats, Indices
 from discrimen.data.cells import Cells
-from discrimen.errors import InputError
+from discrimen.errors import DiscrimenWarning, Message
 
 _SHOWN = 10
 _LEVEL = 0.9
@@ -40,7 +41,8 @@ def notable_rows(
     rows = np.union1d(*(np.argsort(values, kind="stable")[:_SHOWN] for values in (given, typicality)))
     few, own = cells.take(rows), (np.arange(len(rows)), truth[rows])
     intervals: list[Any] = [None] * len(rows)
-    with suppress(InputError):
+    # An interval that comes with a warning, as after a selection, would be too narrow.
+    with suppress(Message), warnings.catch_warnings(action="error", category=DiscrimenWarning):
         intervals = list(zip(*(end[own] for end in model.posterior_interval(few, _LEVEL)), strict=True))
     figures = rows, intervals, model.typicality(few, per_class=True)[own], model.squared_distances(few)[own]
     return [
@@ -107,6 +109,7 @@ def notable_tables(doubtful: list[NotableRow], atypical: list[NotableRow]) -> It
             ["Row", "Label", "Predicted", "Typicality", "D² to label"],
             [[*names(row), p_value(row.typicality), number(row.label_squared_distance)] for row in atypical],
             "The rows furthest from every class when they were held out. About one ordinary row in a hundred "
-            "falls below 0.01. Check their values. D² is the squared Mahalanobis distance.",
+            "falls below 0.01, unless the notes on the model say that typicality only ranks. Check their "
+            "values. D² is the squared Mahalanobis distance.",
             n_names=3,
         )

@@ -69,7 +69,9 @@ def _of_classes(findings: Findings) -> Iterator[_View]:
         yield (
             "The classes as held-out rows show them",
             "Each row is placed by the class scores of a model that never saw it. With this many features "
-            "for so few rows, only such a view is honest.",
+            "for so few rows, only such a view is honest."
+            + " It shows two directions, so classes that overlap here may still be told apart."
+            * (len(model.classes) > 3),
             lambda ax: _draw_held_out(ax, rows.take(held_out.rows), held_out.log_posteriors, model),
         )
     if single := statistics.univariate:

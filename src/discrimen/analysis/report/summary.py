@@ -18,6 +18,7 @@ from discrimen.errors import Message, Option, listing
 _TOLERATED_GAP = 0.02
 _TOLERATED_RATIO = 1.1
 _FEW_ROWS = 50
+_TELLING_RISE = 0.001  # in log loss
 _COST = "What will the decisions cost?"
 _LOSS = Option("loss", python="loss=")
 
@@ -34,7 +35,7 @@ def answers(findings: Findings, validation: Validation) -> list[Answer]:
     headline, detail = _errors(findings, evaluation) if rare is None else _ranking(evaluation, rare)
     best, rise = next(iter(validation.importance.items()), ("", 0))
     detail += f" The column that the model needs most is {best}." * (
-        rise > 0 and len(validation.importance) > 1
+        rise > _TELLING_RISE and len(validation.importance) > 1
     )
     found = [
         Answer("How well do the classes separate?", headline, detail),

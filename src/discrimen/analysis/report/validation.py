@@ -44,15 +44,15 @@ class Validation:
         held_out = HeldOut.of(study, sample, _worth_ranking(columns, statistics))
         rows, logs = sample.rows.take(held_out.rows), held_out.log_posteriors
         loss = take_losses(loss, held_out.rows)
-        posteriors, truth = np.exp(logs), rows.labels.codes
+        is_judged = np.bincount(rows.labels.codes, minlength=len(model.classes)) > 0
         tally = Tally.of(
-            posteriors,
+            np.exp(logs),
             rows.labels,
             model.classes,
             loss,
             rows.weights,
             logs=logs,
-            priors=model.priors,
+            priors=model.priors * is_judged,
             groups=rows.groups,
         )
 
@@ -61,7 +61,7 @@ class Validation:
             folds=held_out.n_folds,
             rows_used=len(sample.rows),
             rows_available=sample.n_source_rows,
-            classes_not_held_out=np.delete(model.classes, np.unique(truth)),
+            classes_not_held_out=model.classes[~is_judged],
             evaluation=evaluation_of(tally, model.priors, reweight=True),
             importance=held_out.importance,
             times_chosen=dict(held_out.times_chosen.most_common()) if study.selects else None,
