@@ -188,14 +188,13 @@ def test_vectors_follow_the_target(name, features, lanes):
 
 
 def test_the_answers_hold_on_other_processors():
-    """A processor without FMA, and the strips of AVX-512, which LLVM splits to fit any processor."""
+    """The strips of AVX-512, which LLVM splits to fit any processor, of NEON, and of SSE without FMA."""
     here = Path(__file__).parent
     files = [str(here / f"test_{name}.py") for name in ("elementary", "moments", "scores")]
     arguments = [*files, "-q", "-p", "no:cacheprovider", "-k", "not (copied or thread or wide or keeps)"]
     run = "import sys, pytest; sys.exit(pytest.main(sys.argv[1:]))"
-    widen = "from discrimen.kernels import target; target.GEOMETRY = target.Geometry(8, 4); "
+    reshape = "from discrimen.kernels import target; target.GEOMETRY = target.Geometry{}; "
     with ThreadPoolExecutor() as pool:
-        generic = pool.submit(python, run, *arguments, NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES="")
-        wide = pool.submit(python, widen + run, *arguments)
-    assert "passed" in generic.result()
-    assert "passed" in wide.result()
+        runs = [pool.submit(python, reshape.format(shape) + run, *arguments) for shape in [(8, 4), (2, 4)]]
+        runs.append(pool.submit(python, run, *arguments, NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES=""))
+    assert all("passed" in done.result() for done in runs)

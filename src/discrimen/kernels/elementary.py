@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 from llvmlite import ir
+from numpy.polynomial import chebyshev
 
 from discrimen.kernels.jit import inlined
 from discrimen.kernels.strips import (
@@ -37,8 +38,16 @@ _ROUNDER = 1.5 * 2**52 + _BIAS
 # Here the biased exponent is zero, and so is the result.
 _LOWEST_ARGUMENT = -_BIAS * math.log(2)
 
-# Taylor coefficients, highest power first: of exp(r), and of (2 atanh(s) / s − 2) / s² in s².
-_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
+
+def _economised(taylor: list[float], radius: float, n_terms: int) -> tuple[float, ...]:
+    """A shorter series that is as good within a radius of 0: its high Chebyshev terms are dropped."""
+    scales = radius ** np.arange(len(taylor))
+    shorter = chebyshev.cheb2poly(chebyshev.poly2cheb(taylor * scales)[:n_terms])
+    return tuple((shorter / scales[:n_terms]).tolist()[::-1])
+
+
+# Coefficients, highest power first: of (exp(r) − 1 − r) / r², and of (2 atanh(s) / s − 2) / s² in s².
+_EXP_SERIES = _economised([1 / math.factorial(power) for power in range(2, 18)], math.log(2) / 2, 10)
 _ATANH_SERIES = tuple(2 / power for power in range(21, 1, -2))
 
 
@@ -53,7 +62,8 @@ def _polynomial(coefficients: tuple[float, ...]) -> Intrinsic:
     return horner
 
 
-_exp_series = _polynomial(_EXP_SERIES)
+# Two chains of half the length keep the pipelines fuller than one.
+_exp_odd_terms, _exp_even_terms = _polynomial(_EXP_SERIES[::2]), _polynomial(_EXP_SERIES[1::2])
 _atanh_series = _polynomial(_ATANH_SERIES)
 
 
@@ -86,7 +96,9 @@ def exp(x: Strip) -> Strip:
     rounded = fma(x, _LOG2_E, _ROUNDER)
     exponent = rounded - _ROUNDER
     remainder = fma(exponent, -_LN2_LOW, fma(exponent, -_LN2_HIGH, x))
-    return _exp_series(remainder) * _low_bits_as_exponent(rounded) * _SCALE_DOWN
+    square = remainder * remainder
+    tail = fma(_exp_odd_terms(square), remainder, _exp_even_terms(square))
+    return (fma(tail, square, remainder) + 1.0) * _low_bits_as_exponent(rounded) * _SCALE_DOWN
 
 
 @inlined

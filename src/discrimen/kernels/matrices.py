@@ -21,12 +21,14 @@ from discrimen.kernels.strips import (
     call_llvm,
     instruction,
     join,
+    load_vectors,
     shuffle,
     splat,
     strip,
 )
 
 _CELL_TYPES = [np.dtype(code) for code in ("f8", "f4", "i8", "i4", "i2", "i1", "u8", "u4", "u2", "u1", "?")]
+_NO_STEP = np.iinfo(np.intp).min
 _DOUBLE = ir.DoubleType()
 _FLOATS = [_DOUBLE, ir.FloatType()]
 
@@ -57,7 +59,7 @@ def as_matrix(matrix: NDArray[Any]) -> Matrix:
     n_rows, n_columns = matrix.shape
     row_step, column_step = matrix.strides
     cell_type = _CELL_TYPES.index(matrix.dtype)
-    vector_step = matrix.itemsize if matrix.dtype.kind == "f" else np.iinfo(np.intp).min
+    vector_step = matrix.itemsize if matrix.dtype.kind == "f" else _NO_STEP
     return Matrix(matrix.ctypes.data, n_rows, n_columns, row_step, column_step, cell_type, vector_step)
 
 
@@ -198,3 +200,23 @@ def read_columns(builder: ir.IRBuilder, table: ir.Value, row: ir.Value, column: 
         return cgutils.pack_array(builder, [join(builder, vectors) for vectors in zip(*squares, strict=True)])
 
     return _for_float_type(builder, table, read)
+
+
+@instruction(types.none)
+def write_columns(
+    builder: ir.IRBuilder, table: ir.Value, row: ir.Value, column: ir.Value, tile: ir.Value
+) -> None:
+    """The reverse of `read_columns`, from the strips of a tile that have the columns' numbers."""
+    strips = [load_vectors(builder, tile, builder.add(column, INT64(lane))) for lane in range(LANES)]
+
+    def write(kind: ir.Type) -> ir.Value:
+        cells = ir.VectorType(kind, LANES)
+        for register, square in enumerate(zip(*strips, strict=True)):
+            for lane, vector in enumerate(_transpose(builder, list(square))):
+                at = _emit_address(builder, table, builder.add(row, INT64(register * LANES + lane)), column)
+                builder.store(
+                    builder.fptrunc(vector, cells), builder.inttoptr(at, cells.as_pointer()), align=1
+                )
+        return row
+
+    _for_float_type(builder, table, write)

@@ -52,20 +52,6 @@ def sum_products(
 
 
 @inlined
-def add_corner_products(group: Group, strips: Floats, at: int, factors: Floats, start: int) -> Group:
-    """Multiply four strips from `at` on by the 4 × 4 corner that ends a group of a packed triangle."""
-    a, b, c, d = group
-    for i in range(GROUP):
-        x = load(strips, at + i)
-        first = start + i * GROUP
-        a = fma(x, element(factors, first), a) if i < 1 else a
-        b = fma(x, element(factors, first + 1), b) if i < 2 else b
-        c = fma(x, element(factors, first + 2), c) if i < 3 else c
-        d = fma(x, element(factors, first + 3), d)
-    return a, b, c, d
-
-
-@inlined
 def sum_squared_differences(strips: Floats, depth: int, points: Floats) -> Group:
     """Member j of the result is Σᵢ ``(strips[i] - points[i, j])²``."""
     a = b = c = d = broadcast(0.0)

@@ -15,7 +15,6 @@ from discrimen.kernels.products import (
     DEPTH,
     GROUP,
     Group,
-    add_corner_products,
     add_stored,
     store_group,
     sum_products,
@@ -107,15 +106,13 @@ def _whiten_group(
 
     The second result is whether that reaches the diagonal.
     """
-    depth = min(DEPTH, group * GROUP - start)
+    to_diagonal = (group + 1) * GROUP - start
     first = (group_starts[np.uintp(group)] + start) * GROUP
     upcoming = address_of(whitener, (group_starts[np.uintp(group + 1)] + start) * GROUP)
-    sums = sum_products(centred, depth, whitener, first, GROUP, upcoming, 8 * GROUP)
+    sums = sum_products(centred, min(DEPTH, to_diagonal), whitener, first, GROUP, upcoming, 8 * GROUP)
     if start:
         sums = add_stored(sums, white, group * GROUP)
-    if depth < DEPTH:
-        sums = add_corner_products(sums, centred, depth, whitener, first + depth * GROUP)
-    return sums, depth < DEPTH
+    return sums, to_diagonal <= DEPTH
 
 
 @inlined

@@ -24,13 +24,14 @@ from discrimen.kernels.score_loops import (
     triangular_block,
 )
 from discrimen.kernels.strips import WIDTH, Floats, new_strips
-from discrimen.kernels.threads import map_blocks
+from discrimen.kernels.threads import map_blocks, thread_count
 from discrimen.kernels.tiles import Destination
 
 Scored: TypeAlias = tuple[NDArray[Any], NDArray[np.intp]]
 
-# A block takes a few milliseconds: long enough to hide Python's share, short enough to balance and to stop.
-_BLOCK_MULTIPLY_ADDS = 50_000_000
+# A block takes 1 to 20 milliseconds: long enough to hide Python's share, short enough to balance and to stop.
+_BLOCK_MULTIPLY_ADDS = 25_000_000, 400_000_000
+_BLOCKS_PER_THREAD = 4
 _MULTIPLY_ADDS_PER_CELL = 20  # what reading a cell costs
 _MULTIPLY_ADDS_PER_SCORE = 60  # what normalising and writing a score costs
 _CONVERTED_CELLS = 2**15
@@ -123,10 +124,11 @@ class Plan:
 
     def _block_rows(self, X: NDArray[Any]) -> int:
         handling = _MULTIPLY_ADDS_PER_CELL * self.n_features + _MULTIPLY_ADDS_PER_SCORE * self.n_classes
-        n_rows = _BLOCK_MULTIPLY_ADDS // (self.multiply_adds + handling)
+        fewest, most = (limit // (self.multiply_adds + handling) for limit in _BLOCK_MULTIPLY_ADDS)
+        n_rows = min(max(len(X) // (_BLOCKS_PER_THREAD * thread_count()), fewest), most)
         if not is_readable(X):
             n_rows = min(n_rows, _CONVERTED_CELLS // self.n_features)
-        return max(1, n_rows // (self.batch * WIDTH)) * self.batch * WIDTH
+        return (n_rows // (self.batch * WIDTH) + 1) * self.batch * WIDTH
 
 
 def linear_plan(centre: ArrayLike, weights: NDArray[Any]) -> Plan:

@@ -152,10 +152,14 @@ def _vector_pointers(builder: ir.IRBuilder, array: ir.Value, index: ir.Value) ->
     return [builder.gep(strips, [index, INT32(register)], inbounds=True) for register in range(REGISTERS)]
 
 
+def load_vectors(builder: ir.IRBuilder, array: ir.Value, index: ir.Value) -> list[ir.Value]:
+    return [builder.load(at, align=8) for at in _vector_pointers(builder, array, index)]
+
+
 @instruction(strip)
 def load(builder: ir.IRBuilder, array: ir.Value, index: ir.Value) -> ir.Value:
     """Strip number `index` of an array."""
-    return join(builder, [builder.load(at, align=8) for at in _vector_pointers(builder, array, index)])
+    return join(builder, load_vectors(builder, array, index))
 
 
 @instruction(types.none)

@@ -11,8 +11,17 @@ from numpy.typing import NDArray
 
 from discrimen.kernels.elementary import exp
 from discrimen.kernels.jit import subroutine
-from discrimen.kernels.matrices import Matrix, cell_address, read_cell, read_columns, read_strip, write_cell
+from discrimen.kernels.matrices import (
+    Matrix,
+    cell_address,
+    read_cell,
+    read_columns,
+    read_strip,
+    write_cell,
+    write_columns,
+)
 from discrimen.kernels.strips import (
+    CACHE_LINE,
     LANES,
     WIDTH,
     Floats,
@@ -24,6 +33,8 @@ from discrimen.kernels.strips import (
     prefetch,
     store,
 )
+
+_SHORT_ROW_BYTES = 256
 
 
 class Destination(NamedTuple):
@@ -45,6 +56,11 @@ def read_tile(table: Matrix, row: int, start: int, depth: int, centre: Floats, t
     """Fill `tile` with `depth` columns from `start` on, less their `centre`."""
     height = min(WIDTH, table.n_rows - row)
     if height == WIDTH and table.column_step == table.vector_step and depth >= LANES:
+        # Short rows are over before the processor has guessed the next ones.
+        if 0 < table.row_step <= _SHORT_ROW_BYTES:
+            upcoming = cell_address(table, row + 2 * WIDTH, 0)
+            for offset in range(0, WIDTH * table.row_step, CACHE_LINE):
+                prefetch(upcoming + offset)
         for j in range(0, depth, LANES):
             first = min(j, depth - LANES)  # the last few columns overlap those before
             columns = read_columns(table, row, start + first)
@@ -79,12 +95,12 @@ def write_tile(scores: Floats, row: int, output: Destination) -> None:
         store(scores, k, score)
 
     if output.normalise:
+        for k in range(n_classes):
+            store(scores, k, exp(load(scores, k) - largest))
         total = excess = broadcast(0.0)
         for k in range(n_classes):
-            share = exp(load(scores, k) - largest)
-            store(scores, k, share)
             # Kahan's sum, or thousands of small shares would be rounded away beside the largest.
-            addend = share - excess
+            addend = load(scores, k) - excess
             total, excess = total + addend, (total + addend) - total - addend
         poison = fma(total, 0.0, poison)
         scale = 1.0 / total
@@ -100,6 +116,11 @@ def write_tile(scores: Floats, row: int, output: Destination) -> None:
 @subroutine
 def write_rows(tile: Floats, table: Matrix, row: int) -> None:
     """Copy a tile to as many rows of a table of floats as there are from `row` on."""
-    for lane in range(min(WIDTH, table.n_rows - row)):
-        for k in range(table.n_columns):
-            write_cell(table, row + lane, k, element(tile, k * WIDTH + lane))
+    height, n_columns = min(WIDTH, table.n_rows - row), table.n_columns
+    if height == WIDTH and table.column_step == table.vector_step and n_columns >= LANES:
+        for k in range(0, n_columns, LANES):
+            write_columns(table, row, min(k, n_columns - LANES), tile)
+    else:
+        for lane in range(height):
+            for k in range(n_columns):
+                write_cell(table, row + lane, k, element(tile, k * WIDTH + lane))

@@ -20,9 +20,9 @@ class DenseFactor:
     def of_matrix(cls, covariance: Floats) -> "DenseFactor":
         """Raises `LinAlgError` unless the matrix is positive definite.
 
-        Scaling to unit diagonal would not change a digit of Cholesky's accuracy, so only the inverse gets it.
+        Scaling to unit diagonal would not change a digit of the accuracy of either step.
         """
-        return cls._of_triangle(_lower_cholesky(covariance))
+        return cls(_inverse(_lower_cholesky(covariance)))
 
     @classmethod
     def of_root(cls, root: Floats) -> "DenseFactor":
@@ -30,15 +30,7 @@ class DenseFactor:
         upper = triangular_root(root)
         if len(upper) < root.shape[1] or not upper.diagonal().all():
             raise np.linalg.LinAlgError("Matrix is not positive definite")
-        return cls._of_triangle(upper.T * np.sign(upper.diagonal()))
-
-    @classmethod
-    def _of_triangle(cls, lower: Floats) -> "DenseFactor":
-        deviation = np.sqrt(np.einsum("ij,ij->i", lower, lower))
-        lower /= deviation[:, None]
-        whitener = _inverse(lower)
-        whitener /= deviation
-        return cls(whitener)
+        return cls(_inverse(upper.T * np.sign(upper.diagonal())))
 
     @property
     def size(self) -> int:
@@ -99,9 +91,12 @@ def project_out_gaps(whitened: Floats, whitener: Floats, gaps: Gaps) -> tuple[Fl
 def _lower_cholesky(matrix: Floats) -> Floats:
     if len(matrix) <= _SMALL:
         return np.linalg.cholesky(matrix)
-    from scipy.linalg import cholesky
+    from scipy.linalg.lapack import dpotrf
 
-    return np.asarray(cholesky(matrix.T, check_finite=False).T)
+    upper, failure = dpotrf(matrix.T)
+    if failure:
+        raise np.linalg.LinAlgError("Matrix is not positive definite")
+    return np.asarray(upper.T)
 
 
 def _inverse(lower: Floats) -> Floats:
