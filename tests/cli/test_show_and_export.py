@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -52,3 +54,26 @@ def test_export(run, refusal, penguins):
 def test_export_refuses_categories_by_name(refusal, model):
     pytest.importorskip("onnx")
     assert "'island'" in refusal("export model -o model.onnx")
+
+
+def test_the_cutting_score_classifies_as_the_model_does(run, write):
+    X, y = blobs(n_classes=2, spread=0.5)
+    write(X, y)
+    run("fit train.csv --target y -o model --model lda --priors 0=0.8,1=0.2")
+    text = run("show model").out.split("Discriminant function")[1]
+    *coefficients, constant = map(float, re.findall(r"^ *(?:[a-d]|\(constant\)) +(\S+) *$", text, re.M))
+    cut, above = re.search(r"score is (\S+), .* classed as (\d)", " ".join(text.split())).groups()
+    by_hand = np.where(X @ coefficients + constant > float(cut), int(above), 1 - int(above))
+    assert (by_hand == dn.load("model").predict(X)).all()
+
+
+def test_a_selected_model_needs_only_its_columns(run, refusal):
+    X, y = np.random.default_rng(0).normal(size=(90, 3)), np.arange(90) % 3
+    table = pd.DataFrame(X + np.outer(y, [0, 2, 0]), columns=list("abc")).assign(y=y)
+    table.to_csv("train.csv", index=False)
+    table[["b"]].to_csv("new.csv", index=False)
+    run("fit train.csv --target y -o model --model lda --select stepwise")
+    assert "Selected 1 of 3 features" in run("show model").out
+    assert run("predict model new.csv").out == run("predict model train.csv").out
+    assert "--model lda" in refusal("fit train.csv --target y -o model --select sparse")
+    assert "--no-flexible" in refusal("fit train.csv --target y -o model --model lda --no-flexible")

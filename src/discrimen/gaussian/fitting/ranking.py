@@ -1,5 +1,7 @@
 """Ranking the columns of wide data by shrunken, decorrelated t-scores (Zuber and Strimmer's CAT scores)."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from discrimen.data.arrays import EPSILON, Floats, Indices
@@ -10,19 +12,27 @@ from discrimen.gaussian.fitting.screening import screen
 # Correlations come from at most this many rows, since their cost grows as its square.
 _MOST_ROWS = 500
 _LEAST_SHRINKAGE = 0.01
+_FALSE_DISCOVERY_RATE = 0.2
 
 
-def rank_columns(moments: Moments, rows: Rows) -> Indices:
-    """The columns that vary, the most telling first. `rows` are some or all of those behind the moments."""
+class RankedColumns(NamedTuple):
+    columns: Indices  # those that vary, the most telling first
+    n_significant: int  # by Benjamini and Hochberg's rule
+
+
+def rank_columns(moments: Moments, rows: Rows) -> RankedColumns:
+    """`rows` are some or all of those behind the moments."""
+    from scipy.special import fdtrc
+
     screening = screen(moments, thorough=False)
     separating = np.flatnonzero(screening.floor)
     varying = np.setdiff1d(screening.kept, separating)
     if not varying.size:
-        return separating
+        return RankedColumns(separating, len(separating))
     shares, means = moments.frequencies, (moments.mean / moments.unit)[:, varying]
     freedom = max(float(moments.weight.sum()) - len(shares), 1.0)
-    deviations = np.sqrt(_moderated(moments.within_squares[varying], freedom))
-    scores = (means - shares @ means) / deviations * np.sqrt(shares)[:, None]
+    deviations = np.sqrt(_moderated(moments.within_squares[varying] / freedom, freedom))
+    scores = (means - shares @ means) / deviations * np.sqrt(moments.weight)[:, None]
 
     rows = rows.take(slice(None, None, 1 + (len(rows) - 1) // _MOST_ROWS))
     codes = rows.labels.recode(np.searchsorted(moments.classes, rows.labels.levels))
@@ -30,7 +40,11 @@ def rank_columns(moments: Moments, rows: Rows) -> Indices:
         :, None
     ]
     strength = (_decorrelated(scores, residuals, len(shares)) ** 2).sum(axis=0)
-    return np.concatenate([separating, varying[np.argsort(-strength, kind="stable")]])
+    order, n_contrasts = np.argsort(-strength, kind="stable"), len(shares) - 1
+    p_values = fdtrc(n_contrasts, freedom, strength[order] / n_contrasts)
+    ranks = np.arange(1, len(order) + 1)
+    n_significant = ranks[p_values <= _FALSE_DISCOVERY_RATE * ranks / len(order)].max(initial=0)
+    return RankedColumns(np.append(separating, varying[order]), len(separating) + int(n_significant))
 
 
 def _moderated(variances: Floats, freedom: float) -> Floats:

@@ -1,6 +1,7 @@
 """Choosing LDA's columns inside the fit, so that any validation of the fit repeats the choice."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeAlias
@@ -27,7 +28,12 @@ from discrimen.gaussian.fitting.sweeps import Steps, Thresholds, sweep_stepwise
 DensitiesOf: TypeAlias = Callable[[Rows, Rule], Densities]
 
 # The numbers of columns that a sparse selection tries.
-_SIZES = np.unique(np.geomspace(1, 256, 21).round().astype(np.intp))
+_SIZES = np.unique(np.geomspace(1, 256, 17).round().astype(np.intp))
+# A log loss is as good as the least within this many standard errors, which two unlucky rows stay under,
+# and this much more.
+_STANDARD_ERRORS = 1.5
+_NO_GAIN = 5e-3
+_MOST_FELLOWS = 32
 
 
 @dataclass(frozen=True)
@@ -79,9 +85,14 @@ def select(
         steps = sweep_stepwise(moments, Thresholds())
         columns = steps.selected if steps.selected.size else _best_alone(moments)
     else:
-        columns = rank_columns(moments, sample.rows)
-        if columns.size:
-            columns = columns[: size or _best_size(sample, moments, rule, densities_of)]
+        ranked = rank_columns(moments, sample.rows)
+        if size is None and ranked.columns.size:
+            size = _enough_columns(sample, moments, rule, densities_of)
+            # A few strong markers may predict perfectly, and their fellows are no less real for that. The
+            # tests that say so take rows as independent.
+            if sample.rows.groups is None:
+                size = max(size, min(ranked.n_significant, _MOST_FELLOWS, len(sample.rows) // 2))
+        columns = ranked.columns[:size]
     if not columns.size:
         raise all_constant()
     return Selection(columns, rule, features, moments.mean, steps)
@@ -102,27 +113,28 @@ def _best_alone(moments: Moments) -> Indices:
     return np.append(forward.selected, forward.separating)[:1]
 
 
-def _best_size(sample: Sample, moments: Moments, rule: Rule, densities_of: DensitiesOf) -> int:
-    """The number of top columns with the least log loss on held-out rows. Each fold ranks for itself."""
+def _enough_columns(sample: Sample, moments: Moments, rule: Rule, densities_of: DensitiesOf) -> int:
+    """The fewest top columns whose log loss on held-out rows is as good as any. Each fold ranks for itself."""
     sizes = np.unique(_SIZES.clip(max=len(moments.unit))).tolist()
-    weights, losses = sample.standing_for(moments.weight), []
+    weights, losses = np.zeros(len(sample.rows)), np.zeros((len(sizes), len(sample.rows)))
     for others, held, codes in folds(sample):
-        ranked = rank_columns(Moments.of(others, "diagonal"), others)
+        ranked = rank_columns(Moments.of(others, "diagonal"), others).columns
         log_priors = np.log(moments.frequencies[np.searchsorted(moments.classes, others.labels.levels)])
-        losses.append(np.full(len(sizes), np.inf))
-        for i, columns in enumerate(ranked[:size] for size in sizes):
-            try:
+        weights[held], losses[:, held] = sample.standing_for(moments.weight)[held], np.inf
+        with suppress(InputError):  # The larger sizes may be too many for the rows.
+            for i, columns in enumerate(np.sort(ranked[:size]) for size in sizes):
                 densities = densities_of(_take(others, columns), rule.on_selected(len(columns)))
-            except InputError:  # Too few rows for this many columns.
-                break
-            scores = score_rows(
-                densities, Cells(sample.rows.numbers[np.ix_(held, columns)]), log_priors, "relative"
-            )
-            losses[-1][i] = -weights[held] @ log_softmax(scores)[np.arange(len(held)), codes]
-    if not losses or not np.isfinite(total := np.sum(losses, axis=0)).any():
+                cells = Cells(sample.rows.numbers[np.ix_(held, columns)])
+                logs = log_softmax(score_rows(densities, cells, log_priors, "relative"))
+                losses[i, held] = -logs[np.arange(len(held)), codes]
+    losses = losses[np.isfinite(losses).all(axis=1)]
+    if not (weights.any() and losses.size):
         raise InputError(
             Option("select", "sparse"),
             " judges features on held-out rows, and there are too few to hold any out. "
             "Give each class three or more rows, in several groups if there are groups.",
         )
-    return int(sizes[total.argmin()])
+    shares = weights / weights.sum()
+    excess = losses - losses[(losses @ shares).argmin()]
+    error = np.sqrt((excess - (excess @ shares)[:, None]) ** 2 @ shares**2)
+    return int(sizes[np.argmax(excess @ shares <= _STANDARD_ERRORS * error + _NO_GAIN)])

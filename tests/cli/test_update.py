@@ -1,0 +1,46 @@
+import numpy as np
+import pandas as pd
+import pytest
+from support import assert_close, blobs
+
+import discrimen as dn
+
+
+@pytest.fixture
+def parts(run):
+    """An earlier table of two classes, and a later one of three with its columns in another order."""
+    X, y = blobs()
+    table = pd.DataFrame(X, columns=list("abcd")).assign(y=np.array(["1", "x", "7"])[y])
+    early = (y < 2) & (table.index < 60)
+    table[early].to_csv("old.csv", index=False)
+    table[~early].assign(note="text").iloc[:, ::-1].to_csv("new.csv", index=False)
+    return table
+
+
+@pytest.mark.parametrize("flags", ["--model lda", "--model qda --shrinkage 0.1"])
+def test_update_equals_one_fit(run, parts, flags):
+    parts.to_csv("all.csv", index=False)
+    run(f"fit all.csv --target y -o whole {flags}")
+    run(f"fit old.csv --target y -o model {flags}")
+    assert "New classes: '7'" in run("update model new.csv --target y -o model").err
+    assert_close(dn.load("model").predict_proba(parts), dn.load("whole").predict_proba(parts))
+
+
+def test_labels_that_look_like_numbers_join_their_text_classes(run, parts):
+    parts[parts.y == "1"].assign(n=2).to_csv("ones.csv", index=False)
+    run("fit old.csv --target y -o model --model lda")
+    run("update model ones.csv --target y --weight n -o more")
+    before, after = (dn.load(name)._classifier for name in ("model", "more"))
+    assert after.classes.tolist() == ["1", "x"]
+    assert (after.counts - before.counts).tolist() == [80, 0]
+
+
+def test_a_refused_update_names_a_flag_and_leaves_the_model(run, refusal, parts, tmp_path):
+    run("fit old.csv --target y -o model --model lda --priors equal")
+    before = (tmp_path / "model").read_bytes()
+    assert "--priors" in refusal("update model new.csv --target y -o model")
+    assert (tmp_path / "model").read_bytes() == before
+    run("update model new.csv --target y -o model --priors equal")
+    assert_close(dn.load("model").priors, 1 / 3)
+    run("fit old.csv --target y -o model --model lda --shrinkage auto")
+    assert "--shrinkage auto" in refusal("update model new.csv --target y -o model")

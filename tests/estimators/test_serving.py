@@ -1,0 +1,110 @@
+"""Estimators at the edges of scikit-learn: loaded models, sparse rows, records and declared classes."""
+
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.frozen import FrozenEstimator
+from sklearn.inspection import permutation_importance
+from support import assert_close, blobs
+
+import discrimen as dn
+
+LDA, QDA = dn.LinearDiscriminantAnalysis, dn.QuadraticDiscriminantAnalysis
+
+
+def table():
+    X, y = blobs()
+    return pd.DataFrame(X, columns=list("abcd")), y
+
+
+@pytest.mark.parametrize("name", ["coef_", "intercept_"])
+def test_editing_the_weights_raises(name):
+    fitted = LDA().fit(*blobs())
+    with pytest.raises(ValueError, match="read-only"):
+        getattr(fitted, name)[0] += 1
+    with pytest.raises(AttributeError):
+        setattr(fitted, name, 0)
+
+
+@pytest.mark.parametrize("estimator", [LDA(priors="equal"), QDA(shrinkage=0.2), dn.AutoDiscriminant()], ids=repr)
+def test_a_loaded_model_works_in_scikit_learn(estimator, tmp_path):
+    X, y = table()
+    if isinstance(estimator, dn.AutoDiscriminant):
+        X.insert(0, "site", np.where(y == 0, "north", "south"))
+    estimator.fit(X, y).save(tmp_path / "model")
+    loaded = dn.load(tmp_path / "model").to_estimator()
+    ours, theirs = (permutation_importance(e, X, y, n_repeats=1, random_state=0) for e in (loaded, estimator))
+    assert_close(ours.importances, theirs.importances)
+    assert CalibratedClassifierCV(FrozenEstimator(loaded), cv=2).fit(X, y).score(X, y) > 0.7
+    refitted = clone(loaded).fit(X[:70], y[:70])
+    assert_close(refitted.predict_proba(X), estimator.fit(X[:70], y[:70]).predict_proba(X))
+
+
+def test_a_model_without_a_recipe_is_not_fitted_again():
+    X, y = blobs()
+    with pytest.raises(dn.InputError, match="FrozenEstimator"):
+        dn.Model.from_parameters(X[:3], np.eye(4)).to_estimator().fit(X, y)
+
+
+@pytest.mark.parametrize("method", ["predict", "predict_proba", "predict_log_proba", "decision_function"])
+@pytest.mark.parametrize("kind", [sparse.csc_matrix, sparse.coo_array])
+def test_lda_takes_sparse_rows(method, kind):
+    X, y = blobs()
+    call, rows = getattr(LDA().fit(X, y), method), X * (X > 0)
+    assert_close(call(kind(rows)), call(rows))
+
+
+def test_sparse_rows_are_never_all_dense():
+    X, y = np.random.default_rng(0).normal(size=(30, 5000)), np.arange(30) % 3
+    fitted, rows = LDA(diagonal=True).fit(X, y), sparse.eye(2000, 5000, format="csr")
+    tracemalloc.start()
+    fitted.predict_proba(rows)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * 2000 * 5000 / 2
+    rows.data[1500] = np.nan
+    with pytest.raises(dn.InputError, match="Row 1500 "):
+        fitted.predict(rows)
+
+
+@pytest.mark.parametrize("estimator", [LDA(), dn.AutoDiscriminant()], ids=repr)
+def test_records_are_rows(estimator):
+    X, y = table()
+    if isinstance(estimator, dn.AutoDiscriminant):
+        X = X.assign(site=np.where(y == 0, "north", "south"), a=X.a.mask(X.index == 0))
+    expected, records = estimator.fit(X, y).predict_proba(X[:3]), X[:3][X.columns[::-1]].to_dict("records")
+    for predictor in (estimator, estimator.model_):
+        assert_close(predictor.predict_proba(records), expected)
+        assert_close(predictor.predict_proba(records[0]), expected[:1])
+        assert_close(predictor.predict_proba(X.iloc[1]), expected[1:2])
+
+
+@pytest.mark.parametrize("estimator", [LDA(priors="equal"), QDA(priors="equal")], ids=repr)
+def test_equal_priors(estimator):
+    X, y = blobs(100)
+    assert_close(estimator.fit(X, y).priors_, 1 / 3)
+    assert_close(clone(estimator).partial_fit(X, y).priors_, 1 / 3)
+
+
+@pytest.mark.parametrize("estimator", [LDA(), LDA(shrinkage=0.1)], ids=repr)
+def test_a_categorical_target_is_never_an_identifier(estimator):
+    X, y = np.random.default_rng(0).normal(size=(60, 3)), np.arange(60) % 50
+    with pytest.raises(dn.InputError, match="identifier"):
+        estimator.fit(X, y)
+    assert len(estimator.fit(X, pd.Categorical(y)).classes_) == 50
+
+
+@pytest.mark.parametrize(("kind", "where"), [(LDA, "classes"), (QDA, "class 0, 1, 2")])
+def test_nearly_collinear_columns_are_named_and_the_remedy_works(kind, where, recwarn):
+    X, y = table()
+    noise = np.random.default_rng(1).normal(size=len(y))
+    with pytest.warns(dn.DiscrimenWarning, match=f"'a', 'b', 'e' is nearly collinear .* {where} .*'auto'"):
+        kind().fit(X.assign(e=1e6 * (X.a + X.b + 0.003 * noise)), y)
+    kind(shrinkage="auto").fit(X.assign(e=1e6 * (X.a + X.b + 0.003 * noise)), y)
+    kind().fit(X.assign(e=X.a + X.b + 0.03 * noise), y)
+    assert not recwarn
