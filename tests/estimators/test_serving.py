@@ -31,7 +31,9 @@ def test_editing_the_weights_raises(name):
         setattr(fitted, name, 0)
 
 
-@pytest.mark.parametrize("estimator", [LDA(priors="equal"), QDA(shrinkage=0.2), dn.AutoDiscriminant()], ids=repr)
+@pytest.mark.parametrize(
+    "estimator", [LDA(priors="equal"), QDA(shrinkage=0.2), dn.AutoDiscriminant()], ids=repr
+)
 def test_a_loaded_model_works_in_scikit_learn(estimator, tmp_path):
     X, y = table()
     if isinstance(estimator, dn.AutoDiscriminant):
@@ -103,7 +105,9 @@ def test_a_categorical_target_is_never_an_identifier(estimator):
 def test_nearly_collinear_columns_are_named_and_the_remedy_works(kind, where, recwarn):
     X, y = table()
     noise = np.random.default_rng(1).normal(size=len(y))
-    with pytest.warns(dn.DiscrimenWarning, match=f"'a', 'b', 'e' is nearly collinear .* {where} .*'auto'"):
+    with pytest.warns(
+        dn.DiscrimenWarning, match=f"'a', 'b', 'e' are nearly collinear within {where} .*'auto'"
+    ):
         kind().fit(X.assign(e=1e6 * (X.a + X.b + 0.003 * noise)), y)
     kind(shrinkage="auto").fit(X.assign(e=1e6 * (X.a + X.b + 0.003 * noise)), y)
     kind().fit(X.assign(e=X.a + X.b + 0.03 * noise), y)

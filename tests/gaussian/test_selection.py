@@ -55,7 +55,10 @@ def by_brute_force(X, y, enter, remove):
 
 @pytest.mark.parametrize("name", [name for name in REFERENCE_SETS if name != "default"])
 def test_forward_steps_match_r(name):
-    data, expected = reference(name), json.loads((reference_folder(name) / "selection.json").read_text())["forward"]
+    data, expected = (
+        reference(name),
+        json.loads((reference_folder(name) / "selection.json").read_text())["forward"],
+    )
     result = stepwise(pd.DataFrame(data.X, columns=data.expected["features"]), data.y, remove=None)
     assert result.selected == expected["selected"]
     assert_close(result.wilks, expected["wilks"])
@@ -123,7 +126,9 @@ def test_sparse_finds_the_markers(shift):
 def test_sparse_needs_few_genes_on_khan():
     X, y = panel("khan")
     test = np.arange(len(y)) % 3 == 0
-    sparse, full = (LDA(**options).fit(X[~test], y[~test]) for options in ({"select": "sparse"}, {"shrinkage": "auto"}))
+    sparse, full = (
+        LDA(**options).fit(X[~test], y[~test]) for options in ({"select": "sparse"}, {"shrinkage": "auto"})
+    )
     assert len(sparse.selected_features_) < 100
     assert sparse.score(X[test], y[test]) >= full.score(X[test], y[test])
 
@@ -151,7 +156,9 @@ def test_a_stream_selects_as_memory_does(method):
     X, y = markers(90, 40, 6)
     rows = Rows(X, read_labels(y))
     chunks = [Rows(X[i : i + 25], read_labels(y[i : i + 25]), start=i) for i in range(0, 90, 25)]
-    whole, streamed = (fit_gaussian(s, Rule(select=method), Features(40)) for s in (rows, Stream(lambda: chunks)))
+    whole, streamed = (
+        fit_gaussian(s, Rule(select=method), Features(40)) for s in (rows, Stream(lambda: chunks))
+    )
     assert streamed.selection.columns.tolist() == whole.selection.columns.tolist()
     assert_close(streamed.densities.linear.weights, whole.densities.linear.weights)
     assert_close(streamed.law.pooled.knots, whole.law.pooled.knots, 1e-7)

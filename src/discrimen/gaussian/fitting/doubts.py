@@ -14,6 +14,7 @@ from discrimen.gaussian.fitting.screening import Screening
 Doubt: TypeAlias = tuple[Any, ...]
 
 _LEAST_TOLERANCE = 1e-4
+_PARTNER_TOLERANCE = 1e-2  # under which a column is named too
 
 
 def singularities(estimation: Estimation, screening: Screening) -> Iterator[Doubt]:
@@ -37,14 +38,14 @@ def near_collinearity(estimation: Estimation, densities: Densities, screening: S
     moments, rule, kept = estimation.moments, estimation.rule, densities.kept
     if rule.adds_ridge or rule.diagonal or screening.floor.any():
         return
-    inflation = [c.variances()[kept] * precisions for c, precisions in estimation.precisions(densities)]
-    collinear = np.array(inflation) * _LEAST_TOLERANCE > 1
-    if collinear.any():
-        where = "classes" if densities.shared else f"class {listing(moments.classes[collinear.any(axis=1)])}"
-        columns = estimation.features.list(kept[collinear.any(axis=0)])
+    inflation = np.array([c.variances()[kept] * inverse for c, inverse in estimation.precisions(densities)])
+    affected = (inflation * _LEAST_TOLERANCE > 1).any(axis=1)
+    if affected.any():
+        where = "classes" if densities.shared else f"class {listing(moments.classes[affected])}"
+        columns = kept[(inflation[affected] * _PARTNER_TOLERANCE > 1).any(axis=0)]
         yield (
-            f"Column {columns} is nearly collinear with others within {where} "
-            f"(tolerance {1 / np.max(inflation):.1e}), so the weights mean little.",
+            f"Columns {estimation.features.list(columns)} are nearly collinear within {where} "
+            f"(tolerance {1 / inflation.max():.1e}), so their weights mean little.",
             " Leave out those that repeat the others, or use ",
             Option("shrinkage", "auto"),
             ".",

@@ -48,13 +48,10 @@ def rank_columns(moments: Moments, rows: Rows) -> RankedColumns:
 
 
 def _moderated(variances: Floats, freedom: float) -> Floats:
-    """Pull log variances together as far as chance explains their spread, but by two standard errors at most.
-
-    The limit protects a column in units of its own.
-    """
+    """Pull log variances together as far as chance explains their spread, sparing any in units of its own."""
     logs, error = np.log(variances), np.sqrt(2 / freedom)
     pull = (logs.mean() - logs) * error**2 / max(logs.var(), error**2)
-    moderated: Floats = variances * np.exp(pull.clip(-2 * error, 2 * error))
+    moderated: Floats = variances * np.exp(np.where(np.abs(pull) < 3 * error, pull, 0))
     return moderated
 
 
