@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from discrimen.analysis.canonical import Canonical
 from discrimen.analysis.census import take_census
 from discrimen.analysis.display import MOST_ROWS, Result, TextTable, count, cut_short, figure, number
+from discrimen.analysis.plain_fit import box_m_of, check_rows, fit_plainly
 from discrimen.analysis.shares import ratio
 from discrimen.analysis.significance import BoxM, Manova
 from discrimen.analysis.univariate import Univariate
@@ -20,12 +21,9 @@ from discrimen.data.features import Features
 from discrimen.data.inputs import read_rows
 from discrimen.data.limits import check_not_identifier
 from discrimen.data.rows import Source
-from discrimen.errors import InputError, listing
+from discrimen.errors import InputError
 from discrimen.gaussian.covariance.moments import Moments
-from discrimen.gaussian.covariance.rule import Rule
-from discrimen.gaussian.covariance.scatter import RootScatter
-from discrimen.gaussian.fitting.estimate import Estimation, SingularClassError
-from discrimen.gaussian.fitting.fit import Fit, class_priors, fit_moments
+from discrimen.gaussian.fitting.fit import class_priors
 from discrimen.gaussian.fitting.screening import screen
 
 _MOST_CORRELATED = 12
@@ -201,9 +199,9 @@ def statistics_of(source: Source, features: Features) -> Statistics:
         found["univariate"] = Univariate.of(moments, features.names, census.tables)
     # Each statistic needs all that the one before it does, so the first refusal covers the rest.
     try:
-        _check_rows(moments, features)
+        check_rows(moments, features)
         varying = screen(moments, thorough=False).kept
-        fit = _fit_plainly(moments, features, complete, len(varying))
+        fit = fit_plainly(moments, features, complete, len(varying))
         if fit.screening.dropped.size:
             left_out.append(
                 "The joint statistics leave out as empty, constant or a combination of other columns: "
@@ -214,7 +212,7 @@ def statistics_of(source: Source, features: Features) -> Statistics:
         found["manova"] = Manova.of(canonical.eigenvalues, len(fit.screening.kept), between, n - between - 1)
         positions = fit.densities.positions
         found["distances"] = np.array([np.linalg.norm(positions - one, axis=1) for one in positions])
-        found["box_m"] = _box_m(fit, complete)
+        found["box_m"] = box_m_of(fit, complete)
     except InputError as reason:
         unavailable = {name: str(reason) for name in _TITLES if name not in found}
     return Statistics(
@@ -228,47 +226,3 @@ def statistics_of(source: Source, features: Features) -> Statistics:
         _moments=moments,
         **{name: found.get(name) for name in _TITLES},
     )
-
-
-def _check_rows(moments: Moments, features: Features) -> None:
-    if not features.n_numeric:
-        raise InputError("There is no numeric column.")
-    if len(moments.classes) < 2:
-        raise InputError("Fewer than two classes have a complete row. Leave out the columns with most gaps.")
-    if moments.weight.sum() <= len(moments.classes):
-        raise InputError("There are no more complete rows than classes. Weights count as frequencies.")
-
-
-def _fit_plainly(moments: Moments, features: Features, source: Source, n_varying: int) -> Fit:
-    n_rows, n_classes = moments.weight.sum(), len(moments.classes)
-    if n_rows - n_classes < n_varying:
-        raise InputError(
-            f"{n_varying:,} features and {n_classes:,} classes need {n_varying + n_classes:,} complete rows, "
-            f"and there are {count(n_rows)}. With fewer, any classes would look perfectly separate."
-        )
-    fit = fit_moments(moments, Rule(ddof=1), features, None, source)
-    if fit.screening.floor.any():
-        raise InputError(
-            f"Column {features.list(np.flatnonzero(fit.screening.floor))}, alone or combined, has no spread "
-            "within classes but differs between them. Leave it out if it gives the label away."
-        )
-    return fit
-
-
-def _box_m(pooled: Fit, source: Source) -> BoxM:
-    moments, n_kept = pooled.estimation.moments, len(pooled.screening.kept)
-    small = moments.classes[moments.weight < n_kept + 1]
-    if small.size:
-        raise InputError(
-            f"Each class needs more rows than the {n_kept} features. Too few are in {listing(small)}."
-        )
-    # Roots only where the pooled covariance needed their extra digits.
-    roots = isinstance(moments.within, RootScatter)
-    per_class = source.summarise(partial(Moments.of, form="per_class", roots=roots)).in_units(moments.unit)
-    estimation = Estimation(per_class, Rule(pooling=0, ddof=1), pooled.estimation.features)
-    try:
-        own = estimation.with_screening(pooled.screening)
-    except SingularClassError as error:
-        # Its remedy is for fitting, which is no help here.
-        raise InputError(error.args[0]) from None
-    return BoxM.of(pooled.densities.log_determinants - own.log_determinants, moments.weight - 1, n_kept)

@@ -10,7 +10,6 @@ from discrimen.analysis.display import number, percent, span
 from discrimen.analysis.evaluation import Evaluation
 from discrimen.analysis.report.findings import Findings
 from discrimen.analysis.report.validation import Validation
-from discrimen.bayes.decision import least_risk
 from discrimen.data.arrays import Floats
 from discrimen.errors import Message, Option, listing
 
@@ -32,11 +31,10 @@ class Answer(NamedTuple):
 def answers(findings: Findings, validation: Validation) -> list[Answer]:
     """What the decisions achieve comes first, and a rare class is never judged by the error rate."""
     evaluation, rare = validation.evaluation, validation.evaluation._rare
-    headline, detail = _errors(findings, evaluation) if rare is None else _ranking(evaluation, rare)
+    headline, detail = _errors(findings, evaluation) if rare is None else _ranking(findings, evaluation, rare)
     best, rise = next(iter(validation.importance.items()), ("", 0))
-    detail += f" The column that the model needs most is {best}." * (
-        rise > _TELLING_RISE and len(validation.importance) > 1
-    )
+    if rise > _TELLING_RISE and len(validation.importance) > 1:
+        detail += f" The column that the model needs most is {best}."
     found = [
         Answer("How well do the classes separate?", headline, detail),
         Answer("Can the probabilities be trusted?", *_trust(evaluation)),
@@ -100,29 +98,26 @@ def _errors(findings: Findings, evaluation: Evaluation) -> tuple[str, str]:
     return f"{percent(evaluation.error_rate)} misclassified{where}", detail
 
 
-def _ranking(evaluation: Evaluation, rare: int) -> tuple[str, str]:
+def _ranking(findings: Findings, evaluation: Evaluation, rare: int) -> tuple[str, str]:
     (auc, low, high), curve = evaluation._auc_of(rare), evaluation.roc[rare]
     label, share = evaluation.classes[rare], evaluation.class_shares[rare]
     at = min(curve.reaching(np.array([share]))[0], len(curve.thresholds) - 2)
+    only = "At the given priors only" if findings.has_own_priors else "Only"
     return f"AUC {number(auc)}", (
-        f"The 95% interval is {number(low)} to {number(high)}, and guessing gets 0.5. Only {percent(share)} "
-        f"of rows are “{label}”, so error rates say little. A threshold of {percent(curve.thresholds[at])} "
-        f"on its probability finds {percent(curve.sensitivity[at])} of them, and flags "
-        f"{percent(1 - curve.specificity[at])} of the rest."
+        f"The 95% interval is {number(low)} to {number(high)}, and guessing gets 0.5. {only} "
+        f"{percent(share)} of rows are “{label}”, so error rates say little. A threshold of "
+        f"{percent(curve.thresholds[at])} on its probability finds {percent(curve.sensitivity[at])} of them, "
+        f"and flags {percent(1 - curve.specificity[at])} of the rest."
     )
 
 
 def _caught(cost: Cost, shares: Floats, losses: Floats, rare: int) -> tuple[str, str]:
     """A row is caught if it gets another action than the one that suits the common class."""
-    common = shares.argmax()
-    usual = least_risk(
-        1.0 * (np.arange(len(shares)) == common), losses.reshape(-1, *losses.shape[-2:]).mean(axis=0)
-    )[0]
+    common, mean_losses = shares.argmax(), losses if losses.ndim == 2 else losses.mean(axis=0)
+    usual = mean_losses[:, common].argmin()
     others = " or ".join(f"“{action}”" for action in np.delete(cost.actions, usual)) or "nothing else"
-    flagged, (high, low) = (
-        np.nan_to_num(1 - cost.shares_by_class[:, usual]),
-        1 - cost.intervals_by_class[rare, usual],
-    )
+    flagged = np.nan_to_num(1 - cost.shares_by_class[:, usual])
+    high, low = 1 - cost.intervals_by_class[rare, usual]
     detail = (
         f"The 95% interval is {span(low, high)}. A caught row gets {others} in place of "
         f"“{cost.actions[usual]}”, as do {percent(flagged[common])} of “{cost.classes[common]}” rows."

@@ -93,8 +93,7 @@ class Validation:
                     for name, n in list(times.items())[:MOST_ROWS]
                 ],
                 "Each fold made its own selection. A feature that few folds chose may be chance, or a "
-                "stand-in "
-                "for another." + cut_short(MOST_ROWS, len(times), "most chosen", "features"),
+                "stand-in for another." + cut_short(MOST_ROWS, len(times), "most chosen", "features"),
                 n_names=2,
             )
 
