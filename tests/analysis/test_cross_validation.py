@@ -51,14 +51,13 @@ def test_inner_fits_get_the_groups():
     dn.cross_validate(GridSearchCV(LDA, {"ddof": [0]}, cv=GroupKFold(2)), X, y, groups=groups)
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_no_fold_takes_a_whole_class_or_part_of_a_group(seed):
-    rng = np.random.default_rng(seed)
-    codes = read_labels(rng.geometric(0.25, 60)).codes
-    groups = read_labels(rng.integers(30, size=60))
-    folds = deal_folds(codes, groups, rng.permutation(60).astype(np.uint64), 10**6)
-    assert (pd.Series(folds).groupby(groups.codes).nunique() == 1).all()
-    assert all(set(codes[folds != fold]) == set(codes) for fold in range(folds.max() + 1))
+def test_no_fold_takes_a_whole_class_or_part_of_a_group():
+    rng = np.random.default_rng(0)
+    for _ in range(200):
+        codes, groups = read_labels(rng.geometric(0.25, 60)).codes, read_labels(rng.integers(30, size=60))
+        folds = deal_folds(codes, groups, rng.permutation(60).astype(np.uint64), 10**6)
+        assert len(set(zip(groups.codes, folds, strict=True))) == len(groups.levels)
+        assert all(set(codes[folds != fold]) == set(codes) for fold in range(folds.max() + 1))
 
 
 def test_the_only_row_of_a_class_is_named_and_never_held_out():
