@@ -178,8 +178,9 @@ def test_copies_of_a_row_in_one_group_add_no_precision():
     probabilities, y = guesses(2)
     once = dn.evaluate(probabilities, y)
     copies = dn.evaluate(probabilities.repeat(9, axis=0), y.repeat(9), groups=np.arange(400).repeat(9))
-    for name in ("error", "auc", "sensitivity", "npv"):
+    for name in ("error", "sensitivity", "npv"):
         assert_close(getattr(copies, f"{name}_interval"), getattr(once, f"{name}_interval"), 0.0015)
+    assert_close(copies.auc_interval[1], once.auc_interval[1], 0.0015)  # The other end reaches further.
 
 
 def test_intervals_cover_when_groups_are_alike_within():
@@ -190,7 +191,7 @@ def test_intervals_cover_when_groups_are_alike_within():
         found = dn.evaluate(dn.posterior(np.column_stack([-scores, scores])), y, groups=groups)
         truths = [(found.error_interval, norm.cdf(-1)), (found.auc_interval, norm.cdf(2**0.5))]
         covered.append([low <= truth <= high for (low, high), truth in truths])
-    assert (np.mean(covered, axis=0) > [0.92, 0.85]).all(), np.mean(covered, axis=0)
+    assert (np.mean(covered, axis=0) > 0.92).all(), np.mean(covered, axis=0)
 
 
 def test_what_is_undefined_is_null_in_json():

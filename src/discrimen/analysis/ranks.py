@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from discrimen.analysis.shares import Z, cluster_variance, ratio
-from discrimen.bayes.posterior import sigmoid
+from discrimen.bayes.posterior import logit, sigmoid
 from discrimen.data.arrays import Floats, Indices
 
 # Rows that come in batches are kept up to these sizes, and then counted in bins.
@@ -129,7 +129,12 @@ def _ranked(
         cells, weights, clusters = rows
         residuals = np.bincount(clusters, weights * influences.ravel()[cells]).astype(np.float64)
         variance = np.maximum(variance, cluster_variance(residuals, len(np.unique(clusters))))
-    low, high = np.clip(auc + Z * np.sqrt(variance) * np.array([-1, 1]), 0, 1).tolist()
+    reach = Z * np.sqrt(variance) * np.array([-1, 1])
+    low, high = np.clip(auc + reach, 0, 1).tolist()
+    if rows is not None and 0 < auc < 1 and variance > 0:
+        # Clusters are often few, and a high AUC then errs far more one way. The logit scale allows for that.
+        far_low, far_high = np.asarray(sigmoid(logit(auc) + reach / (auc * (1 - auc)))).tolist()
+        low, high = min(low, far_low), max(high, far_high)
 
     whole = Roc(np.append(sigmoid(logits), np.inf), 1 - below[1], below[0])
     spread = [np.searchsorted(side, _QUANTILES) for side in np.nan_to_num(below, nan=1)]
