@@ -15,7 +15,7 @@ from sklearn.utils import shuffle
 from support import Stream, assert_close, blobs, panel
 
 import discrimen as dn
-from discrimen.auto.candidates import Family, JudgedRows
+from discrimen.auto.candidates import Family, JudgedRows, on_offer
 from discrimen.auto.fit import fit_automatic
 from discrimen.auto.incomplete import Imputer
 from discrimen.auto.power import fit_power
@@ -24,6 +24,7 @@ from discrimen.auto.tempering import temper
 from discrimen.data.coded import encode
 from discrimen.data.features import Features
 from discrimen.data.rows import Rows
+from discrimen.data.sample import Plan, Sample
 from discrimen.gaussian.covariance.moments import Moments
 
 
@@ -50,8 +51,10 @@ def test_leave_one_out_distances_equal_refits(pooling, n_features, share):
     X, y = blobs(24, n_features)
     standard, standardised = X / X.std(axis=0), Standardised.of(Moments.of(Rows(X, encode(y)), "per_class"))
     seen = ~np.isnan(with_gaps(X, share))
-    held_out = JudgedRows(standardised, standardised.coordinates(np.where(seen, X, np.nan)), y, np.ones(24))
-    family = Family(standardised, pooling)
+    held_out = JudgedRows(
+        standardised, standardised.coordinates(np.where(seen, X, np.nan)), y, np.ones(24), np.ones(24)
+    )
+    family = Family(standardised, pooling, on_offer(standardised)[pooling])
     distances, log_determinants = family.leave_one_out(held_out)
     for i, observed in enumerate(seen):
         groups = [standard[(y == k) & (np.arange(24) != i)][:, observed] for k in range(3)]
@@ -101,7 +104,7 @@ def test_em_recovers_moments_that_imputation_would_shrink():
         np.where((X[:, :1] > 0) & (with_gaps(X, 0.7) != X) & [False, True, True], np.nan, X), encode(y)
     )
     moments, whole = (
-        Imputer.fit(gappy, wide=False).moments(gappy),
+        Imputer.fit(Sample.of(gappy, Plan(6_000)).rows, "per_class", wide=False).moments(gappy),
         Moments.of(Rows(X, encode(y)), "per_class"),
     )
     assert_close(moments.mean, whole.mean, 0.05)

@@ -7,16 +7,22 @@ import onnxruntime
 import pandas as pd
 import pytest
 from scipy import special, stats
+from scipy.spatial import distance
 from support import assert_close, blobs
 
 import discrimen as dn
 from discrimen.classifier.combinations import Average, Sum, Transformed
-from discrimen.classifier.frequencies import Frequencies
+from discrimen.classifier.frequencies import Frequencies, GapFrequencies
 from discrimen.classifier.gaussians import Gaussians
+from discrimen.classifier.hedged import Hedged
+from discrimen.classifier.landmarks import Axes, Landmarks
+from discrimen.classifier.limits import Limits
 from discrimen.classifier.parts import Scorer, Transform
+from discrimen.classifier.pool import Pool
 from discrimen.classifier.power import PowerTransform
 from discrimen.data.features import Features
 from discrimen.io.model_file.codecs import CODECS
+from discrimen.io.onnx.emitters import EMITTERS
 
 X, Y = blobs(90, 3)
 LEVELS = np.array(["p", "q"], dtype=object)
@@ -45,6 +51,51 @@ def posterior(logs, priors=TRAINED_UNDER):
 
 BENT = np.column_stack([stats.yeojohnson(x / 2, power) for x, power in zip(X.T, POWER.exponent, strict=True)])
 MIXED = 0.25 * posterior(normal(X)) + 0.75 * posterior(normal(X, shared=True))
+LIMITS = Limits(
+    np.full(3, -np.abs(X).max()),
+    np.array([np.abs(X).max()] * 2 + [np.median(X[:, 2])]),
+    np.array([2]),
+    np.array([99.0]),
+)
+OFFSETS = np.array([0.2, 0.0, -0.1])
+POINTS, COEFFICIENTS = np.array([[0.5, 0.0, 0], [-1, 1, 1], [0, -2, 1]]), np.eye(3) - 0.3
+AXES = Axes(
+    np.array([0, 2]),
+    np.tile([-20.0, 0, 20], (2, 1)),
+    np.tile([-10.0, 0, 20], (2, 1)),
+    np.array([0]),
+    np.empty(0, np.intp),
+)
+LANDMARKS = Landmarks(
+    AXES,
+    np.array([0.5, 1, 2]),
+    np.full(3, 1 / 3),
+    POINTS,
+    COEFFICIENTS,
+    OFFSETS / 4,
+    (3.0, 0.5),
+    -OFFSETS,
+    TRAINED_UNDER,
+)
+
+
+def limited():
+    """Past its limit the third column is integrated out."""
+    alone = dn.QuadraticDiscriminantAnalysis(priors="equal").fit(X[:, :2], Y).predict_log_proba(X[:, :2])
+    return np.where(X[:, 2:] > LIMITS.high[2], alone, normal(X))
+
+
+def near_landmarks():
+    u = np.column_stack([np.maximum(X[:, [0, 2]], X[:, [0, 2]] / 2), X[:, 0] > 0])
+    sums = np.exp(-distance.cdist(u, POINTS, "cityblock", w=LANDMARKS.weights)) @ COEFFICIENTS + OFFSETS / 4
+    estimate = sums + TRAINED_UNDER
+    return 3 * sums + 0.5 * np.log((estimate + np.sqrt(estimate**2 + 0.05**2)) / TRAINED_UNDER) - OFFSETS
+
+
+def floored(logs):
+    return np.log((posterior(logs) + np.exp(-20)) / TRAINED_UNDER)
+
+
 # Each kind, in a scorer, with its log likelihoods of ROWS computed by other means.
 EXAMPLES = {
     Gaussians: (QDA.scorer, normal(X)),
@@ -53,6 +104,17 @@ EXAMPLES = {
     Average: (Average((QDA.scorer, LDA.scorer), (0.25, 0.75), TRAINED_UNDER), np.log(MIXED / TRAINED_UNDER)),
     Transformed: (Transformed(POWER, LDA.scorer), normal(BENT, shared=True)),
     PowerTransform: (Transformed(POWER, QDA.scorer), normal(BENT)),
+    Limits: (Transformed(LIMITS, QDA.scorer), limited()),
+    GapFrequencies: (GapFrequencies(1, TABLE), np.tile(TABLE[0], (len(X), 1))),
+    Hedged: (
+        Hedged(QDA.scorer, 0.1, TRAINED_UNDER),
+        np.log(0.9 * posterior(normal(X)) / TRAINED_UNDER + 0.1),
+    ),
+    Landmarks: (LANDMARKS, near_landmarks()),
+    Pool: (
+        Pool(QDA.scorer, LANDMARKS, (0.4, 0.7), OFFSETS, TRAINED_UNDER, np.full(4, 0.25)),
+        0.4 * floored(normal(X)) + 0.7 * floored(near_landmarks()) + OFFSETS,
+    ),
 }
 
 
@@ -61,19 +123,19 @@ def kind(request):
     return request.param
 
 
-def model_of(scorer, categories=True):
-    features = Features(3, tuple("abc"), *((("kind",), (LEVELS,)) if categories else ()))
+def model_of(scorer):
+    features = Features(3, tuple("abc"), ("kind",), (LEVELS,))
     return dn.Model(replace(QDA, scorer=scorer, features=features, priors=PRIORS))
 
 
 @pytest.fixture
 def model(kind):
-    return model_of(EXAMPLES[kind][0], categories=kind is Frequencies)
+    return model_of(EXAMPLES[kind][0])
 
 
-def test_every_kind_has_an_example_and_a_codec():
+def test_every_kind_has_an_example_a_codec_and_an_emitter():
     kinds = {*Scorer.__subclasses__(), *Transform.__subclasses__()}
-    assert kinds == set(EXAMPLES) <= {part for part, _ in CODECS.values()}
+    assert kinds == set(EXAMPLES) == set(EMITTERS) <= {part for part, _ in CODECS.values()}
 
 
 @pytest.mark.parametrize("priors", [PRIORS, TRAINED_UNDER])
@@ -91,7 +153,18 @@ def test_gaps(model):
     together, complete = model.predict_proba(gappy), gappy.notna().all(axis=1)
     assert_close(together[complete], model.predict_proba(ROWS)[complete])
     assert_close(together[:9], np.vstack([model.predict_proba(gappy[i : i + 1]) for i in range(9)]))
-    assert_close(model.predict_proba(ROWS.mask(ROWS.notna()))[0], PRIORS)
+
+
+def test_a_row_of_unknowns_gets_the_priors(model):
+    classifier = model._classifier
+    unknown = classifier.features.read(ROWS).without(np.ones(4, bool))
+    assert_close(classifier.score(unknown, "posterior"), np.tile(PRIORS, (len(ROWS), 1)))
+
+
+def test_its_log_odds_split_exactly(model):
+    gappy = ROWS[:20].mask(np.random.default_rng(0).random((20, 4)) < 0.2)
+    logs = model.predict_log_proba(gappy)
+    assert_close(model.explain(gappy, 0, 2).log_odds, logs[:, 0] - logs[:, 2])
 
 
 def test_saving(model, tmp_path):
@@ -102,14 +175,14 @@ def test_saving(model, tmp_path):
     assert (tmp_path / "first").read_bytes() == (tmp_path / "second").read_bytes()
 
 
-def test_export(kind, model, tmp_path):
-    if kind is Frequencies:
-        with pytest.raises(dn.InputError, match="numeric features only"):
-            model.export_onnx(tmp_path / "onnx")
-        return
+def test_export(model, tmp_path):
     model.export_onnx(tmp_path / "onnx")
-    (found,) = onnxruntime.InferenceSession(tmp_path / "onnx").run(["probabilities"], {"X": X})
-    assert_close(found, model.predict_proba(ROWS))
+    rows = ROWS.mask(np.random.default_rng(0).random(ROWS.shape) < 0.2)
+    feed = {name: rows[[name]].to_numpy(float) for name in "abc"} | {
+        "kind": rows[["kind"]].fillna("").to_numpy(object)
+    }
+    (found,) = onnxruntime.InferenceSession(tmp_path / "onnx").run(["probabilities"], feed)
+    assert_close(found, model.predict_proba(rows), 1e-6)
 
 
 def test_it_describes_itself(model):
@@ -122,5 +195,5 @@ def test_it_describes_itself(model):
 def test_an_average_never_rounds_above_one():
     weights = (0.33, 0.56, 0.11)
     assert weights[0] + weights[1] + weights[2] > 1
-    certain = model_of(Average((LDA.scorer,) * 3, weights, PRIORS), categories=False)
-    assert certain.predict_proba(1e4 * X).max() == 1
+    certain = model_of(Average((LDA.scorer,) * 3, weights, PRIORS))
+    assert certain.predict_proba(ROWS.assign(a=1e4 * ROWS["a"])).max() == 1

@@ -9,13 +9,11 @@ from functools import cached_property
 
 import numpy as np
 
+from discrimen.auto.incomplete import by_matrix, gap_blocks
 from discrimen.auto.standardised import Standardised
-from discrimen.data.arrays import Floats, Indices
-from discrimen.data.gaps import Gaps
+from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.gaussian.covariance.factors import Factor
-from discrimen.gaussian.covariance.factors.dense import project_out_gaps
-from discrimen.gaussian.density.quadratic import squares
-from discrimen.gaussian.fitting.leave_one_out import downdate
+from discrimen.gaussian.fitting.downdate import downdate
 from discrimen.kernels.threads import row_blocks
 
 _POOLINGS = (1.0, 0.8, 0.2, 0.0)
@@ -32,18 +30,16 @@ class JudgedRows:
     coordinates: Floats  # (n_rows, n_axes), NaN in gaps
     codes: Indices
     frequencies: Floats
+    removed: Floats  # the weight that leaves the moments with each row; 0 for one that is not in them
+    outside: Floats | float = 0.0  # its squared distance from the span of the coordinates
 
     @cached_property
-    def removed(self) -> Floats:
-        return removed_weight(self.frequencies)
-
-    @cached_property
-    def gaps(self) -> Gaps:
-        return Gaps(np.isnan(self.coordinates))
+    def missing(self) -> Mask:
+        return np.isnan(self.coordinates)
 
     @cached_property
     def dimensions(self) -> Indices:
-        observed: Indices = len(self.standardised.kept) - self.gaps.missing.sum(axis=1)
+        observed: Indices = len(self.standardised.kept) - self.missing.sum(axis=1)
         return observed
 
     @cached_property
@@ -71,10 +67,9 @@ class JudgedRows:
     def column_stretch(self) -> Floats:
         """(n_classes, n_axes) the same with gaps, where a mean rests on the observed values alone."""
         sampled = self.own * self.frequencies
-        observed = (sampled @ ~self.gaps.missing) / np.maximum(sampled.sum(axis=1, keepdims=True), 1e-300)
+        observed = (sampled @ ~self.missing) / np.maximum(sampled.sum(axis=1, keepdims=True), 1e-300)
         counts = np.maximum(observed * self.standardised.moments.weight[:, None], 2)
-        stretch: Floats = counts / (counts - 1)
-        return stretch
+        return np.where(self.removed.any(), counts / (counts - 1), 1.0)
 
 
 @dataclass(frozen=True)
@@ -83,11 +78,12 @@ class Family:
 
     standardised: Standardised
     pooling: float
+    shrinkages: Floats
 
     @cached_property
     def scatters(self) -> Floats:
         """M_k, or a single one when it is fully pooled."""
-        average: Floats = self.standardised.scatters.mean(axis=0, keepdims=True)
+        average: Floats = self.standardised.scatters.sum(axis=0, keepdims=True) / len(self.standardised.means)
         if self.pooling == 1:
             return average
         return (1 - self.pooling) * self.standardised.scatters + self.pooling * average
@@ -97,13 +93,6 @@ class Family:
         own = np.maximum(self.standardised.moments.weight - 1, 0)
         blended: Floats = (1 - self.pooling) * own + self.pooling * own.mean()
         return blended
-
-    @cached_property
-    def shrinkages(self) -> Floats:
-        """Light shrinkage is on offer only where the rows can support it."""
-        own = self.standardised.moments.weight - 1
-        supported = (own.sum() if self.pooling else own.min()) >= 2 * len(self.standardised.kept)
-        return _SHRINKAGES if supported else _SHRINKAGES[_SHRINKAGES >= _SAFE_SHRINKAGE]
 
     def factors(self, shrinkage: float) -> tuple[Factor, ...]:
         multiples = (1 - shrinkage) * _reciprocal(self.freedom[: len(self.scatters)])
@@ -117,13 +106,16 @@ class Family:
         # The share of a row's scatter in M_k: first for a row of another class, then for one of its own.
         shares = self.pooling / n_classes + np.array([0, 1 - self.pooling])
         multiples = (1 - self.shrinkages[:, None]) * _reciprocal(self.freedom[:, None, None] - shares)
+        variances = multiples[: len(values), ..., None] * np.maximum(values, 0)[:, None, None]
         # (n_classes, n_shrinkages, other or own, n_axes)
-        variances = (
-            multiples[..., None] * np.maximum(values, 0)[:, None, None] + self.shrinkages[:, None, None]
-        )
+        shape = (n_classes, *variances.shape[1:])
+        variances = np.broadcast_to(variances + self.shrinkages[:, None, None], shape)
 
-        products = _gappy_products if rows.gaps.groups else _complete_products
-        step = max(1, _BLOCK_CELLS // max(1, rows.errors.size))
+        products, step = _complete_products, max(1, _BLOCK_CELLS // max(1, rows.errors.size))
+        if rows.missing.any():
+            products = _gappy_products
+        elif self.pooling == 1:
+            products, step = _shared_products, n_classes
         blocks = [
             products(rows, block, vectors[block], variances[block]) for block in row_blocks(n_classes, step)
         ]
@@ -132,13 +124,20 @@ class Family:
         # Rounding, and gaps, can claim that a row takes away all the variance there is.
         steps = np.minimum(steps, (1 - 1e-12) / np.maximum(ee, 1e-300))
         distances, remainders = downdate(uu, ue, ee, steps)
+        distances += rows.outside / self.shrinkages[:, None]
         return distances.swapaxes(0, 1), (log_determinants + np.log(remainders)).swapaxes(0, 1)
 
 
-def families(standardised: Standardised) -> list[Family]:
-    """A class of one or two rows has no covariance of its own to offer."""
-    tiny = standardised.moments.weight.min() < 3
-    return [Family(standardised, pooling) for pooling in _POOLINGS if pooling or not tiny]
+def on_offer(standardised: Standardised) -> dict[float, Floats]:
+    """The shrinkages for each pooling. Light ones need many rows, and a class's own covariance needs three."""
+    own, offers = standardised.moments.weight - 1, {}
+    for pooling in (
+        (1.0,) if standardised.moments.form == "pooled" or not standardised.kept.size else _POOLINGS
+    ):
+        if pooling or own.min() > 2 - 1e-9:
+            supported = (own.sum() if pooling else own.min()) >= 2 * len(standardised.kept) - 1e-9
+            offers[pooling] = _SHRINKAGES if supported else _SHRINKAGES[_SHRINKAGES >= _SAFE_SHRINKAGE]
+    return offers
 
 
 def _reciprocal(freedom: Floats) -> Floats:
@@ -171,32 +170,47 @@ def _complete_products(
     )
 
 
+def _shared_products(rows: JudgedRows, _: slice, vectors: Floats, variances: Floats) -> tuple[Floats, ...]:
+    """The same for one covariance, where the squares can be multiplied out for all classes at once."""
+    errors, points, means = (x @ vectors[0] for x in (rows.errors, rows.coordinates, rows.standardised.means))
+    inverse, own = 1 / variances[0, :, 0], rows.own[:, None] > 0
+    ee = inverse @ (errors * errors).T
+    pulls = means[:, None] * inverse
+    flat = pulls.reshape(-1, pulls.shape[2]) if pulls.size else np.empty((len(means) * len(inverse), 0))
+    shape = (len(means), *ee.shape)
+    uu = inverse @ (points * points).T - 2 * (flat @ points.T).reshape(shape) + (pulls @ means[:, :, None])
+    ue = inverse @ (points * errors).T - (flat @ errors.T).reshape(shape)
+    return (
+        np.where(own, ee * rows.stretch**2, np.maximum(uu, 0)),
+        np.where(own, ee * rows.stretch, ue),
+        np.broadcast_to(ee, shape),
+        np.broadcast_to(-np.log(inverse).sum(axis=1)[:, None], shape),
+    )
+
+
 def _gappy_products(rows: JudgedRows, block: slice, vectors: Floats, variances: Floats) -> tuple[Floats, ...]:
-    """The same over the observed columns of each row."""
-    results = np.empty((4, *variances.shape[:2], len(rows.codes)))
-    for i, k in enumerate(range(block.start, block.stop)):
-        for is_own in (0, 1):
-            chosen = np.flatnonzero(rows.own[k] == is_own)
-            gaps, errors = Gaps(rows.gaps.missing[chosen]), rows.errors[chosen]
-            offsets = np.nan_to_num(rows.coordinates[chosen] - rows.standardised.means[k])
-            rotated = np.stack([offsets * rows.column_stretch[k] if is_own else offsets, errors]) @ vectors[i]
-            for g, variance in enumerate(variances[i, :, is_own]):
-                deviation = np.sqrt(variance)
-                (u, e), growth = project_out_gaps(rotated / deviation, (vectors[i] / deviation).T, gaps)
-                results[:, i, g, chosen] = (
-                    squares(u),
-                    (u * e).sum(axis=1),
-                    squares(e),
-                    np.log(variance).sum() + growth,
-                )
-    return tuple(results)
-
-
-def removed_weight(frequencies: Floats) -> Floats:
-    """The weight that leaving each row out removes.
-
-    Whole numbers count copies, of which one leaves. Other weights say how much a row matters, and any
-    part of it left behind would vouch for it.
-    """
-    are_counts = (np.abs(frequencies - frequencies.round()) < 1e-9).all() and (frequencies > 0.5).all()
-    return np.ones(len(frequencies)) if are_counts else frequencies
+    """The same over the observed columns of each row, with the block's classes stacked as further rows."""
+    n_block, n_shrinkages, _, n_axes = variances.shape
+    own = rows.own[block] > 0
+    offsets = np.nan_to_num(rows.coordinates - rows.standardised.means[block, None])
+    offsets = np.where(own[..., None], offsets * rows.column_stretch[block, None], offsets).reshape(
+        -1, n_axes
+    )
+    errors, missing = np.tile(rows.errors, (n_block, 1)), np.tile(rows.missing, (n_block, 1))
+    which = (2 * np.arange(n_block)[:, None] + own).ravel()
+    results = np.empty((4, n_shrinkages, len(which)))
+    for g, (uu, ue, ee, log_determinants) in enumerate(results.swapaxes(0, 1)):
+        precisions = (vectors[:, None] / variances[:, g, :, None] @ vectors[:, None].mT).reshape(
+            -1, n_axes, n_axes
+        )
+        u, e = by_matrix(offsets, precisions, which), by_matrix(errors, precisions, which)
+        uu[:], ue[:], ee[:] = np.vecdot(u, offsets), np.vecdot(u, errors), np.vecdot(e, errors)
+        log_determinants[:] = np.log(variances[:, g]).sum(axis=2).ravel()[which]
+        for gaps in gap_blocks(missing, precisions, which):
+            fill_u, fill_e = gaps.fill(u), gaps.fill(e)
+            uu[gaps.rows] += np.vecdot(fill_u, u[gaps.cells])
+            ue[gaps.rows] += np.vecdot(fill_u, e[gaps.cells])
+            ee[gaps.rows] += np.vecdot(fill_e, e[gaps.cells])
+            log_determinants[gaps.rows] -= np.linalg.slogdet(gaps.covariances)[1]
+    results[0] = np.maximum(results[0], 0)
+    return tuple(results.reshape(4, n_shrinkages, n_block, -1).swapaxes(1, 2))

@@ -1,11 +1,9 @@
-"""Categorical columns, as smoothed frequencies of their levels within each class."""
+"""How often each level of a categorical column occurs in each class, counted over all rows."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from discrimen.auto.candidates import removed_weight
-from discrimen.bayes.posterior import log_softmax
 from discrimen.data.arrays import Floats, Labels
 from discrimen.data.coded import MISSING, Coded, union_levels
 from discrimen.data.rows import Rows
@@ -13,8 +11,6 @@ from discrimen.errors import InputError
 
 MAX_LEVELS = 50_000
 _MAX_CELLS = 50_000_000
-# Made-up rows per level, added to each class and spread over the levels as all rows are.
-_SMOOTHINGS = (0.5, 2.0, 8.0, 32.0, 512.0)
 
 
 @dataclass(frozen=True)
@@ -51,49 +47,6 @@ class LevelCounts:
     @property
     def is_identifier(self) -> bool:
         return self.counts is None or _nearly_unique(len(self.levels), self.n_rows)
-
-    def smooth(
-        self, classes: Labels, sample: Rows, column: Coded, weights: Floats, log_priors: Floats
-    ) -> "Smoothed":
-        """Smooth by the amount that best predicts each sampled row's class from the other rows."""
-        assert self.counts is not None
-        counts = self.counts[np.searchsorted(self.classes, classes)]
-        codes, truth = column.recode(np.searchsorted(self.levels, column.levels)), sample.labels.codes
-        overall, class_totals = counts.sum(axis=0), counts.sum(axis=1)
-        known = np.flatnonzero(codes != MISSING)
-        removed = removed_weight(sample.frequencies)[known]
-        others = overall[codes[known]] - removed
-        # Without the row, a level that only it holds is unseen, and so counts as missing.
-        known, removed, others = known[others > 1e-9], removed[others > 1e-9], others[others > 1e-9]
-        own = removed[:, None] * (truth[known, None] == np.arange(len(classes)))
-        seen, share = (
-            np.maximum(counts.T[codes[known]] - own, 0),
-            (others / (overall.sum() - removed))[:, None],
-        )
-
-        def held_out(strength: float) -> Floats:
-            return _log_frequency(seen, class_totals - own, share, strength)
-
-        def loss(strength: float) -> float:
-            return -float(weights[known] @ log_softmax(held_out(strength) + log_priors)[own > 0])
-
-        strength = min((per_level * max(1, len(self.levels)) for per_level in _SMOOTHINGS), key=loss)
-        scores = np.zeros((len(truth), len(classes)))
-        scores[known] = held_out(strength)
-        return Smoothed(
-            _log_frequency(counts.T, class_totals, (overall / overall.sum())[:, None], strength), scores
-        )
-
-
-@dataclass(frozen=True)
-class Smoothed:
-    log_frequencies: Floats  # (n_levels, n_classes)
-    held_out: Floats  # (n_sampled, n_classes) each sampled row's, from the other rows
-
-
-def _log_frequency(count: Floats, total: Floats, overall_share: Floats, strength: float) -> Floats:
-    frequency: Floats = (count + strength * overall_share) / (total + strength)
-    return np.log(frequency)
 
 
 def _nearly_unique(n_levels: int, n_rows: int) -> bool:

@@ -1,11 +1,16 @@
 """What the automatic model chose, in plain words."""
 
 import math
+from collections.abc import Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 
-from discrimen.auto.ranking import Candidate, Ranking
+from discrimen.auto.cleaning import Cleaned, identifier_note
+from discrimen.auto.gaussians import GaussianSearch
+from discrimen.auto.ranking import Candidate
 from discrimen.auto.survey import Survey
+from discrimen.data.arrays import Indices
 from discrimen.data.features import Features
 from discrimen.errors import listing
 
@@ -18,30 +23,54 @@ _POOLINGS = {
 _TAILS = {4.0: "heavy tails", 16.0: "slightly heavy tails", math.inf: "normal tails"}
 
 
-def describe(ranking: Ranking, transformed: bool, survey: Survey, features: Features) -> tuple[str, ...]:
-    chosen, kept = ranking.chosen(), ranking.rows.standardised.kept
+def describe_gaussians(search: GaussianSearch) -> Iterator[str]:
+    chosen = search.ranking.chosen if search.kept.size else []
     what = f"an average of the best {len(chosen)}" if len(chosen) > 1 else "the best"
-    notes = [f"Automatic: {what} of the candidate models, each judged by predicting rows left out of it."]
-    if kept.size:
-        notes += [f"Weight {weight:.0%}: {_describe(candidate)}." for candidate, weight in chosen]
-    if kept.size and any(candidate.temperature < 0.5 for candidate, _ in chosen):
-        notes.append("Softening keeps the probabilities honest where many features repeat the same evidence.")
-    if transformed:
-        notes.append("Numeric columns are first made less skewed (Yeo-Johnson), which predicted better.")
-    if features.categorical:
-        strength = sum(weight * candidate.category_weight for candidate, weight in chosen)
-        notes.append(
-            f"Categories ({listing(features.categorical)}) enter by how often each level occurs in each "
-            f"class, at {strength:.0%} of their face value."
+    yield f"Automatic: {what} of the candidate models, each judged by predicting rows left out of it."
+    yield from (f"Weight {weight:.0%}: {_describe(candidate)}." for candidate, weight in chosen)
+    if any(candidate.temperature < 0.5 for candidate, _ in chosen):
+        yield "Softening keeps the probabilities honest where many features repeat the same evidence."
+    if search.is_transformed:
+        yield "Numeric columns are first made less skewed (Yeo-Johnson), which predicted better."
+
+
+def describe_evidence(cleaned: Cleaned, gaps: Sequence[int], n_landmarks: int) -> Iterator[str]:
+    features = cleaned.features
+    if categories := [features.categorical[j] for j in cleaned.used_categories]:
+        yield (
+            f"Categories ({listing(categories)}) enter by how often each level occurs in each class, each "
+            "with a weight of its own."
         )
+    if gaps:
+        yield (
+            f"Gaps in {listing(_names(features)[j] for j in gaps)} tell the classes apart, so a gap there "
+            "counts as evidence."
+        )
+    if n_landmarks:
+        yield (
+            f"Similarity to {n_landmarks:,} landmarks improved on that. They are training rows, so the model "
+            "file holds their values. To keep rows out of it, fit with flexible=False or --no-flexible."
+        )
+
+
+def describe_rows(cleaned: Cleaned, survey: Survey, kept: Indices) -> Iterator[str]:
+    features, cases = cleaned.features, cleaned.cases
+    if cases.folds is not None:
+        yield "Whole groups were held out for every choice."
+    if len(cases.rows) < len(survey.sample.rows) and not cases.are_counts:
+        yield "Copies of a row were held out together."
     if survey.n_incomplete:
-        notes.append(
-            f"{survey.n_incomplete:,} of the training rows had gaps in numeric columns, and were used."
-        )
-    if len(kept) < features.n_numeric:
-        constant = np.setdiff1d(np.arange(features.n_numeric), kept)
-        notes.append(f"Left out as constant or empty: {features.list(constant)}.")
-    return tuple(notes)
+        yield f"{survey.n_incomplete:,} of the training rows had gaps in numeric columns, and were used."
+    if cleaned.wild:
+        columns = features.list(dict.fromkeys(wild.column for wild in cleaned.wild))
+        yield f"Left out as far from all others: a few values of {columns}."
+    if cleaned.lacking.any():
+        yield f"Left out as empty throughout a class: {listing(compress(_names(features), cleaned.lacking))}."
+    if (constant := np.setdiff1d(np.flatnonzero(~cleaned.lacking[: features.n_numeric]), kept)).size:
+        nearly = ", or nearly so" * bool((cleaned.sparse & (survey.lowest < survey.highest)).any())
+        yield f"Left out as constant or empty{nearly}: {features.list(constant)}."
+    if cleaned.identifiers:
+        yield identifier_note(cleaned.identifiers)
 
 
 def _describe(candidate: Candidate) -> str:
@@ -54,5 +83,9 @@ def _describe(candidate: Candidate) -> str:
         if candidate.temperature < 0.99
         else "evidence at face value"
     )
-    covariance = f"{_POOLINGS[candidate.family.pooling]}; {shrinkage} shrinkage ({amount:g})"
+    covariance = f"{_POOLINGS[candidate.pooling]}; {shrinkage} shrinkage ({amount:g})"
     return f"{covariance}; {_TAILS[candidate.tails]}; {softened}"
+
+
+def _names(features: Features) -> tuple[str, ...]:
+    return features.names + features.categorical

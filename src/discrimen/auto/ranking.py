@@ -1,104 +1,119 @@
-"""Judging every candidate by its leave-one-out log loss, and weighting the good ones."""
+"""Judging every candidate by its held-out log loss, and averaging the good ones."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cache, cached_property, reduce
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from discrimen.auto.candidates import Family, JudgedRows, families
+from discrimen.auto.candidates import Family, JudgedRows
+from discrimen.auto.cases import HeldOutCases
+from discrimen.auto.evidence import Evidence
+from discrimen.auto.standardised import Standardised
 from discrimen.auto.tempering import temper
-from discrimen.classifier.combinations import Average, Sum
+from discrimen.bayes.posterior import log_softmax
+from discrimen.classifier.combinations import Average
 from discrimen.classifier.gaussians import Gaussians
-from discrimen.classifier.parts import Scorer
-from discrimen.data.arrays import Floats
-from discrimen.gaussian.covariance.factors import Factor
-from discrimen.gaussian.density.densities import Densities, Distances
+from discrimen.data.arrays import Floats, Indices
+from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.quadratic import Profile
 
 _TAILS = (4.0, 16.0, math.inf)
 # Candidates with under 1% of the best one's weight are dropped.
 _HOPELESS = math.log(100)
 # Each member costs one pass over the rows at prediction.
-_MOST_MEMBERS = 8
+_MOST_MEMBERS = 4
 
 
 class Candidate(NamedTuple):
     loss: float
-    family: Family
+    pooling: float
     shrinkage: float
     tails: float
     temperature: float
-    category_weight: float
-    held_out: Floats  # (n_classes, n_rows) squared distances
+    distances: Floats  # (n_classes, n_held_out) squared
+    scores: Floats  # the same shape, before tempering
 
 
 @dataclass(frozen=True)
 class Ranking:
-    rows: JudgedRows
+    held: HeldOutCases
+    priors: Floats
+    dimensions: Indices  # (n_held_out,) the observed columns
     ranked: list[Candidate]  # best first
 
     @classmethod
-    def of(cls, rows: JudgedRows, weights: Floats, category_scores: Floats | None) -> "Ranking":
-        """`weights` is what each row stands for; `category_scores` is (n_classes, n_rows), held out."""
-        standardised, columns = rows.standardised, np.arange(len(rows.codes))
+    def of(
+        cls,
+        folds: Sequence[tuple[Indices, JudgedRows]],
+        offers: dict[float, Floats],
+        held: HeldOutCases,
+        priors: Floats,
+    ) -> "Ranking":
+        """Each fold has some of the held-out rows, after their positions among them."""
+        order, columns = np.argsort(np.concatenate([at for at, _ in folds])), np.arange(len(held.codes))
 
-        def against_truth(scores: Floats) -> Floats:
-            return scores - scores[..., None, rows.codes, columns]
+        def joined(parts: Iterable[Any]) -> Any:
+            arrays = list(parts)
+            return arrays[0] if len(arrays) == 1 else np.concatenate(arrays, axis=-1)[..., order]
 
-        log_priors = np.log(standardised.moments.frequencies)
-        priors = log_priors[:, None] - log_priors[rows.codes]
-        categories = None if category_scores is None else against_truth(category_scores)[None]
-        candidates = []
-        # With no numeric column to describe, all candidates are the same.
-        for family in families(standardised)[: None if standardised.kept.size else 1]:
-            distances, log_determinants = family.leave_one_out(rows)
-            profiles = (_profile(rows.counts, tails, 1.0) for tails in _TAILS)
-            scores = np.concatenate(
-                [p.terms(log_determinants, rows.dimensions).at(distances) for p in profiles]
-            )
-            tempered = _temper_both(priors, against_truth(scores), categories, weights)
-            shapes = [(tails, g) for tails in _TAILS for g in range(len(family.shrinkages))]
-            for (tails, g), beta, alpha, loss in zip(shapes, *(a.tolist() for a in tempered), strict=True):
-                candidates.append(
-                    Candidate(loss, family, family.shrinkages[g], tails, beta, alpha, distances[g])
-                )
-        return cls(rows, sorted(candidates, key=lambda candidate: round(candidate.loss, 6)))
+        fixed, candidates = np.log(priors)[:, None] - np.log(priors)[held.codes], []
+        for pooling, shrinkages in offers.items():
+            judged = [_judge(rows, Family(rows.standardised, pooling, shrinkages)) for _, rows in folds]
+            distances, scores = map(joined, zip(*judged, strict=True))
+            scores -= scores[:, None, held.codes, columns]
+            tempered = zip(*temper(fixed, scores, held.standing, _HOPELESS), scores, strict=True)
+            for (tails, g), (beta, loss, own) in zip(
+                product(_TAILS, range(len(shrinkages))), tempered, strict=True
+            ):
+                shape = pooling, float(shrinkages[g]), tails
+                candidates.append(Candidate(float(loss), *shape, float(beta), distances[g], own))
+        ranked = sorted(candidates, key=lambda candidate: round(candidate.loss, 6))
+        return cls(held, priors, joined(rows.dimensions for _, rows in folds), ranked)
 
     @property
     def loss(self) -> float:
-        return self.ranked[0].loss
+        return round(self.ranked[0].loss, 6)
 
+    def finalists(self, most: int) -> dict[float, Floats]:
+        """The best few covariances, as the shrinkages for each pooling."""
+        shapes = list(dict.fromkeys((c.pooling, c.shrinkage) for c in self.ranked))[:most]
+        return {pooling: np.array([g for same, g in shapes if same == pooling]) for pooling, _ in shapes}
+
+    @cached_property
     def chosen(self) -> list[tuple[Candidate, float]]:
         """The good candidates, each with its weight ∝ exp(−loss)."""
-        good = [c for c in self.ranked if c.loss - self.loss < _HOPELESS]
-        good = good[: _MOST_MEMBERS if self.rows.standardised.kept.size else 1]
-        weights = np.exp([self.loss - candidate.loss for candidate in good])
+        good = [c for c in self.ranked if c.loss - self.ranked[0].loss < _HOPELESS][:_MOST_MEMBERS]
+        weights = np.exp([good[0].loss - candidate.loss for candidate in good])
         return list(zip(good, (weights / weights.sum()).tolist(), strict=True))
 
-    def average(self, categories: Sequence[Scorer]) -> Average:
-        candidates, weights = zip(*self.chosen(), strict=True)
-        shapes = {(c.family.pooling, c.shrinkage): c for c in candidates}
-        factors = {shape: c.family.factors(c.shrinkage) for shape, c in shapes.items()}
+    def evidence(self, standardised: Standardised) -> Evidence:
+        log_priors = np.log(self.priors)
+        members = tuple(Gaussians(densities) for densities in self.densities(standardised, len(self.chosen)))
+        terms = (log_softmax(c.temperature * c.scores.T + log_priors) + math.log(w) for c, w in self.chosen)
+        scorer = (
+            Average(members, tuple(w for _, w in self.chosen), self.priors) if members[1:] else members[0]
+        )
+        return Evidence(scorer, reduce(np.logaddexp, terms) - log_priors)
 
-        def member(c: Candidate) -> Scorer:
-            numeric = Gaussians(self._densities(c, factors[c.family.pooling, c.shrinkage]))
-            multiples = (1.0, *[c.category_weight] * len(categories))
-            return Sum((numeric, *categories), multiples) if categories else numeric
+    def densities(self, standardised: Standardised, n_best: int) -> Iterator[Densities]:
+        moments = standardised.moments
+        factors = cache(
+            lambda pooling, shrinkage: Family(standardised, pooling, np.empty(0)).factors(shrinkage)
+        )
+        for c in self.ranked[:n_best]:
+            profile = _profile(moments.weight, c.tails, c.temperature)
+            yield Densities(moments.mean, standardised.kept, factors(c.pooling, c.shrinkage), profile)
 
-        return Average(tuple(map(member, candidates)), weights, self.rows.standardised.moments.frequencies)
 
-    def reference(self) -> tuple[Densities, Distances]:
-        """The best candidate, and the held-out rows' distances under it."""
-        best = self.ranked[0]
-        distances = Distances(best.held_out.T, np.zeros(1), self.rows.dimensions[:, None])
-        return self._densities(best, best.family.factors(best.shrinkage)), distances
-
-    def _densities(self, candidate: Candidate, factors: tuple[Factor, ...]) -> Densities:
-        standardised = self.rows.standardised
-        profile = _profile(standardised.moments.weight, candidate.tails, candidate.temperature)
-        return Densities(standardised.moments.mean, standardised.kept, factors, profile)
+def _judge(rows: JudgedRows, family: Family) -> tuple[Floats, Floats]:
+    """Held-out distances for each shrinkage, and scores for each of the tails and shrinkages."""
+    distances, log_determinants = family.leave_one_out(rows)
+    terms = (_profile(rows.counts, tails, 1.0).terms(log_determinants, rows.dimensions) for tails in _TAILS)
+    return distances, np.concatenate([each.at(distances) for each in terms])
 
 
 def _profile(counts: Floats, tails: float, temperature: float) -> Profile:
@@ -109,17 +124,3 @@ def _profile(counts: Floats, tails: float, temperature: float) -> Profile:
     return Profile(
         contraction / (tails - 2), np.full((len(counts),) + (1,) * (counts.ndim - 1), tails), temperature
     )
-
-
-def _temper_both(
-    priors: Floats, scores: Floats, categories: Floats | None, weights: Floats
-) -> tuple[Floats, ...]:
-    """The multiples of the numeric and the categorical scores, found by turns, and the loss."""
-    if categories is None:
-        beta, loss = temper(priors, scores, weights, _HOPELESS)
-        return beta, np.ones_like(beta), loss
-    alpha = temper(priors, categories, weights)[0]
-    for _ in range(2):
-        beta = temper(priors + alpha[:, None, None] * categories, scores, weights)[0]
-        alpha, loss = temper(priors + beta[:, None, None] * scores, categories, weights)
-    return beta, alpha, loss

@@ -8,12 +8,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from discrimen.auto.incomplete import gap_blocks
 from discrimen.data.arrays import Floats, Indices
 from discrimen.data.limits import check_memory
 from discrimen.gaussian.covariance.factors import DenseFactor, Factor, LowRankFactor
 from discrimen.gaussian.covariance.factors.low_rank import span_of
 from discrimen.gaussian.covariance.moments import Moments
 from discrimen.gaussian.covariance.scatter import RootScatter
+from discrimen.gaussian.density.quadratic import squares
 
 # The scale is at most this many median deviations, or the least shrinkage would swamp the ordinary rows.
 _MOST_INFLATION = 30
@@ -29,7 +31,7 @@ class Standardised:
     deviation: Floats  # (n_kept,)
     basis: Floats | None  # (n_kept, n_axes) for wide rows
     means: Floats  # (n_classes, n_axes)
-    scatters: Floats  # (n_classes, n_axes, n_axes)
+    scatters: Floats  # (n_classes, n_axes, n_axes), or a single one from pooled moments
 
     @classmethod
     def of(
@@ -53,13 +55,28 @@ class Standardised:
         if len(roots) == len(scatters) and sum(map(len, roots)) + len(means) < len(kept):
             basis = span_of(np.concatenate([*roots, means]))[0]
             means, scatters = means @ basis, [RootScatter(root @ basis) for root in roots]
-        check_memory(*means.shape)
+        check_memory(len(scatters), means.shape[1])
         matrices = np.array([scatter.dense() for scatter in scatters])
         return cls(moments, kept, centre * unit, deviation * unit, basis, means, matrices)
 
     def coordinates(self, rows: Floats) -> Floats:
         standard = (rows[:, self.kept] - self.centre) / self.deviation
         return standard if self.basis is None else standard @ self.basis
+
+    def outside(self, rows: Floats) -> Floats:
+        """(n_rows,) the squared length of what the coordinates of complete rows leave out."""
+        return squares((rows[:, self.kept] - self.centre) / self.deviation) - squares(self.coordinates(rows))
+
+    def filled(self, coordinates: Floats) -> Floats:
+        """With gaps at their conditional means among all rows, which takes no account of a row's class."""
+        missing, filled = np.isnan(coordinates), np.nan_to_num(coordinates)
+        n_rows, n_axes = self.moments.weight.sum(), self.means.shape[1]
+        spread = self.scatters.sum(axis=0) / n_rows + self.means.T * self.moments.frequencies @ self.means
+        precision = np.linalg.inv(spread + (1e-4 + n_axes / n_rows) * np.eye(n_axes) / 4)
+        pulls = filled @ precision
+        for block in gap_blocks(missing, precision[None], np.zeros(len(filled), np.intp)):
+            filled[block.cells] = block.fill(pulls)
+        return filled
 
     def factors(self, covariances: Floats, ridge: float) -> tuple[Factor, ...]:
         """Factors, in the data's units, of each of the covariances plus ridge·I."""

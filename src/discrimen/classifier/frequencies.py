@@ -1,14 +1,14 @@
-"""How often each level of a categorical column occurs in each class."""
+"""How often each level of a column, or a gap in it, occurs in each class."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from discrimen.classifier.parts import Scorer
-from discrimen.data.arrays import Floats
+from discrimen.data.arrays import Floats, Indices
 from discrimen.data.cells import Cells
+from discrimen.data.coded import MISSING
 from discrimen.data.features import Features
 
 
@@ -18,11 +18,26 @@ class Frequencies(Scorer):
     log_frequencies: Floats  # (n_levels, n_classes)
 
     def log_likelihoods(self, cells: Cells) -> Floats:
-        return self._with_missing[cells.categories[self.column].codes]
+        return _look_up(self.log_frequencies, cells.categories[self.column].codes)
 
     def describe(self, features: Features) -> Iterator[str]:
         yield f"Frequencies of the levels of {features.categorical[self.column]!r}"
 
-    @cached_property
-    def _with_missing(self) -> Floats:
-        return np.pad(self.log_frequencies, ((0, 1), (0, 0)))
+
+@dataclass(frozen=True)
+class GapFrequencies(Scorer):
+    column: int  # among all, with the numeric ones first
+    log_frequencies: Floats  # (2, n_classes) of a value, and of a gap
+
+    def log_likelihoods(self, cells: Cells) -> Floats:
+        return _look_up(self.log_frequencies, cells.presence(self.column))
+
+    def describe(self, features: Features) -> Iterator[str]:
+        yield f"Frequencies of a gap in {(*features.names, *features.categorical)[self.column]!r}"
+
+
+def _look_up(table: Floats, codes: Indices) -> Floats:
+    if not len(table):
+        return np.zeros((len(codes), table.shape[1]))
+    found: Floats = table[codes] * (codes != MISSING)[:, None]
+    return found

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from discrimen.data.arrays import Floats, Mask, block_rows
+from discrimen.data.arrays import Floats, Indices, Mask, block_rows
 from discrimen.data.coded import MISSING, Coded
 from discrimen.errors import AUTOMATIC, RowError, rows_from
 from discrimen.kernels.threads import row_blocks
@@ -54,6 +54,18 @@ class Cells(NamedTuple):
                 result = np.empty((n_rows, *part.shape[1:]), part.dtype)
             result[block] = part
         return result
+
+    def is_empty(self, column: int) -> Mask:
+        """Which rows have a gap or an unknown in a column, counted with the numeric ones first."""
+        n_numeric = self.numbers.shape[1]
+        if column < n_numeric:
+            return np.isnan(self.numbers[:, column])
+        return np.equal(self.categories[column - n_numeric].codes, MISSING)
+
+    def presence(self, column: int) -> Indices:
+        """0 for a value, 1 for a gap, and ``MISSING`` for an unknown."""
+        codes = self.is_empty(column).astype(np.intp)
+        return codes if self.unknown is None else np.where(self.unknown[:, column], MISSING, codes)
 
 
 def check_cells(rows: Floats, numbering: Any, allow_gaps: bool) -> None:

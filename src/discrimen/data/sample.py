@@ -36,7 +36,7 @@ class Sample:
     @classmethod
     def of(cls, rows: Rows, plan: Plan = SMALL) -> "Sample":
         among = np.arange(len(rows)) if rows.weights is None else np.flatnonzero(rows.weights > 0)
-        chosen = among[_lowest(_scramble(among + rows.start), rows.labels.codes[among], plan)]
+        chosen = among[lowest_keys(_scramble(among + rows.start), rows.labels.codes[among], plan)]
         some = rows.take(chosen).compact()
         numbers = some.numbers.astype(np.float64, copy=False)
         return cls(replace(some, numbers=numbers), chosen + rows.start, plan, len(among))
@@ -50,7 +50,7 @@ class Sample:
         return Sample(rows, positions, self.plan, self.n_source_rows + other.n_source_rows).within(self.plan)
 
     def within(self, plan: Plan) -> "Sample":
-        chosen = _lowest(self.keys, self.rows.labels.codes, plan)
+        chosen = lowest_keys(self.keys, self.rows.labels.codes, plan)
         return Sample(self.rows.take(chosen).compact(), self.positions[chosen], plan, self.n_source_rows)
 
     def standing_for(self, class_weight: Floats) -> Floats:
@@ -69,7 +69,7 @@ def _scramble(positions: Indices) -> NDArray[np.uint64]:
     return keys
 
 
-def _lowest(keys: NDArray[np.uint64], codes: Indices, plan: Plan) -> Indices:
+def lowest_keys(keys: NDArray[np.uint64], codes: Indices, plan: Plan) -> Indices:
     """Positions of the sampled rows, sorted by class and key."""
     if len(keys) <= max(plan):
         return np.lexsort((keys, codes))

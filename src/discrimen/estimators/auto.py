@@ -13,20 +13,24 @@ from discrimen.data.features import Features
 from discrimen.data.frames import has_names
 from discrimen.data.rows import Rows, Source, read_weights
 from discrimen.estimators.base import Discriminant
+from discrimen.gaussian.covariance.rule import check_option, is_flag
 
 
 class AutoDiscriminant(Discriminant):
     """Discriminant analysis that needs no tuning and whose probabilities can be trusted.
 
     It averages the few blends of LDA and QDA, with shrinkage and heavy tails, that best predict rows left
-    out of them. It takes gaps (NaN), and a data frame's text, boolean and categorical columns, matched by
-    name. It is deterministic, and unchanged by the units of a column.
-    ``model_.describe()`` says what it chose.
+    out of them, and adds a part for thresholds, interactions and clusters. It takes gaps (NaN), wild cells,
+    and a data frame's text, boolean and categorical columns, matched by name. It is deterministic, and
+    unchanged by the units of a column. ``model_.describe()`` says what it chose.
 
     Parameters
     ----------
-    priors : array-like of shape (n_classes,) or mapping, optional
+    priors : array-like of shape (n_classes,), mapping or "equal", optional
         The default is the class frequencies.
+    flexible : bool, default True
+        Also use similarity to landmarks, where held-out rows show a gain. Landmarks are training rows, so
+        the model then holds some. False gives the Gaussians alone.
 
     Attributes
     ----------
@@ -36,8 +40,9 @@ class AutoDiscriminant(Discriminant):
         Only after fitting a data frame.
     """
 
-    def __init__(self, priors: Priors | None = None) -> None:
+    def __init__(self, priors: Priors | None = None, flexible: bool = True) -> None:
         self.priors = priors
+        self.flexible = flexible
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -51,7 +56,8 @@ class AutoDiscriminant(Discriminant):
         self._state = classifier
 
     def _fit_source(self, source: Source, features: Features) -> None:
-        self._state = fit_automatic(source, features, self.priors)
+        check_option("flexible", self.flexible, is_flag, "True or False")
+        self._state = fit_automatic(source, features, self.priors, self.flexible)
         self.classes_ = self._state.classes.copy()
 
     def _training_rows(
@@ -66,5 +72,4 @@ class AutoDiscriminant(Discriminant):
 
     def _cells(self, X: Any) -> Cells:
         features = self._classifier.features
-        by_name = has_names(X) and features.numeric is not None
-        return features.read(X) if by_name or features.categorical else super()._cells(X)
+        return features.read(X) if features.categorical or features.matches_by_name(X) else super()._cells(X)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from discrimen.kernels.gate import GATE, Kernel
+from discrimen.kernels.landmarks import landmark_plan
 from discrimen.kernels.moments import class_moments
 from discrimen.kernels.scores import diagonal_plan, linear_plan, shared_plan, softmax, triangular_plan
 
@@ -17,6 +18,7 @@ SMALLEST_JOBS: dict[Kernel, Callable[[], object]] = {
     "triangular": lambda: triangular_plan(_ROWS, [_ROWS, _ROWS]).run(_ROWS, _ZEROS),
     "diagonal": lambda: diagonal_plan(_ROWS, [_ZEROS]).run(_ROWS, _ZEROS),
     "softmax": lambda: softmax(_ROWS),
+    "landmarks": lambda: landmark_plan(_ROWS[:, :1], 1, _ROWS).run(_ROWS, _ZEROS),
 }
 
 

@@ -10,9 +10,13 @@ from typing import Any
 import numpy as np
 
 from discrimen.classifier.combinations import Average, Sum, Transformed
-from discrimen.classifier.frequencies import Frequencies
+from discrimen.classifier.frequencies import Frequencies, GapFrequencies
 from discrimen.classifier.gaussians import Gaussians
+from discrimen.classifier.hedged import Hedged
+from discrimen.classifier.landmarks import Axes, Landmarks
+from discrimen.classifier.limits import Limits
 from discrimen.classifier.parts import Scorer, Transform
+from discrimen.classifier.pool import Pool
 from discrimen.classifier.power import PowerTransform
 from discrimen.gaussian.density.densities import Densities
 from discrimen.io.model_file.archive import ArchiveWriter, require
@@ -60,6 +64,75 @@ def _power(entry: Entry) -> PowerTransform:
     return PowerTransform(entry.array("centre", p), entry.array("scale", p, positive=True), exponent)
 
 
+def _gap_frequencies(entry: Entry) -> GapFrequencies:
+    column = int(entry.number("column", _n_columns(entry) - 1))
+    return GapFrequencies(column, entry.array("log_frequencies", 2, entry.n_classes))
+
+
+def _limits(entry: Entry) -> Limits:
+    p, columns = entry.features.n_numeric, entry.array("coded_columns", None)
+    require(np.isin(columns, np.arange(p)).all(), "a code is for a column that it does not have")
+    return Limits(
+        entry.array("low", p),
+        entry.array("high", p),
+        columns.astype(np.intp),
+        entry.array("codes", len(columns)),
+    )
+
+
+def _hedged(entry: Entry) -> Hedged:
+    doubt = entry.number("doubt", 1)
+    require(doubt > 0, "its doubt is zero")
+    return Hedged(entry.part("scorer", Scorer), doubt, entry.per_class("training_priors"))
+
+
+def _pool(entry: Entry) -> Pool:
+    return Pool(
+        entry.part("base", Scorer),
+        entry.part("flexible", Scorer),
+        entry.numbers("weights", 2, 1e6),
+        entry.array("offsets", entry.n_classes),
+        entry.per_class("training_priors"),
+        entry.array("column_shares", _n_columns(entry)),
+    )
+
+
+def _axes(entry: Entry) -> Axes:
+    numeric = entry.columns("numeric", entry.features.n_numeric)
+    knots = entry.array("knots", len(numeric), None)
+    require(knots.shape[1] > 1 and (np.diff(knots) >= 0).all(), "its knots are out of order")
+    categorical = entry.columns("categorical", len(entry.features.categorical))
+    return Axes(
+        numeric,
+        knots,
+        entry.array("heights", *knots.shape),
+        categorical,
+        entry.columns("gaps", _n_columns(entry)),
+    )
+
+
+def _landmarks(entry: Entry) -> Landmarks:
+    axes, n_classes = entry.part("axes", Axes), entry.n_classes
+    n_axes = len(axes.numeric) + len(axes.categorical) + len(axes.gaps)
+    points = entry.array("points", None, n_axes)
+    require(points.size, "it has no landmarks")
+    return Landmarks(
+        axes,
+        entry.array("weights", n_axes, positive=True),
+        entry.array("shares", n_axes, positive=True),
+        points,
+        entry.array("coefficients", len(points), n_classes),
+        entry.array("intercepts", n_classes),
+        entry.numbers("slopes", 2, 1e6),
+        entry.array("offsets", n_classes),
+        entry.per_class("training_priors"),
+    )
+
+
+def _n_columns(entry: Entry) -> int:
+    return entry.features.n_numeric + len(entry.features.categorical)
+
+
 CODECS: dict[str, tuple[type, Callable[[Entry], Any]]] = GAUSSIAN_CODECS | {
     "gaussians": (Gaussians, lambda entry: Gaussians(entry.part("densities", Densities))),
     "frequencies": (Frequencies, _frequencies),
@@ -67,5 +140,11 @@ CODECS: dict[str, tuple[type, Callable[[Entry], Any]]] = GAUSSIAN_CODECS | {
     "average": (Average, _average),
     "transformed": (Transformed, _transformed),
     "power": (PowerTransform, _power),
+    "gap_frequencies": (GapFrequencies, _gap_frequencies),
+    "limits": (Limits, _limits),
+    "hedged": (Hedged, _hedged),
+    "pool": (Pool, _pool),
+    "axes": (Axes, _axes),
+    "landmarks": (Landmarks, _landmarks),
 }
 _KINDS = {part: kind for kind, (part, _) in CODECS.items()}

@@ -1,0 +1,201 @@
+"""The search for the landmark part, which is kept only where held-out rows show a gain.
+
+The reach, the penalty and the axes' weights are chosen on a small fit. Rows and landmarks are added after
+that, the more the larger the gain, and where the other parts go wrong.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from discrimen.auto.axes import _PROBES, filled, sensitivities, usual_differences, usual_weights
+from discrimen.auto.cases import Cases, HeldOutCases
+from discrimen.auto.evidence import Evidence
+from discrimen.auto.pooling import Pooled, log_loss, pool
+from discrimen.auto.ridge import Ridge, Solution
+from discrimen.bayes.posterior import softmax
+from discrimen.classifier.landmarks import Axes, Landmarks, Metric, link_terms
+from discrimen.classifier.parts import Scorer
+from discrimen.classifier.pool import Pool, floored, say_of
+from discrimen.data.arrays import Floats, Indices
+from discrimen.data.cells import Cells
+
+_FEWEST_CASES = 20
+_MOST_CLASSES = 100
+_TUNING_ROWS = 1_500
+_TUNING_LANDMARKS = 255
+_FIRST_LANDMARKS = 500
+_MOST_LANDMARKS = 1_600
+_MOST_LANDMARK_CELLS = 400_000
+# The distance at which similarity falls by a factor e, as a multiple of the usual one between two rows.
+_REACHES = (0.5, 2.0)
+_PENALTIES = tuple(10.0 ** np.arange(-2.5, 2, 0.8))
+_REWEIGHTINGS = 2
+# Gains are in summed held-out log loss; a large one is a share of it.
+_WORTH_TRYING = 1.0
+_WORTH_KEEPING = 2.0
+_LARGE_GAIN = 0.04
+# The Newton step leans on held-out scores and gives all classes one curvature, so it needs many errors and few classes.
+_NEWTON_LOSS = 100
+_NEWTON_CLASSES = 7
+
+
+class _Fitted(NamedTuple):
+    loss: float
+    metric: Metric
+    points: Floats
+    penalty: float
+    solution: Solution
+    link: Pooled
+
+
+@dataclass(frozen=True)
+class _Problem:
+    coordinates: Floats
+    cases: Cases
+    held: HeldOutCases
+    targets: Floats  # (n_rows, n_classes)
+    importance: Floats  # (n_rows,)
+
+    @classmethod
+    def of(cls, coordinates: Floats, cases: Cases, held: HeldOutCases) -> "_Problem":
+        return cls(coordinates, cases, held, np.eye(len(cases.priors))[cases.codes], np.ones(len(cases.rows)))
+
+    def fit(self, metric: Metric, points: Floats, penalties: Iterable[float]) -> _Fitted:
+        ridge = Ridge(metric, points, self.coordinates, self.targets, self.importance, self.cases, self.held)
+        priors, fits = self.cases.priors, []
+        for penalty in penalties:
+            solution = ridge.solve(penalty)
+            terms = link_terms(solution.held_out, priors)
+            link = pool(np.log(priors), terms, self.held, np.array([len(priors) + 2.0, 0.0]), 1e-3, 1.0)
+            fits.append(_Fitted(round(link.loss, 4), metric, points, penalty, solution, link))
+        return min(fits, key=_loss)
+
+    def newton_step(self, fit: _Fitted) -> "_Problem":
+        """One step of logistic regression, which stops spending effort on rows that are already certain."""
+        others = np.setdiff1d(np.arange(len(self.targets)), self.held.positions)
+        sums, log_priors = np.empty(self.targets.shape), np.log(self.cases.priors)
+        sums[self.held.positions] = fit.solution.held_out
+        similar = fit.metric.similarities(self.coordinates[others], fit.points)
+        sums[others] = similar @ fit.solution.coefficients + fit.solution.intercepts
+        link = pool(
+            log_priors, fit.solution.held_out[None], self.held, np.array([len(log_priors) + 2.0]), 1e-3, 1.0
+        )
+        scores = link.weights[0] * sums + link.offsets
+        posteriors = softmax(scores + log_priors)
+        curvature = 2 * (posteriors * (1 - posteriors)).max(axis=1) + 0.05
+        moved = scores - scores.mean(axis=1, keepdims=True) + (self.targets - posteriors) / curvature[:, None]
+        return replace(self, targets=moved / max(link.weights[0], 1), importance=curvature / curvature.mean())
+
+
+def with_landmarks(
+    base: Evidence, cells: Cells, axes: Axes, cases: Cases, held: HeldOutCases
+) -> tuple[Scorer, int]:
+    """The base pooled with a landmark model, unless that does no better, and the number of landmarks."""
+    coordinates = axes(cells)
+    if len(held.codes) < _FEWEST_CASES or len(cases.priors) > _MOST_CLASSES or not coordinates.size:
+        return base.scorer, 0
+    complete = filled(coordinates, len(axes.numeric))
+    judged_cells = cells.take(held.positions)
+
+    def pooled(fit: _Fitted, among: Indices | slice, judged: HeldOutCases) -> tuple[float, Pooled]:
+        """The gain over the base, and the pool that gives it."""
+        alone, say = (
+            base.held_out[among],
+            say_of(judged_cells, _column_shares(axes, fit.metric, cells))[among],
+        )
+        opinions = say * floored(np.array([alone, fit.link.scores]), cases.priors)
+        found = pool((1 - say) * alone + np.log(cases.priors), opinions, judged, np.full(2, 0.5), 5.0, 5.0)
+        return log_loss(alone + np.log(cases.priors), judged) - found.loss, found
+
+    few = np.intersect1d(cases.evenly(_TUNING_ROWS * (1 + (len(cases.rows) > 10_000))), held.positions)
+    if len(np.unique(cases.codes[few])) < len(cases.priors):  # a class that cannot be held out
+        few = np.union1d(few, cases.evenly(0))
+    small = _Problem.of(coordinates[few], some := cases.take(few), some.held_out(len(few)))
+    tuned = _tune(small, complete[few][np.argsort(some.keys)], axes)
+    among = np.searchsorted(held.positions, few[small.held.positions]).clip(max=len(held.codes) - 1)
+    if pooled(tuned, among, small.held)[0] < _WORTH_TRYING:
+        return base.scorer, 0
+
+    problem = _Problem.of(coordinates, cases, held)
+    best = problem.fit(
+        tuned.metric, complete[_hardest(base.held_out, cases, held, _FIRST_LANDMARKS)], [tuned.penalty]
+    )
+    if best.loss > _NEWTON_LOSS and len(cases.priors) <= _NEWTON_CLASSES and len(cases.rows) > 1_000:
+        stepped = problem.newton_step(best)
+        refined = stepped.fit(best.metric, best.points, best.penalty * np.array([0.3, 1, 3]))
+        problem, best = min((problem, best), (stepped, refined), key=lambda pair: pair[1].loss)
+    gain, weights = pooled(best, slice(None), held)
+    n_most = min(_MOST_LANDMARKS, _MOST_LANDMARK_CELLS // coordinates.shape[1], len(cases.rows))
+    if gain > _LARGE_GAIN * weights.loss and n_most > 1.2 * _FIRST_LANDMARKS:
+        points = complete[_hardest(weights.scores, cases, held, n_most)]
+        best = min(best, problem.fit(best.metric, points, [best.penalty]), key=_loss)
+        gain, weights = pooled(best, slice(None), held)
+    if gain < _WORTH_KEEPING:
+        return base.scorer, 0
+    shares = _column_shares(axes, best.metric, cells)
+    flexible = _scorer(best, axes, cases.priors)
+    both = Pool(base.scorer, flexible, tuple(weights.weights.tolist()), weights.offsets, cases.priors, shares)
+    return both, len(best.points)
+
+
+def _tune(problem: _Problem, shuffled: Floats, axes: Axes) -> _Fitted:
+    points, n_ordered, usual = shuffled[:_TUNING_LANDMARKS], len(axes.numeric), usual_weights(axes)
+    differences = usual_differences(shuffled, n_ordered)
+
+    def metric(weights: Floats, reach: float) -> Metric:
+        total = weights @ differences
+        return Metric(weights / (total * reach), weights * differences / total, n_ordered)
+
+    fits = {reach: problem.fit(metric(usual, reach), points, _PENALTIES) for reach in _REACHES}
+    reach = min(fits, key=lambda reach: fits[reach].loss)
+    best, (n_rows, n_axes) = fits[reach], shuffled.shape
+    # The weights are learnt from the held-out rows too. Among many axes they would find a signal in noise.
+    signal = (
+        log_loss(np.tile(np.log(problem.cases.priors), (len(problem.held.codes), 1)), problem.held)
+        - best.loss
+    )
+    may_reweight = n_rows >= max(10 * n_axes, 2 * _PROBES) or (
+        5 * n_rows >= n_axes and n_rows >= _PROBES and signal > 15
+    )
+    for _ in range(_REWEIGHTINGS if may_reweight and n_axes > 1 else 0):
+        moves = sensitivities(best.metric, points, best.solution.coefficients, shuffled)
+        weights = usual * (moves / max(moves.mean(), 1e-300) + 0.1) ** 0.7
+        tried = problem.fit(metric(weights, reach), points, best.penalty * np.array([0.2, 1, 5]))
+        if tried.loss >= best.loss:
+            break
+        best = tried
+    return best
+
+
+def _hardest(log_likelihoods: Floats, cases: Cases, held: HeldOutCases, n_landmarks: int) -> Indices:
+    """Rows drawn at random, the likelier the worse that they were predicted."""
+    chances = np.full(len(cases.rows), 1e-6)
+    right = softmax(log_likelihoods + np.log(cases.priors))[np.arange(len(held.codes)), held.codes]
+    chances[held.positions] = 1.1 - right
+    # Independent of the keys that chose the held-out rows, which are all low.
+    uniform = ((cases.keys & np.uint64(2**32 - 1)) + 0.5) / 2**32
+    return np.sort(np.argsort(-np.log(uniform) / chances)[:n_landmarks])
+
+
+def _column_shares(axes: Axes, metric: Metric, cells: Cells) -> Floats:
+    n_numeric = cells.numbers.shape[1]
+    columns = np.r_[axes.numeric, n_numeric + axes.categorical]
+    shares = np.bincount(columns, metric.shares[: len(columns)], n_numeric + len(cells.categories))
+    normalised: Floats = shares / max(shares.sum(), 1e-300)
+    return normalised
+
+
+def _scorer(fit: _Fitted, axes: Axes, priors: Floats) -> Landmarks:
+    weights, shares, _ = fit.metric
+    coefficients, intercepts, _ = fit.solution
+    slopes = tuple(fit.link.weights.tolist())
+    return Landmarks(
+        axes, weights, shares, fit.points, coefficients, intercepts, slopes, fit.link.offsets, priors
+    )
+
+
+def _loss(fit: _Fitted) -> float:
+    return fit.loss
