@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -210,18 +210,33 @@ class Predictor:
 
         write_classifier(self._classifier, path)
 
-    def export_onnx(self, path: str | os.PathLike[str], loss: Loss | None = None) -> None:
-        """Write an ONNX model from ``X`` to ``label`` and ``probabilities``. Needs the extra ``onnx``.
+    def export_onnx(
+        self,
+        path: str | os.PathLike[str],
+        loss: Loss | None = None,
+        inputs: Literal["matrix", "columns"] | None = None,
+        *,
+        float32: bool = False,
+        typicality: bool = False,
+    ) -> None:
+        """Write an ONNX model that gives ``label`` and ``probabilities``. Needs the extra ``onnx``.
 
         Parameters
         ----------
         path : path-like
         loss : LossTable, mapping, data frame or array-like of shape (n_actions, n_classes), optional
             Adds the output ``action``.
+        inputs : {"matrix", "columns"}, optional
+            One input ``X`` of complete rows, or an input of shape (n_rows, 1) for each column, which may
+            have gaps. The default is "columns" for a model with categories, and otherwise "matrix".
+        float32 : bool, default False
+            Take numbers as float32. The arithmetic and the outputs stay float64.
+        typicality : bool, default False
+            Adds the output ``typicality``.
         """
         from discrimen.io.onnx import write_onnx
 
-        write_onnx(self._classifier, path, loss)
+        write_onnx(self._classifier, path, loss, inputs, float32=float32, typicality=typicality)
 
 
 class Model(Predictor):

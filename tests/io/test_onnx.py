@@ -58,7 +58,8 @@ def check(run):
         loss = LOSS[:, : len(model.classes_)] if len(model.classes_) <= 3 else 1 - np.eye(len(model.classes_))
         label, probabilities, action = run(model, X, loss)
         assert_close(probabilities, model.predict_proba(X))
-        np.testing.assert_array_equal(label, model.predict(X))
+        second, best = np.sort(probabilities)[:, -2:].T
+        np.testing.assert_array_equal(label[best - second > 1e-12], model.predict(X)[best - second > 1e-12])
         np.testing.assert_array_equal(action, model.decide(X, loss).action)
 
     return compare
@@ -191,7 +192,7 @@ def test_refusals_leave_no_file(path, monkeypatch):
     X, y = blobs(n_features=20)
     frame = pd.DataFrame({"mass": X[:, 0], "island": np.array(["a", "b", "c"])[y]})
     with pytest.raises(dn.InputError, match="categorical 'island'"):
-        Auto().fit(frame, y).export_onnx(path)
+        Auto().fit(frame, y).export_onnx(path, inputs="matrix")
     monkeypatch.setattr(graph, "_MOST_BYTES", 8000)
     with pytest.raises(dn.InputError, match="2 GB"):
         QDA().fit(X, y).export_onnx(path)

@@ -1,6 +1,6 @@
 """`discrimen export`."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Option
 
@@ -13,6 +13,15 @@ def export(
     model: ModelFile,
     output: Annotated[str, Option("--output", "-o", metavar="FILE", help="The ONNX file to write.")],
     loss: LossFile = None,
+    inputs: Annotated[
+        Literal["matrix", "columns"] | None,
+        Option(
+            help="One input X of complete rows, or one input for each column, which may have gaps. "
+            "The default is columns if the model has categories."
+        ),
+    ] = None,
+    float32: Annotated[bool, Option("--float32", help="Take numbers as float32, not float64.")] = False,
+    typicality: Annotated[bool, Option("--typicality", help="Add the output typicality.")] = False,
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
 ) -> None:
@@ -23,5 +32,6 @@ def export(
 
     refuse_overwrite(output, filter(None, [model, loss]))
     fitted, reading = load(model), Reading(encoding, decimal=decimal)
-    fitted.export_onnx(output, None if loss is None else read_loss(loss, reading, fitted.classes_))
+    table = None if loss is None else read_loss(loss, reading, fitted.classes_)
+    fitted.export_onnx(output, table, inputs, float32=float32, typicality=typicality)
     say(f"Wrote {output}.")

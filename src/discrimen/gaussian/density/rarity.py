@@ -24,15 +24,15 @@ class Rarity:
 
         `chances` is (n_rows, n_any) and uniform. The code after the last level's stands for an unseen one.
         """
-        for of_level, column in zip(self._level_chances, codes, strict=True):
+        for of_level, column in zip(self.level_chances, codes, strict=True):
             chances = np.minimum(chances, of_level[column][:, None])
-        steps, shares = self._worst_level
+        steps, shares = self.worst_level
         as_rare = shares[np.searchsorted(steps, chances, side="right")]
         combined: Floats = chances + (1 - chances) * as_rare
         return combined
 
     @cached_property
-    def _level_chances(self) -> list[Floats]:
+    def level_chances(self) -> list[Floats]:
         """Per column: of each level, of an unseen one, and of a gap."""
         tables = []
         for counts in self.counts:
@@ -46,11 +46,11 @@ class Rarity:
         return tables
 
     @cached_property
-    def _worst_level(self) -> tuple[Floats, Floats]:
+    def worst_level(self) -> tuple[Floats, Floats]:
         """The step function that gives the share of rows with some level at or under a chance."""
-        steps = np.unique(np.concatenate([[1.0], *self._level_chances]))[:-1]
+        steps = np.unique(np.concatenate([[1.0], *self.level_chances]))[:-1]
         clear = np.ones(len(steps))
-        for counts, chances in zip(self.counts, self._level_chances, strict=True):
+        for counts, chances in zip(self.counts, self.level_chances, strict=True):
             # Held out, the only row of a level has an unseen one.
             held_out = np.where(counts <= 1, chances[-2], chances[:-2])
             at_step = np.bincount(np.searchsorted(steps, held_out), counts, len(steps) + 1)[:-1]

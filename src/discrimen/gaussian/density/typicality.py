@@ -69,10 +69,14 @@ class EmpiricalLaw:
     def by_class(self, distances: Distances) -> Floats:
         roots, spread = _cube_roots(distances)
         statistic = (roots - self.level) * spread
-        rate = max(1.0, -self.log_chances[-1]) / max(self.knots[-1], 0.5 * self.level, 1e-3)
         beyond = np.maximum(statistic - self.knots[-1], 0)
-        chances = np.exp(np.interp(statistic, self.knots, self.log_chances, left=0.0) - rate * beyond)
+        chances = np.exp(np.interp(statistic, self.knots, self.log_chances, left=0.0) - self.rate * beyond)
         return np.where(spread > 0, chances, 1.0)
+
+    @property
+    def rate(self) -> float:
+        """Of the exponential tail."""
+        return float(max(1.0, -self.log_chances[-1]) / max(self.knots[-1], 0.5 * self.level, 1e-3))
 
 
 @dataclass(frozen=True)

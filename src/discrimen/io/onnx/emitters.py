@@ -1,62 +1,129 @@
 """The emitter table: how each kind of part becomes graph nodes."""
 
+import math
 from collections.abc import Callable
 from functools import reduce
-from operator import add, and_
+from operator import add, or_
 from typing import Any
 
 import numpy as np
 
+from discrimen.classifier.classifier import Classifier
 from discrimen.classifier.combinations import Average, Sum, Transformed
+from discrimen.classifier.frequencies import Frequencies, GapFrequencies
 from discrimen.classifier.gaussians import Gaussians
+from discrimen.classifier.hedged import Hedged
+from discrimen.classifier.landmarks import Landmarks
+from discrimen.classifier.limits import Limits
 from discrimen.classifier.parts import Scorer, Transform
+from discrimen.classifier.pool import FADING, FLOOR, Pool
 from discrimen.classifier.power import PowerTransform
 from discrimen.data.arrays import Floats
-from discrimen.io.onnx.graph import Tensor
-from discrimen.io.onnx.scores import Scores, density_scores, log_softmax_nodes
+from discrimen.io.onnx.cells import GraphCells
+from discrimen.io.onnx.graph import Tensor, side_by_side
+from discrimen.io.onnx.landmarks import landmark_scores
+from discrimen.io.onnx.scores import density_scores, log_softmax_nodes, softmax_nodes
 
 
-def emit(part: Scorer | Transform, *inputs: Any) -> Any:
-    """A scorer takes rows and log priors, and gives `Scores`. A transform takes and gives rows."""
-    return EMITTERS[type(part)](part, *inputs)
+def classifier_scores(classifier: Classifier, cells: GraphCells) -> Tensor:
+    """(n_rows, n_classes) with the priors, up to a constant per row."""
+    if (densities := classifier.scorer.densities_alone) is not None:
+        return density_scores(densities, cells, classifier.log_priors)
+    scores: Tensor = _emit(classifier.scorer, cells) + classifier.log_priors
+    return scores
 
 
-def _gaussians(part: Gaussians, rows: Tensor, log_priors: Floats) -> Scores:
-    return density_scores(part.densities, rows, log_priors)
+def _emit(part: Scorer | Transform, cells: GraphCells) -> Any:
+    """A scorer gives log likelihoods, and a transform gives cells."""
+    return EMITTERS[type(part)](part, cells)
 
 
-def _sum(part: Sum, rows: Tensor, log_priors: Floats) -> Scores:
-    members = [emit(scorer, rows, np.zeros_like(log_priors)) for scorer in part.scorers]
-    total = reduce(add, (m.values * weight for m, weight in zip(members, part.weights, strict=True)))
-    return Scores(total + log_priors, reduce(and_, (member.sound for member in members)))
+def _gaussians(part: Gaussians, cells: GraphCells) -> Tensor:
+    return density_scores(part.densities, cells, np.zeros(len(part.densities.means)))
 
 
-def _average(part: Average, rows: Tensor, log_priors: Floats) -> Scores:
+def _frequencies(part: Frequencies, cells: GraphCells) -> Tensor:
+    # The last row serves both an unseen level and a gap, whose code counts from the end.
+    table = np.pad(part.log_frequencies, ((0, 1), (0, 0)))
+    return cells.categories[part.column].codes.without_axis(1).pick_from(table)
+
+
+def _gap_frequencies(part: GapFrequencies, cells: GraphCells) -> Tensor:
+    presence = side_by_side([cells.is_known(part.column), cells.is_gap(part.column)])
+    return presence.as_floats().times(part.log_frequencies)
+
+
+def _sum(part: Sum, cells: GraphCells) -> Any:
+    return reduce(add, (_emit(s, cells) * w for s, w in zip(part.scorers, part.weights, strict=True)))
+
+
+def _average(part: Average, cells: GraphCells) -> Tensor:
     trained_under = np.log(part.training_priors)
-    members = [emit(scorer, rows, trained_under) for scorer in part.scorers]
-    terms = [log_softmax_nodes(m.values) + np.log(w) for m, w in zip(members, part.weights, strict=True)]
+    terms = [
+        log_softmax_nodes(_emit(scorer, cells) + trained_under) + math.log(weight)
+        for scorer, weight in zip(part.scorers, part.weights, strict=True)
+    ]
     # Averaging in logs keeps the tiny probabilities that new priors may bring back.
     top = terms[0].apply("Max", *terms[1:])
-    average = top + reduce(add, ((term - top).apply("Exp") for term in terms)).apply("Log")
-    return Scores(average + (log_priors - trained_under), reduce(and_, (member.sound for member in members)))
+    return top + reduce(add, ((term - top).exp() for term in terms)).log() - trained_under
 
 
-def _transformed(part: Transformed, rows: Tensor, log_priors: Floats) -> Any:
-    return emit(part.scorer, emit(part.transform, rows), log_priors)
+def _hedged(part: Hedged, cells: GraphCells) -> Tensor:
+    posteriors = softmax_nodes(_emit(part.scorer, cells) + np.log(part.training_priors))
+    return (posteriors * ((1 - part.doubt) / part.training_priors) + part.doubt).log()
 
 
-def _power(part: PowerTransform, rows: Tensor) -> Tensor:
-    standard = (rows - part.centre) / part.scale
+def _pool(part: Pool, cells: GraphCells) -> Tensor:
+    base, flexible = _emit(part.base, cells), _emit(part.flexible, cells)
+    first, second = _floored(base, part.training_priors), _floored(flexible, part.training_priors)
+    pooled = first * part.weights[0] + second * part.weights[1] + part.offsets
+    known = [cells.numbers.is_number()] if cells.n_numeric else []
+    known += [category.is_known() for category in cells.categories]
+    say = side_by_side(known).as_floats().times(part.column_shares[:, None]).apply("Pow", float(FADING))
+    return say * pooled + (1.0 - say) * (base - base.max())
+
+
+def _floored(log_likelihoods: Tensor, priors: Floats) -> Tensor:
+    return ((softmax_nodes(log_likelihoods + np.log(priors)) + math.exp(FLOOR)) / priors).log()
+
+
+def _transformed(part: Transformed, cells: GraphCells) -> Any:
+    return _emit(part.scorer, _emit(part.transform, cells))
+
+
+def _limits(part: Limits, cells: GraphCells) -> GraphCells:
+    if not cells.n_numeric:
+        return cells
+    numbers = cells.numbers
+    outside = (numbers < part.low) | (numbers > part.high)
+
+    def is_gap(column: int) -> Tensor:
+        codes = part.codes[part.coded_columns == column]
+        coded = (outside.columns([column]) & numbers.columns([column]).equals(code) for code in codes)
+        return reduce(or_, coded, cells.is_gap(column))
+
+    return cells._replace(numbers=outside.choose(np.nan, numbers), may_be_empty=True, is_gap=is_gap)
+
+
+def _power(part: PowerTransform, cells: GraphCells) -> GraphCells:
+    standard = (cells.numbers - part.centre) / part.scale
     sign = standard.apply("Sign")
     power = sign * (part.exponent - 1) + 1.0
     bent = sign * (power * standard.apply("Abs").log1p()).expm1() / power
-    return bent.apply("Clip", -1e300, 1e300)
+    # Runtimes differ on what Clip does with NaN.
+    return cells._replace(numbers=standard.is_number().choose(bent.apply("Clip", -1e300, 1e300), np.nan))
 
 
 EMITTERS: dict[type, Callable[..., Any]] = {
     Gaussians: _gaussians,
+    Frequencies: _frequencies,
+    GapFrequencies: _gap_frequencies,
+    Landmarks: landmark_scores,
     Sum: _sum,
     Average: _average,
+    Hedged: _hedged,
+    Pool: _pool,
     Transformed: _transformed,
+    Limits: _limits,
     PowerTransform: _power,
 }

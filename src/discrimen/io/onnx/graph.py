@@ -1,61 +1,73 @@
 """Building an ONNX graph by writing array arithmetic."""
 
 import hashlib
+from collections import ChainMap
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 
 from discrimen.errors import InputError, Option
 
-_OPSET = 17
-_IR_VERSION = 8
+OPSET = 17
+# From this opset on, every reduction takes its axes as an input.
+_AXES_AS_INPUT = 18
 # Protobuf cannot hold a message of 2 GiB. The margin is for the framing of each part.
 _MOST_BYTES = 2**31 - 2**24
 
 
 class Graph:
-    """Nodes and constants, gathered as they are used. Equal constants are stored once."""
+    """Nodes and constants, gathered as they are used. Equal ones are stored once.
 
-    def __init__(self) -> None:
-        self._nodes: list[onnx.NodeProto] = []
-        self._constants: dict[str, onnx.TensorProto] = {}
+    The names that it makes up all start with `prefix`.
+    """
+
+    def __init__(self, prefix: str, opset: int = OPSET) -> None:
+        self.opset = opset
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: dict[str, onnx.TensorProto] = {}
+        self.domains = {""}
+        self._names = (f"{prefix}{number}" for number in count())
+        self._constant_names: dict[bytes, str] = {}
+        self._in_scope: ChainMap[bytes, Tensor] = ChainMap()
         self._size = 0
 
     def apply(self, operator: str, *inputs: Any, output: str = "", **attributes: Any) -> "Tensor":
         """Add a node. Its inputs are tensors, or arrays that become constants."""
-        names = [value.name if isinstance(value, Tensor) else self._constant(value) for value in inputs]
-        result = Tensor(self, output or f"{operator}_{len(self._nodes)}")
-        self._nodes.append(helper.make_node(operator, names, [result.name], **attributes))
-        self._reserve(self._nodes[-1].ByteSize())
-        return result
+        node = helper.make_node(operator, [self._name(value) for value in inputs], [output], **attributes)
+        key = hashlib.sha256(node.SerializeToString()).digest()
+        if key not in self._in_scope:
+            node.output[0] = output or next(self._names)
+            self._add(node)
+            self._in_scope[key] = Tensor(self, node.output[0])
+        return self._in_scope[key]
 
-    def model(
-        self, inputs: list[onnx.ValueInfoProto], outputs: list[onnx.ValueInfoProto], metadata: dict[str, str]
-    ) -> onnx.ModelProto:
-        self._reserve(sum(len(text.encode()) for text in metadata.values()))
-        graph = helper.make_graph(self._nodes, "discrimen", inputs, outputs, list(self._constants.values()))
-        opsets = [helper.make_opsetid("", _OPSET)]
-        model = helper.make_model(
-            graph, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="discrimen"
+    def control(self, operator: str, inputs: Sequence[Any], n_outputs: int, **bodies: Any) -> list["Tensor"]:
+        """Add an If or a Loop."""
+        outputs = [next(self._names) for _ in range(n_outputs)]
+        self._add(helper.make_node(operator, [self._name(value) for value in inputs], outputs, **bodies))
+        return [Tensor(self, name) for name in outputs]
+
+    def body(
+        self, build: Callable[..., Sequence["Tensor"]], takes: Sequence[int], gives: Sequence[int]
+    ) -> onnx.GraphProto:
+        """The subgraph that `build` makes, given the element types of its arguments and its results."""
+        outer, size = self.nodes, self._size
+        self.nodes, self._in_scope = [], self._in_scope.new_child()
+        inputs = [Tensor(self, next(self._names)) for _ in takes]
+        outputs = [value.apply("Identity", output=next(self._names)) for value in build(*inputs)]
+        nodes, self.nodes, self._in_scope = self.nodes, outer, self._in_scope.parents
+        # These nodes will be counted again, within the one that holds them.
+        self._size = max(size, self._size - sum(node.ByteSize() for node in nodes))
+        return helper.make_graph(
+            nodes, next(self._names), _declared(inputs, takes), _declared(outputs, gives)
         )
-        helper.set_model_props(model, metadata)
-        return model
 
-    def _constant(self, value: Any) -> str:
-        array = np.asarray(value)
-        digest = hashlib.sha256(f"{array.dtype}{array.shape}".encode() + array.tobytes())
-        name = f"constant_{digest.hexdigest()[:24]}"
-        if name not in self._constants:
-            self._reserve(array.nbytes + len(name))
-            self._constants[name] = numpy_helper.from_array(
-                array.astype(object) if array.dtype.kind == "U" else array, name
-            )
-        return name
-
-    def _reserve(self, n_bytes: int) -> None:
+    def reserve(self, n_bytes: int) -> None:
         self._size += n_bytes
         if self._size > _MOST_BYTES:
             raise InputError(
@@ -64,10 +76,36 @@ class Graph:
                 " or fewer features, or deploy the model file instead.",
             )
 
+    def _add(self, node: onnx.NodeProto) -> None:
+        self.reserve(node.ByteSize())
+        self.nodes.append(node)
+        self.domains.add(node.domain)
+
+    def _name(self, value: Any) -> str:
+        if isinstance(value, Tensor):
+            return value.name
+        array = np.asarray(value)
+        key = hashlib.sha256(f"{array.dtype}{array.shape}".encode() + array.tobytes()).digest()
+        if key not in self._constant_names:
+            name = self._constant_names[key] = next(self._names)
+            self.reserve(array.nbytes + len(name))
+            self.constants[name] = numpy_helper.from_array(
+                array.astype(object) if array.dtype.kind == "U" else array, name
+            )
+        return self._constant_names[key]
+
+
+def _declared(tensors: Sequence["Tensor"], kinds: Sequence[int]) -> list[onnx.ValueInfoProto]:
+    """A loop's counter and its condition are scalars. Other shapes are left open."""
+    return [
+        helper.make_tensor_value_info(tensor.name, kind, None if kind == TensorProto.DOUBLE else [])
+        for tensor, kind in zip(tensors, kinds, strict=True)
+    ]
+
 
 @dataclass(frozen=True)
 class Tensor:
-    """A value in a graph, of shape (n_rows, n_columns). Reductions run along each row and keep its axis."""
+    """A value in a graph, with rows first. Reductions run along each row and keep its axis."""
 
     graph: Graph
     name: str
@@ -81,14 +119,57 @@ class Tensor:
     def __sub__(self, other: Any) -> "Tensor":
         return self._arithmetic("Sub", other)
 
+    def __rsub__(self, other: Any) -> "Tensor":
+        return -self + other
+
+    def __neg__(self) -> "Tensor":
+        return self.apply("Neg")
+
     def __mul__(self, other: Any) -> "Tensor":
         return self._arithmetic("Mul", other)
 
     def __truediv__(self, other: Any) -> "Tensor":
         return self._arithmetic("Div", other)
 
+    def __lt__(self, other: Any) -> "Tensor":
+        return self.apply("Less", other)
+
+    def __le__(self, other: Any) -> "Tensor":
+        return self.apply("LessOrEqual", other)
+
+    def __gt__(self, other: Any) -> "Tensor":
+        return self.apply("Greater", other)
+
+    def __ge__(self, other: Any) -> "Tensor":
+        return self.apply("GreaterOrEqual", other)
+
     def __and__(self, other: "Tensor") -> "Tensor":
         return self.apply("And", other)
+
+    def __or__(self, other: "Tensor") -> "Tensor":
+        return self.apply("Or", other)
+
+    def __invert__(self) -> "Tensor":
+        return self.apply("Not")
+
+    def equals(self, other: Any) -> "Tensor":
+        return self.apply("Equal", other)
+
+    def choose(self, if_true: Any, if_false: Any) -> "Tensor":
+        return self.apply("Where", if_true, if_false)
+
+    def as_floats(self) -> "Tensor":
+        return self.apply("Cast", to=TensorProto.DOUBLE)
+
+    def as_integers(self) -> "Tensor":
+        return self.apply("Cast", to=TensorProto.INT64)
+
+    def is_number(self) -> "Tensor":
+        """Only NaN differs from itself. IsNaN and IsInf lack float64 in older runtimes."""
+        return self.equals(self)
+
+    def all_finite(self) -> "Tensor":
+        return (self - self).sum().equals(0.0)
 
     def times(self, matrix: Any, *, transposed: bool = False) -> "Tensor":
         return self.apply("Gemm", matrix, transB=int(transposed))
@@ -97,13 +178,13 @@ class Tensor:
         return self.apply("ReduceSum", [1])
 
     def max(self) -> "Tensor":
-        return self.apply("ReduceMax", axes=[1])
+        return self._reduce("ReduceMax", 1)
 
     def min(self) -> "Tensor":
-        return self.apply("ReduceMin", axes=[1])
+        return self._reduce("ReduceMin", 1)
 
-    def squares(self) -> "Tensor":
-        return self.apply("ReduceSumSquare", axes=[1])
+    def squares(self, axis: int = 1) -> "Tensor":
+        return self._reduce("ReduceSumSquare", axis)
 
     def argmax(self) -> "Tensor":
         """(n_rows,) the first position of each row's largest value."""
@@ -112,18 +193,42 @@ class Tensor:
     def pick_from(self, table: Any) -> "Tensor":
         return self.graph.apply("Gather", table, self)
 
-    def all_finite(self) -> "Tensor":
-        # x − x is NaN unless x is finite. IsInf and IsNaN lack float64 in older runtimes.
-        return (self - self).sum().apply("Equal", 0.0)
+    def columns(self, positions: Any) -> "Tensor":
+        return self.apply("Gather", np.asarray(positions, np.int64), axis=1)
+
+    def zeros(self, n_columns: int) -> "Tensor":
+        """As many rows of them as this has."""
+        shape = self.length().with_axis(0).apply("Concat", [n_columns], axis=0)
+        return self.graph.apply("Expand", 0.0, shape)
+
+    def length(self) -> "Tensor":
+        return self.apply("Shape").apply("Gather", 0)
+
+    def with_axis(self, axis: int) -> "Tensor":
+        return self.apply("Unsqueeze", [axis])
+
+    def without_axis(self, axis: int) -> "Tensor":
+        return self.apply("Squeeze", [axis])
+
+    def exp(self) -> "Tensor":
+        return self.apply("Exp")
+
+    def log(self) -> "Tensor":
+        return self.apply("Log")
 
     def log1p(self) -> "Tensor":
         """ONNX has no such operator. The second term restores what rounding 1 + x loses."""
         rounded = self + 1.0
-        return rounded.apply("Log") + (self - (rounded - 1.0)) / rounded
+        return rounded.log() + (self - (rounded - 1.0)) / rounded
 
     def expm1(self) -> "Tensor":
         """ONNX has no such operator. This identity has no cancellation."""
-        return (self * 0.5).apply("Tanh") * (self.apply("Exp") + 1.0)
+        return (self * 0.5).apply("Tanh") * (self.exp() + 1.0)
+
+    def _reduce(self, operator: str, axis: int) -> "Tensor":
+        if self.graph.opset < _AXES_AS_INPUT:
+            return self.apply(operator, axes=[axis])
+        return self.apply(operator, [axis])
 
     def _arithmetic(self, operator: str, other: Any) -> "Tensor":
         if not isinstance(other, Tensor) and np.size(other) == 1:
@@ -136,5 +241,5 @@ class Tensor:
         return self.apply(operator, other)
 
 
-def side_by_side(columns: list[Tensor]) -> Tensor:
+def side_by_side(columns: Sequence[Tensor]) -> Tensor:
     return columns[0].apply("Concat", *columns[1:], axis=1)

@@ -1,51 +1,68 @@
-"""The Gaussian scores as graph nodes, in the same order of operations so that it keeps the same digits."""
+"""The Gaussian scores as graph nodes, in the same order of operations so that they keep the same digits.
 
-from typing import NamedTuple
+Where the library would refuse a row as too far away, its scores are NaN, which every later node passes on.
+"""
+
+from typing import Any
 
 import numpy as np
 
 from discrimen.data.arrays import Floats
-from discrimen.gaussian.covariance.factors import DenseFactor, DiagonalFactor, Factor
 from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.linear import LinearForm
 from discrimen.gaussian.density.scoring import HUGE_SCORE, SAFE_LEAD, SCORE_ROUNDING
+from discrimen.io.onnx.cells import GraphCells
+from discrimen.io.onnx.control import redo_incomplete
+from discrimen.io.onnx.distances import complete_distances, dimensions, marginal_distances
 from discrimen.io.onnx.graph import Tensor, side_by_side
 
 
-class Scores(NamedTuple):
-    values: Tensor  # (n_rows, n_classes) up to a constant per row, with the priors
-    sound: Tensor  # (n_rows, 1) false where the core would refuse the row as too far away
-
-
 def softmax_nodes(scores: Tensor) -> Tensor:
-    powers = (scores - scores.max()).apply("Exp")
+    powers = (scores - scores.max()).exp()
     return powers / powers.sum()
 
 
 def log_softmax_nodes(scores: Tensor) -> Tensor:
     """ONNX Runtime's LogSoftmax passes through float32."""
     shifted = scores - scores.max()
-    return shifted - shifted.apply("Exp").sum().apply("Log")
+    return shifted - shifted.exp().sum().log()
 
 
-def density_scores(densities: Densities, rows: Tensor, log_priors: Floats) -> Scores:
-    if densities.is_linear:
-        scores = _linear_scores(densities.linear, rows, log_priors)
-        return Scores(scores + log_priors, scores.all_finite())
-    offsets, slopes, rates = densities.quadratic.terms
-    distances = _squared_distances(densities, rows)
-    scores = (distances if rates is None else (distances * rates).log1p()) * -slopes + offsets
-    with_priors = scores + log_priors
-    return Scores(with_priors, scores.all_finite() & _can_be_told_apart(with_priors))
+def density_scores(densities: Densities, cells: GraphCells, log_priors: Floats) -> Tensor:
+    """(n_rows, n_classes) with the priors, up to a constant per row."""
+    rows = cells.numbers
+    if densities.is_linear and densities.kept.size:
+        linear = _linear_scores(densities.linear, rows, log_priors)
+        scores = linear.all_finite().choose(linear + log_priors, np.nan)
+    else:
+        squared = complete_distances(densities, rows)
+        scores = _sound(_log_densities(squared, *densities.quadratic.terms), log_priors)
+    if not (cells.may_be_empty and densities.kept.size):
+        return scores
+    return redo_incomplete(scores, rows, lambda some: _sound(_marginal_scores(densities, some), log_priors))
 
 
-def _can_be_told_apart(scores: Tensor) -> Tensor:
+def _marginal_scores(densities: Densities, rows: Tensor) -> Tensor:
+    profile, shape = densities.profile, (len(densities.kept) + 1, len(densities.means))
+    offsets, slopes, rates = profile.terms(np.zeros(shape[1]), np.arange(shape[0])[:, None])
+    n_seen = dimensions(densities, rows).as_integers().without_axis(1)
+    own_offsets, own_slopes = (n_seen.pick_from(np.broadcast_to(t, shape)) for t in (offsets, slopes))
+    squared, log_determinants = marginal_distances(densities, rows)
+    temperature = 1.0 if profile.temperature is None else profile.temperature
+    return _log_densities(squared, own_offsets - log_determinants * (temperature / 2), own_slopes, rates)
+
+
+def _log_densities(squared: Tensor, offsets: Any, slopes: Any, rates: Floats | None) -> Tensor:
+    return (squared if rates is None else (squared * rates).log1p()) * -slopes + offsets
+
+
+def _sound(log_densities: Tensor, log_priors: Floats) -> Tensor:
     """Huge scores are sound only if the best one leads by more than their rounding."""
+    scores = log_densities + log_priors
     best = scores.max()
     size = best.apply("Abs")
-    contenders = (best - scores).apply("Less", size * SCORE_ROUNDING + SAFE_LEAD)
-    alone = scores.graph.apply("Where", contenders, 1.0, 0.0).sum().apply("Equal", 1.0)
-    return alone.apply("Or", size.apply("LessOrEqual", HUGE_SCORE))
+    alone = (best - scores < size * SCORE_ROUNDING + SAFE_LEAD).as_floats().sum().equals(1.0)
+    return (log_densities.all_finite() & (alone | (size <= HUGE_SCORE))).choose(scores, np.nan)
 
 
 def _linear_scores(form: LinearForm, rows: Tensor, log_priors: Floats) -> Tensor:
@@ -56,26 +73,3 @@ def _linear_scores(form: LinearForm, rows: Tensor, log_priors: Floats) -> Tensor
     residuals, own_weights = rows - winners.pick_from(form.means), winners.pick_from(form.weights)
     shortfalls = side_by_side([(residuals * (own_weights - weights)).sum() for weights in form.weights])
     return winners.pick_from([form.offsets_around(k) for k in range(len(form.means))]) - shortfalls
-
-
-def _squared_distances(densities: Densities, rows: Tensor) -> Tensor:
-    kept = densities.kept
-    if not kept.size:
-        return rows.times(np.zeros(densities.means.shape), transposed=True)
-    if len(kept) < densities.means.shape[1]:
-        rows = rows.apply("Gather", kept.astype(np.int64), axis=1)
-    if densities.shared:
-        whitened = _whiten(densities.factors[0], rows - densities.centre[kept])
-        return side_by_side([(whitened - position).squares() for position in densities.positions])
-    classes = zip(densities.factors, densities.means[:, kept], strict=True)
-    return side_by_side([_whiten(factor, rows - mean).squares() for factor, mean in classes])
-
-
-def _whiten(factor: Factor, residuals: Tensor) -> Tensor:
-    if isinstance(factor, DenseFactor):
-        return residuals.times(factor.whitener, transposed=True)
-    if isinstance(factor, DiagonalFactor):
-        return residuals * factor.whitener
-    scaled = residuals / factor.scale
-    inside = scaled.times(factor.basis)
-    return scaled + (_whiten(factor.core, inside) - inside).times(factor.basis, transposed=True)

@@ -2,77 +2,132 @@
 
 import json
 import os
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
+from numpy.typing import DTypeLike
 from onnx import TensorProto, helper
 
-from discrimen.bayes.decision import TIE
 from discrimen.bayes.loss import Loss, align_loss
 from discrimen.classifier.classifier import Classifier
-from discrimen.data.arrays import Floats, Labels
-from discrimen.data.labels import label_array
-from discrimen.errors import InputError, listing
+from discrimen.data.features import Features
+from discrimen.errors import InputError, Option, listing
 from discrimen.io.atomic import atomic_write
-from discrimen.io.onnx.emitters import emit
-from discrimen.io.onnx.graph import Graph, Tensor
-from discrimen.io.onnx.scores import softmax_nodes
+from discrimen.io.onnx.answers import Answers, portable
+from discrimen.io.onnx.cells import ML_DOMAIN, read_columns, read_matrix
+from discrimen.io.onnx.graph import OPSET, Graph, Tensor
+from discrimen.io.onnx.typicality import typicality_nodes
 
-# For each kind of label, its type in the graph and the value that stands for no answer.
-_BLANKS: dict[str, Any] = {"i": np.int64(-(2**63)), "f": np.float64("nan"), "b": np.False_}
+_IR_VERSION = 8
+_OPSETS = {"": OPSET, ML_DOMAIN: 2}
+# ONNX has one namespace for inputs and outputs, in which the empty name means "absent".
+_RESERVED = ("label", "probabilities", "action", "typicality", "")
 
 
-def write_onnx(classifier: Classifier, path: str | os.PathLike[str], loss: Loss | None = None) -> None:
-    """Write a graph from ``X`` to ``label``, ``probabilities`` and, given a loss table, ``action``."""
-    features, classes = classifier.features, classifier.classes
-    if features.categorical:
-        raise InputError(
-            "ONNX export takes numeric features only, and this model has the categorical "
-            f"{listing(features.categorical)}. Fit it without them, or code them as numbers first."
-        )
-    graph = Graph()
-    rows = Tensor(graph, "X")
-    scores = emit(classifier.scorer, rows, classifier.log_priors)
-    posteriors = softmax_nodes(scores.values)
-    answered = rows.all_finite() & scores.sound & posteriors.all_finite()
-    answered.apply("Where", posteriors, np.nan, output="probabilities")
-    outputs = [
-        _choice("label", classes, scores.values.argmax(), answered),
-        helper.make_tensor_value_info("probabilities", TensorProto.DOUBLE, ["rows", len(classes)]),
-    ]
-    names = {"features": list(features.names), "classes": _portable(classes).tolist()}
+class _Port(NamedTuple):
+    """An input or an output."""
+
+    name: str
+    dtype: DTypeLike
+    row_shape: tuple[int, ...] = ()
+
+    def declared(self) -> onnx.ValueInfoProto:
+        dtype = np.dtype(self.dtype)
+        kind = TensorProto.STRING if dtype.kind == "U" else helper.np_dtype_to_tensor_dtype(dtype)
+        return helper.make_tensor_value_info(self.name, kind, ["rows", *self.row_shape])
+
+
+def write_onnx(
+    classifier: Classifier,
+    path: str | os.PathLike[str],
+    loss: Loss | None = None,
+    inputs: str | None = None,
+    *,
+    float32: bool = False,
+    typicality: bool = False,
+) -> None:
+    """Write a graph to ``label`` and ``probabilities``, and if asked to ``action`` and ``typicality``."""
+    features, classes = classifier.features, portable(classifier.classes)
+    metadata = {"features": [*features.names, *features.categorical], "classes": classes.tolist()}
+    number = np.float32 if float32 else np.float64
+    if _takes_columns(inputs, features):
+        names = metadata["inputs"] = _input_names(metadata["features"])
+        metadata["levels"] = [portable(levels).tolist() for levels in features.levels]
+        takes = [_Port(name, number if j < features.n_numeric else str, (1,)) for j, name in enumerate(names)]
+        graph = Graph(_unused_prefix(names))
+        cells = read_columns([Tensor(graph, name) for name in names], features)
+    else:
+        takes, graph = [_Port("X", number, (features.width,))], Graph("_")
+        metadata["features"] = _matrix_columns(features)
+        cells = read_matrix(Tensor(graph, "X"), features)
+
+    answers = Answers.of(classifier, cells)
+    gives = {
+        _Port("label", classes.dtype): answers.label(classes),
+        _Port("probabilities", np.float64, (len(classes),)): answers.probabilities(),
+    }
     if loss is not None:
-        actions, losses = align_loss(loss, len(classes), classes, square_means_classes=True)
-        outputs.append(_choice("action", actions, _least_risk(posteriors, losses), answered))
-        names["actions"] = _portable(actions).tolist()
-
-    inputs = [helper.make_tensor_value_info("X", TensorProto.DOUBLE, ["rows", features.n_numeric])]
-    model = graph.model(inputs, outputs, {key: json.dumps(value) for key, value in names.items()})
+        actions, losses = align_loss(loss, len(classes), classifier.classes, square_means_classes=True)
+        actions = portable(actions)
+        gives[_Port("action", actions.dtype)] = answers.action(actions, losses)
+        metadata["actions"] = actions.tolist()
+    if typicality:
+        gives[_Port("typicality", np.float64)] = typicality_nodes(classifier.yardstick, cells)
+    model = _model(graph, takes, gives, metadata)
     with atomic_write(path) as file:
         file.write(model.SerializeToString())
 
 
-def _least_risk(posteriors: Tensor, losses: Floats) -> Tensor:
-    risks = posteriors.times(losses, transposed=True)
-    rounding = posteriors.times(TIE * np.abs(losses), transposed=True)
-    tied = (risks - rounding).apply("LessOrEqual", (risks + rounding).min())
-    return tied.apply("Cast", to=TensorProto.INT32).argmax()
+def _takes_columns(inputs: str | None, features: Features) -> bool:
+    columns = Option("inputs", "columns")
+    if inputs not in (None, "matrix", "columns"):
+        raise InputError(
+            f"There are no inputs {inputs!r}. Use ", Option("inputs", "matrix"), " or ", columns, "."
+        )
+    if inputs == "matrix" and features.categorical:
+        raise InputError(
+            f"A matrix of numbers cannot hold the categorical {listing(features.categorical)}. Use ",
+            columns,
+            ".",
+        )
+    return inputs == "columns" or bool(features.categorical)
 
 
-def _choice(name: str, labels: Labels, positions: Tensor, answered: Tensor) -> onnx.ValueInfoProto:
-    """Add an output of the label at each position, or a blank for a row without an answer."""
-    labels = _portable(labels)
-    table = np.append(labels, _BLANKS.get(labels.dtype.kind, ""))
-    positions = answered.apply("Squeeze", [1]).apply("Where", positions, len(labels))
-    positions.graph.apply("Gather", table, positions, output=name)
-    kind = TensorProto.STRING if table.dtype.kind == "U" else helper.np_dtype_to_tensor_dtype(table.dtype)
-    return helper.make_tensor_value_info(name, kind, ["rows"])
+def _matrix_columns(features: Features) -> list[str | None]:
+    """None for a column that a selection has left out."""
+    names = dict(zip(features.positions, features.names, strict=True))
+    return [names.get(position) for position in range(features.width)]
 
 
-def _portable(labels: Labels) -> Labels:
-    """Labels as int64, float64 or bool where they all are of that kind, and otherwise as text."""
-    plain = label_array(labels) if labels.dtype.kind in "Oiuf" else labels
-    if plain.dtype.kind in _BLANKS:
-        return plain
-    return np.array([str(label) for label in labels])
+def _input_names(columns: Sequence[str]) -> list[str]:
+    """The columns' own, with underscores after one that is reserved."""
+    taken = {*columns, *_RESERVED}
+
+    def free(name: str) -> str:
+        return free(f"{name}_") if name in taken else name
+
+    return [free(name) if name in _RESERVED else name for name in columns]
+
+
+def _unused_prefix(names: Sequence[str]) -> str:
+    return "_" * (1 + max(len(name) - len(name.lstrip("_")) for name in names))
+
+
+def _model(
+    graph: Graph, takes: Sequence[_Port], gives: dict[_Port, Tensor], metadata: dict[str, Any]
+) -> onnx.ModelProto:
+    for port, tensor in gives.items():
+        tensor.apply("Identity", output=port.name)
+    texts = {key: json.dumps(value) for key, value in metadata.items()}
+    graph.reserve(sum(map(len, texts.values())))
+    inputs, outputs = ([port.declared() for port in ports] for ports in (takes, gives))
+    model = helper.make_model(
+        helper.make_graph(graph.nodes, "discrimen", inputs, outputs, list(graph.constants.values())),
+        opset_imports=[helper.make_opsetid(domain, _OPSETS[domain]) for domain in sorted(graph.domains)],
+        ir_version=_IR_VERSION,
+        producer_name="discrimen",
+    )
+    helper.set_model_props(model, texts)
+    return model

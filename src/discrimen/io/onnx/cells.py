@@ -1,0 +1,86 @@
+"""Rows on their way through a graph, and how its inputs become them."""
+
+import unicodedata
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from discrimen.data.arrays import Labels
+from discrimen.data.coded import MISSING
+from discrimen.data.features import Features
+from discrimen.data.labels import find_labels, label_text
+from discrimen.io.onnx.control import redo_incomplete
+from discrimen.io.onnx.graph import Tensor, side_by_side
+
+ML_DOMAIN = "ai.onnx.ml"
+
+
+class Category(NamedTuple):
+    codes: Tensor  # (n_rows, 1) ``MISSING`` for a gap, and `n_levels` for an unseen level
+    n_levels: int
+
+    def is_known(self) -> Tensor:
+        return (self.codes > MISSING) & (self.codes < self.n_levels)
+
+
+class GraphCells(NamedTuple):
+    """What `Cells` is to the library. Columns are counted with the numeric ones first."""
+
+    numbers: Tensor  # (n_rows, n_numeric) NaN in gaps and unknowns; a column of zeros if there are none
+    n_numeric: int
+    categories: tuple[Category, ...]
+    may_be_empty: bool  # false if a row with an empty number needs no answer
+    is_gap: Callable[[int], Tensor]  # (n_rows, 1) for a column: empty, and not merely unknown
+
+    @classmethod
+    def of(
+        cls, numbers: Tensor, n_numeric: int, categories: Sequence[Category], may_be_empty: bool
+    ) -> "GraphCells":
+        def is_gap(column: int) -> Tensor:
+            if column < n_numeric:
+                return ~numbers.columns([column]).is_number()
+            return categories[column - n_numeric].codes.equals(MISSING)
+
+        return cls(numbers, n_numeric, tuple(categories), may_be_empty, is_gap)
+
+    def is_known(self, column: int) -> Tensor:
+        if column < self.n_numeric:
+            return self.numbers.columns([column]).is_number()
+        return self.categories[column - self.n_numeric].is_known()
+
+    def are_readable(self) -> Tensor:
+        """(n_rows, 1) false for a row with infinity, or with a gap where none is allowed."""
+        finite = self.numbers.all_finite()
+        if not self.may_be_empty:
+            return finite
+        return redo_incomplete(finite.as_floats(), self.numbers, _lack_infinity) > 0.0
+
+
+def _lack_infinity(rows: Tensor) -> Tensor:
+    return rows.is_number().choose(rows, 0.0).all_finite().as_floats()
+
+
+def read_matrix(matrix: Tensor, features: Features, allow_gaps: bool = False) -> GraphCells:
+    """From an array that has every column of the fit."""
+    numbers = matrix if features.subset is None else matrix.columns(features.positions)
+    return GraphCells.of(numbers.as_floats(), features.n_numeric, (), allow_gaps)
+
+
+def read_columns(columns: Sequence[Tensor], features: Features) -> GraphCells:
+    """From one (n_rows, 1) tensor for each of the model's columns."""
+    numeric, texts = columns[: features.n_numeric], columns[features.n_numeric :]
+    numbers = side_by_side(numeric).as_floats() if numeric else texts[0].zeros(1)
+    return GraphCells.of(numbers, len(numeric), list(map(_category, texts, features.levels)), True)
+
+
+def _category(text: Tensor, levels: Labels) -> Category:
+    spellings = sorted({spelling for level in levels.tolist() for spelling in _spellings(level)})
+    found = zip(spellings, find_labels(spellings, levels.tolist()).tolist(), strict=True)
+    codes = {spelling: code for spelling, code in found if code != MISSING} | {"": MISSING}
+    table = {"keys_strings": list(codes), "values_int64s": list(codes.values()), "default_int64": len(levels)}
+    return Category(text.apply("LabelEncoder", domain=ML_DOMAIN, **table), len(levels))
+
+
+def _spellings(level: object) -> set[str]:
+    """Texts that may stand for a level. ONNX can only look them up, so each must be listed."""
+    text = label_text(level)
+    return {str(level), text, unicodedata.normalize("NFD", text), text.title(), text.upper()}

@@ -1,0 +1,46 @@
+"""Loops and branches in a graph. The values that pass through them are float64."""
+
+from collections.abc import Callable, Sequence
+
+from onnx import TensorProto
+
+from discrimen.io.onnx.graph import Tensor
+
+_INTEGER, _BOOLEAN, _FLOAT = TensorProto.INT64, TensorProto.BOOL, TensorProto.DOUBLE
+# A block's temporaries hold about this many cells each.
+_BLOCK_CELLS = 1 << 17
+
+
+def repeat(step: Callable[..., Sequence[Tensor]], times: Tensor | int, *state: Tensor) -> list[Tensor]:
+    """The last state. `step` takes the turn's number and the state, and gives the next state."""
+    graph, kinds = state[0].graph, [_BOOLEAN] + [_FLOAT] * len(state)
+    body = graph.body(lambda turn, go_on, *now: [go_on, *step(turn, *now)], [_INTEGER, *kinds], kinds)
+    return graph.control("Loop", [times, True, *state], len(state), body=body)
+
+
+def by_blocks(work: Callable[..., Tensor], cells_per_row: int, *tables: Tensor) -> Tensor:
+    """`work` on a few rows of the tables at a time, so that its temporaries stay small."""
+    graph, n_rows, most = tables[0].graph, tables[0].length(), max(1, _BLOCK_CELLS // cells_per_row)
+    n_blocks = ((n_rows + (most - 1)) / most).apply("Max", 1)
+    offsets = graph.apply("Range", 0, (n_rows + n_blocks - 1) / n_blocks, 1)
+
+    def of_block(turn: Tensor, go_on: Tensor) -> list[Tensor]:
+        # Blocks must be of one size, so the last row may be repeated.
+        rows = (offsets + turn * offsets.length()).apply("Min", n_rows - 1)
+        return [go_on, work(*map(rows.pick_from, tables))]
+
+    body = graph.body(of_block, [_INTEGER, _BOOLEAN], [_BOOLEAN, _FLOAT])
+    (blocks,) = graph.control("Loop", [n_blocks, True], 1, body=body)
+    return blocks.apply("Flatten", axis=2).apply("Slice", [0], n_rows.with_axis(0), [0])
+
+
+def redo_incomplete(results: Tensor, rows: Tensor, work: Callable[[Tensor], Tensor]) -> Tensor:
+    """`results`, but from `work` for the rows that are not all finite. It runs only if there are some."""
+    graph = rows.graph
+    positions = (~rows.all_finite()).without_axis(1).apply("NonZero").without_axis(0)
+
+    def redone() -> list[Tensor]:
+        return [results.apply("ScatterND", positions.with_axis(1), work(positions.pick_from(rows)))]
+
+    some, none = graph.body(redone, [], [_FLOAT]), graph.body(lambda: [results], [], [_FLOAT])
+    return graph.control("If", [positions.length() > 0], 1, then_branch=some, else_branch=none)[0]
