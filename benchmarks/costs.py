@@ -1,4 +1,4 @@
-"""Memory, scaling, wide data and the cost of the first call."""
+"""Memory, scaling, gaps, wide data and the cost of the first call."""
 
 import os
 import subprocess
@@ -12,26 +12,35 @@ import numpy as np
 from timing import alternate, make_rows, print_table
 
 import discrimen as dn
+from discrimen.kernels.ahead import compile_each
 
 KINDS = {"LDA": dn.LinearDiscriminantAnalysis, "QDA": dn.QuadraticDiscriminantAnalysis}
 FIRST_CALLS = """
-import timeit, discrimen as dn, timing
 X, y = timing.make_rows(1_000_000, 16, 8)
 model = dn.{}()
 print(timeit.timeit(lambda: model.fit(X, y), number=1))
 print(timeit.timeit(lambda: model.predict_proba(X), number=1))
 """
 WIDE_FIT = """
-import pathlib, timeit, numpy as np, discrimen as dn
 X, y = np.random.default_rng(0).normal(size=(200, 50_000)), np.arange(200) % 4
 model = dn.LinearDiscriminantAnalysis(shrinkage={!r})
 print(timeit.timeit(lambda: model.fit(X, y), number=1))
-print(pathlib.Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+"""
+EMPTY_COLUMN = """
+X, y = timing.make_rows(20_000, 64, 1_000)
+model, gappy = dn.LinearDiscriminantAnalysis().fit(X, y).model_, np.where(np.arange(64), X, np.nan)
+print(*timing.alternate([lambda: model.predict_proba(X), lambda: model.predict_proba(gappy)], 3))
+"""
+PROCESS = """
+import pathlib, timeit, numpy as np, discrimen as dn, timing
+{}
+print(int(pathlib.Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024)
 """
 
 
 def in_new_process(script, **environment):
-    command = [sys.executable, "-c", script]
+    """The numbers that a script prints, then its peak memory in MB."""
+    command = [sys.executable, "-c", PROCESS.format(script)]
     output = subprocess.check_output(command, cwd=Path(__file__).parent, env=os.environ | environment)
     return [float(number) for number in output.split()]
 
@@ -69,38 +78,64 @@ def scaling_row():
     for kind in KINDS.values():
         model = kind()
         for call in (lambda n, m=model: m.fit(X[:n], y[:n]), lambda n, m=model: m.predict_proba(X[:n])):
-            small, large = alternate([partial(call, 10**6), partial(call, 10**7)], 5)
+            small, large = alternate([partial(call, 10**6), partial(call, 10**7)], 3)
             yield f"{large / small:.1f}"
 
 
 def first_call_rows(folder):
-    for name, environment in [
-        ("NumPy path", {"DISCRIMEN_BACKEND": "numpy"}),
-        ("compiled, uncached", {}),
-        ("compiled, cached", {}),
+    def seconds(**environment):
+        scripts = (FIRST_CALLS.format(kind.__name__) for kind in KINDS.values())
+        return np.ravel([in_new_process(script, **environment)[:-1] for script in scripts])
+
+    by_numpy = seconds(DISCRIMEN_BACKEND="numpy")
+    yield "NumPy alone", *(f"{value:.2f} s" for value in by_numpy)
+    for name, cache in [("nothing cached", {"NUMBA_CACHE_DIR": str(folder / "empty")}), ("all cached", {})]:
+        yield name, *(f"{value:.2f}x" for value in seconds(**cache) / by_numpy)
+
+
+def gap_rows():
+    rng = np.random.default_rng(0)
+    for name, estimator, (n_rows, n_features, n_classes) in [
+        ("LDA", KINDS["LDA"](), (100_000, 16, 8)),
+        ("QDA", KINDS["QDA"](), (100_000, 16, 8)),
+        ("QDA", KINDS["QDA"](), (5_000, 128, 10)),
+        ("predictive LDA", KINDS["LDA"](predictive=True), (2_000, 384, 150)),
     ]:
-        seconds = [
-            in_new_process(
-                FIRST_CALLS.format(kind.__name__), NUMBA_CACHE_DIR=str(folder / key), **environment
-            )
-            for key, kind in KINDS.items()
-        ]
-        yield name, *(f"{value:.2f} s" for pair in seconds for value in pair)
+        X, y = make_rows(n_rows, n_features, n_classes)
+        model, columns, draws = estimator.fit(X, y).model_, np.arange(n_features), rng.random(X.shape)
+        masks = [False, columns == 0, columns % 2 == 0, draws < 0.05, draws < 0.1]
+        complete, *others = alternate(
+            [partial(model.predict_proba, np.where(m, np.nan, X)) for m in masks], 3
+        )
+        ratios = (f"{seconds / complete:.1f}x" for seconds in others)
+        yield f"{name}, {n_rows:,} x {n_features} x {n_classes}", f"{1e3 * complete:.1f} ms", *ratios
 
 
 def main():
+    list(compile_each())
     calls = [f"{name} {call}" for name in KINDS for call in ("fit", "predict_proba")]
     with tempfile.TemporaryDirectory() as folder:
         print_table(["temporary memory over the input", *calls], list(memory_rows(Path(folder))))
         print_table(["first call in a process", *calls], list(first_call_rows(Path(folder))))
     print_table(["time", *calls], [["10,000,000 rows over 1,000,000", *scaling_row()]])
+    gaps = ["one empty column", "half the columns empty", "5% of cells missing", "10% missing"]
+    print_table(["predict_proba", "complete", *gaps], list(gap_rows()))
+    complete, gappy, megabytes = in_new_process(EMPTY_COLUMN)
+    print_table(
+        ["predict_proba", "complete", gaps[0], "peak memory of the process"],
+        [
+            [
+                "LDA, 20,000 x 64 x 1,000",
+                f"{complete:.2f} s",
+                f"{gappy / complete:.1f}x",
+                f"{megabytes:.0f} MB",
+            ]
+        ],
+    )
     wide = {shrinkage: in_new_process(WIDE_FIT.format(shrinkage)) for shrinkage in (0.1, "auto")}
     print_table(
         ["LDA on 200 x 50,000", "fit", "peak memory of the process"],
-        [
-            [f"shrinkage={key!r}", f"{seconds:.1f} s", f"{kb / 1024:.0f} MB"]
-            for key, (seconds, kb) in wide.items()
-        ],
+        [[f"shrinkage={key!r}", f"{seconds:.1f} s", f"{mb:.0f} MB"] for key, (seconds, mb) in wide.items()],
     )
 
 

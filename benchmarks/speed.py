@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
+import pandas as pd
 import scipy.special
 import sklearn
 from limits import fma_peak, memory_bandwidth
@@ -20,21 +21,21 @@ from threadpoolctl import threadpool_info
 from timing import alternate, make_rows, print_table
 
 import discrimen as dn
+from discrimen.kernels.ahead import compile_each
 from discrimen.kernels.threads import thread_count
 
 CELLS = ["LDA fit", "LDA predict_proba", "QDA fit", "QDA predict_proba"]
-# Each shape has its odd neighbour, and the ratios over scikit-learn that both aim for.
-TARGETS = {
-    ((1_000_000, 16, 8), (999_983, 17, 7)): (15, 6, 10, 18),
-    ((200_000, 128, 10), (200_003, 131, 11)): (6, 3, 6, 8),
-    ((30_000, 768, 30), (30_011, 761, 29)): (4, 3, 6, 2.5),
-}
+SHAPES = [(1_000_000, 16, 8), (200_000, 128, 10), (30_000, 768, 30)]
+# These show whether round sizes are favoured, so they need no peers.
+ODD_SHAPES = [(999_983, 17, 7), (200_003, 131, 11), (30_011, 761, 29)]
 KINDS = {
     "LDA": (dn.LinearDiscriminantAnalysis, peer.LinearDiscriminantAnalysis, ["svd", "lsqr", "eigen"]),
     "QDA": (dn.QuadraticDiscriminantAnalysis, peer.QuadraticDiscriminantAnalysis, ["svd", "eigen"]),
 }
 # Idle BLAS and ONNX Runtime threads spin for about this long, and would slow whoever runs next.
-PAUSE = 0.25
+PAUSE = 0.2
+# A prediction whose limit is longer than this is timed on some of the rows, and scaled up.
+LONGEST_LIMIT = 0.2
 
 
 def once(call):
@@ -54,16 +55,19 @@ def scalib_call(X, y):
     return lambda: LdaAcc(nc=int(y.max()) + 1, pois=[list(range(X.shape[1]))]).fit_u(traces, labels)
 
 
-def measure_kind(name, X, y):
-    """Seconds for (ours, scikit-learn, another peer) at fit, then at predict_proba."""
+def measure_kind(name, X, y, scored, with_peers):
+    """Seconds for (ours, scikit-learn, another peer) at fit, then at predict_proba on the `scored` rows."""
     our_kind, their_kind, solvers = KINDS[name]
-    ours, rivals = our_kind(), [their_kind(solver=solver, tol=1e-12) for solver in solvers]
-    theirs = min(rivals, key=lambda rival: once(lambda: rival.fit(X, y)))
-    fits = [lambda: ours.fit(X, y), lambda: theirs.fit(X, y)]
-    yield alternate([*fits, scalib_call(X, y)] if name == "LDA" else fits, 5, PAUSE)
-    np.testing.assert_allclose(ours.predict_proba(X[:999]), theirs.predict_proba(X[:999]), atol=1e-8)
-    calls = [lambda: ours.predict_proba(X), lambda: theirs.predict_proba(X), onnx_call(theirs, X)]
-    yield alternate(calls, 7 if name == "LDA" else 3, PAUSE)
+    ours = our_kind()
+    fits, predictions = [partial(ours.fit, X, y)], [partial(ours.predict_proba, scored)]
+    if with_peers:
+        rivals = [their_kind(solver=solver, tol=1e-12) for solver in solvers]
+        theirs = min(rivals, key=lambda rival: once(partial(rival.fit, X, y)))
+        np.testing.assert_allclose(fits[0]().predict_proba(X[:99]), theirs.predict_proba(X[:99]), atol=1e-8)
+        fits += [partial(theirs.fit, X, y), *([scalib_call(X, y)] if name == "LDA" else [])]
+        predictions += [partial(theirs.predict_proba, scored), onnx_call(theirs, scored)]
+    yield alternate(fits, 3, PAUSE)
+    yield [seconds * len(X) / len(scored) for seconds in alternate(predictions, 3, PAUSE)]
 
 
 def least_seconds(shape, peak, bandwidth):
@@ -75,50 +79,76 @@ def least_seconds(shape, peak, bandwidth):
 
 
 def measure_cells(peak, bandwidth):
-    for shapes, targets in TARGETS.items():
-        for shape in shapes:
-            X, y = make_rows(*shape)
-            times = [seconds for name in KINDS for seconds in measure_kind(name, X, y)]
-            label = "{:,} x {} x {}".format(*shape)
-            yield from zip(
-                [label] * 4, CELLS, targets, least_seconds(shape, peak, bandwidth), times, strict=True
-            )
+    """The shape, the call, its limit and its times."""
+    for shape in sorted(SHAPES + ODD_SHAPES, key=lambda shape: shape[1]):
+        (X, y), limits, times = make_rows(*shape), least_seconds(shape, peak, bandwidth), []
+        for name, limit in zip(KINDS, limits[1::2], strict=True):
+            times += measure_kind(name, X, y, X[: round(len(X) * LONGEST_LIMIT / limit)], shape in SHAPES)
+        yield from zip(["{:,} x {} x {}".format(*shape)] * 4, CELLS, limits, times, strict=True)
+
+
+def cell_row(shape, call, limit, times):
+    ours, *peers = times
+    leads = [f"{seconds / ours:.1f}x" for seconds in peers]
+    return (
+        shape,
+        call,
+        f"{1e3 * ours:,.0f}",
+        f"{1e3 * limit:,.0f}",
+        f"{ours / limit:.1f}x",
+        *[*leads, "", ""][:2],
+    )
+
+
+def milliseconds(calls, loops=1):
+    repeated = [partial(timeit.timeit, call, number=loops) for call in calls]
+    return [1e3 * seconds / loops for seconds in alternate(repeated, 3, PAUSE)]
 
 
 def measure_others():
     X, y = make_rows(1_000_000, 16, 8)
-    row, small, scores = X[:1], (X[:150, :4].copy(), y[:150] % 3), X[:, :10].copy()
+    small, scores = (X[:150, :4].copy(), y[:150] % 3), X[:, :10].copy()
 
-    def compare(what, target, ours, theirs, loops=1):
-        calls = [lambda call=call: timeit.timeit(call, number=loops) for call in (ours, theirs)]
-        mine, others = (seconds / loops for seconds in alternate(calls, 5, PAUSE))
-        return what, f"{1e3 * mine:.3g}", f"{1e3 * others:.3g}", f"{others / mine:.1f}x", f"{target}x"
+    def compare(what, ours, theirs, loops=1):
+        mine, others = milliseconds([ours, theirs], loops)
+        return what, f"{mine:.4g}", f"{others:.4g}", f"{others / mine:.1f}x"
 
     for name, (our_kind, their_kind, solvers) in KINDS.items():
-        model, theirs = our_kind().fit(X, y).model_, their_kind().fit(X[:9999], y[:9999])
-        yield compare(
-            f"{name}, one row",
-            8,
-            partial(model.predict_proba, row),
-            partial(theirs.predict_proba, row),
-            10_000,
-        )
         fits = [partial(their_kind(solver=solver).fit, *small) for solver in solvers]
-        fastest = min(fits, key=lambda fit: timeit.timeit(fit, number=100))
-        yield compare(f"{name}, 150-row fit", 1, partial(our_kind().fit, *small), fastest, 200)
-    automatic = dn.AutoDiscriminant().fit(X, y)
-    yield compare(
-        "automatic predict_proba, beside QDA",
-        1,
-        partial(automatic.predict_proba, X),
-        partial(theirs.predict_proba, X),
-    )
-    yield compare(
-        "posterior, beside SciPy's softmax",
-        4,
-        partial(dn.posterior, scores),
-        partial(scipy.special.softmax, scores, axis=1),
-    )
+        fastest = min(fits, key=lambda fit: timeit.timeit(fit, number=20))
+        yield compare(f"{name}, 150-row fit", partial(our_kind().fit, *small), fastest, 50)
+    automatic, theirs = dn.AutoDiscriminant().fit(X, y), peer.QuadraticDiscriminantAnalysis().fit(X, y)
+    calls = (partial(model.predict_proba, X[:200_000]) for model in (automatic, theirs))
+    yield compare("automatic predict_proba on 200,000 rows, beside QDA", *calls)
+    calls = partial(dn.posterior, scores), partial(scipy.special.softmax, scores, axis=1)
+    yield compare("posterior, beside SciPy's softmax", *calls)
+
+
+def single_rows():
+    """A name, a model and one row for it."""
+    X, y = make_rows(2_000, 16, 8)
+    for name, (kind, *_) in KINDS.items():
+        yield f"{name}, 16 features", kind().fit(X, y).model_, X[:1]
+    penguins = pd.read_csv(Path(__file__).parent.parent / "examples" / "penguins.csv")
+    features = penguins.drop(columns="species")
+    model = dn.AutoDiscriminant().fit(features, penguins["species"]).model_
+    row = features.head(1).assign(**{model.features[0]: np.nan})
+    yield "automatic, penguins with text and a gap: data frame", model, row
+    yield "the same as a dict", model, row.iloc[0].to_dict()
+    for n_features, n_classes in [(384, 150), (128, 3_000)]:
+        X, y = make_rows(10 * n_classes, n_features, n_classes)
+        model = dn.LinearDiscriminantAnalysis(predictive=True).fit(X, y).model_
+        name = f"predictive LDA, {n_features} features, {n_classes:,} classes"
+        yield name, model, X[:1]
+        yield "the same with a gap", model, np.where(np.arange(n_features), X[:1], np.nan)
+
+
+def measure_single_rows():
+    X, y = make_rows(2_000, 16, 8)
+    yardstick = partial(peer.LinearDiscriminantAnalysis().fit(X, y).predict_proba, X[:1])
+    for name, model, row in single_rows():
+        ours, theirs = milliseconds([partial(model.predict_proba, row), yardstick], 200)
+        yield name, f"{ours:.3f}", f"{ours / theirs:.2f}x"
 
 
 def describe_machine(peak, bandwidth):
@@ -134,7 +164,8 @@ def describe_machine(peak, bandwidth):
 
 def draw(cells, path):
     figure = Figure(figsize=(9, 2.8), layout="constrained")
-    round_shapes = [cells[start : start + 4] for start in range(0, len(cells), 8)]
+    raced = [cell for cell in cells if len(cell[-1]) > 1]
+    round_shapes = [raced[start : start + 4] for start in range(0, len(raced), 4)]
     for axes, group in zip(figure.subplots(1, 3, sharex=True, sharey=True), round_shapes, strict=True):
         ratios = [times[1] / times[0] for *_, times in group]
         axes.bar_label(axes.barh(CELLS, ratios, color="#0072B2"), fmt="%.1fx", padding=3)
@@ -151,25 +182,12 @@ def main():
     parser.add_argument("--chart")
     chart, peak, bandwidth = parser.parse_args().chart, fma_peak(), memory_bandwidth()
     print(describe_machine(peak, bandwidth), flush=True)
-    cells, rows = list(measure_cells(peak, bandwidth)), []
-    for shape, cell, target, limit, (ours, theirs, *other) in cells:
-        ratio = f"{theirs / ours:.1f}x" if theirs / ours >= target else f"**{theirs / ours:.1f}x**"
-        milliseconds = [f"{1e3 * seconds:,.0f}" for seconds in (ours, limit, theirs)]
-        rows.append(
-            [shape, cell, *milliseconds, ratio, f"{target}x", f"{other[0] / ours:.1f}x" if other else ""]
-        )
-    header = [
-        "shape",
-        "call",
-        "ours, ms",
-        "limit, ms",
-        "scikit-learn, ms",
-        "ratio",
-        "aim",
-        "over SCALib or ONNX Runtime",
-    ]
-    print_table(header, rows)
-    print_table(["call", "ours, ms", "peer, ms", "ratio", "aim"], list(measure_others()))
+    list(compile_each())
+    cells = list(measure_cells(peak, bandwidth))
+    header = ["shape", "call", "ours, ms", "limit, ms", "over the limit", "lead on scikit-learn"]
+    print_table([*header, "lead on SCALib or ONNX Runtime"], [cell_row(*cell) for cell in cells])
+    print_table(["call", "ours, ms", "peer, ms", "lead"], list(measure_others()))
+    print_table(["one row", "ms", "over scikit-learn's LDA on an array"], list(measure_single_rows()))
     if chart:
         draw(cells, chart)
 

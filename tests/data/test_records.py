@@ -10,7 +10,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import discrimen as dn
-from discrimen.data.frames import is_records, read_columns
+from discrimen.data.frames import read_columns
+from discrimen.data.records import is_records
 
 NAMES = ("size", "count"), ("town", "flag", "code")
 ROWS = [

@@ -10,8 +10,7 @@ from discrimen.data.arrays import Floats, as_real
 from discrimen.data.below_limit import StandIns, refuse_marks, replace_marks
 from discrimen.data.coded import MISSING, Coded, encode
 from discrimen.data.labels import label_text
-from discrimen.data.records import is_pandas, read_records
-from discrimen.data.records import is_records as is_records
+from discrimen.data.records import is_pandas, is_records, read_records
 from discrimen.errors import InputError, listing
 
 # Up to this many rows, fetching each column costs more than going through the cells in Python.
