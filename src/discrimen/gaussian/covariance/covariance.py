@@ -1,13 +1,14 @@
 """A covariance before it is factored: a scatter plus a diagonal ridge."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from discrimen.data.arrays import Floats, Indices
 from discrimen.gaussian.covariance.factors import DenseFactor, DiagonalFactor, Factor, LowRankFactor
-from discrimen.gaussian.covariance.scatter import DiagonalScatter, RootScatter, Scatter, total
+from discrimen.gaussian.covariance.scatter import DenseScatter, DiagonalScatter, RootScatter, Scatter, total
 
 # Up to this many columns a p × p matrix costs nothing, however few the rows.
 _NARROW = 256
@@ -15,8 +16,11 @@ _NARROW = 256
 
 @dataclass(frozen=True)
 class Covariance:
-    scatter: Scatter
+    """multiple × unscaled + diag(ridge). The multiple stands apart, since applying it copies a matrix."""
+
+    unscaled: Scatter
     ridge: Floats  # (p,)
+    multiple: float = 1.0
 
     @classmethod
     def of(cls, scatter: Scatter) -> "Covariance":
@@ -28,34 +32,38 @@ class Covariance:
             return parts[0]
         return cls(total([part.scatter for part in parts]), np.sum([part.ridge for part in parts], axis=0))
 
+    @cached_property
+    def scatter(self) -> Scatter:
+        return self.unscaled if self.multiple == 1 else self.unscaled.times(self.multiple)
+
     @property
     def is_wide(self) -> bool:
-        scatter = self.scatter
+        scatter = self.unscaled
         return isinstance(scatter, RootScatter) and len(self.ridge) > max(_NARROW, len(scatter.rows) - 1)
 
     def variances(self) -> Floats:
-        return self.scatter.diagonal() + self.ridge
+        return self.unscaled.diagonal() * self.multiple + self.ridge
 
     def dense(self) -> Floats:
         matrix = self.scatter.dense()
         return matrix + np.diag(self.ridge) if self.ridge.any() else matrix
 
     def times(self, multiple: float) -> "Covariance":
-        return Covariance(self.scatter.times(multiple), self.ridge * multiple)
+        return Covariance(self.unscaled, self.ridge * multiple, self.multiple * multiple)
 
     def plus(self, ridge: Floats | float) -> "Covariance":
-        return Covariance(self.scatter, self.ridge + ridge)
+        return replace(self, ridge=self.ridge + ridge)
 
     def shrink(self, amount: float, towards: Floats | float) -> "Covariance":
         """(1 − amount)·Σ + amount·diag(towards)."""
         return self.times(1 - amount).plus(amount * towards) if amount else self
 
     def take(self, columns: Indices) -> "Covariance":
-        return Covariance(self.scatter.take(columns), self.ridge[columns])
+        return Covariance(self.unscaled.take(columns), self.ridge[columns], self.multiple)
 
     def factor(self) -> Factor:
         """Raises `LinAlgError` if the covariance is plainly singular."""
-        if isinstance(self.scatter, DiagonalScatter):
+        if isinstance(self.unscaled, DiagonalScatter):
             if not self.variances().all():
                 raise np.linalg.LinAlgError("A variance is zero")
             return DiagonalFactor(1 / np.sqrt(self.variances()))
@@ -67,6 +75,8 @@ class Covariance:
         return self.dense_factor()
 
     def dense_factor(self) -> DenseFactor:
+        if isinstance(self.unscaled, DenseScatter) and self.multiple > 0 and not self.ridge.any():
+            return DenseFactor.of_matrix(self.unscaled.matrix, self.multiple)
         if isinstance(self.scatter, RootScatter):
             ridge_rows = np.diag(np.sqrt(self.ridge))[self.ridge > 0]
             return DenseFactor.of_root(np.concatenate([self.scatter.rows, ridge_rows]))

@@ -17,12 +17,14 @@ class DenseFactor:
     whitener: Floats  # (p, p) the inverse of the lower Cholesky factor
 
     @classmethod
-    def of_matrix(cls, covariance: Floats) -> "DenseFactor":
-        """Raises `LinAlgError` unless the matrix is positive definite.
+    def of_matrix(cls, matrix: Floats, multiple: float = 1.0) -> "DenseFactor":
+        """The factor of a multiple of a matrix. Raises `LinAlgError` unless that is positive definite.
 
         Scaling to unit diagonal would not change a digit of the accuracy of either step.
         """
-        return cls(_inverse(_lower_cholesky(covariance)))
+        whitener = _inverse(_lower_cholesky(matrix))
+        whitener *= multiple**-0.5
+        return cls(whitener)
 
     @classmethod
     def of_root(cls, root: Floats) -> "DenseFactor":
