@@ -83,14 +83,20 @@ def scaling_row():
 
 
 def first_call_rows(folder):
+    """The better of two rounds, since a first call cannot be repeated."""
+
     def seconds(**environment):
         scripts = (FIRST_CALLS.format(kind.__name__) for kind in KINDS.values())
         return np.ravel([in_new_process(script, **environment)[:-1] for script in scripts])
 
-    by_numpy = seconds(DISCRIMEN_BACKEND="numpy")
+    rounds = [
+        [seconds(DISCRIMEN_BACKEND="numpy"), seconds(NUMBA_CACHE_DIR=str(folder / empty)), seconds()]
+        for empty in ("first", "second")
+    ]
+    by_numpy, *others = np.min(rounds, axis=0)
     yield "NumPy alone", *(f"{value:.2f} s" for value in by_numpy)
-    for name, cache in [("nothing cached", {"NUMBA_CACHE_DIR": str(folder / "empty")}), ("all cached", {})]:
-        yield name, *(f"{value:.2f}x" for value in seconds(**cache) / by_numpy)
+    for name, times in zip(["nothing cached", "all cached"], others, strict=True):
+        yield name, *(f"{value:.2f}x" for value in times / by_numpy)
 
 
 def gap_rows():

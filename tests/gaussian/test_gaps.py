@@ -2,6 +2,7 @@
 
 import pickle
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -150,3 +151,10 @@ def test_memory_does_not_grow_with_classes_times_features(share):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 12 * 8 * 500 * 1000
+
+
+def test_a_tempered_normal_profile_is_not_taken_for_a_linear_one():
+    plain, rows = make()[0], Cells(gappy_rows(7)[:90])
+    tempered = replace(plain, profile=Profile(np.ones(4), temperature=0.5))
+    expected = softmax(0.5 * score_rows(plain, rows, np.zeros(4), "scores"), axis=1)
+    assert_allclose(score_rows(tempered, rows, np.zeros(4), "posterior"), expected, atol=1e-12)

@@ -33,6 +33,8 @@ class Gaps:
     def patterns(self) -> tuple[Indices, Indices, Indices]:
         """The rows in order of pattern, where each pattern starts among them, and how many rows have it."""
         n_rows, n_features = self.missing.shape
+        if n_rows and np.array_equal(self.missing[1:], self.missing[:-1]):
+            return np.arange(n_rows), np.zeros(1, np.intp), np.array([n_rows])
         packed = np.zeros((n_rows, n_features // 64 + 1), np.uint64)
         packed.view(np.uint8)[:, : -(-n_features // 8)] = np.packbits(self.missing, axis=1)
         keys = packed if packed.shape[1] == 1 else packed.view(f"V{8 * packed.shape[1]}")

@@ -142,7 +142,8 @@ class Densities:
         for start, size in zip(starts[common], sizes[common], strict=True):
             members = order[start : start + size]
             observed = ~gaps.missing[members[0]]
-            yield members, self.marginal(observed), rows[members].compress(observed, axis=1)
+            own = rows if size == len(rows) else rows[members]
+            yield members, self.marginal(observed), own.compress(observed, axis=1)
         if not common.all():
             rest = np.sort(order[np.repeat(~common, sizes)])
             yield rest, None, rows[rest]

@@ -75,7 +75,7 @@ class Profile:
 
     @cached_property
     def _log_rates(self) -> Floats:
-        return np.log(self.contraction / np.pi)
+        return np.asarray(np.log(self.contraction / np.pi))
 
 
 @dataclass(frozen=True)

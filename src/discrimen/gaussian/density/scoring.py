@@ -41,10 +41,10 @@ def score_rows(
         else:
             result, flagged = job.fast(densities, rows)
         for block in row_blocks(len(flagged), careful_rows(densities)):
-            chosen = flagged[block]
+            chosen = block if len(flagged) == len(rows) else flagged[block]  # A slice copies nothing.
             part = rows[chosen].astype(np.float64, copy=False)
-            check_cells(part, chosen, cells.allow_gaps)
-            result[chosen] = job.careful(densities, part, chosen)
+            check_cells(part, flagged[block], cells.allow_gaps)
+            result[chosen] = job.careful(densities, part, flagged[block])
     return result
 
 
@@ -111,11 +111,11 @@ class _Job:
     log_priors: Floats
     output: Output
     dtype: DTypeLike
-    blocks: float  # how many times as large the whole job is
+    scale: float  # how many times as large the whole job is as the rows at hand
 
     def fast(self, densities: Densities, rows: Floats) -> tuple[Floats, Indices]:
         """The result for complete, ordinary rows, and the positions of the others."""
-        normalise, sizes = self.output == "posterior", (len(rows), round(len(rows) * self.blocks))
+        normalise, sizes = self.output == "posterior", (len(rows), round(len(rows) * self.scale))
         linear = densities.is_linear and self.output != "scores"
         if linear and (plan := densities.plans.of_linear(densities.linear, *sizes)):
             return plan.run(
