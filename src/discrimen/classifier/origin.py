@@ -3,7 +3,7 @@
 The scatters behind a model can mostly be had back from its factors, so only the others are kept.
 """
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -38,12 +38,8 @@ class Origin:
     def of(cls, fit: Fit) -> "Origin":
         moments, rule = fit.estimation.moments, fit.rule
         is_needed = not (rule.needs_rows or rule.select or _factors_hold_scatters(fit))
-        options = {
-            name: np.asarray(value).item()
-            for name, value in asdict(replace(rule, covariance_estimator=None)).items()
-        }
         return cls(
-            None if rule.covariance_estimator else Rule(**options),
+            None if rule.covariance_estimator else rule,
             fit.priors,
             fit.has_given_priors,
             moments.unit,

@@ -78,8 +78,7 @@ class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[m
         self
         """
         with self._all_or_nothing():
-            rows, features = self._training_rows(X, y, sample_weight, reset=True)
-            features = replace(features, has_declared_classes=is_categorical(y))
+            rows, features = self._read_training(X, y, sample_weight, reset=True)
             self._fit_source(replace(rows, groups=read_groups(groups, len(rows))), features)
             warn_about_spelling(self.classes_, self._classifier.features)
         return self
@@ -125,6 +124,12 @@ class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[m
         except BaseException:
             self.__dict__ = before
             raise
+
+    def _read_training(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None, *, reset: bool
+    ) -> tuple[Rows, Features]:
+        rows, features = self._training_rows(X, y, sample_weight, reset=reset)
+        return rows, replace(features, has_declared_classes=is_categorical(y))
 
     def _training_rows(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None, *, reset: bool

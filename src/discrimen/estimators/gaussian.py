@@ -152,7 +152,7 @@ class GaussianDiscriminant(Discriminant):
             rule, started = self._rule(), self.__sklearn_is_fitted__()
             if self.priors is not None:
                 prior_values(self.priors)
-            rows, features = self._training_rows(X, y, sample_weight, reset=not started)
+            rows, features = self._read_training(X, y, sample_weight, reset=not started)
             moments = Moments.of(rows, rule.form, roots=len(rows) * features.n_numeric**2 < _CHEAP_ROOTS)
             if started:
                 earlier = (self._state if isinstance(self._state, _Pending) else self._fit.estimation).moments
@@ -170,6 +170,8 @@ class GaussianDiscriminant(Discriminant):
     def leave_one_out(self, X: Any, y: ArrayLike) -> Floats:
         """Each row's posterior from all the other rows, with the priors held fixed. It needs no earlier fit.
 
+        With `select`, the features too are chosen without the row, which costs one fit for each.
+
         Parameters
         ----------
         X : array-like or data frame of shape (n_rows, n_features)
@@ -181,7 +183,7 @@ class GaussianDiscriminant(Discriminant):
             With the classes in sorted order.
         """
         scratch = clone(self)
-        rows, features = scratch._training_rows(X, y, None, reset=True)
+        rows, features = scratch._read_training(X, y, None, reset=True)
         scratch._fit_source(rows, features)
         return leave_one_out(rows, scratch._fit).astype(output_type(rows.numbers), copy=False)
 

@@ -9,10 +9,10 @@ from discrimen.data.arrays import Floats, Labels
 from discrimen.data.features import Features
 from discrimen.data.limits import check_not_identifier
 from discrimen.data.rows import Rows, Source
-from discrimen.data.sample import Sample
+from discrimen.data.sample import SMALL, Plan, Sample
 from discrimen.errors import InputError, Option, listing, warn
 from discrimen.gaussian.covariance import from_rows
-from discrimen.gaussian.covariance.moments import Form, Moments
+from discrimen.gaussian.covariance.moments import Moments
 from discrimen.gaussian.covariance.rule import Rule
 from discrimen.gaussian.covariance.scatter import DenseScatter
 from discrimen.gaussian.density.densities import Densities
@@ -23,6 +23,10 @@ from discrimen.gaussian.fitting.doubts import Doubt, near_collinearity, singular
 from discrimen.gaussian.fitting.estimate import Estimation
 from discrimen.gaussian.fitting.screening import Screening
 from discrimen.gaussian.fitting.selection import Selection, narrowed, select
+
+# A sample that serves typicality alone should take little memory, however wide the rows.
+_SAMPLE_CELLS = 4_000_000
+_FEWEST_SAMPLED = 200
 
 
 @dataclass(frozen=True)
@@ -95,7 +99,7 @@ def fit_gaussian(
         return fit_moments(
             source.summarise(partial(Moments.of, form=rule.form)), rule, features, priors, source
         )
-    survey = source.summarise(partial(_Survey.of, form=rule.form))
+    survey = source.summarise(partial(_Survey.of, rule=rule))
     fit = _fit_survey(survey, rule, features, priors, source)
     if not calibrate or fit.follows_hotelling:
         return fit
@@ -108,8 +112,10 @@ class _Survey(NamedTuple):
     sample: Sample
 
     @classmethod
-    def of(cls, rows: Rows, form: Form) -> "_Survey":
-        return cls(Moments.of(rows, form), Sample.of(rows))
+    def of(cls, rows: Rows, rule: Rule) -> "_Survey":
+        affordable = max(_SAMPLE_CELLS // max(rows.numbers.shape[1], 1), _FEWEST_SAMPLED)
+        plan = SMALL if rule.select else Plan(evenly=min(SMALL.evenly, affordable))
+        return cls(Moments.of(rows, rule.form), Sample.of(rows, plan))
 
     def merge(self, other: "_Survey") -> "_Survey":
         return _Survey(self.moments.merge(other.moments), self.sample.merge(other.sample))
@@ -150,7 +156,7 @@ def _calibrate(fit: Fit, sample: Sample) -> MemberLaw | None:
     rule, size = replace(rule, rank=None), len(selection.columns) if selection else None
 
     def refit(rows: Rows) -> tuple[Estimation, Densities]:
-        refitted = _fit_survey(_Survey.of(rows, rule.form), rule, features, None, rows, size)
+        refitted = _fit_survey(_Survey.of(rows, rule), rule, features, None, rows, size)
         return refitted.estimation, refitted.densities
 
     return law_by_refits(sample, fit.estimation.moments.weight, refit)

@@ -82,6 +82,12 @@ def select(
     """A sparse selection takes `size` columns, or if that is None as many as predict best."""
     steps = None
     if rule.select == "stepwise":
+        if moments.weight.sum() < len(moments.classes) + 1:
+            raise InputError(
+                Option("select", "stepwise"),
+                f" needs more rows than the {len(moments.classes)} classes, and there are "
+                f"{moments.weight.sum():g}. Add rows; weights count as frequencies.",
+            )
         steps = sweep_stepwise(moments, Thresholds())
         columns = steps.selected if steps.selected.size else _best_alone(moments)
     else:
@@ -114,7 +120,7 @@ def _best_alone(moments: Moments) -> Indices:
 
 
 def _enough_columns(sample: Sample, moments: Moments, rule: Rule, densities_of: DensitiesOf) -> int:
-    """The fewest top columns whose log loss on held-out rows is as good as any. Each fold ranks for itself."""
+    """The fewest top columns whose held-out log loss is as good as any. Each fold ranks for itself."""
     sizes = np.unique(_SIZES.clip(max=len(moments.unit))).tolist()
     weights, losses = np.zeros(len(sample.rows)), np.zeros((len(sizes), len(sample.rows)))
     for others, held, codes in folds(sample):

@@ -51,13 +51,20 @@ class ArchiveWriter:
             raise InputError(
                 f"The model is over the limit of {MAX_BYTES >> 30} GiB. Use LDA or fewer features."
             )
-        text = json.dumps({"kind": KIND, "format": FORMAT, **manifest}, indent=1, allow_nan=False)
+        text = json.dumps(
+            {"kind": KIND, "format": FORMAT, **manifest}, indent=1, allow_nan=False, default=_plain
+        )
         # A bare ZipInfo has a fixed date, so equal models give equal files.
         with zipfile.ZipFile(file, "w") as archive:
             archive.writestr(zipfile.ZipInfo(_MANIFEST), text)
             for name, array in self._arrays.values():
                 with archive.open(zipfile.ZipInfo(name), "w", force_zip64=array.nbytes > 2**30) as member:
                     np.save(member, array, allow_pickle=False)
+
+
+def _plain(number: Any) -> Any:
+    """An option may have been given as a NumPy scalar or a fraction."""
+    return number.item() if isinstance(number, np.generic) else float(number)
 
 
 class ArchiveReader:

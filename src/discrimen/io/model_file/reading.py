@@ -56,9 +56,24 @@ def _classifier(archive: ArchiveReader) -> Classifier:
     require(notes, "it has no description")
     counts = None if entry.is_null("counts") else entry.per_class("counts")
     parts = entry.part("scorer", Scorer), entry.part("typicality", Typicality)
-    origin = entry.optional_part("origin", Origin)
-    require(origin is None or (counts is not None and parts[0].densities_alone), "its origin is out of place")
-    return entry.finish(Classifier(classes, priors, features, *parts, counts, notes, origin))
+    classifier = Classifier(
+        classes, priors, features, *parts, counts, notes, entry.optional_part("origin", Origin)
+    )
+    require(_fits_its_origin(classifier), "its origin does not fit its parts")
+    return entry.finish(classifier)
+
+
+def _fits_its_origin(classifier: Classifier) -> bool:
+    origin, densities = classifier.origin, classifier.yardstick.densities
+    if origin is None:
+        return True
+    if classifier.counts is None or classifier.scorer.densities_alone is None:
+        return False
+    rule, has_every_column = origin.rule, len(densities.kept) == classifier.features.n_numeric
+    return rule is None or (
+        rule.shared == densities.shared
+        and bool(origin.scatters or has_every_column or rule.needs_rows or rule.select)
+    )
 
 
 def _classes(entry: Entry) -> Labels:
