@@ -93,6 +93,7 @@ def test_a_sum_rounded_to_float32_is_still_redundant(kind):
 
 
 @both
+@pytest.mark.filterwarnings("ignore:Columns .* nearly collinear")
 def test_a_signal_in_a_tiny_difference_is_kept(kind):
     X, y = blobs(60, 3)
     X[:, 1] = X[:, 0] + 1e-5 * (X[:, 1] + y)
@@ -118,6 +119,7 @@ def test_a_tiny_or_zero_prior(kind):
 
 @both
 @pytest.mark.parametrize(("size", "tolerance"), [(1e6, 1e-9), (1e9, 1e-6), (1e12, 1e-3)])
+@pytest.mark.filterwarnings("ignore:Columns .* nearly collinear")
 def test_one_wild_row(kind, size, tolerance):
     X, y = blobs(60, 3)
     X[0] *= size

@@ -53,6 +53,7 @@ def rewritten(path, change):
     ],
     ids=repr,
 )
+@pytest.mark.filterwarnings("ignore:Some labels differ")
 def test_a_round_trip_keeps_everything(tmp_path, labels, estimator, n_features):
     X, y = blobs(60, n_features, len(labels), spread=0.3)
     frame = pd.DataFrame(X).add_prefix("x")
