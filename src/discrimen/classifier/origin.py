@@ -21,8 +21,8 @@ from discrimen.gaussian.covariance.scatter import (
 from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.fitting.fit import Fit
 
-# Subtracting a ridge this many times a variance leaves that variance 12 digits.
-_MOST_RIDGE = 1e4
+# Subtracting a ridge that is this share of a variance leaves the rest 12 digits.
+_MOST_RIDGE = 1 - 1e-4
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def _factors_hold_scatters(fit: Fit) -> bool:
         return True
     covariances = rule.covariances(moments) if rule.adds_ridge else ()
     return not screening.floor.any() and all(
-        (covariance.ridge <= _MOST_RIDGE * covariance.scatter.diagonal()).all() for covariance in covariances
+        (covariance.ridge <= _MOST_RIDGE * covariance.variances()).all() for covariance in covariances
     )
 
 

@@ -168,7 +168,7 @@ class Estimation:
         covariance, weight = covariance.take(kept), self.moments.weight[k]
         noise = self._noise(covariance, k, kept, None)
         constant = covariance.variances() <= noise**2
-        if weight <= 1 or (weight <= len(kept) and not isinstance(covariance.scatter, DiagonalScatter)):
+        if weight <= 1 or (weight <= len(kept) and not isinstance(covariance.unscaled, DiagonalScatter)):
             cause = f"a covariance of its own needs more rows than the {len(kept)} features"
         elif constant.any():
             cause = f"column {self.features.list(kept[constant])} is constant within it"

@@ -18,8 +18,6 @@ from discrimen.gaussian.fitting.estimate import SingularClassError
 from discrimen.gaussian.fitting.fit import Fit, fit_gaussian
 from discrimen.kernels.threads import row_blocks
 
-__all__ = ["downdate", "leave_one_out"]
-
 MAX_REFITS = 2_000
 # A row that leaves less than this share of a determinant takes the closed form's digits with it.
 _LEAST_REMAINDER = 1e-5

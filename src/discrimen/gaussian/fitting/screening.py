@@ -42,7 +42,7 @@ def column_noise(
 ) -> Floats:
     """The standard deviation of the noise in each column, whose values lie around `size`."""
     if share is None:
-        exact = isinstance(covariance.scatter, RootScatter)
+        exact = isinstance(covariance.unscaled, RootScatter)
         share = _ROOT_NOISE if exact else max(_MATRIX_NOISE, 2 * np.sqrt(len(size) * EPSILON))
     deviation = np.sqrt(covariance.variances())
     noise = np.hypot(share * deviation, precision * (size + deviation))
@@ -84,7 +84,7 @@ def screen(moments: Moments, *, thorough: bool) -> Screening:
     separating = flat & (extent > _APART * noise)
     redundant = flat & ~separating
 
-    if thorough and not isinstance(within.scatter, DiagonalScatter):
+    if thorough and not isinstance(within.unscaled, DiagonalScatter):
         varying = np.flatnonzero(~flat)
         within = within.take(varying)
         if within.is_wide:
