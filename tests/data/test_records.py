@@ -24,6 +24,7 @@ FRAMES = {
     "nullable": lambda rows: pd.DataFrame(rows).convert_dtypes(),
     "categorical": lambda rows: pd.DataFrame(rows).astype({"town": "category", "code": "category"}),
     "polars": pl.DataFrame,
+    "polars with NaN": lambda rows: pl.DataFrame(rows).with_columns(pl.col("code").fill_null(np.nan)),
     "arrow": pa.Table.from_pylist,
 }
 

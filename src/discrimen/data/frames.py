@@ -72,15 +72,18 @@ def read_columns(
 
 
 def _as_records(X: Any, numeric: Sequence[str], categorical: Sequence[str]) -> list[dict[str, Any]]:
-    """A few rows of plain values from pandas. It is empty for any frame that has to be read by column."""
-    if not is_pandas(X, "DataFrame") or len(X) > _FEW_ROWS:
+    """A few rows of plain values. It is empty for any frame that has to be read by column."""
+    by_pandas = is_pandas(X, "DataFrame")  # which gives its rows far faster than Narwhals can
+    frame = X if by_pandas else _frame(X)
+    if len(frame) > _FEW_ROWS:
         return []
-    names, wanted = X.columns.tolist(), (*numeric, *categorical)
+    names, wanted = frame.columns.tolist() if by_pandas else frame.columns, (*numeric, *categorical)
     if len(set(names)) < len(names) or not set(names).issuperset(wanted):
         return []
-    if numeric and X[numeric[0]].dtype.name in _SINGLE_TYPES:  # Python's floats would hide the type.
+    if numeric and str(frame[numeric[0]].dtype) in _SINGLE_TYPES:  # Python's floats would hide the type.
         return []
-    records = [dict(zip(names, row, strict=True)) for row in X.to_numpy(object).tolist()]
+    rows = frame.to_numpy(object).tolist() if by_pandas else frame.rows()
+    records = [dict(zip(names, row, strict=True)) for row in rows]
     types = {type(record[name]).__name__ for record in records for name in wanted}
     return records if types <= _PLAIN_TYPES else []
 
@@ -104,6 +107,8 @@ def _observed(column: Any) -> tuple[Any, Any]:
 
 def _coded(column: Any) -> Coded:
     observed, values = _observed(column)
+    if values.dtype.kind == "f":  # Outside pandas NaN is not null, but it is still a gap.
+        observed, values = np.arange(len(column))[observed][~np.isnan(values)], values[~np.isnan(values)]
     codes = np.full(len(column), MISSING, dtype=np.intp)
     levels, codes[observed] = encode(np.array([label_text(value) for value in values.tolist()], dtype=object))
     return Coded(levels, codes)
