@@ -125,7 +125,7 @@ def kind(request):
 
 def model_of(scorer):
     features = Features(3, tuple("abc"), ("kind",), (LEVELS,))
-    return dn.Model(replace(QDA, scorer=scorer, features=features, priors=PRIORS))
+    return dn.Model(replace(QDA, origin=None, scorer=scorer, features=features, priors=PRIORS))
 
 
 @pytest.fixture

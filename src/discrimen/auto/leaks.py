@@ -93,7 +93,7 @@ def empty_in_a_class(cells: Cells, cases: Cases, features: Features) -> Mask:
         present = np.bincount(cases.codes, ~cells.is_empty(j))
         empty = present == 0
         if empty.any() and not empty.all():
-            gap_rate = 1 - present.sum() / sizes[~empty].sum()
+            gap_rate = 1 - present.sum() / (sizes[~empty].sum() + 1)
             # By chance a class would be empty with probability rate^size, and there are many to choose from.
             if found_one := gap_rate ** sizes[empty].sum() * len(sizes) * has_gaps.sum() < 0.01:
                 lacking.setdefault(listing(cases.rows.labels.levels[empty]), []).append(names[j])
