@@ -4,7 +4,6 @@ The reach, the penalty and the axes' weights are chosen on a small fit. Rows and
 that, the more the larger the gain, and where the other parts go wrong.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -31,11 +30,14 @@ _MOST_LANDMARKS = 1_600
 _MOST_LANDMARK_CELLS = 400_000
 # The distance at which similarity falls by a factor e, as a multiple of the usual one between two rows.
 _REACHES = (0.5, 2.0)
-_PENALTIES = tuple(10.0 ** np.arange(-2.5, 2, 0.8))
+_FIRST_PENALTY = 0.1
+_PENALTY_STEP = 5.0
+_MOST_PENALTY_STEPS = 3
 _REWEIGHTINGS = 2
-# Gains are in summed held-out log loss; a large one is a share of it.
-_WORTH_TRYING = 1.0
-_WORTH_KEEPING = 2.0
+# Gains are in summed held-out log loss; slight and large ones are shares of it.
+_WORTH_TRYING = 0.5
+_WORTH_KEEPING = 1.5
+_SLIGHT_GAIN = 0.003
 _LARGE_GAIN = 0.04
 # The Newton step leans on held-out scores and gives all classes one curvature, so it needs many errors and few classes.
 _NEWTON_LOSS = 100
@@ -63,15 +65,30 @@ class _Problem:
     def of(cls, coordinates: Floats, cases: Cases, held: HeldOutCases) -> "_Problem":
         return cls(coordinates, cases, held, np.eye(len(cases.priors))[cases.codes], np.ones(len(cases.rows)))
 
-    def fit(self, metric: Metric, points: Floats, penalties: Iterable[float]) -> _Fitted:
+    def fit(self, metric: Metric, points: Floats, penalty: float, *, retune: bool = False) -> _Fitted:
+        """With `retune`, the penalty moves up or down for as long as the loss falls."""
         ridge = Ridge(metric, points, self.coordinates, self.targets, self.importance, self.cases, self.held)
-        priors, fits = self.cases.priors, []
-        for penalty in penalties:
+
+        def at(penalty: float) -> _Fitted:
             solution = ridge.solve(penalty)
-            terms = link_terms(solution.held_out, priors)
-            link = pool(np.log(priors), terms, self.held, np.array([len(priors) + 2.0, 0.0]), 1e-3, 1.0)
-            fits.append(_Fitted(round(link.loss, 4), metric, points, penalty, solution, link))
-        return min(fits, key=_loss)
+            link = self._link(link_terms(solution.held_out, self.cases.priors))
+            return _Fitted(round(link.loss, 4), metric, points, penalty, solution, link)
+
+        first = best = at(penalty)
+        for step in (_PENALTY_STEP, 1 / _PENALTY_STEP) if retune else ():
+            for _ in range(_MOST_PENALTY_STEPS):
+                if (tried := at(best.penalty * step)).loss >= best.loss:
+                    break
+                best = tried
+            if best is not first:
+                break
+        return best
+
+    def _link(self, terms: Floats) -> Pooled:
+        priors = self.cases.priors
+        return pool(
+            np.log(priors), terms, self.held, np.array([len(priors) + 2.0, 0.0][: len(terms)]), 1e-3, 1.0
+        )
 
     def newton_step(self, fit: _Fitted) -> "_Problem":
         """One step of logistic regression, which stops spending effort on rows that are already certain."""
@@ -80,9 +97,7 @@ class _Problem:
         sums[self.held.positions] = fit.solution.held_out
         similar = fit.metric.similarities(self.coordinates[others], fit.points)
         sums[others] = similar @ fit.solution.coefficients + fit.solution.intercepts
-        link = pool(
-            log_priors, fit.solution.held_out[None], self.held, np.array([len(log_priors) + 2.0]), 1e-3, 1.0
-        )
+        link = self._link(fit.solution.held_out[None])
         scores = link.weights[0] * sums + link.offsets
         posteriors = softmax(scores + log_priors)
         curvature = 2 * (posteriors * (1 - posteriors)).max(axis=1) + 0.05
@@ -108,7 +123,9 @@ def with_landmarks(
         )
         opinions = say * floored(np.array([alone, fit.link.scores]), cases.priors)
         found = pool((1 - say) * alone + np.log(cases.priors), opinions, judged, np.full(2, 0.5), 5.0, 5.0)
-        return log_loss(alone + np.log(cases.priors), judged) - found.loss, found
+        # The base gets a weight and offsets too, or those would pass for a gain.
+        without = pool((1 - say) * alone + np.log(cases.priors), opinions[:1], judged, np.ones(1), 5.0, 5.0)
+        return without.loss - found.loss - _SLIGHT_GAIN * without.loss, found
 
     few = np.intersect1d(cases.evenly(_TUNING_ROWS * (1 + (len(cases.rows) > 10_000))), held.positions)
     if len(np.unique(cases.codes[few])) < len(cases.priors):  # a class that cannot be held out
@@ -121,17 +138,17 @@ def with_landmarks(
 
     problem = _Problem.of(coordinates, cases, held)
     best = problem.fit(
-        tuned.metric, complete[_hardest(base.held_out, cases, held, _FIRST_LANDMARKS)], [tuned.penalty]
+        tuned.metric, complete[_hardest(base.held_out, cases, held, _FIRST_LANDMARKS)], tuned.penalty
     )
     if best.loss > _NEWTON_LOSS and len(cases.priors) <= _NEWTON_CLASSES and len(cases.rows) > 1_000:
         stepped = problem.newton_step(best)
-        refined = stepped.fit(best.metric, best.points, best.penalty * np.array([0.3, 1, 3]))
+        refined = stepped.fit(best.metric, best.points, best.penalty, retune=True)
         problem, best = min((problem, best), (stepped, refined), key=lambda pair: pair[1].loss)
     gain, weights = pooled(best, slice(None), held)
     n_most = min(_MOST_LANDMARKS, _MOST_LANDMARK_CELLS // coordinates.shape[1], len(cases.rows))
     if gain > _LARGE_GAIN * weights.loss and n_most > 1.2 * _FIRST_LANDMARKS:
         points = complete[_hardest(weights.scores, cases, held, n_most)]
-        best = min(best, problem.fit(best.metric, points, [best.penalty]), key=_loss)
+        best = min(best, problem.fit(best.metric, points, best.penalty), key=_loss)
         gain, weights = pooled(best, slice(None), held)
     if gain < _WORTH_KEEPING:
         return base.scorer, 0
@@ -149,7 +166,9 @@ def _tune(problem: _Problem, shuffled: Floats, axes: Axes) -> _Fitted:
         total = weights @ differences
         return Metric(weights / (total * reach), weights * differences / total, n_ordered)
 
-    fits = {reach: problem.fit(metric(usual, reach), points, _PENALTIES) for reach in _REACHES}
+    fits = {
+        reach: problem.fit(metric(usual, reach), points, _FIRST_PENALTY, retune=True) for reach in _REACHES
+    }
     reach = min(fits, key=lambda reach: fits[reach].loss)
     best, (n_rows, n_axes) = fits[reach], shuffled.shape
     # The weights are learnt from the held-out rows too. Among many axes they would find a signal in noise.
@@ -160,10 +179,10 @@ def _tune(problem: _Problem, shuffled: Floats, axes: Axes) -> _Fitted:
     may_reweight = n_rows >= max(10 * n_axes, 2 * _PROBES) or (
         5 * n_rows >= n_axes and n_rows >= _PROBES and signal > 15
     )
-    for _ in range(_REWEIGHTINGS if may_reweight and n_axes > 1 else 0):
+    for turn in range(_REWEIGHTINGS if may_reweight and n_axes > 1 else 0):
         moves = sensitivities(best.metric, points, best.solution.coefficients, shuffled)
         weights = usual * (moves / max(moves.mean(), 1e-300) + 0.1) ** 0.7
-        tried = problem.fit(metric(weights, reach), points, best.penalty * np.array([0.2, 1, 5]))
+        tried = problem.fit(metric(weights, reach), points, best.penalty, retune=turn == 0)
         if tried.loss >= best.loss:
             break
         best = tried
