@@ -38,9 +38,11 @@ bench: $(VENV)/installed-bench
 	$(BENCH) benchmarks/speed.py
 	$(BENCH) benchmarks/costs.py
 	$(BENCH) benchmarks/files.py
+	$(BENCH) benchmarks/automatic_costs.py
 
-quality: $(VENV)/installed-dev
+quality: $(VENV)/installed-bench
 	$(BENCH) benchmarks/quality.py
+	$(BENCH) benchmarks/untidy.py
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -84,12 +84,17 @@ def interactions():
         start = time.perf_counter()
         model.fit(X[:n_rows], y[:n_rows])
         seconds = time.perf_counter() - start
-        found.append(f"{name} {log_loss(model.predict_proba(X[100_000:]), y[100_000:]):.3f} in {seconds:.1f} s")
+        found.append(
+            f"{name} {log_loss(model.predict_proba(X[100_000:]), y[100_000:]):.3f} in {seconds:.1f} s"
+        )
     truth = np.logaddexp(0, np.where(y, -odds, odds))[100_000:].mean()
     return f"log loss from 100,000 rows: {'; '.join(found)}; the truth {truth:.3f}; {peak()}"
 
 
-JOBS = {job.__name__: job for job in (embeddings, three_thousand_classes, five_percent_gaps, normal_classes, interactions)}
+JOBS = {
+    job.__name__: job
+    for job in (embeddings, three_thousand_classes, five_percent_gaps, normal_classes, interactions)
+}
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")

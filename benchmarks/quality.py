@@ -1,29 +1,29 @@
-"""The quality of AutoDiscriminant's probabilities on the data panel, beside scikit-learn's models."""
+"""The quality of AutoDiscriminant's probabilities on real data, beside CatBoost and scikit-learn's models."""
 
+import json
 import statistics
 import sys
+import time
 import warnings
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from catboost import CatBoostClassifier
+from real_data import FOLDS, PANEL, TABLES, log_loss, logistic, read_tables, sure_and_wrong
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis as LDA
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis as QDA
-from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.model_selection import cross_val_predict
 from sklearn.naive_bayes import GaussianNB
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
-from timing import alternate, make_rows, print_table
+from timing import alternate, print_table
 
 from discrimen import AutoDiscriminant
+from discrimen.kernels.ahead import compile_each
+from discrimen.kernels.threads import thread_count
 
-PANEL = Path(__file__).parents[2] / "shared" / "panel"
 WIDE = ["khan", "nci60"]
-FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
-OTHER_GAUSSIANS = [
+GAUSSIANS = [
+    LDA(),
     LDA(solver="lsqr", shrinkage="auto"),
     QDA(),
     QDA(solver="eigen", shrinkage="auto"),
@@ -31,93 +31,104 @@ OTHER_GAUSSIANS = [
 ]
 
 
-def held_out(model, X, y):
-    return cross_val_predict(model, X, y, cv=FOLDS, method="predict_proba")
+def held_out(X, y, flexible):
+    """Out-of-fold probabilities of the rows as they are, and with a tenth of their cells removed."""
+    gappy = X.mask(np.random.default_rng(0).random(X.shape) < 0.1)
+    found = np.empty((2, len(y), y.max() + 1))
+    for train, new in FOLDS.split(X, y):
+        model = AutoDiscriminant(flexible=flexible).fit(X.iloc[train], y[train])
+        found[:, new] = [model.predict_proba(table.iloc[new]) for table in (X, gappy)]
+    return found
 
 
-def log_loss(probabilities, y):
-    return -np.log(probabilities[np.arange(len(y)), y].clip(1e-15)).mean()
+def measure(name, X, y):
+    print(name, file=sys.stderr)
+    (ours, gappy), (plain, plain_gappy) = (held_out(X, y, flexible) for flexible in (True, False))
+    probabilities = {"auto": ours, "not flexible": plain, "gaps": gappy, "gaps, not flexible": plain_gappy}
+    sure, wrong = sure_and_wrong(ours, y)
+    return {"set": name, "sure": sure, "wrong": wrong} | {k: log_loss(p, y) for k, p in probabilities.items()}
 
 
 def peer_loss(model, X, y):
     try:
-        return log_loss(held_out(model, X, y), y)
+        return log_loss(cross_val_predict(model, X, y, cv=FOLDS, method="predict_proba"), y)
     except ValueError:  # scikit-learn's QDA refuses many of the sets
         return np.nan
 
 
-def fit_time_ratio(X, y, repeats):
-    # These settings change none of the work of scikit-learn's QDA, and keep it from refusing any set.
-    models = AutoDiscriminant(), QDA(tol=0, reg_param=1e-9)
-    ours, theirs = alternate([partial(model.fit, X, y) for model in models], repeats)
-    return ours / theirs
+def over(sets, ours, theirs):
+    ratios = (sets[ours] + 0.01) / (sets[theirs] + 0.01)
+    return f"{statistics.geometric_mean(ratios):.3f}", f"{ratios.max():.3f} ({ratios.idxmax()})"
 
 
-def measure(path):
-    table = pd.read_csv(path)
-    X, y = table.drop(columns="class").to_numpy(float), np.unique(table["class"], return_inverse=True)[1]
-    name, ours = path.name.split(".")[0], held_out(AutoDiscriminant(), X, y)
-    sure = ours.max(axis=1) > 0.99
-    row = {
-        "set": name,
-        "auto": log_loss(ours, y),
-        "LDA": peer_loss(LDA(), X, y),
-        "logistic": peer_loss(make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000)), X, y),
-        "sure": sure.sum(),
-        "sure and wrong": (ours.argmax(axis=1) != y)[sure].sum(),
-    }
-    if name not in WIDE:
-        gappy = np.where(np.random.default_rng(0).random(X.shape) < 0.1, np.nan, X)
-        row["best Gaussian"] = np.nanmin([row["LDA"], *(peer_loss(model, X, y) for model in OTHER_GAUSSIANS)])
-        row["gaps: auto"] = log_loss(held_out(AutoDiscriminant(), gappy, y), y)
-        row["gaps: imputed"] = log_loss(
-            held_out(make_pipeline(SimpleImputer(), AutoDiscriminant()), gappy, y), y
-        )
-        row["fit time"] = fit_time_ratio(X, y, repeats=7)
-    print(name, file=sys.stderr)
-    return row
+def summarise(sets, peers):
+    losses = sets[["auto", "not flexible", *peers]].map("{:.3f}".format)
+    print_table(["set", *losses], losses.reset_index().to_numpy().tolist())
+    narrow, wrong, sure = sets.drop(index=WIDE, errors="ignore"), sets["wrong"].sum(), sets["sure"].sum()
+    print_table(
+        ["measure", "result", "worst set"],
+        [
+            *([f"log loss over {peer}", *over(narrow, "auto", peer)] for peer in peers),
+            [f"flexible=False over {peers[0]}", *over(narrow, "not flexible", peers[0])],
+            ["10% of new cells removed, over flexible=False", *over(narrow, "gaps", "gaps, not flexible")],
+            ["wrong among claims over 99%", f"{wrong / sure:.2%} ({wrong} of {sure:,})", ""],
+        ],
+    )
 
 
-def noise_loss():
+def tables():
+    """The peers' losses were recorded on the same folds."""
+    peers = json.loads((TABLES / "peers.json").read_text())
+    sets = pd.DataFrame(measure(*table) | peers[table[0]] for table in read_tables(TABLES))
+    summarise(sets.set_index("set"), ["release_1", "catboost", "logistic", "boosting", "forest"])
+
+
+def panel():
+    def peers(name, X, y):
+        models = GAUSSIANS[:1] if name in WIDE else GAUSSIANS
+        best = np.nanmin([peer_loss(model, X, y) for model in models])
+        return {"best Gaussian": best, "logistic": peer_loss(logistic(), X, y)}
+
+    sets = pd.DataFrame(measure(*table) | peers(*table) for table in read_tables(PANEL))
+    summarise(sets.set_index("set"), ["best Gaussian", "logistic"])
+
+
+def noise():
     losses = []
     for seed in range(30):
         rng = np.random.default_rng(seed)
         model = AutoDiscriminant().fit(rng.normal(size=(40, 2000)), np.arange(40) % 2)
         losses.append(log_loss(model.predict_proba(rng.normal(size=(400, 2000))), np.arange(400) % 2))
-    return statistics.mean(losses)
+    print(f"Pure noise, 40 x 2,000: log loss {statistics.mean(losses):.3f}.\n")
 
 
-def main():
-    warnings.simplefilter("ignore")
-    sets = pd.DataFrame(map(measure, sorted(PANEL.glob("*.csv.gz")))).set_index("set")
-    narrow = sets.drop(index=WIDE)
-
-    def ratios(ours, theirs):
-        return (narrow[ours] + 0.01) / (narrow[theirs] + 0.01)
-
-    def ratio(ours, theirs):
-        return f"{statistics.geometric_mean(ratios(ours, theirs)):.3f}"
-
-    columns = ["auto", "best Gaussian", "LDA", "logistic", "gaps: auto", "gaps: imputed"]
-    losses = sets[columns].map(lambda loss: "" if np.isnan(loss) else f"{loss:.3f}")
-    print_table(["set", *columns], losses.reset_index().to_numpy().tolist())
-    worst, wrong, sure = ratios("auto", "LDA"), sets["sure and wrong"].sum(), sets["sure"].sum()
-    print_table(
-        ["measure", "result", "target"],
-        [
-            ["log loss over the best Gaussian", ratio("auto", "best Gaussian"), "0.70"],
-            ["over logistic regression", ratio("auto", "logistic"), "0.62"],
-            ["over default LDA", ratio("auto", "LDA"), "0.58"],
-            ["worst set over default LDA", f"{worst.max():.3f} ({worst.idxmax()})", "1.2"],
-            ["sets that fail", int(sets["auto"].isna().sum()), "0"],
-            ["wrong among predictions over 99%", f"{wrong / sure:.2%} ({wrong} of {sure:,})", "0.4%"],
-            ["pure noise, 40 x 2,000", f"{noise_loss():.3f}", "0.78"],
-            ["10% gaps, over mean imputation", ratio("gaps: auto", "gaps: imputed"), "below 1"],
-            ["median fit time over QDA's", f"{narrow['fit time'].median():.1f}", "25"],
-            ["fit time at 1,000,000 x 16 x 8", f"{fit_time_ratio(*make_rows(10**6, 16, 8), 5):.2f}", "3"],
-        ],
-    )
+def times():
+    """On the first fold of each table, with the kernels compiled."""
+    list(compile_each())
+    ratios = {}
+    for name, X, y in read_tables(TABLES):
+        train, new = next(FOLDS.split(X, y))
+        text = list(X.select_dtypes(exclude="number"))
+        peer = CatBoostClassifier(
+            cat_features=text, thread_count=thread_count(), verbose=0, allow_writing_files=False
+        )
+        ours, filled = (
+            AutoDiscriminant(),
+            X.astype(dict.fromkeys(text, object)).fillna(dict.fromkeys(text, "")),
+        )
+        start = time.perf_counter()
+        peer.fit(filled.iloc[train], y[train])
+        peer_seconds = time.perf_counter() - start
+        (seconds,) = alternate([partial(ours.fit, X.iloc[train], y[train])], 1, pause=0.2)
+        scoring = [partial(ours.predict_proba, X.iloc[new]), partial(peer.predict_proba, filled.iloc[new])]
+        ratios[name] = seconds / peer_seconds, np.divide(*alternate(scoring, 15))
+    ratios["median"] = np.median(list(ratios.values()), axis=0)
+    lines = [[name, f"{fit:.3f}", f"{score:.2f}"] for name, (fit, score) in ratios.items()]
+    print_table(["time over CatBoost's", "fit", "predict_proba"], lines)
 
 
 if __name__ == "__main__":
-    main()
+    warnings.simplefilter("ignore")
+    for job in (tables, panel, noise, times):
+        if job.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            job()

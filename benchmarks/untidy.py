@@ -61,7 +61,12 @@ def three_columns_99_percent_empty(rng):
 
 
 def noise(rng, n_rows=60):
-    return rng.normal(size=(n_rows, 20)), np.arange(n_rows) % 2, rng.normal(size=(400, 20)), np.arange(400) % 2
+    return (
+        rng.normal(size=(n_rows, 20)),
+        np.arange(n_rows) % 2,
+        rng.normal(size=(400, 20)),
+        np.arange(400) % 2,
+    )
 
 
 def noise_with_each_row_5_times(rng):
@@ -83,7 +88,9 @@ def noise_with_10_rows_per_group(rng):
 
 def eight_copies_of_a_weak_category(rng):
     y = rng.integers(3, size=2_000 + NEW_ROWS)
-    strong, weak = (np.where(rng.random(len(y)) < hit, y, rng.integers(3, size=len(y))) for hit in (0.85, 0.4))
+    strong, weak = (
+        np.where(rng.random(len(y)) < hit, y, rng.integers(3, size=len(y))) for hit in (0.85, 0.4)
+    )
     tables = (
         pd.DataFrame({"strong": strong} | {f"weak {j}": weak for j in range(copies)}, dtype="category")
         for copies in (8, 1)
@@ -139,9 +146,13 @@ def main():
     lines = []
     for case in CASES:
         untidy, tidy = np.mean([case(np.random.default_rng(seed)) for seed in range(DRAWS)], axis=0)
-        lines.append([case.__name__.replace("_", " "), f"{untidy:.3f}", f"{tidy:.3f}", f"{untidy / tidy:.3f}"])
+        lines.append(
+            [case.__name__.replace("_", " "), f"{untidy:.3f}", f"{tidy:.3f}", f"{untidy / tidy:.3f}"]
+        )
     print_table(["table", "log loss", "of its twin", "ratio"], lines)
-    print("Given a telling gap, the stated rate is {:.1%} and the true one {:.1%}.".format(*rate_given_a_gap()))
+    print(
+        "Given a telling gap, the stated rate is {:.1%} and the true one {:.1%}.".format(*rate_given_a_gap())
+    )
     ratio, sure, wrong, n_sets = five_rows_per_class()
     print(
         f"With 5 rows per class, on {n_sets} sets: {ratio:.3f} times logistic regression's log loss; "

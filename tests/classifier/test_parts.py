@@ -12,6 +12,7 @@ from support import assert_close, blobs
 
 import discrimen as dn
 from discrimen.classifier.combinations import Average, Sum, Transformed
+from discrimen.classifier.directions import Directions
 from discrimen.classifier.frequencies import Frequencies, GapFrequencies
 from discrimen.classifier.gaussians import Gaussians
 from discrimen.classifier.hedged import Hedged
@@ -59,6 +60,7 @@ LIMITS = Limits(
 )
 OFFSETS = np.array([0.2, 0.0, -0.1])
 POINTS, COEFFICIENTS = np.array([[0.5, 0.0, 0], [-1, 1, 1], [0, -2, 1]]), np.eye(3) - 0.3
+SLANTS = np.random.default_rng(0).normal(size=(3, 2, 2)) / 3
 AXES = Axes(
     np.array([0, 2]),
     np.tile([-20.0, 0, 20], (2, 1)),
@@ -109,6 +111,12 @@ EXAMPLES = {
     Hedged: (
         Hedged(QDA.scorer, 0.1, TRAINED_UNDER),
         np.log(0.9 * posterior(normal(X)) / TRAINED_UNDER + 0.1),
+    ),
+    Directions: (
+        Directions(np.array([0, 2]), np.ones(2), SLANTS, POINTS[:, :2]),
+        np.column_stack(
+            [(((X[:, [0, 2]] - 1) @ SLANTS[k].T - POINTS[k, :2]) ** 2).sum(axis=1) for k in range(3)]
+        ),
     ),
     Landmarks: (LANDMARKS, near_landmarks()),
     Pool: (

@@ -16,7 +16,7 @@ _GAP_WEIGHT = 0.7
 
 
 def fit_axes(numbers: Floats, categorical: Sequence[int], gaps: Sequence[int]) -> Axes:
-    """A number's coordinate is half its standard score, softly limited, and half a normal score of its rank."""
+    """A number's coordinate is the mean of its softly limited standard score and its rank's normal score."""
     columns, lines = [], []
     shares = 1 / (1 + np.exp(-np.linspace(-6, 6, _KNOTS) * np.abs(np.linspace(-1, 1, _KNOTS)) ** 0.3))
     for j, column in enumerate(numbers.T):

@@ -129,7 +129,7 @@ class Family:
 
 
 def on_offer(standardised: Standardised) -> dict[float, Floats]:
-    """The shrinkages for each pooling. Light ones need many rows, and a class's own covariance needs three."""
+    """The shrinkages for each pooling. Light ones need many rows, and a covariance of its own three."""
     own, offers = standardised.moments.weight - 1, {}
     for pooling in (
         (1.0,) if standardised.moments.form == "pooled" or not standardised.kept.size else _POOLINGS
@@ -170,7 +170,9 @@ def _complete_products(
     )
 
 
-def _shared_products(rows: JudgedRows, _: slice, vectors: Floats, variances: Floats) -> tuple[Floats, ...]:
+def _shared_products(
+    rows: JudgedRows, block: slice, vectors: Floats, variances: Floats
+) -> tuple[Floats, ...]:
     """The same for one covariance, where the squares can be multiplied out for all classes at once."""
     errors, points, means = (x @ vectors[0] for x in (rows.errors, rows.coordinates, rows.standardised.means))
     inverse, own = 1 / variances[0, :, 0], rows.own[:, None] > 0

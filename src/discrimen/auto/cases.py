@@ -44,9 +44,12 @@ class Cases:
     def of(cls, sample: Sample, class_weight: Floats) -> "Cases":
         rows, weights = sample.rows, sample.rows.frequencies
         patterns = _fingerprints(rows)
-        _, first, copy_of = np.unique(patterns + rows.labels.codes.astype(np.uint64), True, True)
+        _, first, copy_of = np.unique(
+            patterns + rows.labels.codes.astype(np.uint64), return_index=True, return_inverse=True
+        )
         order = np.argsort(first)
-        first, merged = first[order], np.bincount(copy_of, weights)[order]
+        first = first[order]
+        merged: Floats = np.bincount(copy_of, weights)[order].astype(np.float64)
         distinct = rows.take(first)
         are_counts = bool(np.ptp(merged) and not (merged % 1).any() and _coincide(distinct, patterns[first]))
         if rows.groups is not None and len(first) < len(rows) and are_counts:
@@ -97,7 +100,7 @@ class Cases:
         if self.folds is not None:
             cells = self.codes * _FOLDS + self.folds
             leaving = np.bincount(cells, weights)[cells]
-        return np.greater(np.bincount(self.codes, weights)[self.codes], leaving * (1 + 1e-9))
+        return leaving * (1 + 1e-9) < np.bincount(self.codes, weights)[self.codes]
 
     def held_out(self, n_rows: int) -> HeldOutCases:
         chosen = self.evenly(n_rows)
@@ -111,7 +114,7 @@ class Cases:
 
     @cached_property
     def _design_effect(self) -> float:
-        """How many rows are worth one case, by how much more the labels agree within groups than by chance."""
+        """How many rows are worth one case, by how far the labels agree within groups beyond chance."""
         if self.rows.groups is None:
             return 1.0
         groups, n_rows = self.rows.groups.codes, len(self.rows)
@@ -131,7 +134,7 @@ def _fingerprints(rows: Rows) -> NDArray[np.uint64]:
 
 
 def _coincide(distinct: Rows, patterns: NDArray[np.uint64]) -> bool:
-    """Whether independent cases would often be equal: in different classes they are, or by chance could be."""
+    """Whether independent cases would often be equal: across classes they are, or by chance could be."""
     if len(np.unique(patterns)) < 0.9 * len(patterns):
         return True
     expected_twins = float(len(distinct))

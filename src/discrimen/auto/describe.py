@@ -30,6 +30,8 @@ def describe_gaussians(search: GaussianSearch) -> Iterator[str]:
     yield from (f"Weight {weight:.0%}: {_describe(candidate)}." for candidate, weight in chosen)
     if any(candidate.temperature < 0.5 for candidate, _ in chosen):
         yield "Softening keeps the probabilities honest where many features repeat the same evidence."
+    if search.must_share:
+        yield "The classes have too few rows for a covariance each, so they share one."
     if search.is_transformed:
         yield "Numeric columns are first made less skewed (Yeo-Johnson), which predicted better."
 

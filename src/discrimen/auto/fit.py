@@ -9,6 +9,7 @@ from discrimen.auto.axes import fit_axes
 from discrimen.auto.cases import Cases, HeldOutCases
 from discrimen.auto.cleaning import JUDGED_ROWS, Cleaned
 from discrimen.auto.describe import describe_evidence, describe_gaussians, describe_rows
+from discrimen.auto.directions import with_directions
 from discrimen.auto.evidence import Evidence, gap_evidence, level_evidence
 from discrimen.auto.gaussians import GaussianSearch, held_out_rows, search_gaussians
 from discrimen.auto.landmarks import with_landmarks
@@ -65,7 +66,10 @@ def fit_automatic(
         level_evidence(j, cells.categories[j].codes, cleaned.level_counts[j], cases, held)
         for j in cleaned.used_categories
     ]
-    base = _add_up(gaussians.evidence, [*levels, *gaps.values()], cases, held)
+    numeric = gaussians.evidence
+    if gaussians.must_share:
+        numeric = with_directions(numeric, gaussians.reference, cases, held)
+    base = _add_up(numeric, [*levels, *gaps.values()], cases, held)
     scorer, n_landmarks = base.scorer, 0
     if flexible:
         axes = fit_axes(

@@ -35,6 +35,7 @@ class GaussianSearch(NamedTuple):
     ranking: Ranking
     kept: Indices  # the numeric columns that it uses
     is_transformed: bool
+    must_share: bool  # the classes are too many for a covariance each
     reference: Densities  # of untransformed columns for typicality, since a transform pulls far values in
     reference_ranking: Ranking
 
@@ -71,7 +72,7 @@ def search_gaussians(
     unbent, on = (ranking, best) if best.power is None else (plain.ranked(plain.screened.held, 1), plain)
     reference = next(unbent.densities(on.standardised, 1))
     return GaussianSearch(
-        evidence, ranking, best.standardised.kept, best.power is not None, reference, unbent
+        evidence, ranking, best.standardised.kept, best.power is not None, form == "pooled", reference, unbent
     )
 
 

@@ -152,7 +152,9 @@ def gap_blocks(missing: Mask, precisions: Floats, which: Indices) -> Iterator[Ga
             if count == 1:
                 yield block._replace(covariances=1 / precisions.ravel()[block.pairs(which[rows], p)])
                 continue
-            _, first, pattern = np.unique(multiples[block.columns].sum(axis=1) + which[rows], True, True)
+            _, first, pattern = np.unique(
+                multiples[block.columns].sum(axis=1) + which[rows], return_index=True, return_inverse=True
+            )
             pairs = block._replace(columns=block.columns[first]).pairs(which[rows[first]], p)
             yield block._replace(covariances=np.linalg.inv(precisions.ravel()[pairs])[pattern])
 

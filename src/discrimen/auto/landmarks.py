@@ -39,7 +39,8 @@ _WORTH_TRYING = 0.5
 _WORTH_KEEPING = 1.5
 _SLIGHT_GAIN = 0.003
 _LARGE_GAIN = 0.04
-# The Newton step leans on held-out scores and gives all classes one curvature, so it needs many errors and few classes.
+# The Newton step leans on held-out scores and gives all classes one curvature. So it needs many errors, and
+# few classes.
 _NEWTON_LOSS = 100
 _NEWTON_CLASSES = 7
 

@@ -100,7 +100,7 @@ def empty_in_a_class(cells: Cells, cases: Cases, features: Features) -> Mask:
             found[j] = found_one
     for classes, columns in list(lacking.items())[:5]:
         warn(
-            f"Column {listing(columns)} is empty throughout class {classes}, so it is left out: its gaps would "
-            "give that class away. To use it, measure it in every class."
+            f"Column {listing(columns)} is empty throughout class {classes}, so it is left out: its gaps "
+            "would give that class away. To use it, measure it in every class."
         )
     return found

@@ -56,7 +56,7 @@ class Ridge:
             for rows in (members[block] for block in row_blocks(len(members), _BLOCK_CELLS // n_terms)):
                 terms = np.ones((len(rows), n_terms))
                 np.subtract(metric.similarities(coordinates[rows], points), self._centre, out=terms[:, :-1])
-                _, here, there = np.intersect1d(rows, held.positions, True, True)
+                _, here, there = np.intersect1d(rows, held.positions, assume_unique=True, return_indices=True)
                 self._terms[there] = terms[here]
                 terms *= roots[rows]
                 self._grams[fold] += terms.T @ terms

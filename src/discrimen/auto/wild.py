@@ -91,8 +91,8 @@ def warn_of_codes(found: Sequence[Wild], features: Features) -> None:
             f"{value:.12g}",
         )
         warn(
-            f"Column {columns} holds {text}, far from its other values, so the model does without those cells. "
-            "If it is a code for a missing value, ",
+            f"Column {columns} holds {text}, far from its other values, so the model does without those "
+            "cells. If it is a code for a missing value, ",
             Option("missing", text, python="replace it with NaN"),
             " makes that plain; if it is a typo, correct it.",
         )

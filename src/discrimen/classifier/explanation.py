@@ -64,13 +64,14 @@ def explain(classifier: Classifier, cells: Cells, first: Any, second: Any) -> Ex
         )
     rows = cells.numbers.astype(np.float64)
     check_cells(rows, range(len(rows)), cells.allow_gaps)
+    split: tuple[Floats, Floats]
     if (densities := classifier.scorer.densities_alone) is None:
-        constant, parts = np.zeros(len(rows)), _shapley_values(classifier, cells, a, b)
+        split = np.zeros(len(rows)), _shapley_values(classifier, cells, a, b)
     else:
-        constant, parts = split_log_ratio(densities, rows, a, b)
+        split = split_log_ratio(densities, rows, a, b)
     prior = float(classifier.log_priors[a] - classifier.log_priors[b])
     return Explanation(
-        (first, second), classifier.features.names + classifier.features.categorical, prior, constant, parts
+        (first, second), classifier.features.names + classifier.features.categorical, prior, *split
     )
 
 

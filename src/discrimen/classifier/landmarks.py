@@ -89,7 +89,7 @@ class Metric(NamedTuple):
 
 
 def link_terms(sums: Floats, training_priors: Floats) -> Floats:
-    """(2, n_rows, n_classes) the two shapes that the link mixes: s, which estimates P − π, and a soft log P/π."""
+    """(2, n_rows, n_classes) what the link mixes: s, which estimates P − π, and a soft log P/π."""
     estimate = sums + training_priors
     return np.array([sums, np.log((estimate + np.hypot(estimate, KNEE)) / (2 * training_priors))])
 

@@ -21,7 +21,7 @@ FADING = 2
 
 @dataclass(frozen=True)
 class Pool(Scorer):
-    """w₁·log P_base + w₂·log P_flexible + offsets, giving way to the base alone as a row's columns go missing."""
+    """w₁·log P_base + w₂·log P_flexible + offsets, giving way to the base as a row's columns go missing."""
 
     base: Scorer
     flexible: Scorer

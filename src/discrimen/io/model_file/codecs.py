@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from discrimen.classifier.combinations import Average, Sum, Transformed
+from discrimen.classifier.directions import Directions
 from discrimen.classifier.frequencies import Frequencies, GapFrequencies
 from discrimen.classifier.gaussians import Gaussians
 from discrimen.classifier.hedged import Hedged
@@ -97,6 +98,16 @@ def _pool(entry: Entry) -> Pool:
     )
 
 
+def _directions(entry: Entry) -> Directions:
+    columns, positions = (
+        entry.columns("columns", entry.features.n_numeric),
+        entry.array("positions", entry.n_classes, None),
+    )
+    require(columns.size and positions.size, "its directions are empty")
+    directions = entry.array("directions", *positions.shape, len(columns))
+    return Directions(columns, entry.array("centre", len(columns)), directions, positions)
+
+
 def _axes(entry: Entry) -> Axes:
     numeric = entry.columns("numeric", entry.features.n_numeric)
     knots = entry.array("knots", len(numeric), None)
@@ -144,6 +155,7 @@ CODECS: dict[str, tuple[type, Callable[[Entry], Any]]] = GAUSSIAN_CODECS | {
     "limits": (Limits, _limits),
     "hedged": (Hedged, _hedged),
     "pool": (Pool, _pool),
+    "directions": (Directions, _directions),
     "axes": (Axes, _axes),
     "landmarks": (Landmarks, _landmarks),
 }

@@ -1,0 +1,46 @@
+"""What a class's own spread adds to a shared covariance, for classes with far fewer rows than columns.
+
+To first order, a covariance Σ + ε·S_k raises the score by ½ε·uᵀΣ⁻¹S_kΣ⁻¹u, with u = x − μ_k. That is a sum
+of as many squares as S_k has rank, so no class needs a p × p matrix.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from discrimen.classifier.parts import Scorer
+from discrimen.classifier.pool import FADING
+from discrimen.data.arrays import Floats, Indices, block_rows
+from discrimen.data.cells import Cells
+from discrimen.data.features import Features
+from discrimen.gaussian.density.quadratic import squares
+from discrimen.kernels.threads import row_blocks
+
+
+@dataclass(frozen=True)
+class Directions(Scorer):
+    """‖B_k(x − centre) − b_k‖². A gap is put at the centre, and the score fades with the share of gaps."""
+
+    columns: Indices  # (p,)
+    centre: Floats  # (p,)
+    directions: Floats  # (n_classes, rank, p) B
+    positions: Floats  # (n_classes, rank) b
+
+    def log_likelihoods(self, cells: Cells) -> Floats:
+        offsets = cells.numbers[:, self.columns] - self.centre
+        known = ~np.isnan(offsets)
+        offsets[~known] = 0
+        result, flat = (
+            np.empty((len(offsets), len(self.positions))),
+            self.directions.reshape(-1, len(self.centre)),
+        )
+        for block in row_blocks(len(offsets), 4 * block_rows(len(flat))):
+            result[block] = squares(
+                (offsets[block] @ flat.T).reshape(-1, *self.positions.shape) - self.positions
+            )
+        faded: Floats = result * known.mean(axis=1, keepdims=True) ** FADING
+        return faded
+
+    def describe(self, features: Features) -> Iterator[str]:
+        yield f"Each class's own spread, along {self.positions.shape[1]} directions"
