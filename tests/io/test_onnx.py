@@ -125,6 +125,15 @@ def test_a_model_with_no_useful_column(check):
     check(Auto().fit(np.ones((9, 2)), [0, 0, 1, 1, 1, 1, 2, 2, 2]), np.eye(2))
 
 
+def test_a_selection_takes_every_column_of_the_fit(check, path):
+    X, y = blobs()
+    X = np.c_[np.random.default_rng(1).normal(size=len(X)), X]
+    model = LDA(select="stepwise").fit(X, y)
+    X[:, 0] = np.nan
+    check(model, X)
+    assert json.loads(onnx.load(path).metadata_props[0].value)[:2] == [None, "x1"]
+
+
 def test_ties_go_to_the_first(run):
     model = dn.Model.from_parameters([[-1], [1]], [[1]], classes=["a", "b"])
     loss = {"first": {"a": 0.1 + 0.2, "b": 0.1 + 0.2}, "second": {"a": 0.3, "b": 0.3}}
@@ -190,9 +199,13 @@ def test_the_interface_and_metadata(run, path):
 
 def test_refusals_leave_no_file(path, monkeypatch):
     X, y = blobs(n_features=20)
-    frame = pd.DataFrame({"mass": X[:, 0], "island": np.array(["a", "b", "c"])[y]})
-    with pytest.raises(dn.InputError, match="categorical 'island'"):
+    frame = pd.DataFrame({"mass": X[:, 0], "island": np.array(["a", "b", "c"])[y[::-1]]})
+    with pytest.raises(dn.InputError, match=r"categorical 'island'. Use inputs='columns'"):
         Auto().fit(frame, y).export_onnx(path, inputs="matrix")
+    with pytest.raises(dn.InputError, match="no inputs 'rows'"):
+        LDA().fit(X, y).export_onnx(path, inputs="rows")
+    with pytest.raises(dn.InputError, match=r"'amount'.*Give a number"):
+        LDA().fit(X, y).export_onnx(path, {"pay": {0: 0, 1: "amount", 2: 1}})
     monkeypatch.setattr(graph, "_MOST_BYTES", 8000)
     with pytest.raises(dn.InputError, match="2 GB"):
         QDA().fit(X, y).export_onnx(path)

@@ -9,9 +9,7 @@ from discrimen.data.coded import MISSING
 from discrimen.data.features import Features
 from discrimen.data.labels import find_labels, label_text
 from discrimen.io.onnx.control import redo_incomplete
-from discrimen.io.onnx.graph import Tensor, side_by_side
-
-ML_DOMAIN = "ai.onnx.ml"
+from discrimen.io.onnx.graph import ML_DOMAIN, Tensor, side_by_side
 
 
 class Category(NamedTuple):
@@ -68,7 +66,7 @@ def read_matrix(matrix: Tensor, features: Features, allow_gaps: bool = False) ->
 def read_columns(columns: Sequence[Tensor], features: Features) -> GraphCells:
     """From one (n_rows, 1) tensor for each of the model's columns."""
     numeric, texts = columns[: features.n_numeric], columns[features.n_numeric :]
-    numbers = side_by_side(numeric).as_floats() if numeric else texts[0].zeros(1)
+    numbers = side_by_side([column.as_floats() for column in numeric]) if numeric else texts[0].zeros(1)
     return GraphCells.of(numbers, len(numeric), list(map(_category, texts, features.levels)), True)
 
 

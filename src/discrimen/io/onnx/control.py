@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from onnx import TensorProto
+from onnx import GraphProto, TensorProto, helper
 
 from discrimen.io.onnx.graph import Tensor
 
@@ -44,3 +44,17 @@ def redo_incomplete(results: Tensor, rows: Tensor, work: Callable[[Tensor], Tens
 
     some, none = graph.body(redone, [], [_FLOAT]), graph.body(lambda: [results], [], [_FLOAT])
     return graph.control("If", [positions.length() > 0], 1, then_branch=some, else_branch=none)[0]
+
+
+def as_branches(results: Sequence[Tensor], kinds: Sequence[int]) -> dict[str, GraphProto]:
+    """For an If: the whole graph of `results`, which have these element types, and a branch of empty ones."""
+    graph = results[0].graph
+    outputs = [helper.make_tensor_value_info(r.name, kind, None) for r, kind in zip(results, kinds, strict=True)]
+    empty = [
+        helper.make_node("Constant", [], [result.name], value=helper.make_tensor("", kind, [0], []))
+        for result, kind in zip(results, kinds, strict=True)
+    ]
+    return {
+        "then_branch": helper.make_graph(graph.nodes, "discrimen", [], outputs, list(graph.constants.values())),
+        "else_branch": helper.make_graph(empty, "never", [], outputs),
+    }

@@ -109,7 +109,9 @@ def _power(part: PowerTransform, cells: GraphCells) -> GraphCells:
     standard = (cells.numbers - part.centre) / part.scale
     sign = standard.apply("Sign")
     power = sign * (part.exponent - 1) + 1.0
-    bent = sign * (power * standard.apply("Abs").log1p()).expm1() / power
+    # An overflow must not end as NaN, which is a gap.
+    size = standard.apply("Abs").apply("Min", np.finfo(np.float64).max)
+    bent = sign * (power * size.log1p()).expm1() / power
     # Runtimes differ on what Clip does with NaN.
     return cells._replace(numbers=standard.is_number().choose(bent.apply("Clip", -1e300, 1e300), np.nan))
 

@@ -13,7 +13,8 @@ from onnx import TensorProto, helper, numpy_helper
 
 from discrimen.errors import InputError, Option
 
-OPSET = 17
+ML_DOMAIN = "ai.onnx.ml"
+OPSETS = {"": 17, ML_DOMAIN: 2}
 # From this opset on, every reduction takes its axes as an input.
 _AXES_AS_INPUT = 18
 # Protobuf cannot hold a message of 2 GiB. The margin is for the framing of each part.
@@ -26,7 +27,7 @@ class Graph:
     The names that it makes up all start with `prefix`.
     """
 
-    def __init__(self, prefix: str, opset: int = OPSET) -> None:
+    def __init__(self, prefix: str, opset: int = OPSETS[""]) -> None:
         self.opset = opset
         self.nodes: list[onnx.NodeProto] = []
         self.constants: dict[str, onnx.TensorProto] = {}
@@ -120,7 +121,7 @@ class Tensor:
         return self._arithmetic("Sub", other)
 
     def __rsub__(self, other: Any) -> "Tensor":
-        return -self + other
+        return (-self)._arithmetic("Add", other)
 
     def __neg__(self) -> "Tensor":
         return self.apply("Neg")

@@ -63,7 +63,7 @@ def _normal(law: NormalLaw, squared: Tensor, n_seen: Tensor, n_kept: int) -> Ten
     sizes = np.maximum(np.arange(n_kept + 1), 1)[:, None]
     shapes: list[Floats] = list(np.broadcast_arrays((freedom - sizes + 1) / 2, sizes / 2))
     a, b, log_beta = map(n_seen.as_integers().without_axis(1).pick_from, (*shapes, betaln(*shapes)))
-    ratio = statistic / freedom
+    ratio = statistic / freedom.astype(np.float64)
     # The fraction converges fast only on the far side of the mean, so the near side takes its complement.
     is_far = ratio * (a + 1.0) > b + 1.0
     inverse = ratio.apply("Reciprocal")

@@ -16,12 +16,11 @@ from discrimen.data.features import Features
 from discrimen.errors import InputError, Option, listing
 from discrimen.io.atomic import atomic_write
 from discrimen.io.onnx.answers import Answers, portable
-from discrimen.io.onnx.cells import ML_DOMAIN, read_columns, read_matrix
-from discrimen.io.onnx.graph import OPSET, Graph, Tensor
+from discrimen.io.onnx.cells import read_columns, read_matrix
+from discrimen.io.onnx.graph import OPSETS, Graph, Tensor
 from discrimen.io.onnx.typicality import typicality_nodes
 
 _IR_VERSION = 8
-_OPSETS = {"": OPSET, ML_DOMAIN: 2}
 # ONNX has one namespace for inputs and outputs, in which the empty name means "absent".
 _RESERVED = ("label", "probabilities", "action", "typicality", "")
 
@@ -125,7 +124,7 @@ def _model(
     inputs, outputs = ([port.declared() for port in ports] for ports in (takes, gives))
     model = helper.make_model(
         helper.make_graph(graph.nodes, "discrimen", inputs, outputs, list(graph.constants.values())),
-        opset_imports=[helper.make_opsetid(domain, _OPSETS[domain]) for domain in sorted(graph.domains)],
+        opset_imports=[helper.make_opsetid(domain, OPSETS[domain]) for domain in sorted(graph.domains)],
         ir_version=_IR_VERSION,
         producer_name="discrimen",
     )

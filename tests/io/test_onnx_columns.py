@@ -1,0 +1,198 @@
+"""Exported models with one input per column: gaps, categories, names and typicality."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import onnx
+import onnxruntime
+import pandas as pd
+import pytest
+from scipy import stats
+from sklearn.base import clone
+from support import ROOT, assert_close, blobs
+
+import discrimen as dn
+from discrimen.gaussian.density.typicality import NormalLaw
+from discrimen.io.onnx import control
+
+LDA, QDA, Auto = dn.LinearDiscriminantAnalysis, dn.QuadraticDiscriminantAnalysis, dn.AutoDiscriminant
+
+pytestmark = pytest.mark.filterwarnings("ignore::discrimen.DiscrimenWarning")
+
+
+@pytest.fixture
+def serve(tmp_path):
+    def export(model, **options):
+        path = tmp_path / "model.onnx"
+        model.export_onnx(path, **{"inputs": "columns", "typicality": True} | options)
+        onnx.checker.check_model(path, full_check=True)
+        settings = onnxruntime.SessionOptions()
+        settings.intra_op_num_threads = 1
+        return onnxruntime.InferenceSession(path, settings)
+
+    return export
+
+
+def metadata(session):
+    return {key: json.loads(text) for key, text in session.get_modelmeta().custom_metadata_map.items()}
+
+
+def run(session, rows):
+    frame = rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(rows).add_prefix("x")
+    feed = {
+        port.name: frame[[name]].fillna("").to_numpy(object) if "string" in port.type else frame[[name]].to_numpy()
+        for port, name in zip(session.get_inputs(), metadata(session)["features"], strict=True)
+    }
+    return session.run(None, feed)
+
+
+def assert_agrees(session, model, rows, tolerance=1e-9):
+    _, probabilities, typicality = run(session, rows)
+    assert_close(probabilities, model.predict_proba(rows), tolerance)
+    np.testing.assert_allclose(typicality, model.typicality(rows), rtol=100 * tolerance, atol=1e-290)
+
+
+def with_gaps(X):
+    """From complete rows to empty ones."""
+    hidden = np.random.default_rng(0).random(X.shape) < np.linspace(-0.2, 1.1, len(X))[:, None]
+    return X.mask(hidden) if isinstance(X, pd.DataFrame) else np.where(hidden, np.nan, X)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "n_features"),
+    [
+        (LDA(), 1),
+        (LDA(), 6),
+        (LDA(diagonal=True), 6),
+        (LDA(rank=1), 6),
+        (LDA(predictive=True), 6),
+        (LDA(select="stepwise"), 12),
+        (QDA(priors=[0, 0.5, 0.5]), 6),
+        (QDA(diagonal=True), 6),
+        (QDA(predictive=True), 6),
+        (Auto(), 6),
+    ],
+    ids=repr,
+)
+def test_gaps_are_integrated_out(serve, monkeypatch, estimator, n_features):
+    monkeypatch.setattr(control, "_BLOCK_CELLS", 700)
+    X, y = blobs(100, n_features)
+    X = np.c_[np.ones(100), X * np.logspace(-40, 40, n_features)]
+    model = clone(estimator).fit(X, y).model_
+    session = serve(model)
+    for rows in with_gaps(np.r_[X, 4 * X[:20]]), X, X[:1] * np.nan:
+        assert_agrees(session, model, rows)
+    assert [len(output) for output in run(session, X[:0])] == [0, 0, 0]
+    rows = with_gaps(X)
+    rows[::2, model._classifier.features.positions[-1]] = np.inf
+    _, probabilities, typicality = run(session, rows)
+    assert np.isnan(probabilities[::2]).all() and np.isnan(typicality[::2]).all()
+    assert_close(probabilities[1::2], model.predict_proba(rows[1::2]))
+
+
+@pytest.mark.parametrize("kind", [LDA, QDA])
+def test_gaps_beside_nearly_collinear_columns(serve, kind):
+    X, y = blobs(300, 8)
+    X = X[:, :1] + np.c_[np.zeros(300), X[:, 1:] * np.logspace(-5, -1, 7)] + 1e3
+    assert np.linalg.cond(np.cov(X.T)) > 1e10
+    model = kind().fit(X, y).model_
+    assert len(model._classifier.yardstick.densities.kept) == 8
+    assert_agrees(serve(model), model, with_gaps(X), 1e-7)
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("tests/fixtures/format-1/*.model")), ids=lambda p: p.stem)
+def test_models_of_format_1(serve, path):
+    model, rng = dn.load(path), np.random.default_rng(0)
+    features, means = model._classifier.features, model._classifier.yardstick.densities.means
+    numbers = rng.dirichlet(np.ones(len(means)), 20) @ means + 0.1 * rng.normal(size=(20, means.shape[1]))
+    rows = pd.DataFrame(numbers, columns=features.names)
+    for name, levels in zip(features.categorical, features.levels, strict=True):
+        rows[name] = rng.choice([*levels, "unseen"], 20)
+    assert_agrees(serve(model), model, with_gaps(rows))
+
+
+def test_gaps_in_wide_models(serve):
+    X, y = blobs(24, 300, spread=0.1)
+    for kind in LDA, QDA:
+        model = kind(shrinkage=0.3).fit(X[:15], y[:15]).model_
+        assert "LowRankFactor" in repr(type(model._classifier.yardstick.densities.factors[0]))
+        assert_agrees(serve(model), model, with_gaps(X))
+
+
+def test_an_untidy_table(serve):
+    rng = np.random.default_rng(0)
+    a, b, c = rng.normal(size=(3, 600))
+    kind = rng.choice(["p", "q", "r", "rare"], 600, p=[0.4, 0.3, 0.28, 0.02])
+    y = (a * b > 0) ^ (kind == "p") & (rng.random(600) < 0.9)
+    table = pd.DataFrame({"a": a, "kind": kind, "b": b, "c": np.exp(c)})
+    table.loc[rng.random(600) < np.where(y, 0.3, 0.03), "c"] = -999
+    table.loc[rng.random(600) < np.where(y, 0.03, 0.3), "kind"] = None
+    model = Auto().fit(table, y).model_
+    scorer = repr(model._classifier.scorer)
+    assert all(part in scorer for part in ("Landmarks", "GapFrequencies(column=2", "codes=array([-999."))
+    rows = with_gaps(table[:200])
+    rows.loc[::5, "kind"], rows.loc[::7, "c"], rows.loc[::11, "a"] = "unseen", 1e9, -1e200
+    session = serve(model, inputs=None)
+    assert_agrees(session, model, rows)
+    assert metadata(session)["levels"] == [["p", "q", "r", "rare"]]
+
+
+def test_levels_match_as_in_the_library(serve):
+    y = np.arange(90) % 3
+    noisy = np.where(np.arange(90) % 7, y, 0)
+    table = pd.DataFrame(
+        {"word": np.array(["é", "NA", "01"])[noisy], "flag": noisy == 1, "code": pd.Categorical(noisy * 1.0)}
+    )
+    model = Auto().fit(table, y).model_
+    rows = pd.DataFrame(
+        {
+            "word": ["é", "e\u0301", "É", "NA", "na", "01", "1", " é", None],
+            "flag": ["true", "True", "TRUE", "false", "False", "FALSE", "1", "tRUE", None],
+            "code": ["0", "1", "2", "1.0", "01", "3", "2", "2", None],
+        }
+    )
+    assert_agrees(serve(model), model, rows)
+
+
+def test_any_name_can_be_a_column(serve):
+    names = ["label", "label_", "probabilities", "typicality", "", "_0", "__1", "X", "a b/ü:\n", "rows"]
+    X, y = blobs(n_features=len(names))
+    table = pd.DataFrame(X, columns=names)
+    model = LDA().fit(table, y).model_
+    session = serve(model)
+    assert_agrees(session, model, with_gaps(table))
+    expected = ["label__", "label_", "probabilities_", "typicality_", "_", *names[5:]]
+    assert [port.name for port in session.get_inputs()] == metadata(session)["inputs"] == expected
+    assert [port.name for port in session.get_outputs()] == ["label", "probabilities", "typicality"]
+
+
+def test_float32_is_only_the_input(serve):
+    X, y = blobs()
+    model, rows = QDA().fit(X, y).model_, with_gaps(X).astype(np.float32)
+    assert_close(run(serve(model, float32=True), rows)[1], model.predict_proba(rows.astype(float)))
+    _, probabilities, typicality = serve(model, inputs="matrix", float32=True).run(None, {"X": rows})
+    complete = ~np.isnan(rows).any(axis=1)
+    assert_close(probabilities[complete], model.predict_proba(rows[complete].astype(float)))
+    assert np.isnan(typicality).tolist() == (~complete).tolist()
+
+
+@pytest.mark.parametrize("n_features", [1, 2, 7, 900])
+@pytest.mark.parametrize("spare", [0.5, 30, 1e4, 1e12, None])
+def test_the_normal_law_far_into_its_tail(serve, n_features, spare):
+    model = dn.Model.from_parameters(np.zeros((2, 1)), [[1]])._classifier
+    densities = LDA(diagonal=True).fit(*blobs(9, n_features, 2))._classifier.yardstick.densities
+    densities = replace(densities, means=0 * densities.means)
+    freedom = None if spare is None else n_features - 1 + spare
+    law = NormalLaw(np.ones(2), freedom and np.full(2, freedom))
+    yardstick, features = replace(model.yardstick, densities=densities, law=law), model.features
+    scorer, features = replace(model.scorer, densities=densities), replace(features, n_numeric=n_features)
+    model = dn.Model(replace(model, yardstick=yardstick, scorer=scorer, features=features))
+    squared = n_features * np.r_[0, np.logspace(-9, 3, 40), np.linspace(0.5, 4, 200)]
+    rows = np.sqrt(squared[:, None] / n_features) / densities.factors[0].whitener
+    if spare is None:
+        expected = stats.chi2.sf(squared, n_features)
+    else:
+        expected = stats.beta.sf(squared / (freedom + squared), n_features / 2, spare / 2)
+    found = serve(model, inputs="matrix").run(["typicality"], {"X": rows})[0]
+    np.testing.assert_allclose(found, expected, rtol=1e-8, atol=1e-250)
