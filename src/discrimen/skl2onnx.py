@@ -127,7 +127,8 @@ def _read(graph: Graph, model: Any, variables: list[Any]) -> GraphCells:
         faulty = [
             name
             for name in names
-            if name not in given or isinstance(given[name].type, StringTensorType) != (name not in features.names)
+            if name not in given
+            or isinstance(given[name].type, StringTensorType) != (name not in features.names)
         ]
         if faulty:
             raise InputError(
@@ -186,5 +187,8 @@ _watch(FeatureUnion, lambda union: union.transformer_list)
 _watch(ColumnTransformer, lambda columns: columns.transformers_)
 _own_pipeline_converter = get_converter("SklearnPipeline")
 register_converter(
-    "SklearnPipeline", _convert_pipeline, overwrite=True, options=_own_pipeline_converter.get_allowed_options()
+    "SklearnPipeline",
+    _convert_pipeline,
+    overwrite=True,
+    options=_own_pipeline_converter.get_allowed_options(),
 )

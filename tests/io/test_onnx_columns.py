@@ -41,7 +41,9 @@ def metadata(session):
 def run(session, rows):
     frame = rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(rows).add_prefix("x")
     feed = {
-        port.name: frame[[name]].fillna("").to_numpy(object) if "string" in port.type else frame[[name]].to_numpy()
+        port.name: frame[[name]].fillna("").to_numpy(object)
+        if "string" in port.type
+        else frame[[name]].to_numpy()
         for port, name in zip(session.get_inputs(), metadata(session)["features"], strict=True)
     }
     return session.run(None, feed)

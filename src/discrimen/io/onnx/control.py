@@ -49,12 +49,16 @@ def redo_incomplete(results: Tensor, rows: Tensor, work: Callable[[Tensor], Tens
 def as_branches(results: Sequence[Tensor], kinds: Sequence[int]) -> dict[str, GraphProto]:
     """For an If: the whole graph of `results`, which have these element types, and a branch of empty ones."""
     graph = results[0].graph
-    outputs = [helper.make_tensor_value_info(r.name, kind, None) for r, kind in zip(results, kinds, strict=True)]
+    outputs = [
+        helper.make_tensor_value_info(r.name, kind, None) for r, kind in zip(results, kinds, strict=True)
+    ]
     empty = [
         helper.make_node("Constant", [], [result.name], value=helper.make_tensor("", kind, [0], []))
         for result, kind in zip(results, kinds, strict=True)
     ]
     return {
-        "then_branch": helper.make_graph(graph.nodes, "discrimen", [], outputs, list(graph.constants.values())),
+        "then_branch": helper.make_graph(
+            graph.nodes, "discrimen", [], outputs, list(graph.constants.values())
+        ),
         "else_branch": helper.make_graph(empty, "never", [], outputs),
     }

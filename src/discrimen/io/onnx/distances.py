@@ -79,7 +79,7 @@ def _whiten(factor: Factor, residuals: Tensor) -> Tensor:
 
 
 def _diagonal(factor: DiagonalFactor, residuals: Tensor, observed: Tensor) -> Marginal:
-    return Marginal(_lengths(_whiten(factor, residuals)), _log_variances(observed, 1 / factor.whitener))
+    return Marginal(_whiten(factor, residuals).lengths(), _log_variances(observed, 1 / factor.whitener))
 
 
 def _dense(factor: DenseFactor, residuals: Tensor, observed: Tensor) -> Marginal:
@@ -111,17 +111,13 @@ def _project_out(vectors: Tensor, n_directions: Tensor | int, log_determinant: T
 
     def remove_first(_: Tensor, vectors: Tensor, log_determinant: Tensor) -> list[Tensor]:
         first, rest = vectors.apply("Slice", [0], [1], [1]), vectors.apply("Slice", [1], [_TO_THE_END], [1])
-        pivot = _lengths(first)
+        pivot = first.lengths()
         pivot = pivot + pivot.equals(0.0).as_floats()
         shares = rest.apply("MatMul", first.without_axis(1).with_axis(2)) / pivot.with_axis(2)
         return [rest - shares.apply("MatMul", first), log_determinant + pivot.log()]
 
     rest, log_determinant = repeat(remove_first, n_directions, vectors, log_determinant)
-    return Marginal(_lengths(rest), log_determinant)
-
-
-def _lengths(vectors: Tensor) -> Tensor:
-    return vectors.squares(axis=2).without_axis(2)
+    return Marginal(rest.lengths(), log_determinant)
 
 
 def _log_variances(chosen: Tensor, deviations: Floats) -> Tensor:

@@ -10,6 +10,7 @@ import numpy as np
 
 from discrimen.classifier.classifier import Classifier
 from discrimen.classifier.combinations import Average, Sum, Transformed
+from discrimen.classifier.directions import Directions
 from discrimen.classifier.frequencies import Frequencies, GapFrequencies
 from discrimen.classifier.gaussians import Gaussians
 from discrimen.classifier.hedged import Hedged
@@ -53,6 +54,14 @@ def _gap_frequencies(part: GapFrequencies, cells: GraphCells) -> Tensor:
     return presence.as_floats().times(part.log_frequencies)
 
 
+def _directions(part: Directions, cells: GraphCells) -> Tensor:
+    offsets = cells.numbers.columns(part.columns) - part.centre
+    known, flat = offsets.is_number(), part.directions.reshape(-1, len(part.centre))
+    along = known.choose(offsets, 0.0).times(flat, transposed=True) - part.positions.ravel()
+    say = (known.as_floats().sum() / float(len(part.centre))).apply("Pow", float(FADING))
+    return along.apply("Reshape", [-1, *part.positions.shape]).lengths() * say
+
+
 def _sum(part: Sum, cells: GraphCells) -> Any:
     return reduce(add, (_emit(s, cells) * w for s, w in zip(part.scorers, part.weights, strict=True)))
 
@@ -76,7 +85,7 @@ def _hedged(part: Hedged, cells: GraphCells) -> Tensor:
 def _pool(part: Pool, cells: GraphCells) -> Tensor:
     base, flexible = _emit(part.base, cells), _emit(part.flexible, cells)
     first, second = _floored(base, part.training_priors), _floored(flexible, part.training_priors)
-    pooled = first * part.weights[0] + second * part.weights[1] + part.offsets
+    pooled: Tensor = first * part.weights[0] + second * part.weights[1] + part.offsets
     known = [cells.numbers.is_number()] if cells.n_numeric else []
     known += [category.is_known() for category in cells.categories]
     say = side_by_side(known).as_floats().times(part.column_shares[:, None]).apply("Pow", float(FADING))
@@ -120,6 +129,7 @@ EMITTERS: dict[type, Callable[..., Any]] = {
     Gaussians: _gaussians,
     Frequencies: _frequencies,
     GapFrequencies: _gap_frequencies,
+    Directions: _directions,
     Landmarks: landmark_scores,
     Sum: _sum,
     Average: _average,

@@ -184,8 +184,12 @@ class Tensor:
     def min(self) -> "Tensor":
         return self._reduce("ReduceMin", 1)
 
-    def squares(self, axis: int = 1) -> "Tensor":
-        return self._reduce("ReduceSumSquare", axis)
+    def squares(self) -> "Tensor":
+        return self._reduce("ReduceSumSquare", 1)
+
+    def lengths(self) -> "Tensor":
+        """(n_rows, m) the `squares` of each row's m vectors."""
+        return self._reduce("ReduceSumSquare", 2).without_axis(2)
 
     def argmax(self) -> "Tensor":
         """(n_rows,) the first position of each row's largest value."""

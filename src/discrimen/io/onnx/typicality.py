@@ -43,7 +43,8 @@ def _empirical(law: EmpiricalLaw, squared: Tensor, n_seen: Tensor) -> Tensor:
     statistic = (roots - law.level) * n_seen.apply("Sqrt")
     logs = interpolate(statistic, law.knots[None], law.log_chances[None])
     beyond = (statistic - law.knots[-1]).apply("Max", 0.0)
-    return ((statistic >= law.knots[0]) & (n_seen > 0.0)).choose((logs - beyond * law.rate).exp(), 1.0)
+    counts: Tensor = (statistic >= law.knots[0]) & (n_seen > 0.0)
+    return counts.choose((logs - beyond * law.rate).exp(), 1.0)
 
 
 def _with_rarity(rarity: Rarity, chances: Tensor, categories: tuple[Category, ...]) -> Tensor:
