@@ -29,10 +29,10 @@ from discrimen.kernels.threads import map_blocks, row_blocks, run_in_order, thre
 
 _FORMS = {"diagonal": DIAGONAL, "pooled": POOLED, "per_class": PER_CLASS}
 
-_PIECE_CELLS = 2**21
-_MOST_PIECE_ROWS = 2**17
+_PIECE_CELLS = 2**20
+_MOST_PIECE_ROWS = 2**16
 _FEWEST_DENSE_ROWS = 2048  # repays clearing and merging a matrix
-_PIECE_MOMENTS = 2**17  # values kept for the classes of one piece
+_PIECE_MOMENTS = 2**15  # values kept for the classes of one piece
 _CONVERTED_SHARE = 200  # a piece that NumPy must convert holds this part of the rows at most
 
 
