@@ -37,7 +37,7 @@ def embeddings():
         models[0].save(path := Path(folder, "model"))
         size = path.stat().st_size
     return (
-        f"fit {ours:.1f} s, {ours / theirs:.1f} times logistic regression's; log loss {losses[0]:.3f} against "
+        f"fit {ours:.1f} s, {ours / theirs:.1f} times logistic regression's; loss {losses[0]:.3f} against "
         f"{losses[1]:.3f}; file {size / 1e6:.1f} MB; one row {1e3 * one_row:.2f} ms; {peak()}"
     )
 
@@ -65,7 +65,7 @@ def normal_classes():
     X, y = make_rows(10**6, 16, 8)
     models = AutoDiscriminant(), AutoDiscriminant(flexible=False), QuadraticDiscriminantAnalysis()
     ours, plain, theirs = alternate([partial(model.fit, X, y) for model in models], 3, pause=0.2)
-    return f"1,000,000 x 16 x 8: fit {ours / theirs:.2f} times scikit-learn's QDA, {ours / plain:.2f} times flexible=False"
+    return f"fit at 1M x 16 x 8 over QDA's {ours / theirs:.2f}, over flexible=False {ours / plain:.2f}"
 
 
 def interactions():

@@ -1,5 +1,6 @@
 """Fitting the automatic model to a source of rows."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 
@@ -13,8 +14,9 @@ from discrimen.auto.directions import with_directions
 from discrimen.auto.evidence import Evidence, gap_evidence, level_evidence
 from discrimen.auto.gaussians import GaussianSearch, held_out_rows, search_gaussians
 from discrimen.auto.landmarks import with_landmarks
-from discrimen.auto.pooling import pool
+from discrimen.auto.pooling import log_loss, pool
 from discrimen.auto.survey import Survey
+from discrimen.bayes.posterior import sigmoid
 from discrimen.bayes.priors import Priors
 from discrimen.classifier.classifier import Classifier
 from discrimen.classifier.combinations import Sum, Transformed
@@ -32,6 +34,9 @@ from discrimen.gaussian.fitting.fit import class_priors
 # With this many rows a class, the doubt of the rule of succession is halved, and soon after it is negligible.
 _FEW_ROWS_PER_CLASS = 8
 _NEGLIGIBLE_DOUBT = 1e-3
+# The best of many candidates beats the priors by luck, so it has to overcome these odds.
+_ODDS_OF_NO_SIGNAL = 8
+_FEWEST_TO_DISBELIEVE = 16  # fewer rows could hardly overcome them, whatever the signal
 
 
 def fit_automatic(
@@ -69,20 +74,20 @@ def fit_automatic(
     numeric = gaussians.evidence
     if gaussians.must_share:
         numeric = with_directions(numeric, gaussians.reference, cases, held)
-    base = _add_up(numeric, [*levels, *gaps.values()], cases, held)
-    scorer, n_landmarks = base.scorer, 0
+    evidence = _add_up(numeric, [*levels, *gaps.values()], cases, held)
+    n_landmarks = 0
     if flexible:
         axes = fit_axes(
             np.where(cleaned.unused, np.nan, cells.numbers[judged]), cleaned.used_categories, list(gaps)
         )
-        scorer, n_landmarks = with_landmarks(base, cells, axes, cases, held)
+        evidence, n_landmarks = with_landmarks(evidence, cells, axes, cases, held)
 
     notes = (
         *describe_gaussians(gaussians),
         *describe_evidence(cleaned, list(gaps), n_landmarks),
         *describe_rows(cleaned, survey, gaussians.kept),
     )
-    parts = Transformed(cleaned.limits, _hedged(scorer, cases)), _typicality(gaussians, few, cleaned)
+    parts = Transformed(cleaned.limits, _hedged(evidence, cases, held)), _typicality(gaussians, few, cleaned)
     return Classifier(classes, shares, cleaned.features, *parts, counts, notes)
 
 
@@ -99,11 +104,17 @@ def _add_up(numeric: Evidence, others: Sequence[Evidence], cases: Cases, held: H
     return Evidence(Sum(scorers, tuple(own.weights.tolist())), own.scores)
 
 
-def _hedged(scorer: Scorer, cases: Cases) -> Scorer:
-    """A few rows often show no error when held out, which is no proof that none can happen."""
-    n_rows = float(cases.class_weight.sum())
+def _hedged(evidence: Evidence, cases: Cases, held: HeldOutCases) -> Scorer:
+    """A few held-out rows can show no error, or some signal, by luck."""
+    n_rows, log_priors = float(cases.class_weight.sum()), np.log(cases.priors)
     doubt = 1 / (n_rows + 1) / (1 + (n_rows / len(cases.priors) / _FEW_ROWS_PER_CLASS) ** 2)
-    return Hedged(scorer, doubt, cases.priors) if doubt > _NEGLIGIBLE_DOUBT else scorer
+    if len(held.codes) >= _FEWEST_TO_DISBELIEVE:
+        gain = log_loss(0 * evidence.held_out + log_priors, held) - log_loss(
+            evidence.held_out + log_priors, held
+        )
+        # Two rows alike by luck each vouch for the other, so the gain counts that luck twice.
+        doubt += (1 - doubt) * float(sigmoid(math.log(_ODDS_OF_NO_SIGNAL) - gain / 2))
+    return Hedged(evidence.scorer, doubt, cases.priors) if doubt > _NEGLIGIBLE_DOUBT else evidence.scorer
 
 
 def _typicality(gaussians: GaussianSearch, cases: Cases, cleaned: Cleaned) -> Typicality:

@@ -54,7 +54,8 @@ def search_gaussians(
     is_wide = bool(n_features > cases.rows.frequencies.sum() + 1e-9)
     plain = best = _View(cases, form, is_wide, has_gaps)
     # Exponents chosen with the labels of wide rows would leak them.
-    if not is_wide and (kept := plain.standardised.kept).size:
+    n_groups = np.inf if cases.rows.groups is None else len(np.unique(cases.rows.groups.codes))
+    if not is_wide and n_features <= n_groups and (kept := plain.standardised.kept).size:
         scale = np.ones(n_features)
         scale[kept] = plain.standardised.deviation
         some = cases.evenly(min(_SCREENED_ROWS, 200_000 // n_features))

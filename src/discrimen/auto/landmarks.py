@@ -9,14 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from discrimen.auto.axes import _PROBES, filled, sensitivities, usual_differences, usual_weights
+from discrimen.auto.axes import filled, sensitivities, usual_differences, usual_weights
 from discrimen.auto.cases import Cases, HeldOutCases
 from discrimen.auto.evidence import Evidence
 from discrimen.auto.pooling import Pooled, log_loss, pool
 from discrimen.auto.ridge import Ridge, Solution
 from discrimen.bayes.posterior import softmax
 from discrimen.classifier.landmarks import Axes, Landmarks, Metric, link_terms
-from discrimen.classifier.parts import Scorer
 from discrimen.classifier.pool import Pool, floored, say_of
 from discrimen.data.arrays import Floats, Indices
 from discrimen.data.cells import Cells
@@ -34,11 +33,15 @@ _FIRST_PENALTY = 0.1
 _PENALTY_STEP = 5.0
 _MOST_PENALTY_STEPS = 3
 _REWEIGHTINGS = 2
+_REWEIGHTED_CASES = 120
 # Gains are in summed held-out log loss; slight and large ones are shares of it.
 _WORTH_TRYING = 0.5
-_WORTH_KEEPING = 1.5
+_WORTH_KEEPING = 1.3
+_LUCKY_CASES = 80  # with as few as this, luck alone can add 1 to a gain
 _SLIGHT_GAIN = 0.003
 _LARGE_GAIN = 0.04
+# The held-out rows also chose the reach, the weights and the landmarks, so they flatter the pool a little.
+_MODESTY = 0.95
 # The Newton step leans on held-out scores and gives all classes one curvature. So it needs many errors, and
 # few classes.
 _NEWTON_LOSS = 100
@@ -108,11 +111,11 @@ class _Problem:
 
 def with_landmarks(
     base: Evidence, cells: Cells, axes: Axes, cases: Cases, held: HeldOutCases
-) -> tuple[Scorer, int]:
+) -> tuple[Evidence, int]:
     """The base pooled with a landmark model, unless that does no better, and the number of landmarks."""
     coordinates = axes(cells)
-    if len(held.codes) < _FEWEST_CASES or len(cases.priors) > _MOST_CLASSES or not coordinates.size:
-        return base.scorer, 0
+    if held.weights.sum() < _FEWEST_CASES or len(cases.priors) > _MOST_CLASSES or not coordinates.size:
+        return base, 0
     complete = filled(coordinates, len(axes.numeric))
     judged_cells = cells.take(held.positions)
 
@@ -126,7 +129,8 @@ def with_landmarks(
         found = pool((1 - say) * alone + np.log(cases.priors), opinions, judged, np.full(2, 0.5), 5.0, 5.0)
         # The base gets a weight and offsets too, or those would pass for a gain.
         without = pool((1 - say) * alone + np.log(cases.priors), opinions[:1], judged, np.ones(1), 5.0, 5.0)
-        return without.loss - found.loss - _SLIGHT_GAIN * without.loss, found
+        gain = without.loss - found.loss - _SLIGHT_GAIN * without.loss
+        return gain, found._replace(scores=found.scores + (1 - say) * alone)
 
     few = np.intersect1d(cases.evenly(_TUNING_ROWS * (1 + (len(cases.rows) > 10_000))), held.positions)
     if len(np.unique(cases.codes[few])) < len(cases.priors):  # a class that cannot be held out
@@ -135,7 +139,7 @@ def with_landmarks(
     tuned = _tune(small, complete[few][np.argsort(some.keys)], axes)
     among = np.searchsorted(held.positions, few[small.held.positions]).clip(max=len(held.codes) - 1)
     if pooled(tuned, among, small.held)[0] < _WORTH_TRYING:
-        return base.scorer, 0
+        return base, 0
 
     problem = _Problem.of(coordinates, cases, held)
     best = problem.fit(
@@ -151,12 +155,13 @@ def with_landmarks(
         points = complete[_hardest(weights.scores, cases, held, n_most)]
         best = min(best, problem.fit(best.metric, points, best.penalty), key=_loss)
         gain, weights = pooled(best, slice(None), held)
-    if gain < _WORTH_KEEPING:
-        return base.scorer, 0
+    if gain < _WORTH_KEEPING + _LUCKY_CASES / held.weights.sum():
+        return base, 0
     shares = _column_shares(axes, best.metric, cells)
     flexible = _scorer(best, axes, cases.priors)
-    both = Pool(base.scorer, flexible, tuple(weights.weights.tolist()), weights.offsets, cases.priors, shares)
-    return both, len(best.points)
+    multiples, offsets = (_MODESTY * weights.weights).tolist(), _MODESTY * weights.offsets
+    both = Pool(base.scorer, flexible, tuple(multiples), offsets, cases.priors, shares)
+    return Evidence(both, weights.scores), len(best.points)
 
 
 def _tune(problem: _Problem, shuffled: Floats, axes: Axes) -> _Fitted:
@@ -171,14 +176,14 @@ def _tune(problem: _Problem, shuffled: Floats, axes: Axes) -> _Fitted:
         reach: problem.fit(metric(usual, reach), points, _FIRST_PENALTY, retune=True) for reach in _REACHES
     }
     reach = min(fits, key=lambda reach: fits[reach].loss)
-    best, (n_rows, n_axes) = fits[reach], shuffled.shape
+    best, n_rows, n_axes = fits[reach], problem.held.weights.sum(), shuffled.shape[1]
     # The weights are learnt from the held-out rows too. Among many axes they would find a signal in noise.
     signal = (
         log_loss(np.tile(np.log(problem.cases.priors), (len(problem.held.codes), 1)), problem.held)
         - best.loss
     )
-    may_reweight = n_rows >= max(10 * n_axes, 2 * _PROBES) or (
-        5 * n_rows >= n_axes and n_rows >= _PROBES and signal > 15
+    may_reweight = n_rows >= max(10 * n_axes, 2 * _REWEIGHTED_CASES) or (
+        5 * n_rows >= n_axes and n_rows >= _REWEIGHTED_CASES and signal > 15
     )
     for turn in range(_REWEIGHTINGS if may_reweight and n_axes > 1 else 0):
         moves = sensitivities(best.metric, points, best.solution.coefficients, shuffled)

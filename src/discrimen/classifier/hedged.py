@@ -26,5 +26,5 @@ class Hedged(Scorer):
         return logs
 
     def describe(self, features: Features) -> Iterator[str]:
-        yield f"Mixed with {100 * self.doubt:.2g}% of the priors, since the training rows were few"
+        yield f"Mixed with {100 * self.doubt:.2g}% of the priors, since the training rows leave doubt"
         yield from indented(self.scorer.describe(features))

@@ -60,7 +60,8 @@ class Cells(NamedTuple):
         n_numeric = self.numbers.shape[1]
         if column < n_numeric:
             return np.isnan(self.numbers[:, column])
-        return self.categories[column - n_numeric].codes <= MISSING
+        empty: Mask = self.categories[column - n_numeric].codes == MISSING
+        return empty
 
     def presence(self, column: int) -> Indices:
         """0 for a value, 1 for a gap, and ``MISSING`` for an unknown."""

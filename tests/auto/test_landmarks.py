@@ -1,0 +1,128 @@
+"""The landmark part, and the pooling of held-out scores."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import optimize, special
+from scipy.spatial import distance
+from support import assert_close, blobs
+
+import discrimen as dn
+from discrimen.auto.cases import Cases, HeldOutCases
+from discrimen.auto.pooling import pool
+from discrimen.auto.ridge import Ridge
+from discrimen.classifier.landmarks import Metric
+from discrimen.data.coded import encode
+from discrimen.data.rows import Rows
+from discrimen.data.sample import Sample
+
+
+def chequered(n_rows, seed=0):
+    """Classes that no Gaussian tells apart: the colour flips the meaning of a threshold."""
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(rng.normal(size=(n_rows, 4)), columns=list("abcd"))
+    table["colour"] = rng.choice(["red", "green"], n_rows)
+    return table, ((table["a"] > 0.2) ^ (table["colour"] == "red") ^ (rng.random(n_rows) < 0.05)).to_numpy(
+        int
+    )
+
+
+@pytest.fixture(scope="module")
+def model():
+    return dn.AutoDiscriminant().fit(*chequered(500))
+
+
+def loss(model, X, y):
+    return -model.predict_log_proba(X)[np.arange(len(y)), y].mean()
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_held_out_predictions_equal_refits(grouped):
+    X, y = blobs(40, 3)
+    rng = np.random.default_rng(0)
+    rows = Rows(X, encode(y), rng.uniform(0.5, 2, 40), groups=encode(np.arange(40) // 4) if grouped else None)
+    cases = Cases.of(Sample.of(rows), np.bincount(y, rows.weights))
+    X, targets, importance = cases.rows.numbers, np.eye(3)[cases.codes], rng.uniform(0.5, 2, 40)
+    metric = Metric(np.array([0.3, 0.5, 0.2]), np.full(3, 1 / 3), 3)
+    found = Ridge(metric, X[:12], X, targets, importance, cases, cases.held_out(40)).solve(0.3).held_out
+    similar = np.exp(-distance.cdist(X, X[:12], "cityblock", w=metric.weights))
+    terms, penalty = np.c_[similar, np.ones(40)], 0.3 * np.pad(similar[:12] + 1e-6 * np.eye(12), (0, 1))
+    folds = cases.folds if grouped else np.arange(40)
+    for i in range(40):
+        weights = importance * cases.rows.weights * (folds != folds[i])
+        solved = np.linalg.solve(terms.T * weights @ terms + penalty, terms.T * weights @ targets)
+        assert_close(found[i], terms[i] @ solved - weights @ targets / weights.sum(), 1e-8)
+
+
+def test_pooling_finds_the_least_penalised_loss():
+    rng, y = np.random.default_rng(0), np.arange(200) % 3
+    scores = rng.normal(size=(3, 200, 3)) + np.array([1, 0.3, -1])[:, None, None] * np.eye(3)[y]
+    weights = rng.uniform(0.5, 2, 200)
+
+    def objective(values):
+        logs = special.log_softmax(np.tensordot(values[:3], scores, 1) + values[3:] + [0, 0, 1], axis=1)
+        return (
+            -weights @ logs[np.arange(200), y]
+            + 2 * ((values[:3] - 0.5) ** 2).sum()
+            + 3 * values[3:] @ values[3:]
+        )
+
+    best = optimize.minimize(objective, np.zeros(6), bounds=[(0, None)] * 3 + [(None, None)] * 3)
+    found = pool(np.array([0.0, 0, 1]), scores, HeldOutCases(y, y, weights, weights), np.full(3, 0.5), 2, 3)
+    assert_close(np.r_[found.weights, found.offsets], best.x, 2e-3)
+    assert found.weights[2] == 0
+
+
+def test_it_learns_an_interaction_and_says_that_it_holds_rows(model):
+    plain = dn.AutoDiscriminant(flexible=False).fit(*chequered(500))
+    assert loss(model, *chequered(2_000, 1)) < 0.5 * loss(plain, *chequered(2_000, 1))
+    assert "training rows, so the model file holds" in model.model_.describe()
+    assert "landmarks" not in plain.model_.describe()
+
+
+@pytest.mark.parametrize("n_rows", [200, 3_000])
+def test_normal_classes_do_without_it(n_rows):
+    X, y = blobs(n_rows, 5, 4)
+    assert "landmarks" not in dn.AutoDiscriminant().fit(X, y).model_.describe()
+
+
+def test_it_is_free_of_units_and_of_the_order_of_rows(backend, model):
+    table, y = chequered(500)
+    changed = table.assign(a=(table["a"] + 50) * -1e120, b=table["b"] * 1e-120)
+    assert_close(dn.AutoDiscriminant().fit(changed, y).predict_proba(changed), model.predict_proba(table))
+    shuffled = dn.AutoDiscriminant().fit(table[:100][::-1], y[:100][::-1])
+    assert_close(
+        shuffled.predict_proba(table), dn.AutoDiscriminant().fit(table[:100], y[:100]).predict_proba(table)
+    )
+
+
+def test_the_kernel_agrees_with_numpy_on_rows_with_gaps(model, monkeypatch):
+    table = chequered(101, 1)[0]
+    table, found = table.mask(np.random.default_rng(0).random(table.shape) < 0.2), []
+    for backend in ("numpy", "compiled"):
+        monkeypatch.setenv("DISCRIMEN_BACKEND", backend)
+        found.append(model.predict_proba(table))
+    assert_close(*found, 1e-11)
+
+
+def test_without_the_column_that_matters_it_claims_little(model):
+    table, y = chequered(2_000, 1)
+    assert loss(model, table.assign(a=np.nan), y) < 1.03 * np.log(2)
+
+
+def test_shapley_values_sum_exactly_and_find_the_columns_that_matter(model):
+    table = chequered(30, 1)[0]
+    explanation, logs = model.explain(table, 1, 0), model.predict_log_proba(table)
+    assert_close(explanation.log_odds, logs[:, 1] - logs[:, 0])
+    sizes = dict(zip(explanation.features, np.abs(explanation.parts).mean(axis=0), strict=True))
+    assert min(sizes["a"], sizes["colour"]) > 3 * max(sizes["b"], sizes["c"], sizes["d"])
+
+
+def test_sampled_shapley_values_of_independent_categories_are_their_own_terms():
+    rng, y = np.random.default_rng(0), np.arange(400) % 2
+    table = pd.DataFrame({f"c{j}": rng.random(400) < 0.3 + 0.04 * j * y for j in range(10)})
+    model = dn.AutoDiscriminant(flexible=False).fit(table, y)
+    parts = model.explain(table[:5], 1, 0).parts
+    for j, name in enumerate(table):
+        logs = model.predict_log_proba(table[:5].assign(**dict.fromkeys(table.columns.drop(name))))
+        assert_close(parts[:, j], logs[:, 1] - logs[:, 0])

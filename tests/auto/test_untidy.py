@@ -1,0 +1,223 @@
+"""Spoiled tables give the model of their tidy twins, and a warning that names the column."""
+
+import warnings
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import Stream, assert_close, blobs
+
+import discrimen as dn
+from discrimen.auto import survey
+from discrimen.auto.fit import fit_automatic
+from discrimen.data.coded import encode
+from discrimen.data.features import Features
+from discrimen.data.rows import Rows
+
+pytestmark = pytest.mark.filterwarnings("error")
+ROWS, LABELS = blobs(3_000, 4, spread=0.8)
+TABLE = pd.DataFrame(ROWS, columns=list("abcd"))
+X, Y, NEW, TRUTH = TABLE[:1_000], LABELS[:1_000], TABLE[1_000:], LABELS[1_000:]
+
+
+def fit(X, y=Y, **given):
+    return dn.AutoDiscriminant(flexible=False).fit(X, y, **given)
+
+
+def loss(model, new=NEW, truth=TRUTH):
+    return -model.predict_log_proba(new)[np.arange(len(truth)), truth].mean()
+
+
+@pytest.mark.parametrize("column", [X["a"], np.where(X["a"] > 0, "p", "q")], ids=["numbers", "text"])
+def test_a_column_that_one_class_lacks_is_left_out(column):
+    spoiled = X.assign(a=column)
+    with pytest.warns(dn.DiscrimenWarning, match="'a' is empty throughout class 2"):
+        model = fit(spoiled.assign(a=spoiled["a"].mask(Y == 2)))
+    expected = fit(X.drop(columns="a")).predict_proba(X)
+    assert_close(model.predict_proba(spoiled), expected)
+    assert_close(model.predict_proba(spoiled.assign(a=None)), expected)
+
+
+@pytest.mark.parametrize(("value", "n_cells"), [(999_999, 1), (-999, 20), (-999, 600), (1e300, 2)])
+def test_wild_training_cells_count_as_gaps(value, n_cells):
+    with pytest.warns(dn.DiscrimenWarning, match="'a' holds") as caught:
+        model = fit(X.assign(a=X["a"].mask(X.index < n_cells, value)))
+    assert f"--missing {value:.12g}" in caught[0].message.in_flags()
+    assert_close(model.predict_proba(NEW), fit(X.assign(a=X["a"].mask(X.index < n_cells))).predict_proba(NEW))
+
+
+def test_a_wild_cell_outside_the_sample_of_a_stream_is_found(monkeypatch):
+    monkeypatch.setattr(survey, "_MOST_SAMPLED_ROWS", 1)
+    rows = Rows(ROWS.copy(), encode(LABELS))
+    unsampled = np.setdiff1d(np.arange(3_000), survey.Survey.of(rows, ()).sample.positions)[0]
+    rows.numbers[unsampled, 0] = 999_999
+    chunks = [replace(rows.take(slice(a, a + 1_000)), start=a) for a in (0, 1_000, 2_000)]
+    with pytest.warns(dn.DiscrimenWarning, match="999999"):
+        model = dn.Model(fit_automatic(Stream(lambda: chunks), Features(4), flexible=False))
+    assert loss(model, ROWS, LABELS) < 1.01 * loss(fit(ROWS, LABELS), ROWS, LABELS)
+
+
+@pytest.mark.parametrize("value", [-999, 25, 1e200])
+def test_a_wild_new_cell_is_integrated_out_and_still_atypical(value):
+    model = fit(X)
+    assert_close(model.predict_proba(NEW.assign(a=value)), model.predict_proba(NEW.assign(a=np.nan)))
+    assert model.typicality(NEW.assign(a=value)).max() < 1e-3
+
+
+def test_a_code_that_tells_the_class_stays_evidence():
+    coded = np.random.default_rng(0).random(3_000) < np.where(LABELS == 0, 0.6, 0.1)
+    table = TABLE.assign(a=TABLE["a"].mask(coded, 999))
+    with pytest.warns(dn.DiscrimenWarning, match="999"):
+        model = fit(table[:1_000])
+    gappy = TABLE.assign(a=TABLE["a"].mask(coded))
+    assert_close(model.predict_proba(table), fit(gappy[:1_000]).predict_proba(gappy))
+    assert "Gaps in 'a' tell" in model.model_.describe()
+
+
+@pytest.mark.parametrize("present", [0.01, 0.05])
+def test_nearly_empty_columns_do_no_harm(present):
+    sparse = X.mask((np.random.default_rng(0).random(X.shape) > present) & [True, True, False, False])
+    assert loss(fit(sparse)) < 1.03 * loss(fit(X[["c", "d"]]))
+
+
+def test_telling_gaps_are_evidence_and_unknowns_are_not():
+    rng, y = np.random.default_rng(0), (np.arange(4_000) % 5 < 2).astype(int)
+    table = pd.DataFrame(rng.normal(size=(4_000, 2)), columns=["a", "b"]).assign(
+        c=rng.choice(["p", "q"], 4_000)
+    )
+    for column in "ac":
+        table[column] = table[column].mask(rng.random(4_000) < np.where(y, 0.4, 0.2))
+    table["b"] = table["b"].mask(rng.random(4_000) < 0.3)
+    model = dn.AutoDiscriminant().fit(table, y)
+    assert "Gaps in 'a', 'c' tell" in model.model_.describe()
+    with pytest.warns(dn.DiscrimenWarning, match="not seen"):
+        found = model.predict_proba(
+            pd.DataFrame({"a": [np.nan, 1e9, 1e9], "b": 1e9, "c": ["new", None, "new"]})
+        )
+    assert_close(found[:2, 1], 0.16 / (0.16 + 0.12), 0.03)
+    assert_close(found[2], [0.6, 0.4])
+
+
+@pytest.mark.parametrize("n_features", [6, 100])
+@pytest.mark.parametrize("flexible", [False, True])
+def test_copies_and_equal_weights_change_nothing(n_features, flexible):
+    X, y = blobs(60, n_features, spread=0.2)
+    model, new = dn.AutoDiscriminant(flexible=flexible), X + 0.5
+    expected = model.fit(X, y).predict_proba(new)
+    assert_close(model.fit(X.repeat(7, axis=0), y.repeat(7)).predict_proba(new), expected)
+    assert_close(model.fit(X, y, np.full(60, 100)).predict_proba(new), expected)
+
+
+def test_uneven_copies_of_noise_give_no_confidence():
+    rng, y, losses = np.random.default_rng(0), np.arange(460) % 2, []
+    for _ in range(6):
+        X, copies = rng.normal(size=(460, 20)), rng.integers(1, 200, 60)
+        losses.append(loss(dn.AutoDiscriminant().fit(X[:60], y[:60], copies), X[60:], y[60:]))
+    assert np.mean(losses) < 0.75
+
+
+@pytest.mark.parametrize("as_rows", [False, True])
+def test_a_table_of_counts_stays_sharp(as_rows):
+    table = pd.DataFrame({"smoker": list("nnnnyyyy"), "old": list("nnyynnyy")})
+    y, counts = np.arange(8) % 2, np.array([900, 10, 300, 30, 200, 20, 100, 100])
+    model = dn.AutoDiscriminant()
+    if as_rows:
+        model.fit(table.loc[table.index.repeat(counts)], y.repeat(counts))
+    else:
+        model.fit(table, y, counts)
+    assert_close(model.predict_proba(table[::2])[:, 1], counts[1::2] / (counts[::2] + counts[1::2]), 0.025)
+
+
+@pytest.mark.parametrize(("n_features", "share"), [(8, 0), (8, 0.1), (150, 0)])
+def test_groups_are_held_out_whole(n_features, share):
+    rng, groups, y = np.random.default_rng(0), np.arange(40).repeat(3), np.arange(440) % 2
+    losses = []
+    for _ in range(5):
+        people = rng.normal(size=(440, n_features))
+        visits = people[groups] + 0.2 * rng.normal(size=(120, n_features))
+        visits[rng.random(visits.shape) < share] = np.nan
+        models = (dn.AutoDiscriminant().fit(visits, y[groups], groups=given) for given in (groups, None))
+        losses.append([loss(model, people[40:], y[40:]) for model in models])
+    grouped, ungrouped = np.mean(losses, axis=0)
+    assert grouped < 0.78
+    assert ungrouped > 0.9
+
+
+def test_groups_cost_real_signal_little_and_their_names_nothing():
+    groups = np.arange(1_000) // 5
+    table = X.assign(kind=np.where(X["a"] > 0, "p", "q"))
+    new, model = NEW.assign(kind=np.where(NEW["a"] > 0, "p", "q")), fit(table, groups=groups)
+    assert loss(model, new) < 1.02 * loss(fit(table), new)
+    assert_close(fit(table, groups=groups.astype(str)).predict_proba(new), model.predict_proba(new), 0)
+
+
+def test_one_group_for_each_class_is_refused():
+    with pytest.raises(dn.InputError, match="No class has rows in two groups"):
+        fit(X, groups=Y)
+
+
+def test_five_rows_a_class_claim_no_certainty():
+    X, y = blobs(15, spread=4)
+    assert 0.9 < dn.AutoDiscriminant().fit(X, y).predict_proba(X).max() < 0.99
+
+
+def test_copies_of_a_category_share_one_weight():
+    rng = np.random.default_rng(0)
+    strong, weak = (
+        np.where(rng.random(3_000) < hit, LABELS, rng.integers(3, size=3_000)) for hit in (0.85, 0.4)
+    )
+    table = pd.DataFrame({"strong": strong} | {f"weak {j}": weak for j in range(8)}, dtype="category")
+    assert loss(fit(table[:1_000]), table[1_000:]) < 1.02 * loss(fit(table.iloc[:1_000, :2]), table[1_000:])
+
+
+PERSON = np.argsort(np.argsort(Y, kind="stable")) // 4
+PERSON = PERSON + 1_000 * Y
+
+
+@pytest.mark.parametrize(
+    ("column", "cause", "flag"),
+    [
+        (np.array(["x", "y", "z"])[Y], "gives the label away", "--ignore leak"),
+        (2.5 * Y, "gives the label away", "--ignore leak"),
+        (PERSON, "each belong to one class", "--groups leak"),
+        ([f"p{person}" for person in PERSON], "each belong to one class", "--groups leak"),
+        (np.random.default_rng(0).permutation(5_000)[:1_000], "all different", "--ignore leak"),
+        ([f"2021-03-{1 + i % 28:02}" for i in range(1_000)], "holds dates", "--ignore leak"),
+        ([f"{1 + i % 28}/3/21 10:00" for i in range(1_000)], "holds dates", "--ignore leak"),
+    ],
+    ids=range(7),
+)
+def test_leaks_are_named(column, cause, flag):
+    with pytest.warns(dn.DiscrimenWarning, match=f"'leak' .*{cause}") as caught:
+        fit(X.assign(leak=column))
+    assert [flag in warning.message.in_flags() for warning in caught] == [True]
+
+
+def test_ordinary_columns_get_no_warning():
+    rng = np.random.default_rng(0)
+    ordinary = X.assign(
+        age=rng.integers(18, 90, 1_000), income=rng.lognormal(10, 1.5, 1_000), flag=np.arange(1_000) < 3
+    )
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        fit(ordinary.assign(claims=rng.poisson(0.02, 1_000) * rng.exponential(900, 1_000)))
+    assert not caught
+
+
+def test_one_row_classes_fit_once_they_are_declared():
+    X, y = np.random.default_rng(0).normal(size=(50, 8)), pd.Series(np.arange(50))
+    with pytest.raises(dn.InputError, match="identifier"):
+        fit(X, y)
+    assert fit(X, y.astype("category")).score(X + 0.01, y) == 1
+
+
+def test_many_small_classes_keep_their_own_directions_in_a_small_file(tmp_path):
+    rng, y = np.random.default_rng(0), np.arange(1_200) % 60
+    own = np.einsum("nr,nrj->nj", rng.normal(size=(1_200, 2)), rng.normal(size=(60, 2, 200))[y])
+    X = rng.normal(size=(1_200, 200)) + 0.15 * rng.normal(size=(60, 200))[y] + 0.5 * own
+    model = fit(X[:720], y[:720])
+    assert model.score(X[720:], y[720:]) > 0.2 + dn.LinearDiscriminantAnalysis(shrinkage=0.5).fit(
+        X[:720], y[:720]
+    ).score(X[720:], y[720:])
+    model.save(tmp_path / "model")
+    assert (tmp_path / "model").stat().st_size < 60 * 200 * 200
