@@ -21,7 +21,7 @@ from discrimen.data.arrays import Floats, Indices, Labels
 from discrimen.data.labelled import Labelled
 from discrimen.data.labels import match_labels, read_labels
 from discrimen.data.rows import read_groups
-from discrimen.data.sample import _scramble
+from discrimen.data.sample import keys_of
 from discrimen.errors import InputError, listing, warn
 from discrimen.gaussian.fitting.fit import class_priors
 
@@ -95,7 +95,7 @@ def cross_validate(
     class_priors(classes, np.bincount(codes).astype(np.float64), None)
     members = read_groups(groups, len(codes))
     losses = losses_of_rows(loss, classes, X if data is None else data, len(codes))
-    folds = deal_folds(codes, members, _scramble(np.arange(len(codes))), int(np.prod(shape)))
+    folds = deal_folds(codes, members, keys_of(np.arange(len(codes))), int(np.prod(shape)))
     if (kept := folds == NEVER).any():
         warn(
             f"Never held out, since a class would have no rows left to fit: {rows_text(kept.sum())} of "

@@ -36,14 +36,14 @@ class Sample:
     @classmethod
     def of(cls, rows: Rows, plan: Plan = SMALL) -> "Sample":
         among = np.arange(len(rows)) if rows.weights is None else np.flatnonzero(rows.weights > 0)
-        chosen = among[lowest_keys(_scramble(among + rows.start), rows.labels.codes[among], plan)]
+        chosen = among[lowest_keys(keys_of(among + rows.start), rows.labels.codes[among], plan)]
         some = rows.take(chosen).compact()
         numbers = some.numbers.astype(np.float64, copy=False)
         return cls(replace(some, numbers=numbers), chosen + rows.start, plan, len(among))
 
     @property
     def keys(self) -> NDArray[np.uint64]:
-        return _scramble(self.positions)
+        return keys_of(self.positions)
 
     def merge(self, other: "Sample") -> "Sample":
         rows, positions = self.rows.followed_by(other.rows), np.append(self.positions, other.positions)
@@ -59,7 +59,7 @@ class Sample:
         return frequencies * (class_weight / np.bincount(codes, frequencies))[codes]
 
 
-def _scramble(positions: Indices) -> NDArray[np.uint64]:
+def keys_of(positions: Indices) -> NDArray[np.uint64]:
     """The SplitMix64 finaliser: one-to-one, and blind to any pattern in the order of rows."""
     keys: NDArray[np.uint64] = positions.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
     for shift, multiple in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
