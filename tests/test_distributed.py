@@ -192,7 +192,9 @@ def test_objects_that_dask_made_text_get_a_warning_whose_remedy_works(tmp_path):
         dn.AutoDiscriminant().fit(*split(whole)),
     )
     assert fitted.classes_.tolist() == [2, 10, 30]
-    distributed.predict_proba(fitted, rows).to_parquet(tmp_path)
+    lazy = distributed.predict_proba(fitted, rows)
+    assert list(lazy.columns) == [2, 10, 30]
+    lazy.to_parquet(tmp_path)
     assert_close(pd.read_parquet(tmp_path)[["2", "10", "30"]], local.predict_proba(whole), 1e-6)
 
 

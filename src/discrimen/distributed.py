@@ -98,8 +98,7 @@ def predict_proba(model: Predictor, X: Any) -> Any:
     Returns
     -------
     Dask array or data frame of shape (n_rows, n_classes)
-        A data frame gives a data frame with the same index and a column for each class, named by
-        its label as text.
+        A data frame gives a data frame with the same index and a column named after each class.
     """
     X = _with_whole_rows(X)
     is_array, classifier = isinstance(X, da.Array), model._classifier
@@ -109,7 +108,9 @@ def predict_proba(model: Predictor, X: Any) -> Any:
     predictor = _Posteriors(model, empty)
     if is_array:
         return X.map_blocks(predictor.of_block, chunks=(X.chunks[0], empty.shape[1:]), meta=empty)
-    return X.map_partitions(predictor.of_frame, meta=predictor.of_frame(X._meta, {"number": 0}))
+    frame = X.map_partitions(predictor.of_frame, meta=predictor.of_frame(X._meta, {"number": 0}))
+    frame.to_parquet = frame.rename(columns=str).to_parquet  # Parquet takes only text as a column's name.
+    return frame
 
 
 @contextmanager
@@ -280,5 +281,4 @@ class _Posteriors:
 
     def of_frame(self, rows: Any, partition_info: dict[str, int]) -> Any:
         posteriors = self.of_block(rows, (partition_info["number"],))
-        names = [str(label) for label in self.model._classifier.classes]  # Parquet takes no other names.
-        return type(rows)(posteriors, index=rows.index, columns=names)
+        return type(rows)(posteriors, index=rows.index, columns=self.model._classifier.classes)

@@ -37,7 +37,7 @@ _REWEIGHTED_CASES = 120
 # Gains are in summed held-out log loss; slight and large ones are shares of it.
 _WORTH_TRYING = 0.5
 _WORTH_KEEPING = 1.3
-_LUCKY_CASES = 80  # with as few as this, luck alone can add 1 to a gain
+_LUCKY_CASES = 200  # with as few as this, luck alone can add 1 to a gain
 _SLIGHT_GAIN = 0.003
 _LARGE_GAIN = 0.04
 # The held-out rows also chose the reach, the weights and the landmarks, so they flatter the pool a little.
