@@ -76,9 +76,16 @@ def test_within_other_estimators(model):
     assert label.tolist() == model.predict(rows).tolist()
 
 
+def test_a_column_for_each_class():
+    model = QDA().fit(X, NAMES)
+    _, *columns = run(to_onnx(model, X[:1], options={"zipmap": "columns"}), X=X)
+    assert_close(np.column_stack(columns), model.predict_proba(X))
+
+
 def test_canonical_scores_on_request():
-    model = LDA().fit(X + 1e3, Y)
-    (scores,) = run(to_onnx(model, X[:1], options={"transform": True}), X=X + 1e3)
+    lda = LDA()
+    model = make_pipeline("passthrough", lda).fit(X + 1e3, Y)
+    (scores,) = run(to_onnx(model, X[:1], options={id(lda): {"transform": True}}), X=X + 1e3)
     assert_close(scores, model.transform(X + 1e3))
 
 

@@ -89,7 +89,8 @@ def test_gaps_are_integrated_out(serve, monkeypatch, estimator, n_features):
     rows = with_gaps(X)
     rows[::2, model._classifier.features.positions[-1]] = np.inf
     _, probabilities, typicality = run(session, rows)
-    assert np.isnan(probabilities[::2]).all() and np.isnan(typicality[::2]).all()
+    assert np.isnan(probabilities[::2]).all()
+    assert np.isnan(typicality[::2]).all()
     assert_close(probabilities[1::2], model.predict_proba(rows[1::2]))
 
 
@@ -119,7 +120,9 @@ def test_gaps_in_wide_models(serve):
     for kind in LDA, QDA:
         model = kind(shrinkage=0.3).fit(X[:15], y[:15]).model_
         assert "LowRankFactor" in repr(type(model._classifier.yardstick.densities.factors[0]))
-        assert_agrees(serve(model), model, with_gaps(X))
+        session = serve(model)
+        assert_agrees(session, model, with_gaps(X))
+        assert_agrees(session, model, np.where(np.eye(*X.shape) + np.eye(*X.shape, 9), np.nan, X))
 
 
 def test_an_untidy_table(serve):

@@ -6,6 +6,8 @@ from onnx import GraphProto, TensorProto, helper
 
 from discrimen.io.onnx.graph import Tensor
 
+_Branch = Callable[[], Sequence[Tensor]]
+
 _INTEGER, _BOOLEAN, _FLOAT = TensorProto.INT64, TensorProto.BOOL, TensorProto.DOUBLE
 # A block's temporaries hold about this many cells each.
 _BLOCK_CELLS = 1 << 17
@@ -16,6 +18,13 @@ def repeat(step: Callable[..., Sequence[Tensor]], times: Tensor | int, *state: T
     graph, kinds = state[0].graph, [_BOOLEAN] + [_FLOAT] * len(state)
     body = graph.body(lambda turn, go_on, *now: [go_on, *step(turn, *now)], [_INTEGER, *kinds], kinds)
     return graph.control("Loop", [times, True, *state], len(state), body=body)
+
+
+def either(condition: Tensor, if_true: _Branch, if_false: _Branch, n_results: int) -> list[Tensor]:
+    """The results of one branch. The other does not run."""
+    graph = condition.graph
+    first, second = (graph.body(branch, [], [_FLOAT] * n_results) for branch in (if_true, if_false))
+    return graph.control("If", [condition], n_results, then_branch=first, else_branch=second)
 
 
 def by_blocks(work: Callable[..., Tensor], cells_per_row: int, *tables: Tensor) -> Tensor:
@@ -36,14 +45,12 @@ def by_blocks(work: Callable[..., Tensor], cells_per_row: int, *tables: Tensor) 
 
 def redo_incomplete(results: Tensor, rows: Tensor, work: Callable[[Tensor], Tensor]) -> Tensor:
     """`results`, but from `work` for the rows that are not all finite. It runs only if there are some."""
-    graph = rows.graph
     positions = (~rows.all_finite()).without_axis(1).apply("NonZero").without_axis(0)
 
     def redone() -> list[Tensor]:
         return [results.apply("ScatterND", positions.with_axis(1), work(positions.pick_from(rows)))]
 
-    some, none = graph.body(redone, [], [_FLOAT]), graph.body(lambda: [results], [], [_FLOAT])
-    return graph.control("If", [positions.length() > 0], 1, then_branch=some, else_branch=none)[0]
+    return either(positions.length() > 0, redone, lambda: [results], n_results=1)[0]
 
 
 def as_branches(results: Sequence[Tensor], kinds: Sequence[int]) -> dict[str, GraphProto]:

@@ -12,7 +12,7 @@ import numpy as np
 from discrimen.data.arrays import Floats
 from discrimen.gaussian.covariance.factors import DenseFactor, DiagonalFactor, Factor, LowRankFactor
 from discrimen.gaussian.density.densities import Densities
-from discrimen.io.onnx.control import by_blocks, repeat
+from discrimen.io.onnx.control import by_blocks, either, repeat
 from discrimen.io.onnx.graph import Tensor, side_by_side
 
 _TO_THE_END = np.iinfo(np.int64).max
@@ -83,19 +83,33 @@ def _diagonal(factor: DiagonalFactor, residuals: Tensor, observed: Tensor) -> Ma
 
 
 def _dense(factor: DenseFactor, residuals: Tensor, observed: Tensor) -> Marginal:
-    """Remove from a whitened residual what any values in its gaps could explain."""
-    missing, units = 1.0 - observed, 1 / np.hypot.reduce(factor.whitener, axis=0)
-    most = missing.sum().apply("Transpose").max().apply("Squeeze")
+    return _over_gaps(factor, 1 / np.hypot.reduce(factor.whitener, axis=0), residuals, observed)
+
+
+def _low_rank(factor: LowRankFactor, residuals: Tensor, observed: Tensor) -> Marginal:
+    """By whichever problem has the fewer unknowns."""
+    results = either(
+        _most_gaps(observed) <= float(len(factor.excess)),
+        lambda: _over_gaps(factor, factor.scale, residuals, observed),
+        lambda: _over_loadings(factor, residuals, observed),
+        n_results=2,
+    )
+    return Marginal(*results)
+
+
+def _over_gaps(factor: Factor, units: Floats, residuals: Tensor, observed: Tensor) -> Marginal:
+    """Remove from a whitened residual what any values in its gaps, counted in `units`, could explain."""
+    missing, most = 1.0 - observed, _most_gaps(observed)
     ranks = missing.apply("CumSum", 1) * missing
     turns = observed.graph.apply("Range", 1.0, most + 1.0, 1.0)
     steps = ranks.with_axis(1).equals(turns.with_axis(1)).as_floats() * units
     vectors = side_by_side([steps, residuals])
     whitened = _whiten(factor, vectors.apply("Flatten", axis=2)).apply("Reshape", vectors.apply("Shape"))
-    log_determinant = -_log_variances(missing, units) + factor.log_determinant
+    log_determinant = factor.log_determinant - _log_variances(missing, units)
     return _project_out(whitened, most.as_integers(), log_determinant)
 
 
-def _low_rank(factor: LowRankFactor, residuals: Tensor, observed: Tensor) -> Marginal:
+def _over_loadings(factor: LowRankFactor, residuals: Tensor, observed: Tensor) -> Marginal:
     """With Σ = I + LLᵀ, the distance of r is the least |r − Lz|² + |z|²."""
     rank, (sizes, axes) = len(factor.excess), np.linalg.eigh(factor.excess)
     root = (axes * np.sqrt(np.maximum(sizes, 0))).T
@@ -104,6 +118,10 @@ def _low_rank(factor: LowRankFactor, residuals: Tensor, observed: Tensor) -> Mar
     directions = (observed.with_axis(1) * loadings).apply("Concat", ridge, axis=2)
     targets = (residuals / factor.scale).apply("Pad", [0, 0, 0, 0, 0, rank])
     return _project_out(side_by_side([directions, targets]), rank, _log_variances(observed, factor.scale))
+
+
+def _most_gaps(observed: Tensor) -> Tensor:
+    return (1.0 - observed).sum().apply("Transpose").max().apply("Squeeze")
 
 
 def _project_out(vectors: Tensor, n_directions: Tensor | int, log_determinant: Tensor) -> Marginal:

@@ -85,11 +85,12 @@ def _hedged(part: Hedged, cells: GraphCells) -> Tensor:
 def _pool(part: Pool, cells: GraphCells) -> Tensor:
     base, flexible = _emit(part.base, cells), _emit(part.flexible, cells)
     first, second = _floored(base, part.training_priors), _floored(flexible, part.training_priors)
-    pooled: Tensor = first * part.weights[0] + second * part.weights[1] + part.offsets
+    pooled = first * part.weights[0] + second * part.weights[1] + part.offsets
     known = [cells.numbers.is_number()] if cells.n_numeric else []
     known += [category.is_known() for category in cells.categories]
     say = side_by_side(known).as_floats().times(part.column_shares[:, None]).apply("Pow", float(FADING))
-    return say * pooled + (1.0 - say) * (base - base.max())
+    logs: Tensor = say * pooled + (1.0 - say) * (base - base.max())
+    return logs
 
 
 def _floored(log_likelihoods: Tensor, priors: Floats) -> Tensor:
