@@ -84,7 +84,7 @@ def test_a_column_for_each_class():
 
 def test_canonical_scores_on_request():
     lda = LDA()
-    model = make_pipeline("passthrough", lda).fit(X + 1e3, Y)
+    model = make_pipeline(StandardScaler(with_mean=False), lda).fit(X + 1e3, Y)
     (scores,) = run(to_onnx(model, X[:1], options={id(lda): {"transform": True}}), X=X + 1e3)
     assert_close(scores, model.transform(X + 1e3))
 
