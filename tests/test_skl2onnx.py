@@ -64,7 +64,9 @@ def test_the_automatic_model_takes_gaps_after_another_step(opset):
         make_pipeline(make_union(LDA(), StandardScaler()), QDA(shrinkage=0.1)),
         make_pipeline(make_column_transformer((LDA(), [0, 1, 2]), remainder="passthrough"), QDA()),
         GridSearchCV(make_pipeline(LDA(), QDA()), {"lineardiscriminantanalysis__ddof": [0]}, cv=2),
-        VotingClassifier([("a", LDA()), ("b", QDA())], voting="soft", flatten_transform=False),
+        VotingClassifier(
+            [("a", LDA()), ("b", make_pipeline(LDA(), QDA()))], voting="soft", flatten_transform=False
+        ),
     ],
     ids=["step", "selected", "nested", "union", "columns", "search", "vote"],
 )

@@ -173,7 +173,7 @@ def _watch(container: type, transformers_of: Callable[[Any], list[Any]]) -> None
 
 
 def _convert_pipeline(scope: Any, operator: Any, container: Any) -> None:
-    """Within a search or an ensemble, a pipeline is parsed only as it is converted."""
+    """Within an ensemble, a pipeline is parsed only as it is converted."""
     _note_transformers(scope, operator.raw_operator.steps[:-1])
     _own_pipeline_converter(scope, operator, container)
 
