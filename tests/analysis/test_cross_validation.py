@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 from support import assert_close, blobs
 
 import discrimen as dn
-from discrimen.analysis.folds import deal_folds
+from discrimen.data.folds import deal_folds
 from discrimen.data.labels import read_labels
 
 LDA = dn.LinearDiscriminantAnalysis()
@@ -55,7 +55,7 @@ def test_no_fold_takes_a_whole_class_or_part_of_a_group():
     rng = np.random.default_rng(0)
     for _ in range(200):
         codes, groups = read_labels(rng.geometric(0.25, 60)).codes, read_labels(rng.integers(30, size=60))
-        folds = deal_folds(codes, groups, rng.permutation(60).astype(np.uint64), 10**6)
+        folds = deal_folds(codes, groups, rng.permutation(60).astype(np.uint64))
         assert len(set(zip(groups.codes, folds, strict=True))) == len(groups.levels)
         assert all(set(codes[folds != fold]) == set(codes) for fold in range(folds.max() + 1))
 

@@ -11,13 +11,13 @@ from numpy.typing import ArrayLike
 from discrimen.analysis.display import Result, TextTable, rows_text
 from discrimen.analysis.evaluate import losses_of_rows
 from discrimen.analysis.evaluation import Evaluation
-from discrimen.analysis.folds import NEVER, deal_folds
 from discrimen.analysis.rates import evaluation_of
 from discrimen.analysis.tally import Tally
 from discrimen.bayes.loss import Loss
 from discrimen.bayes.posterior import softmax
 from discrimen.bayes.probabilities import read_probabilities
 from discrimen.data.arrays import Floats, Indices, Labels
+from discrimen.data.folds import NEVER, deal_folds, folds_to_validate
 from discrimen.data.labelled import Labelled
 from discrimen.data.labels import match_labels, read_labels
 from discrimen.data.rows import read_groups
@@ -95,7 +95,7 @@ def cross_validate(
     class_priors(classes, np.bincount(codes).astype(np.float64), None)
     members = read_groups(groups, len(codes))
     losses = losses_of_rows(loss, classes, X if data is None else data, len(codes))
-    folds = deal_folds(codes, members, keys_of(np.arange(len(codes))), int(np.prod(shape)))
+    folds = deal_folds(codes, members, keys_of(np.arange(len(codes))), folds_to_validate(int(np.prod(shape))))
     if (kept := folds == NEVER).any():
         warn(
             f"Never held out, since a class would have no rows left to fit: {rows_text(kept.sum())} of "

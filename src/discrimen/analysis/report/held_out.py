@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from discrimen.analysis.folds import NEVER, deal_folds
 from discrimen.analysis.importance import loss_rises
 from discrimen.analysis.report.notable import NotableRow, notable_rows
 from discrimen.analysis.report.study import Study
@@ -15,6 +14,7 @@ from discrimen.analysis.shares import ratio
 from discrimen.classifier.classifier import Classifier
 from discrimen.data.arrays import Floats, Indices
 from discrimen.data.features import Features
+from discrimen.data.folds import NEVER, deal_folds, folds_to_validate
 from discrimen.data.rows import Rows, Source
 from discrimen.data.sample import Plan, Sample
 from discrimen.errors import DiscrimenWarning, InputError
@@ -54,7 +54,7 @@ class HeldOut:
     def of(cls, study: Study, sample: Sample, columns: Sequence[str]) -> "HeldOut":
         """`columns` are those whose importance is wanted."""
         rows, priors = sample.rows, study.classifier.priors
-        folds = deal_folds(rows.labels.codes, rows.groups, sample.keys, rows.numbers.size)
+        folds = deal_folds(rows.labels.codes, rows.groups, sample.keys, folds_to_validate(rows.numbers.size))
         judged, n_folds = np.flatnonzero(folds != NEVER), int(folds.max()) + 1
         logs, notable = np.empty((len(rows), len(priors))), []
         weights = _importance_weights(sample, folds, priors, len(columns))

@@ -12,6 +12,7 @@ from typing import TypeAlias
 import numpy as np
 
 from discrimen.data.arrays import EPSILON, Floats, Indices, block_rows
+from discrimen.data.folds import split_sample
 from discrimen.data.rows import Rows
 from discrimen.data.sample import Sample
 from discrimen.errors import InputError
@@ -22,7 +23,6 @@ from discrimen.gaussian.density.quadratic import squares
 from discrimen.gaussian.density.typicality import MemberLaw
 from discrimen.gaussian.fitting.downdate import downdate
 from discrimen.gaussian.fitting.estimate import Estimation
-from discrimen.gaussian.fitting.folds import folds
 from discrimen.kernels.threads import row_blocks
 
 Refit: TypeAlias = Callable[[Rows], tuple[Estimation, Densities]]
@@ -31,12 +31,14 @@ Refit: TypeAlias = Callable[[Rows], tuple[Estimation, Densities]]
 def law_by_refits(sample: Sample, weight: Floats, refit: Refit) -> MemberLaw | None:
     """Repeat the whole fit without each fold. None if no row can be held out."""
     squared, dimensions = np.full(len(sample.rows), np.nan), np.ones(len(sample.rows), np.intp)
-    for others, held, codes in folds(sample):
+    for others, held in split_sample(sample):
         with suppress(InputError):  # A fold may leave too few rows for a fit.
             estimation, densities = refit(others)
             distances = densities.distances(estimation.features.narrow(sample.rows.numbers[held]))
             contraction = _contraction(estimation.moments.weight)
-            squared[held] = (distances.squared * contraction)[np.arange(len(held)), codes]
+            squared[held] = (distances.squared * contraction)[
+                np.arange(len(held)), sample.rows.labels.codes[held]
+            ]
             dimensions[held] = len(densities.kept)
     return _law(sample.rows, weight, squared, dimensions)
 

@@ -12,6 +12,7 @@ from discrimen.bayes.posterior import log_softmax
 from discrimen.data.arrays import Floats, Indices
 from discrimen.data.cells import Cells
 from discrimen.data.features import Features
+from discrimen.data.folds import split_sample
 from discrimen.data.rows import Changed, Rows, Source
 from discrimen.data.sample import Sample
 from discrimen.errors import InputError, Option, counted
@@ -21,7 +22,6 @@ from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.scoring import score_rows
 from discrimen.gaussian.fitting.doubts import Doubt
 from discrimen.gaussian.fitting.estimate import all_constant
-from discrimen.gaussian.fitting.folds import folds
 from discrimen.gaussian.fitting.ranking import rank_columns
 from discrimen.gaussian.fitting.sweeps import Steps, Thresholds, sweep_stepwise
 
@@ -123,16 +123,16 @@ def _enough_columns(sample: Sample, moments: Moments, rule: Rule, densities_of: 
     """The fewest top columns whose held-out log loss is as good as any. Each fold ranks for itself."""
     sizes = np.unique(_SIZES.clip(max=len(moments.unit))).tolist()
     weights, losses = np.zeros(len(sample.rows)), np.zeros((len(sizes), len(sample.rows)))
-    for others, held, codes in folds(sample):
+    log_priors, codes = np.log(moments.frequencies), sample.rows.labels.codes
+    for others, held in split_sample(sample):
         ranked = rank_columns(Moments.of(others, "diagonal"), others).columns
-        log_priors = np.log(moments.frequencies[np.searchsorted(moments.classes, others.labels.levels)])
         weights[held], losses[:, held] = sample.standing_for(moments.weight)[held], np.inf
         with suppress(InputError):  # The larger sizes may be too many for the rows.
             for i, columns in enumerate(np.sort(ranked[:size]) for size in sizes):
                 densities = densities_of(_take(others, columns), rule.on_selected(len(columns)))
                 cells = Cells(sample.rows.numbers[np.ix_(held, columns)])
                 logs = log_softmax(score_rows(densities, cells, log_priors, "relative"))
-                losses[i, held] = -logs[np.arange(len(held)), codes]
+                losses[i, held] = -logs[np.arange(len(held)), codes[held]]
     losses = losses[np.isfinite(losses).all(axis=1)]
     if not (weights.any() and losses.size):
         raise InputError(

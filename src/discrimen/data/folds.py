@@ -1,19 +1,41 @@
 """Dealing rows to the folds of a cross-validation: stratified, by whole groups, and the same on every run."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import NDArray
 
 from discrimen.data.arrays import Indices
 from discrimen.data.coded import Coded
+from discrimen.data.rows import Rows
+from discrimen.data.sample import Sample
 from discrimen.errors import InputError, Option
 
 NEVER = -1
+N_FOLDS = 5
 
 # More folds keep more of a small table for fitting; a large one can spare a fifth.
 _SMALL_CELLS = 20_000
 
 
-def deal_folds(codes: Indices, groups: Coded | None, keys: NDArray[np.uint64], n_cells: int) -> Indices:
+def folds_to_validate(n_cells: int) -> int:
+    return 2 * N_FOLDS if n_cells <= _SMALL_CELLS else N_FOLDS
+
+
+def split_sample(sample: Sample) -> Iterator[tuple[Rows, Indices]]:
+    """For each fold, if any: the other rows, which have every class, and its own rows' positions."""
+    rows = sample.rows
+    try:
+        folds = deal_folds(rows.labels.codes, rows.groups, sample.keys)
+    except InputError:
+        return
+    for fold in range(folds.max() + 1):
+        yield rows.take(folds != fold).compact(), np.flatnonzero(folds == fold)
+
+
+def deal_folds(
+    codes: Indices, groups: Coded | None, keys: NDArray[np.uint64], n_folds: int = N_FOLDS
+) -> Indices:
     """Each row's fold, given its class and its random key. Without groups, each row is one.
 
     Groups are dealt in turn, a class at a time and largest first. A group is `NEVER` held out if that
@@ -31,7 +53,7 @@ def deal_folds(codes: Indices, groups: Coded | None, keys: NDArray[np.uint64], n
     if len(dealt) < 2:
         raise _too_few(groups)
     of_group = np.full(len(group_class), NEVER)
-    of_group[dealt] = np.arange(len(dealt)) % (10 if n_cells <= _SMALL_CELLS else 5)
+    of_group[dealt] = np.arange(len(dealt)) % n_folds
     # Groups that were dealt with other classes can bring all of one class into one fold.
     together = by_key[_confined(codes, of_group[members])[by_key]]
     of_group[members[together[np.unique(codes[together], return_index=True)[1]]]] = NEVER
