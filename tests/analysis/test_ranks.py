@@ -46,3 +46,9 @@ def test_past_the_limit_rows_become_bins_that_lose_little(monkeypatch):
     assert not merged.blocks
     for binned, exact in zip(merged.by_class(), of(np.arange(6000)).by_class(), strict=True):
         assert_close([binned.auc, *binned.interval], [exact.auc, *exact.interval], 1e-5)
+
+
+def test_logits_survive_underflow_and_certainty():
+    logs = np.array([[0, -2000, -2000], [0, -np.inf, -np.inf], np.log([0.5, 0.3, 0.2])])
+    expected = [[2000 - np.log(2), -2000, -2000], [np.inf, -np.inf, -np.inf], np.log([1, 3 / 7, 1 / 4])]
+    np.testing.assert_allclose(ranks._logits(logs), expected, atol=1e-9)

@@ -8,6 +8,7 @@ import numpy as np
 
 from discrimen.analysis.shares import Z, cluster_variance, ratio
 from discrimen.bayes.posterior import logit, sigmoid
+from discrimen.bayes.priors import log_of
 from discrimen.data.arrays import Floats, Indices
 
 # Rows that come in batches are kept up to these sizes, and then counted in bins.
@@ -20,6 +21,8 @@ _REACH = 10.0
 _QUANTILES = np.linspace(0, 1, 61)
 # A curve keeps the points that answer for these thresholds exactly.
 THRESHOLDS = np.concatenate([np.geomspace(1e-4, 0.01, 20, endpoint=False), np.arange(1, 100) / 100])
+_JUST_UNDER = 1 - 1e-9
+_THRESHOLD_LOGITS = logit(THRESHOLDS * _JUST_UNDER)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +41,7 @@ class Roc:
 
     def reaching(self, thresholds: Floats) -> Indices:
         """The points that flag the rows whose probability is at least each threshold."""
-        return np.searchsorted(self.thresholds, thresholds * (1 - 1e-9))
+        return np.searchsorted(self.thresholds, thresholds * _JUST_UNDER)
 
 
 class Ranked(NamedTuple):
@@ -64,7 +67,7 @@ class Ranks:
     @classmethod
     def of(cls, logs: Floats, truth: Indices, weights: Floats, clusters: Indices) -> "Ranks":
         """From (n_rows, n_classes) log probabilities."""
-        return cls((_Block(_logits(logs).T, truth, weights, clusters),))
+        return cls((_Block(np.ascontiguousarray(_logits(logs).T), truth, weights, clusters),))
 
     def merge(self, other: "Ranks") -> "Ranks":
         blocks = self.blocks + other.blocks
@@ -90,11 +93,17 @@ class Ranks:
 
 def _logits(logs: Floats) -> Floats:
     """log(p / (1 − p)), which still ranks the rows whose probability has rounded to 1."""
-    is_top = np.arange(logs.shape[1]) == logs.argmax(axis=1)[:, None]
-    rest = np.logaddexp.reduce(np.where(is_top, -np.inf, logs), axis=1, keepdims=True)
-    complements = np.where(is_top, rest, np.log1p(-np.exp(np.where(is_top, -np.inf, logs))))
+    top = (np.arange(len(logs)), logs.argmax(axis=1))
+    rest = logs.copy()
+    rest[top] = -np.inf
+    # The others are summed as multiples of the runner-up, since their probabilities may all underflow.
+    runner_up = np.nan_to_num(rest.max(axis=1, keepdims=True))
+    np.exp(np.subtract(rest, runner_up, out=rest), out=rest)
+    of_top = log_of(rest.sum(axis=1)) + runner_up[:, 0]
+    complements = np.log1p(np.multiply(rest, -np.exp(runner_up), out=rest), out=rest)
+    complements[top] = of_top
     # Equal probabilities must stay tied, whatever rounding the other columns bring.
-    logits: Floats = (logs - complements).round(10)
+    logits: Floats = np.subtract(logs, complements, out=rest).round(10, out=rest)
     return logits
 
 
@@ -116,15 +125,16 @@ def _ranked(
     `rows` gives each row's place in `others` followed by `own`, its weight and its cluster.
     """
     counts = np.stack([others, own])
-    running = np.pad(counts.cumsum(axis=1), ((0, 0), (1, 0)))
+    running = np.zeros((2, len(logits) + 1))
+    counts.cumsum(axis=1, out=running[:, 1:])
     totals = running[:, -1:]
     below = ratio(running, totals)
     # The share of the opposite side that a row is rightly ranked against, with ties as half.
-    midway = (below[:, :-1] + below[:, 1:]) / 2
-    placements = np.stack([1 - midway[1], midway[0]])
-    auc = float(np.clip(ratio(own, totals[1]) @ placements[1], 0, 1))
+    placements = (below[::-1, :-1] + below[::-1, 1:]) / 2
+    placements[0] = 1 - placements[0]
+    auc = float(np.clip(ratio(own @ placements[1], totals[1, 0]), 0, 1))
     influences = ratio(placements - auc, totals)
-    variance = (counts * influences**2 * ratio(totals, totals - 1)).sum()
+    variance = np.einsum("sl,sl,sl->s", counts, influences, influences) @ ratio(totals, totals - 1)[:, 0]
     if rows is not None:
         cells, weights, clusters = rows
         residuals = np.bincount(clusters, weights * influences.ravel()[cells]).astype(np.float64)
@@ -136,9 +146,11 @@ def _ranked(
         far_low, far_high = np.asarray(sigmoid(logit(auc) + reach / (auc * (1 - auc)))).tolist()
         low, high = min(low, far_low), max(high, far_high)
 
-    whole = Roc(np.append(sigmoid(logits), np.inf), 1 - below[1], below[0])
-    spread = [np.searchsorted(side, _QUANTILES) for side in np.nan_to_num(below, nan=1)]
-    kept = np.unique(np.concatenate([*spread, whole.reaching(THRESHOLDS), [len(logits)]]))
-    return Ranked(
-        auc, (low, high), Roc(whole.thresholds[kept], whole.sensitivity[kept], whole.specificity[kept])
-    )
+    return Ranked(auc, (low, high), _thinned_roc(logits, below))
+
+
+def _thinned_roc(logits: Floats, below: Floats) -> Roc:
+    """`below` holds the shares of the other rows, and of the class's own, under each logit and in all."""
+    spread = [np.searchsorted(side, _QUANTILES) for side in below]
+    kept = np.unique(np.concatenate([*spread, np.searchsorted(logits, _THRESHOLD_LOGITS), [len(logits)]]))
+    return Roc(np.append(sigmoid(logits[kept[:-1]]), np.inf), 1 - below[1, kept], below[0, kept])
