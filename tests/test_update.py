@@ -131,3 +131,10 @@ def test_a_model_that_cannot_be_updated_says_why(make, cause, tmp_path):
     X, y = blobs()
     with pytest.raises(dn.InputError, match=cause):
         saved(make(X, y), tmp_path).update(X, y)
+
+
+def test_a_new_class_that_looks_like_an_old_one_is_pointed_out():
+    X, y = blobs()
+    model = dn.LinearDiscriminantAnalysis().fit(X, np.array(["ash", "elm", "oak"])[y]).model_
+    with pytest.warns(dn.DiscrimenWarning, match="'Oak' and 'oak'"):
+        model.update(X[:5], ["Oak"] * 5)

@@ -18,6 +18,7 @@ from discrimen.data.arrays import Floats, Labels, output_type
 from discrimen.data.cells import Cells
 from discrimen.data.labels import read_labels
 from discrimen.data.rows import Rows, read_weights
+from discrimen.data.spelling import warn_about_spelling
 from discrimen.data.target import is_categorical
 from discrimen.errors import listing
 from discrimen.gaussian.density.linear import LinearForm
@@ -317,7 +318,9 @@ class Model(Predictor):
         updatable(self._classifier)
         numbers = self._cells(X).numbers
         rows = Rows(numbers, read_labels(y), read_weights(sample_weight, len(numbers)))
-        return type(self)(update(self._classifier, rows, priors, declared=is_categorical(y)))
+        updated = update(self._classifier, rows, priors, declared=is_categorical(y))
+        warn_about_spelling(updated.classes, updated.features)
+        return type(self)(updated)
 
     def to_estimator(self) -> "ModelEstimator":
         """This model as a fitted scikit-learn classifier, for ``permutation_importance`` and the like.

@@ -44,3 +44,16 @@ def test_a_refused_update_names_a_flag_and_leaves_the_model(run, refusal, parts,
     assert_close(dn.load("model").priors, 1 / 3)
     run("fit old.csv --target y -o model --model lda --shrinkage auto")
     assert "--shrinkage auto" in refusal("update model new.csv --target y -o model")
+
+
+def test_the_rule_for_detection_limits_is_learnt_and_kept_under_other_spellings(run, refusal):
+    table = pd.DataFrame({"lead": [0.8, 0.4, 0.9, 2.4, 4.4, 3.0], "y": list("aaabbb")})
+    table.to_csv("old.csv", index=False)
+    table.assign(lead=["ND", 0.2, "<0.6", 2, 3, 4]).rename(columns=str.upper).to_csv("new.csv", index=False)
+    run("fit old.csv --target y -o model --model lda")
+    run("update model new.csv --target y -o model --below-limit half")
+    run("update model new.csv --target y -o model")
+    rows = pd.concat([table, *[table.assign(lead=[0.1, 0.2, 0.3, 2, 3, 4])] * 2])
+    whole = dn.LinearDiscriminantAnalysis().fit(rows[["lead"]], rows.y)
+    assert_close(dn.load("model").predict_proba({"lead": "ND"}), whole.predict_proba({"lead": 0.1}))
+    assert "one of the model's features" in refusal("update model old.csv --target y --weight lead -o model")

@@ -5,7 +5,7 @@ rows, which a model keeps as that column's *stand-in*.
 """
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -27,6 +27,12 @@ BARE_MARK = (
 def stand_ins_of(smallest: Mapping[str, float]) -> StandIns:
     """From each column's smallest measured value, or NaN. Half of a negative one would not lie below it."""
     return {name: SHARE * float(np.nan_to_num(value)) for name, value in smallest.items() if not value < 0}
+
+
+def renamed(stand_ins: StandIns | None, old: Sequence[str], new: Sequence[str]) -> StandIns | None:
+    """For the same columns, as another table spells them."""
+    names = dict(zip(old, new, strict=True))
+    return stand_ins and {names[name]: value for name, value in stand_ins.items() if name in names}
 
 
 def no_stand_in(mark: str) -> str:

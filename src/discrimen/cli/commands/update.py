@@ -1,5 +1,6 @@
 """`discrimen update`."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from typer import Option
@@ -37,6 +38,7 @@ def update(
     from discrimen.classifier.update import updatable
     from discrimen.classifier.update import update as updated
     from discrimen.cli.flags.lists import parse_priors
+    from discrimen.data.below_limit import renamed
     from discrimen.io.model_file import read_classifier, write_classifier
     from discrimen.io.rows.layout import Roles
     from discrimen.io.rows.new_rows import numeric_columns
@@ -52,11 +54,18 @@ def update(
         target, weight = table.find(target), weight and table.find(weight)
         if categorical is not None and table.find(categorical) != target:
             raise InputError(f"Here --categorical can only name the target, {target!r}. Leave it out.")
-        columns = numeric_columns(table, earlier.features, {target, weight or target})
-        roles = Roles(
-            target, weight, features=[*map(table.find, columns)], categorical=[target] if categorical else []
-        )
-        training = Training(table, roles, complete_only=True, stand_ins=earlier.features.below_limit)
+        others, features = {target, weight or target}, earlier.features
+        columns = [*map(table.find, numeric_columns(table, features, others))]
+        if shared := others.intersection(columns):
+            raise InputError(
+                f"{listing(shared)} is one of the model's features. Give --target and --weight other columns."
+            )
+        roles = Roles(target, weight, features=columns, categorical=[target] if categorical else [])
+        stand_ins = renamed(features.below_limit, features.names, columns)
+        training = Training(table, roles, complete_only=True, stand_ins=stand_ins)
+        # These may be the first rows with results below a limit, and the model then remembers the rule.
+        stand_ins = renamed(training.features.below_limit, columns, features.names)
+        earlier = replace(earlier, features=replace(features, below_limit=stand_ins))
         classifier = training.fit(
             lambda source, _: updated(earlier, source, given, declared=bool(categorical))
         )
