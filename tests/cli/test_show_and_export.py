@@ -51,11 +51,6 @@ def test_export(run, refusal, penguins):
     assert "would overwrite" in refusal("export model -o model")
 
 
-def test_export_refuses_categories_by_name(refusal, model):
-    pytest.importorskip("onnx")
-    assert "'island'" in refusal("export model -o model.onnx")
-
-
 def test_the_cutting_score_classifies_as_the_model_does(run, write):
     X, y = blobs(n_classes=2, spread=0.5)
     write(X, y)

@@ -112,3 +112,29 @@ def test_nearly_collinear_columns_are_named_and_the_remedy_works(kind, where, re
     kind(shrinkage="auto").fit(X.assign(e=1e6 * (X.a + X.b + 0.003 * noise)), y)
     kind().fit(X.assign(e=X.a + X.b + 0.03 * noise), y)
     assert not recwarn
+
+
+@pytest.mark.parametrize("estimator", [dn.LinearDiscriminantAnalysis(), dn.AutoDiscriminant()])
+def test_without_names_in_the_fit_a_series_is_read_by_position(estimator):
+    X, y = blobs()
+    fitted, frame = clone(estimator).fit(X, y), pd.DataFrame(X, columns=list("dcba"))
+    for model in (fitted, fitted.model_):
+        assert_close(model.predict_proba([frame.iloc[0], frame.iloc[1]]), fitted.predict_proba(X[:2]))
+        assert_close(model.predict_proba(frame.iloc[0]), fitted.predict_proba(X[:1]))
+
+
+def test_records_hold_the_amounts_of_a_loss_table():
+    X, y = blobs()
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    model, rows = dn.LinearDiscriminantAnalysis().fit(frame, y).model_, frame[:3].assign(amount=[1, 50, 900])
+    loss = {"pay": {0: "amount", 1: "2*amount", 2: 0}, "review": {0: 5, 1: 5, 2: 5}}
+    expected = model.decide(rows, loss).risks
+    assert_close(model.decide(rows.to_dict("records"), loss).risks, expected)
+    assert_close(model.decide(rows.iloc[1], loss).risks, expected[1:2])
+
+
+def test_a_loaded_model_claims_no_order_of_columns_that_it_does_not_know():
+    X, y = blobs()
+    frame = pd.DataFrame({"site": np.where(X[:, 0] > 0, "north", "south"), "size": X[:, 1]})
+    estimator = dn.AutoDiscriminant().fit(frame, y).model_.to_estimator()
+    assert list(getattr(estimator, "feature_names_in_", frame)) == list(frame)

@@ -9,6 +9,7 @@ import numpy as np
 
 from discrimen.data.arrays import Floats, as_floats
 from discrimen.data.frames import has_names, read_columns
+from discrimen.data.records import is_records
 from discrimen.errors import InputError, RowError, listing
 
 CELL_FORMS = "A loss is a number, a column's name, or a multiple of one such as 0.6*amount."
@@ -46,7 +47,9 @@ def read_cell(cell: Any) -> tuple[Any, str]:
 
 
 def read_amounts(data: Any, names: Sequence[str]) -> dict[str, Floats]:
-    """Some columns of a data frame or a mapping, with a finite number in every row."""
+    """Some columns of a data frame, a mapping or records, with a finite number in every row."""
+    if not isinstance(data, Mapping) and is_records(data):
+        data = dict(zip(names, read_columns(data, names, ())[0].T, strict=True))
     if not isinstance(data, Mapping) and not has_names(data):
         raise InputError(
             f"The loss table names {listing(names)}. Pass data= with a data frame or a mapping that has "

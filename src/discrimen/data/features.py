@@ -13,7 +13,7 @@ from discrimen.data.below_limit import StandIns
 from discrimen.data.cells import Cells
 from discrimen.data.coded import MISSING, Coded
 from discrimen.data.labels import label_text
-from discrimen.data.records import is_records
+from discrimen.data.records import is_dicts, is_pandas, is_records
 from discrimen.errors import InputError, listing, warn
 
 
@@ -79,7 +79,7 @@ class Features:
         return wide
 
     def read(self, X: Any) -> Cells:
-        """Match the columns of a data frame or of records by name, and an array's by position."""
+        """Match columns by name where both X and the model have names, and otherwise by position."""
         if self.matches_by_name(X):
             cells = self.read_frame(X)
             unseen = self.unseen_levels(cells)
@@ -88,7 +88,7 @@ class Features:
             return cells
         if self.categorical:
             raise InputError(f"This model has text columns ({listing(self.categorical)}). Pass a data frame.")
-        rows = as_real(X, "X")
+        rows = as_real([X] if is_pandas(X, "Series") and is_records(X) else X, "X")
         if rows.ndim != 2 or rows.shape[1] != self.width:
             raise InputError(
                 f"X has shape {rows.shape}, but the model takes rows of {self.width} features. "
@@ -98,7 +98,7 @@ class Features:
 
     def matches_by_name(self, X: Any) -> bool:
         return type(X) is not np.ndarray and (
-            is_records(X) or (self.numeric is not None and frames.has_names(X))
+            is_dicts(X) if self.numeric is None else is_records(X) or frames.has_names(X)
         )
 
     def read_frame(self, X: Any) -> Cells:

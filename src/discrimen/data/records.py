@@ -22,7 +22,12 @@ def is_pandas(X: object, kind: str) -> bool:
 
 def is_records(X: Any) -> bool:
     """Whether X is one row, as a mapping or a pandas Series labelled by text, or a list of such rows."""
-    return _is_record(X[0] if isinstance(X, list | tuple) and X else X)
+    return _is_record(_first(X))
+
+
+def is_dicts(X: Any) -> bool:
+    """Whether X is records that have no order of columns to go by."""
+    return isinstance(_first(X), Mapping)
 
 
 def read_records(
@@ -41,6 +46,10 @@ def read_records(
     except OverflowError:
         raise InputError("X holds a whole number too large for floating point. Correct it.") from None
     return numbers, tuple(map(_coded, categorical, columns[len(numeric) :]))
+
+
+def _first(X: Any) -> Any:
+    return X[0] if isinstance(X, list | tuple) and X else X
 
 
 def _is_record(X: Any) -> bool:

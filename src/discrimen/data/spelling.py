@@ -8,27 +8,7 @@ from collections.abc import Iterable
 from discrimen.data.features import Features
 from discrimen.errors import Option, listing, warn
 
-MISSING_WORDS = frozenset(
-    [
-        "",
-        *[
-            r"na",
-            r"n/a",
-            r"n.a.",
-            r"#n/a",
-            r"#na",
-            r"<na>",
-            r"nan",
-            r"-nan",
-            r"null",
-            r"none",
-            r"missing",
-            r"\n",
-            r"?",
-            r".",
-        ],
-    ]
-)
+MISSING_WORDS = frozenset(["", *r"na n/a n.a. #n/a #na <na> nan -nan null none missing \n ? .".split()])  # noqa: SIM905
 
 # Signs tell A+ from A-, and a full stop tells v1.1 from v11.
 _PUNCTUATION = re.compile(r"[^\w+<=>.-]|_|\.(?!\d)|(?<=\w)-(?=\w)")

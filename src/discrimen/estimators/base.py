@@ -148,7 +148,7 @@ class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[m
     def _cells(self, X: Any) -> Cells:
         features = self._classifier.features
         # After a selection, a data frame need not have the other columns.
-        if features.matches_by_name(X) and (features.subset or is_records(X)):
+        if is_records(X) or (features.subset and features.matches_by_name(X)):
             return features.read(X)._replace(allow_gaps=self._allow_gaps)
         return Cells(features.narrow(self._numbers(X, reset=False)), allow_gaps=self._allow_gaps)
 

@@ -35,7 +35,8 @@ class ModelEstimator(AutoDiscriminant):
         features = classifier.features
         fitted._state, fitted.classes_ = classifier, model.classes_
         fitted.n_features_in_ = features.width + len(features.categorical)
-        if model.features is not None and features.subset is None:
+        # Only then does the model know every column of the fit, in their order.
+        if model.features is not None and features.subset is None and not features.categorical:
             fitted.feature_names_in_ = np.array(model.features, dtype=object)
         return fitted
 

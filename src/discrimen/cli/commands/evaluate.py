@@ -19,7 +19,7 @@ def evaluate(
     loss: LossFile = None,
     priors: Annotated[
         str | None,
-        Option(metavar=PRIORS, help="Priors to use in place of the model's."),
+        Option(metavar=f"{PRIORS}|equal", help="Priors to use in place of the model's."),
     ] = None,
     reweight: Annotated[
         bool, Option("--reweight", help="Give rates and costs for classes as common as the priors say.")
@@ -46,13 +46,8 @@ def evaluate(
     def tallies(batches: Iterator[tuple[Batch, Cells]]) -> Iterator[Tally]:
         batch = None
         for batch, cells in batches:
-            data = dict(
-                zip(
-                    losses.amounts if losses else (),
-                    batch.numbers[:, cells.numbers.shape[1] :].T,
-                    strict=True,
-                )
-            )
+            amounts = batch.numbers[:, cells.numbers.shape[1] :].T
+            data = dict(zip(losses.amounts if losses else (), amounts, strict=True))
             with batch.placed():
                 yield tally_batch(classifier, cells, batch.labels[0], losses, data)
         if batch is None:

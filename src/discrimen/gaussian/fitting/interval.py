@@ -62,14 +62,15 @@ def posterior_quantiles(
 def _unregularised(rule: Rule | None) -> Rule:
     """Regularising trades spread for a bias that the rows cannot measure, so an interval would mislead."""
     if rule is None:
-        option = "covariance_estimator"
+        used = [Option("covariance_estimator")]
     else:
-        option = next((name for name in ("shrinkage", "reg_param", "rank") if getattr(rule, name)), "")
-        option = "select" if rule.select == "sparse" else "pooling" if 0 < rule.pooling < 1 else option
-    if rule is None or option:
+        used = [Option(name) for name in ("shrinkage", "reg_param", "rank") if getattr(rule, name)]
+        used += [Option("pooling")] * (0 < rule.pooling < 1)
+        used += [Option("select", "sparse")] * (rule.select == "sparse")
+    if rule is None or used:
         raise InputError(
             "Intervals are known only for sample covariances and their diagonals, and this fit used ",
-            Option(option),
+            used[0],
             ". Fit it without.",
         )
     if rule.select:
