@@ -41,7 +41,7 @@ _LUCKY_CASES = 200  # with as few as this, luck alone can add 1 to a gain
 _SLIGHT_GAIN = 0.003
 _LARGE_GAIN = 0.04
 # The held-out rows also chose the reach, the weights and the landmarks, so they flatter the pool a little.
-_MODESTY = 0.95
+_MODESTY = 0.91
 # The Newton step leans on held-out scores and gives all classes one curvature. So it needs many errors, and
 # few classes.
 _NEWTON_LOSS = 100
