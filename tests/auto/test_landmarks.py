@@ -9,8 +9,8 @@ from support import assert_close, blobs
 
 import discrimen as dn
 from discrimen.auto.cases import Cases, HeldOutCases
-from discrimen.auto.pooling import pool
 from discrimen.auto.ridge import Ridge
+from discrimen.auto.weighing import weigh
 from discrimen.classifier.landmarks import Metric
 from discrimen.data.coded import encode
 from discrimen.data.rows import Rows
@@ -68,7 +68,7 @@ def test_pooling_finds_the_least_penalised_loss():
         )
 
     best = optimize.minimize(objective, np.zeros(6), bounds=[(0, None)] * 3 + [(None, None)] * 3)
-    found = pool(np.array([0.0, 0, 1]), scores, HeldOutCases(y, y, weights, weights), np.full(3, 0.5), 2, 3)
+    found = weigh(np.array([0.0, 0, 1]), scores, HeldOutCases(y, y, weights, weights), np.full(3, 0.5), 2, 3)
     assert_close(np.r_[found.weights, found.offsets], best.x, 2e-3)
     assert found.weights[2] == 0
 

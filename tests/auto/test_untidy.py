@@ -65,6 +65,12 @@ def test_a_wild_new_cell_is_integrated_out_and_still_atypical(value):
     assert model.typicality(NEW.assign(a=value)).max() < 1e-3
 
 
+def test_a_long_tail_is_not_cut_short():
+    rng, y = np.random.default_rng(0), np.arange(300) % 2
+    amounts = rng.lognormal(3 + 1.5 * y)[:, None]
+    assert fit(amounts, y).predict_proba(amounts.max() * np.array([[1], [2], [5]]))[:, 1].min() > 0.9
+
+
 def test_a_code_that_tells_the_class_stays_evidence():
     coded = np.random.default_rng(0).random(3_000) < np.where(LABELS == 0, 0.6, 0.1)
     table = TABLE.assign(a=TABLE["a"].mask(coded, 999))

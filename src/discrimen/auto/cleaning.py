@@ -9,7 +9,7 @@ import numpy as np
 from discrimen.auto.cases import Cases
 from discrimen.auto.leaks import empty_in_a_class, warn_of_leaks
 from discrimen.auto.survey import Survey
-from discrimen.auto.wild import Wild, find_limits, warn_of_codes
+from discrimen.auto.wild import Wild, find_limits, warn_of_markers
 from discrimen.classifier.limits import Limits
 from discrimen.data.arrays import Floats, Mask
 from discrimen.data.cells import Cells
@@ -31,7 +31,7 @@ class Cleaned:
     wild: list[Wild]
     cells: Cells  # of the cases, as a model sees them past the limits
     lacking: Mask  # (n_columns,) empty throughout a class: neither values nor gaps are used
-    sparse: Mask  # (n_numeric,) nearly empty: only gaps may be used
+    scarce: Mask  # (n_numeric,) nearly empty: only gaps may be used
     cases: Cases  # with gaps for wild cells, and zeros in the numeric columns that are not used
 
     @classmethod
@@ -49,21 +49,21 @@ class Cleaned:
         warn_of_leaks(cases, features)
 
         limits, wild = find_limits(cases.rows, survey.lowest, survey.highest)
-        warn_of_codes(wild, features)
+        warn_of_markers(wild, features)
         cells = limits(features.in_own_levels(Cells(cases.rows.numbers, categories)))
         lacking, judged = empty_in_a_class(cells, cases, features), cases.evenly(JUDGED_ROWS)
         n_values = (~np.isnan(cells.numbers[judged])).sum(axis=0)
-        sparse = n_values < min(_FEWEST_VALUES * len(classes), len(judged) / 4)
-        cases = cases.with_numbers(np.where(sparse | lacking[: len(sparse)], 0.0, cells.numbers))
-        return cls(features, identifiers, counts, limits, wild, cells, lacking, sparse, cases)
+        scarce = n_values < min(_FEWEST_VALUES * len(classes), len(judged) / 4)
+        cases = cases.with_numbers(np.where(scarce | lacking[: len(scarce)], 0.0, cells.numbers))
+        return cls(features, identifiers, counts, limits, wild, cells, lacking, scarce, cases)
 
     @property
     def unused(self) -> Mask:
-        return self.sparse | self.lacking[: len(self.sparse)]
+        return self.scarce | self.lacking[: len(self.scarce)]
 
     @property
     def used_categories(self) -> list[int]:
-        return [j for j, is_lacking in enumerate(self.lacking[len(self.sparse) :]) if not is_lacking]
+        return [j for j, is_lacking in enumerate(self.lacking[len(self.scarce) :]) if not is_lacking]
 
     def whole(self, source: Source) -> Source:
         """Every row, treated as the cases were."""

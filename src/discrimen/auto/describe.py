@@ -69,7 +69,7 @@ def describe_rows(cleaned: Cleaned, survey: Survey, kept: Indices) -> Iterator[s
     if cleaned.lacking.any():
         yield f"Left out as empty throughout a class: {listing(compress(_names(features), cleaned.lacking))}."
     if (constant := np.setdiff1d(np.flatnonzero(~cleaned.lacking[: features.n_numeric]), kept)).size:
-        nearly = ", or nearly so" * bool((cleaned.sparse & (survey.lowest < survey.highest)).any())
+        nearly = ", or nearly so" * bool((cleaned.scarce & (survey.lowest < survey.highest)).any())
         yield f"Left out as constant or empty{nearly}: {features.list(constant)}."
     if cleaned.identifiers:
         yield identifier_note(cleaned.identifiers)

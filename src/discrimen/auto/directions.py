@@ -4,7 +4,7 @@ import numpy as np
 
 from discrimen.auto.cases import Cases, HeldOutCases
 from discrimen.auto.evidence import Evidence
-from discrimen.auto.pooling import log_loss, pool
+from discrimen.auto.weighing import log_loss, weigh
 from discrimen.classifier.combinations import Sum
 from discrimen.classifier.directions import Directions
 from discrimen.classifier.pool import FADING
@@ -43,7 +43,7 @@ def with_directions(base: Evidence, shared: Densities, cases: Cases, held: HeldO
         roots[k, : len(leading)] = leading / np.sqrt(spread)
     scores *= (~np.isnan(offsets[held.positions])).mean(axis=1, keepdims=True) ** FADING
     log_priors = np.log(cases.priors)
-    both = pool(log_priors, np.array([base.held_out, scores]), held, np.array([1.0, 0.0]), 1.0)
+    both = weigh(log_priors, np.array([base.held_out, scores]), held, np.array([1.0, 0.0]), 1.0)
     if log_loss(base.held_out + log_priors, held) - both.loss < _LEAST_GAIN or not both.weights.all():
         return base
     directions = factor.pull_back(roots.reshape(-1, len(columns))).reshape(roots.shape)

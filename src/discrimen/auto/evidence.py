@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from discrimen.auto.cases import Cases, HeldOutCases
-from discrimen.auto.pooling import log_loss
+from discrimen.auto.weighing import log_loss, prior_loss
 from discrimen.classifier.frequencies import Frequencies, GapFrequencies
 from discrimen.classifier.parts import Scorer
 from discrimen.data.arrays import Floats, Indices, Mask
@@ -36,7 +36,7 @@ def gap_evidence(cells: Cells, among: Mask, cases: Cases, held: HeldOutCases) ->
     """For the columns whose gaps tell the class."""
     has_gaps = np.append(np.isnan(cells.numbers).any(axis=0), [MISSING in c.codes for c in cells.categories])
     columns, found = np.flatnonzero(has_gaps.astype(bool) & among).tolist(), {}
-    without = log_loss(np.broadcast_to(np.log(cases.priors), (len(held.codes), len(cases.priors))), held)
+    without = prior_loss(cases.priors, held)
     for column in columns:
         codes = cells.presence(column)
         counts = _count(codes, 2, cases, cases.rows.frequencies)

@@ -14,8 +14,8 @@ from discrimen.auto.directions import with_directions
 from discrimen.auto.evidence import Evidence, gap_evidence, level_evidence
 from discrimen.auto.gaussians import GaussianSearch, held_out_rows, search_gaussians
 from discrimen.auto.landmarks import with_landmarks
-from discrimen.auto.pooling import log_loss, pool
 from discrimen.auto.survey import Survey
+from discrimen.auto.weighing import log_loss, prior_loss, weigh
 from discrimen.bayes.posterior import sigmoid
 from discrimen.bayes.priors import Priors
 from discrimen.classifier.classifier import Classifier
@@ -97,10 +97,10 @@ def _add_up(numeric: Evidence, others: Sequence[Evidence], cases: Cases, held: H
         return numeric
     scorers, scores = zip(numeric, *others, strict=True)
     log_priors = np.log(cases.priors)
-    common = pool(log_priors, np.array([scores[0], sum(scores[1:])]), held, np.ones(2), 1.0).weights.clip(
+    common = weigh(log_priors, np.array([scores[0], sum(scores[1:])]), held, np.ones(2), 1.0).weights.clip(
         max=1
     )
-    own = pool(log_priors, np.array(scores), held, common.repeat([1, len(others)]), 5.0)
+    own = weigh(log_priors, np.array(scores), held, common.repeat([1, len(others)]), 5.0)
     return Evidence(Sum(scorers, tuple(own.weights.tolist())), own.scores)
 
 
@@ -109,9 +109,7 @@ def _hedged(evidence: Evidence, cases: Cases, held: HeldOutCases) -> Scorer:
     n_rows, log_priors = float(cases.class_weight.sum()), np.log(cases.priors)
     doubt = 1 / (n_rows + 1) / (1 + (n_rows / len(cases.priors) / _FEW_ROWS_PER_CLASS) ** 2)
     if len(held.codes) >= _FEWEST_TO_DISBELIEVE:
-        gain = log_loss(0 * evidence.held_out + log_priors, held) - log_loss(
-            evidence.held_out + log_priors, held
-        )
+        gain = prior_loss(cases.priors, held) - log_loss(evidence.held_out + log_priors, held)
         # Two rows alike by luck each vouch for the other, so the gain counts that luck twice.
         doubt += (1 - doubt) * float(sigmoid(math.log(_ODDS_OF_NO_SIGNAL) - gain / 2))
     return Hedged(evidence.scorer, doubt, cases.priors) if doubt > _NEGLIGIBLE_DOUBT else evidence.scorer

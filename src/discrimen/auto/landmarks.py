@@ -12,8 +12,8 @@ import numpy as np
 from discrimen.auto.axes import filled, sensitivities, usual_differences, usual_weights
 from discrimen.auto.cases import Cases, HeldOutCases
 from discrimen.auto.evidence import Evidence
-from discrimen.auto.pooling import Pooled, log_loss, pool
 from discrimen.auto.ridge import Ridge, Solution
+from discrimen.auto.weighing import Weighing, prior_loss, weigh
 from discrimen.bayes.posterior import softmax
 from discrimen.classifier.landmarks import Axes, Landmarks, Metric, link_terms
 from discrimen.classifier.pool import Pool, floored, say_of
@@ -22,14 +22,14 @@ from discrimen.data.cells import Cells
 
 _FEWEST_CASES = 20
 _MOST_CLASSES = 100
-_TUNING_ROWS = 1_500
-_TUNING_LANDMARKS = 255
+_TUNING_ROWS = 1_200
+_TUNING_LANDMARKS = 200
 _FIRST_LANDMARKS = 500
 _MOST_LANDMARKS = 1_600
 _MOST_LANDMARK_CELLS = 400_000
 # The distance at which similarity falls by a factor e, as a multiple of the usual one between two rows.
 _REACHES = (0.5, 2.0)
-_FIRST_PENALTY = 0.1
+_FIRST_PENALTY = 0.3
 _PENALTY_STEP = 5.0
 _MOST_PENALTY_STEPS = 3
 _REWEIGHTINGS = 2
@@ -54,7 +54,7 @@ class _Fitted(NamedTuple):
     points: Floats
     penalty: float
     solution: Solution
-    link: Pooled
+    link: Weighing
 
 
 @dataclass(frozen=True)
@@ -88,9 +88,9 @@ class _Problem:
                 break
         return best
 
-    def _link(self, terms: Floats) -> Pooled:
+    def _link(self, terms: Floats) -> Weighing:
         priors = self.cases.priors
-        return pool(
+        return weigh(
             np.log(priors), terms, self.held, np.array([len(priors) + 2.0, 0.0][: len(terms)]), 1e-3, 1.0
         )
 
@@ -119,16 +119,16 @@ def with_landmarks(
     complete = filled(coordinates, len(axes.numeric))
     judged_cells = cells.take(held.positions)
 
-    def pooled(fit: _Fitted, among: Indices | slice, judged: HeldOutCases) -> tuple[float, Pooled]:
+    def pooled(fit: _Fitted, among: Indices | slice, judged: HeldOutCases) -> tuple[float, Weighing]:
         """The gain over the base, and the pool that gives it."""
         alone, say = (
             base.held_out[among],
             say_of(judged_cells, _column_shares(axes, fit.metric, cells))[among],
         )
         opinions = say * floored(np.array([alone, fit.link.scores]), cases.priors)
-        found = pool((1 - say) * alone + np.log(cases.priors), opinions, judged, np.full(2, 0.5), 5.0, 5.0)
+        found = weigh((1 - say) * alone + np.log(cases.priors), opinions, judged, np.full(2, 0.5), 5.0, 5.0)
         # The base gets a weight and offsets too, or those would pass for a gain.
-        without = pool((1 - say) * alone + np.log(cases.priors), opinions[:1], judged, np.ones(1), 5.0, 5.0)
+        without = weigh((1 - say) * alone + np.log(cases.priors), opinions[:1], judged, np.ones(1), 5.0, 5.0)
         gain = without.loss - found.loss - _SLIGHT_GAIN * without.loss
         return gain, found._replace(scores=found.scores + (1 - say) * alone)
 
@@ -172,16 +172,12 @@ def _tune(problem: _Problem, shuffled: Floats, axes: Axes) -> _Fitted:
         total = weights @ differences
         return Metric(weights / (total * reach), weights * differences / total, n_ordered)
 
-    fits = {
-        reach: problem.fit(metric(usual, reach), points, _FIRST_PENALTY, retune=True) for reach in _REACHES
-    }
+    # A longer reach needs a lighter penalty for the same freedom.
+    fits = {r: problem.fit(metric(usual, r), points, _FIRST_PENALTY / r**2, retune=True) for r in _REACHES}
     reach = min(fits, key=lambda reach: fits[reach].loss)
     best, n_rows, n_axes = fits[reach], problem.held.weights.sum(), shuffled.shape[1]
     # The weights are learnt from the held-out rows too. Among many axes they would find a signal in noise.
-    signal = (
-        log_loss(np.tile(np.log(problem.cases.priors), (len(problem.held.codes), 1)), problem.held)
-        - best.loss
-    )
+    signal = prior_loss(problem.cases.priors, problem.held) - best.loss
     may_reweight = n_rows >= max(10 * n_axes, 2 * _REWEIGHTED_CASES) or (
         5 * n_rows >= n_axes and n_rows >= _REWEIGHTED_CASES and signal > 15
     )

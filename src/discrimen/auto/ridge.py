@@ -7,7 +7,6 @@ import numpy as np
 from discrimen.auto.cases import Cases, HeldOutCases
 from discrimen.classifier.landmarks import Metric
 from discrimen.data.arrays import Floats
-from discrimen.gaussian.covariance.factors.dense import DenseFactor
 from discrimen.gaussian.density.quadratic import squares
 from discrimen.kernels.threads import row_blocks
 
@@ -15,6 +14,7 @@ _BLOCK_CELLS = 1 << 23
 # Keeps the system solvable when two landmarks coincide.
 _JITTER = 1e-6
 _ROUNDING = 1e-13
+_PANEL = 64
 
 
 class Solution(NamedTuple):
@@ -71,7 +71,7 @@ class Ridge:
         gram, pull = self._grams.sum(axis=0), self._pulls.sum(axis=0)
         factor, solved = self._fitted(gram, pull, penalty)
         if self._folds is None:
-            leverage = self._removed * squares(factor.whiten(self._terms))[:, None]
+            leverage = self._removed * squares(factor.forward(self._terms))[:, None]
             predicted = self._targets - (self._targets - self._terms @ solved) / np.maximum(
                 1 - leverage, 1e-9
             )
@@ -86,8 +86,30 @@ class Ridge:
             solved[:-1], solved[-1] - self._centre @ solved[:-1] - pull[-1] / gram[-1, -1], held_out
         )
 
-    def _fitted(self, gram: Floats, pull: Floats, penalty: float) -> tuple[DenseFactor, Floats]:
+    def _fitted(self, gram: Floats, pull: Floats, penalty: float) -> tuple["_Cholesky", Floats]:
         system = gram + penalty * self._roughness
         system[np.diag_indices_from(system)] += _ROUNDING * gram[-1, -1]
-        factor = DenseFactor.of_matrix(system)
-        return factor, factor.pull_back(factor.whiten(pull.T)).T
+        factor = _Cholesky(system)
+        return factor, factor.backward(factor.forward(pull.T)).T
+
+
+class _Cholesky:
+    """Substitution by panels. SciPy has it, but on a BLAS of its own whose threads would fight NumPy's."""
+
+    def __init__(self, matrix: Floats) -> None:
+        self._lower = np.linalg.cholesky(matrix.T)
+        self._panels = [(at, np.linalg.inv(self._lower[at, at])) for at in row_blocks(len(matrix), _PANEL)]
+
+    def forward(self, rows: Floats) -> Floats:
+        """rows·L⁻ᵀ."""
+        solved = np.empty(rows.shape)
+        for at, inverse in self._panels:
+            solved[:, at] = (rows[:, at] - solved[:, : at.start] @ self._lower[at, : at.start].T) @ inverse.T
+        return solved
+
+    def backward(self, rows: Floats) -> Floats:
+        """rows·L⁻¹."""
+        solved = np.empty(rows.shape)
+        for at, inverse in reversed(self._panels):
+            solved[:, at] = (rows[:, at] - solved[:, at.stop :] @ self._lower[at.stop :, at]) @ inverse
+        return solved

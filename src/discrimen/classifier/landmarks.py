@@ -137,6 +137,7 @@ class Landmarks(Scorer):
 
     @property
     def _plan(self) -> "Plan":
+        """Not kept, since it costs little and would not pickle."""
         from discrimen.kernels.landmarks import landmark_plan
 
         return landmark_plan(self.points, len(self.axes.numeric), self.coefficients)

@@ -12,12 +12,12 @@ from discrimen.data.features import Features
 
 @dataclass(frozen=True)
 class Limits(Transform):
-    """A value past its column's limits is unknown. A code that stood for "missing" in training is a gap."""
+    """A value past its column's limits is unknown. A marker of "missing" in training, like −999, is a gap."""
 
     low: Floats  # (n_numeric,)
     high: Floats
-    coded_columns: Indices  # (n_codes,)
-    codes: Floats
+    marked_columns: Indices  # (n_markers,)
+    markers: Floats
 
     def __call__(self, cells: Cells) -> Cells:
         numbers = cells.numbers
@@ -26,8 +26,8 @@ class Limits(Transform):
             return cells
         check_cells(numbers, range(len(numbers)), allow_gaps=True)
         numbers = np.where(outside, np.nan, numbers)
-        for column, code in zip(self.coded_columns, self.codes, strict=True):
-            outside[:, column] &= cells.numbers[:, column] != code
+        for column, marker in zip(self.marked_columns, self.markers, strict=True):
+            outside[:, column] &= cells.numbers[:, column] != marker
         return cells._replace(numbers=numbers).without(np.pad(outside, ((0, 0), (0, len(cells.categories)))))
 
     def describe(self, features: Features) -> str:

@@ -15,7 +15,7 @@ from discrimen.data.features import Features
 
 # Neither opinion may rule a class out by more than this.
 FLOOR = -20.0
-# The pooled opinion's say falls as this power of the share of its columns that a row has.
+# A scorer that cannot integrate gaps out has a say of this power of the share of its columns that a row has.
 FADING = 2
 
 

@@ -71,13 +71,13 @@ def _gap_frequencies(entry: Entry) -> GapFrequencies:
 
 
 def _limits(entry: Entry) -> Limits:
-    p, columns = entry.features.n_numeric, entry.array("coded_columns", None)
-    require(np.isin(columns, np.arange(p)).all(), "a code is for a column that it does not have")
+    p, columns = entry.features.n_numeric, entry.array("marked_columns", None)
+    require(np.isin(columns, np.arange(p)).all(), "a marker is for a column that it does not have")
     return Limits(
         entry.array("low", p),
         entry.array("high", p),
         columns.astype(np.intp),
-        entry.array("codes", len(columns)),
+        entry.array("markers", len(columns)),
     )
 
 

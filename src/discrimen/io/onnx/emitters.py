@@ -108,7 +108,7 @@ def _limits(part: Limits, cells: GraphCells) -> GraphCells:
     outside = (numbers < part.low) | (numbers > part.high)
 
     def is_gap(column: int) -> Tensor:
-        codes = part.codes[part.coded_columns == column]
+        codes = part.markers[part.marked_columns == column]
         coded = (outside.columns([column]) & numbers.columns([column]).equals(code) for code in codes)
         return reduce(or_, coded, cells.is_gap(column))
 

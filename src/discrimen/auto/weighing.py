@@ -12,7 +12,7 @@ _STEPS = 30
 _SETTLED_LOSS = 1e-4
 
 
-class Pooled(NamedTuple):
+class Weighing(NamedTuple):
     weights: Floats  # (n_scorers,)
     offsets: Floats  # (n_classes,)
     scores: Floats  # (n_held_out, n_classes) the weighted sum, with the offsets
@@ -23,14 +23,18 @@ def log_loss(scores: Floats, held: HeldOutCases) -> float:
     return -float(held.weights @ log_softmax(scores)[np.arange(len(scores)), held.codes])
 
 
-def pool(
+def prior_loss(priors: Floats, held: HeldOutCases) -> float:
+    return -float(held.weights @ np.log(priors)[held.codes])
+
+
+def weigh(
     fixed: Floats,
     scores: Floats,
     held: HeldOutCases,
     usual: Floats,
     penalty: float,
     offset_penalty: float | None = None,
-) -> Pooled:
+) -> Weighing:
     """Minimise the loss of softmax(fixed + Σ w·scores + c), plus penalty·‖w − usual‖² + offset_penalty·‖c‖².
 
     `scores` is (n_scorers, n_held_out, n_classes). Without their penalty there are no offsets c.
@@ -70,7 +74,7 @@ def pool(
                 break
         else:
             break
-    return Pooled(
+    return Weighing(
         values[:n_scorers], values[n_scorers:] if n_offsets else np.zeros(n_classes), best[2].T, best[1]
     )
 
