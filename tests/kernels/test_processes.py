@@ -190,7 +190,7 @@ def test_vectors_follow_the_target(name, features, lanes):
 def test_the_answers_hold_on_other_processors():
     """The strips of AVX-512, which LLVM splits to fit any processor, of NEON, and of SSE without FMA."""
     here = Path(__file__).parent
-    files = [str(here / f"test_{name}.py") for name in ("elementary", "moments", "scores")]
+    files = [str(here / f"test_{name}.py") for name in ("elementary", "moments", "scores", "whitener")]
     arguments = [*files, "-q", "-p", "no:cacheprovider", "-k", "not (copied or thread or wide or keeps)"]
     run = "import sys, pytest; sys.exit(pytest.main(sys.argv[1:]))"
     reshape = "from discrimen.kernels import target; target.GEOMETRY = target.Geometry{}; "

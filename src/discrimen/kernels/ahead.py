@@ -8,11 +8,13 @@ from discrimen.kernels.gate import GATE, Kernel
 from discrimen.kernels.landmarks import landmark_plan
 from discrimen.kernels.moments import class_moments
 from discrimen.kernels.scores import diagonal_plan, linear_plan, shared_plan, softmax, triangular_plan
+from discrimen.kernels.whitener import inverse_cholesky
 
 _ROWS, _ZEROS = np.eye(2), np.zeros(2)
 # A kernel has one compiled form whatever its input, so the smallest job will do.
 SMALLEST_JOBS: dict[Kernel, Callable[[], object]] = {
     "moments": lambda: class_moments(_ROWS, np.arange(2), 2, None, "pooled"),
+    "whitener": lambda: inverse_cholesky(_ROWS, 1.0),
     "linear": lambda: linear_plan(_ZEROS, _ROWS).run(_ROWS, _ZEROS),
     "shared": lambda: shared_plan(_ZEROS, _ROWS, _ROWS).run(_ROWS, _ZEROS),
     "triangular": lambda: triangular_plan(_ROWS, [_ROWS, _ROWS]).run(_ROWS, _ZEROS),

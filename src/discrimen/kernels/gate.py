@@ -12,10 +12,13 @@ from typing import Literal, TypeAlias
 
 from discrimen.kernels.ledger import Ledger
 
-Kernel: TypeAlias = Literal["moments", "linear", "shared", "triangular", "diagonal", "softmax", "landmarks"]
+Kernel: TypeAlias = Literal[
+    "moments", "whitener", "linear", "shared", "triangular", "diagonal", "softmax", "landmarks"
+]
 
 COMPILE_SECONDS: dict[Kernel, float] = {
     "moments": 5.0,
+    "whitener": 2.5,
     "linear": 2.5,
     "shared": 3.0,
     "triangular": 3.5,

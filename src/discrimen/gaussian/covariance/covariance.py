@@ -45,8 +45,11 @@ class Covariance:
         return self.unscaled.diagonal() * self.multiple + self.ridge
 
     def dense(self) -> Floats:
-        matrix = self.scatter.dense()
-        return matrix + np.diag(self.ridge) if self.ridge.any() else matrix
+        if not self.ridge.any():
+            return self.scatter.dense()
+        matrix = self.unscaled.dense() * self.multiple
+        np.fill_diagonal(matrix, matrix.diagonal() + self.ridge)
+        return matrix
 
     def times(self, multiple: float) -> "Covariance":
         return Covariance(self.unscaled, self.ridge * multiple, self.multiple * multiple)
@@ -61,7 +64,7 @@ class Covariance:
     def take(self, columns: Indices) -> "Covariance":
         return Covariance(self.unscaled.take(columns), self.ridge[columns], self.multiple)
 
-    def factor(self) -> Factor:
+    def factor(self, *, compiled: bool = False) -> Factor:
         """Raises `LinAlgError` if the covariance is plainly singular."""
         if isinstance(self.unscaled, DiagonalScatter):
             if not self.variances().all():
@@ -72,12 +75,12 @@ class Covariance:
                 return LowRankFactor.of_root(self.scatter.rows, self.ridge)
             if len(self.scatter.rows) < len(self.ridge):
                 raise np.linalg.LinAlgError("There are fewer rows than columns")
-        return self.dense_factor()
+        return self.dense_factor(compiled=compiled)
 
-    def dense_factor(self) -> DenseFactor:
+    def dense_factor(self, *, compiled: bool = False) -> DenseFactor:
         if isinstance(self.unscaled, DenseScatter) and self.multiple > 0 and not self.ridge.any():
-            return DenseFactor.of_matrix(self.unscaled.matrix, self.multiple)
-        if isinstance(self.scatter, RootScatter):
+            return DenseFactor.of_matrix(self.unscaled.matrix, self.multiple, compiled=compiled)
+        if isinstance(self.unscaled, RootScatter):
             ridge_rows = np.diag(np.sqrt(self.ridge))[self.ridge > 0]
-            return DenseFactor.of_root(np.concatenate([self.scatter.rows, ridge_rows]))
-        return DenseFactor.of_matrix(self.dense())
+            return DenseFactor.of_root(np.concatenate([self.unscaled.times(self.multiple).rows, ridge_rows]))
+        return DenseFactor.of_matrix(self.dense(), compiled=compiled)

@@ -57,10 +57,15 @@ class Moments:
         """The scatter summed over classes."""
         return total(self.scatters)
 
-    @property
+    @cached_property
     def within_squares(self) -> Floats:
         """The diagonal of `within`, without the cost of the rest."""
         return reduce(np.add, (scatter.diagonal() for scatter in self.scatters))
+
+    @property
+    def is_dense(self) -> bool:
+        """Whether `within` is a whole matrix."""
+        return any(isinstance(scatter, DenseScatter) for scatter in self.scatters)
 
     @property
     def frequencies(self) -> Floats:

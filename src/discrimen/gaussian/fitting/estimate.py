@@ -1,6 +1,6 @@
 """From moments and a rule to class densities."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,11 +11,12 @@ from discrimen.data.features import Features
 from discrimen.errors import AUTOMATIC, InputError, Option, listing
 from discrimen.gaussian.covariance.covariance import Covariance
 from discrimen.gaussian.covariance.factors import DenseFactor, Factor
+from discrimen.gaussian.covariance.factors.dense import worth_compiling_factors
 from discrimen.gaussian.covariance.moments import Moments
 from discrimen.gaussian.covariance.rule import Rule
 from discrimen.gaussian.covariance.scatter import DiagonalScatter
 from discrimen.gaussian.density.densities import Densities
-from discrimen.gaussian.density.quadratic import Profile, squares
+from discrimen.gaussian.density.quadratic import Profile
 from discrimen.gaussian.density.typicality import NormalLaw
 from discrimen.gaussian.fitting.screening import (
     COMFORTABLE_NOISE,
@@ -26,9 +27,11 @@ from discrimen.gaussian.fitting.screening import (
     screen,
     stands_clear,
 )
+from discrimen.kernels.threads import run_in_order, thread_count
 
 # A ridge below this share of a variance does not regularise it.
 _NEGLIGIBLE_RIDGE = 1e-10
+_FEWEST_THREADED_COLUMNS = 200  # a smaller factor takes less time than handing it to a thread
 REGULARISE = (Option("shrinkage", 0.1), " or ", AUTOMATIC, ".")
 
 
@@ -54,14 +57,11 @@ class Estimation:
             (c.ridge > _NEGLIGIBLE_RIDGE * c.variances()).all() for c in covariances()
         ):
             screening = Screening(np.arange(len(self.moments.unit)), np.zeros_like(self.moments.unit))
-            return self._densities([c.factor() for c in covariances()], screening), screening
-        screening, factors = self._screen(thorough=False), []
-        for k, covariance in enumerate(covariances(screening.floor)):
-            factor = self._factor(covariance, k, screening.kept, COMFORTABLE_NOISE)
-            if factor is None:
-                return None
-            factors.append(factor)
-        return self._densities(factors, screening), screening
+            factors = self._factor_each(covariances(), screening.kept, checked=False)
+        else:
+            screening = self._screen(thorough=False)
+            factors = self._factor_each(covariances(screening.floor), screening.kept, checked=True)
+        return None if factors is None else (self._densities(factors, screening), screening)
 
     def thorough(self) -> tuple[Densities, Screening]:
         screening = self._screen(thorough=False)
@@ -116,7 +116,7 @@ class Estimation:
         covariances = self.rule.covariances(self.moments, self.scatters)
         for covariance, factor in zip(covariances, densities.factors, strict=True):
             if isinstance(factor, DenseFactor):
-                yield covariance, squares(factor.stretch(1 / self.moments.unit[densities.kept]).whitener.T)
+                yield covariance, factor.stretch(1 / self.moments.unit[densities.kept]).precisions
 
     def _screen(self, thorough: bool) -> Screening:
         screening = screen(self.moments, thorough=thorough)
@@ -130,13 +130,41 @@ class Estimation:
             covariance, (sizes / self.moments.unit)[kept], self.moments.precision[kept], share
         )
 
+    def _factor_each(
+        self, covariances: Iterable[Covariance], kept: Indices, checked: bool
+    ) -> list[Factor] | None:
+        """None as soon as one fails. LAPACK has threads of its own, so only the kernel runs on ours."""
+        count = 1 if self.rule.shared else len(self.moments.classes)
+        compiled = self.moments.is_dense and worth_compiling_factors(count, len(kept))
+
+        def factor_one(numbered: tuple[int, Covariance]) -> Factor:
+            k, covariance = numbered
+            factor = self._factor(covariance, k, kept, COMFORTABLE_NOISE, checked, compiled)
+            if factor is None:
+                raise np.linalg.LinAlgError
+            return factor
+
+        factors: list[Factor] = []
+        threads = thread_count() if compiled and len(kept) >= _FEWEST_THREADED_COLUMNS else 1
+        try:
+            run_in_order(factor_one, enumerate(covariances), factors.append, threads)
+        except np.linalg.LinAlgError:
+            return None
+        return factors
+
     def _factor(
-        self, covariance: Covariance, k: int, kept: Indices, share: float | None = None, checked: bool = True
+        self,
+        covariance: Covariance,
+        k: int,
+        kept: Indices,
+        share: float | None = None,
+        checked: bool = True,
+        compiled: bool = False,
     ) -> Factor | None:
         covariance = covariance.take(kept)
         try:
             with np.errstate(all="ignore"):
-                factor = covariance.factor()
+                factor = covariance.factor(compiled=compiled)
                 clear = not checked or stands_clear(factor, self._noise(covariance, k, kept, share))
         except np.linalg.LinAlgError:
             return None

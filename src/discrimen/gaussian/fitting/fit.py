@@ -14,7 +14,6 @@ from discrimen.errors import InputError, Option, listing, warn
 from discrimen.gaussian.covariance import from_rows
 from discrimen.gaussian.covariance.moments import Moments
 from discrimen.gaussian.covariance.rule import Rule
-from discrimen.gaussian.covariance.scatter import DenseScatter
 from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.typicality import MemberLaw, NormalLaw
 from discrimen.gaussian.fitting.calibration import law_by_downdates, law_by_refits
@@ -170,7 +169,7 @@ def fit_moments(
     shares = class_priors(moments.classes, moments.weight, priors, declared=True)
     estimation = _prepare(moments, rule, features, source)
     estimated = estimation.quick()
-    if estimated is None and source is not None and isinstance(moments.within, DenseScatter):
+    if estimated is None and source is not None and moments.is_dense:
         # A matrix of squares has too few digits left to judge this rank, so take the roots from the rows.
         roots = source.summarise(partial(Moments.of, form=rule.form, roots=True))
         estimation = replace(estimation, moments=roots.in_units(estimation.moments.unit))

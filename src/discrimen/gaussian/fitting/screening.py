@@ -52,7 +52,11 @@ def column_noise(
 def stands_clear(factor: Factor, noise: Floats) -> bool:
     """Whether every whitened direction has more spread than noise."""
     if isinstance(factor, DenseFactor):
-        return bool((np.einsum("ij,ij,j->i", factor.whitener, factor.whitener, noise**2) < 1).all())
+        # The noise of all the directions together is quicker to find, and usually settles it.
+        return bool(
+            factor.precisions.dot(noise**2) < 1
+            or (np.einsum("ij,ij,j->i", factor.whitener, factor.whitener, noise**2) < 1).all()
+        )
     return not isinstance(factor, DiagonalFactor) or bool((factor.whitener * noise < 1).all())
 
 
@@ -77,7 +81,8 @@ def screen(moments: Moments, *, thorough: bool) -> Screening:
 
     Single columns are always examined, and combinations of them only when `thorough`.
     """
-    within = Covariance.of(moments.within.times(1 / moments.weight.sum()))
+    scatter = DiagonalScatter(moments.within_squares) if moments.is_dense and not thorough else moments.within
+    within = Covariance.of(scatter).times(1 / moments.weight.sum())
     means, variance = moments.mean / moments.unit, within.variances()
     noise = column_noise(within, np.abs(means).max(axis=0), moments.precision)
     flat, extent = variance <= noise**2, np.ptp(means, axis=0)

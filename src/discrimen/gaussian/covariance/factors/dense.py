@@ -1,15 +1,19 @@
 """A full covariance."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from discrimen.data.arrays import Floats, Mask
 from discrimen.data.gaps import Gaps
 from discrimen.gaussian.covariance.scatter import triangular_root
+from discrimen.kernels import worth_compiling
 
 # Up to this size NumPy's slower routines cost less than importing SciPy and waking its own BLAS.
 _SMALL = 256
+# Past this size a factor outgrows the caches, and LAPACK is as fast as the kernel.
+_LARGE = 1024
 
 
 @dataclass(frozen=True)
@@ -17,11 +21,15 @@ class DenseFactor:
     whitener: Floats  # (p, p) the inverse of the lower Cholesky factor
 
     @classmethod
-    def of_matrix(cls, matrix: Floats, multiple: float = 1.0) -> "DenseFactor":
+    def of_matrix(cls, matrix: Floats, multiple: float = 1.0, *, compiled: bool = False) -> "DenseFactor":
         """The factor of a multiple of a matrix. Raises `LinAlgError` unless that is positive definite.
 
         Scaling to unit diagonal would not change a digit of the accuracy of either step.
         """
+        if compiled:
+            from discrimen.kernels.whitener import inverse_cholesky
+
+            return cls(inverse_cholesky(matrix, multiple**-0.5))
         whitener = _inverse(_lower_cholesky(matrix))
         whitener *= multiple**-0.5
         return cls(whitener)
@@ -41,6 +49,12 @@ class DenseFactor:
     @property
     def log_determinant(self) -> float:
         return -2 * float(np.log(self.whitener.diagonal()).sum())
+
+    @cached_property
+    def precisions(self) -> Floats:
+        """The diagonal of the inverse covariance."""
+        squares: Floats = np.einsum("ij,ij->j", self.whitener, self.whitener)
+        return squares
 
     def whiten(self, x: Floats) -> Floats:
         return x @ self.whitener.T
@@ -73,6 +87,11 @@ class DenseFactor:
         diagonal = self.whitener.diagonal()
         lower: Floats = _inverse(self.whitener / diagonal) / diagonal[:, None]
         return lower
+
+
+def worth_compiling_factors(count: int, size: int) -> bool:
+    """Whether so many matrices of one size go to the kernel. The saving on each is measured."""
+    return size <= _LARGE and worth_compiling("whitener", 7e-8 * min(size, _SMALL) ** 2 * count)
 
 
 def project_out_gaps(whitened: Floats, whitener: Floats, gaps: Gaps) -> tuple[Floats, Floats]:
