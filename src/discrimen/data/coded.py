@@ -38,7 +38,7 @@ def encode(values: Labels) -> Coded:
     if values.dtype.kind in "iu" and len(values) > _FEW:
         low, high = int(values.min()), int(values.max())
         if high - low < len(values) and high <= np.iinfo(np.intp).max:
-            return _encode_range(values, low)
+            return _encode_range(values, low, high)
     if values.dtype.kind == "O":
         position = {level: i for i, level in enumerate(sorted(set(values.tolist())))}
         levels = np.fromiter(position, dtype=object, count=len(position))
@@ -51,11 +51,13 @@ def encode(values: Labels) -> Coded:
     return Coded(*np.unique(values, return_inverse=True))
 
 
-def _encode_range(values: Labels, low: int) -> Coded:
+def _encode_range(values: Labels, low: int, high: int) -> Coded:
     offsets = values.astype(np.intp, copy=False)
     if low:
         offsets = offsets - low
-    present = np.bincount(offsets) > 0
+    present = np.bincount(offsets[:: len(offsets) // _FEW], minlength=high - low + 1) > 0
+    if not present.all():
+        present = np.bincount(offsets) > 0
     levels = (np.flatnonzero(present) + low).astype(values.dtype)
     return Coded(levels, offsets if present.all() else (np.cumsum(present) - 1)[offsets])
 

@@ -18,7 +18,6 @@ from discrimen.kernels.strips import (
     WIDTH,
     Floats,
     Strip,
-    address_of,
     broadcast,
     element,
     fma,
@@ -48,6 +47,7 @@ class Part(NamedTuple):
     means: Means
     scatter: Floats  # (K or 1, strips, WIDTH): a diagonal, or each panel from the diagonal down
     panels: Floats  # (panels or 1, DEPTH, WIDTH)
+    upcoming: NDArray[np.intp]  # (DEPTH,) where the spans of memory start that will be read next
 
 
 @kernel
@@ -84,9 +84,20 @@ def _gather(
 
 
 @inlined
-def _prefetch_cell(table: Matrix, rows: NDArray[np.int32], position: int, column: int) -> None:
+def _upcoming_cell(table: Matrix, rows: NDArray[np.int32], position: int, column: int) -> int:
     """The rows of a class are scattered, so the processor cannot guess where the next run lies."""
-    prefetch(cell_address(table, np.intp(rows[np.uintp(min(position, len(rows) - 1))]), column))
+    address: int = cell_address(table, np.intp(rows[np.uintp(min(position, len(rows) - 1))]), column)
+    return address
+
+
+@inlined
+def _has_long_rows(table: Matrix, part: Part) -> bool:
+    """Whether a run has a group of products for each row of the next, in which to prefetch that row."""
+    return bool(
+        table.column_step == table.vector_step
+        and part.form != DIAGONAL
+        and part.scatter.shape[1] >= GROUP * DEPTH
+    )
 
 
 @inlined
@@ -109,16 +120,20 @@ def _merge_mean(means: Means, k: int, panel: int, weight: float, high: Strip, lo
 
 
 @subroutine
-def _add_scatter(part: Part, k: int, depth: int, upcoming: int, row_bytes: int) -> None:
+def _add_scatter(part: Part, k: int, depth: int, n_spans: int, span_bytes: int) -> None:
     """Add the products of the first `depth` rows of the panels to class k's scatter.
 
-    Meanwhile, prefetch as many rows of `row_bytes` from the address `upcoming`.
+    Meanwhile, prefetch `span_bytes` from each of the first `n_spans` upcoming addresses.
     """
-    pace = -(-row_bytes * GROUP // part.scatter.shape[1])
+    strips_per_span = part.scatter.shape[1] // (GROUP * n_spans) * GROUP
+    pace = -(-span_bytes * GROUP // (strips_per_span * depth))
     scatter = part.scatter[0 if part.form == POOLED else k]
-    at = 0
+    at = span = upcoming = 0
     for left in range(len(part.panels)):
         for column in range(left * WIDTH, part.n_features, GROUP):
+            if at == span * strips_per_span:
+                upcoming = part.upcoming[min(span, n_spans - 1)]
+                span += 1
             right, lane = column // WIDTH, column % WIDTH
             start = right * DEPTH * WIDTH + lane
             sums = sum_products(part.panels[left], depth, part.panels, start, WIDTH, upcoming, pace)
@@ -155,6 +170,7 @@ def _add_run(
 ) -> None:
     """Merge a run into class k, and leave ``count + 1`` rows to be multiplied in the panels from `at` on."""
     total, heaviest = _weigh_run(weights, start, count, run_weights) if len(weights) else (float(count), 0)
+    prefetches = not _has_long_rows(table, part)
     for index in range(part.means.high.shape[1]):
         panel = part.panels[0 if part.form == DIAGONAL else index]
         left = index * WIDTH
@@ -166,11 +182,13 @@ def _add_run(
         shift = broadcast(0.0)
         for i in range(count):
             shift = fma(load(panel, at + i) - anchor, element(run_weights, i), shift)
-            _prefetch_cell(table, rows, start + count + i, left)
+            if prefetches:
+                prefetch(_upcoming_cell(table, rows, start + count + i, left))
         shift = shift / (total if total else 1.0)
         for i in range(count):
             store(panel, at + i, (load(panel, at + i) - anchor - shift) * element(run_weights, DEPTH + i))
-            _prefetch_cell(table, rows, start + count + i, middle)
+            if prefetches:
+                prefetch(_upcoming_cell(table, rows, start + count + i, middle))
         store(panel, at + count, _merge_mean(part.means, k, index, total, anchor, shift))
         if part.form == DIAGONAL:
             squares = broadcast(0.0)
@@ -196,8 +214,10 @@ def sum_part(
 
     The classes advance through the table side by side, a stretch at a time. If a stretch fits the cache,
     the next can then be prefetched as one stream, which is much faster than fetching scattered rows.
+    Long rows are streams in themselves, so their classes go one after another.
     """
-    stretch = len(starts) * DEPTH
+    has_long_rows = _has_long_rows(table, part)
+    stretch = table.n_rows if has_long_rows else len(starts) * DEPTH
     can_stream = len(rows) == table.n_rows and table.column_step < table.row_step <= _STRETCH_BYTES // stretch
     streamed_bytes = table.row_step if can_stream else 0
     filled = done = 0
@@ -215,8 +235,13 @@ def sum_part(
                 # Pooled classes share the panels, so that many small ones still make deep products.
                 filled += count + 1
                 if part.form == PER_CLASS or filled >= DEPTH - 1 or done == len(rows):
-                    upcoming = table.address + (done + 2 * stretch) * streamed_bytes
-                    _add_scatter(part, k, filled, upcoming, streamed_bytes)
+                    if has_long_rows:
+                        for i in range(filled):
+                            part.upcoming[i] = _upcoming_cell(table, rows, starts[k] + i, 0)
+                        _add_scatter(part, k, filled, filled, table.n_columns * table.column_step)
+                    else:
+                        part.upcoming[0] = table.address + (done + 2 * stretch) * streamed_bytes
+                        _add_scatter(part, k, filled, 1, filled * streamed_bytes)
                     filled = 0
 
 
@@ -257,7 +282,7 @@ def merge_part(part: Part, first_class: int, means: Means, scatter: Floats) -> N
         filled += 1
         is_complete = part.form == PER_CLASS or k == n_classes - 1
         if is_complete or filled == DEPTH:
-            _add_scatter(part, k, filled, address_of(part.panels, 0), 0)
+            _add_scatter(part, k, filled, 1, 0)
             filled = 0
         if is_complete:
             own, total = (0, 0) if part.form == POOLED else (k, first_class + k)

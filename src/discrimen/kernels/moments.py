@@ -133,7 +133,9 @@ class _Layout:
     def new_part(self, n_classes: int) -> Part:
         scatter = new_strips(self.count_scatters(n_classes), self.scatter_strips)
         panels = new_strips(1 if self.form == DIAGONAL else self.n_panels, DEPTH)
-        return Part(self.form, self.n_features, self.new_means(n_classes), scatter, panels)
+        return Part(
+            self.form, self.n_features, self.new_means(n_classes), scatter, panels, np.zeros(DEPTH, np.intp)
+        )
 
 
 def _cut_pieces(

@@ -5,8 +5,10 @@ give rows of L, and columns of the identity give columns of its inverse. L is ke
 """
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from discrimen.kernels.jit import inlined, kernel, subroutine
 from discrimen.kernels.matrices import Matrix, as_matrix
@@ -15,7 +17,7 @@ from discrimen.kernels.strips import WIDTH, Floats, Strip, address_of, element, 
 from discrimen.kernels.tiles import read_tile
 
 
-def inverse_cholesky(matrix: Floats, scale: float) -> Floats:
+def inverse_cholesky(matrix: NDArray[Any], scale: float) -> Floats:
     """`scale` times the inverse of the lower Cholesky factor of a (p, p) matrix, of which it reads that half.
 
     Raises `LinAlgError` unless the matrix is positive definite.
