@@ -1,7 +1,7 @@
 """A covariance before it is factored: a scatter plus a diagonal ridge."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -55,7 +55,7 @@ class Covariance:
         return Covariance(self.unscaled, self.ridge * multiple, self.multiple * multiple)
 
     def plus(self, ridge: Floats | float) -> "Covariance":
-        return replace(self, ridge=self.ridge + ridge)
+        return Covariance(self.unscaled, self.ridge + ridge, self.multiple)
 
     def shrink(self, amount: float, towards: Floats | float) -> "Covariance":
         """(1 − amount)·Σ + amount·diag(towards)."""

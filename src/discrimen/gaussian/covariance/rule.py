@@ -103,7 +103,7 @@ class Rule:
                 f"There are {weight.sum():g} rows for {len(weight)} classes, which leaves nothing to "
                 "estimate a covariance from. Add rows; weights count as frequencies."
             )
-        own_multiples = np.divide(1 - self.pooling, own, out=np.zeros_like(own), where=own > 0)
+        own_multiples = (1 - self.pooling) / np.where(own > 0, own, np.inf)
         return own_multiples, self.pooling / pooled if self.pooling else 0.0
 
     def covariances(

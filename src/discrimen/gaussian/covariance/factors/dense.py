@@ -9,9 +9,11 @@ from discrimen.data.arrays import Floats, Mask
 from discrimen.data.gaps import Gaps
 from discrimen.gaussian.covariance.scatter import triangular_root
 from discrimen.kernels import worth_compiling
+from discrimen.kernels.threads import row_blocks
 
 # Up to this size NumPy's slower routines cost less than importing SciPy and waking its own BLAS.
 _SMALL = 256
+_BLOCK = 32
 # Past this size a factor outgrows the caches, and LAPACK is as fast as the kernel.
 _LARGE = 1024
 
@@ -122,9 +124,17 @@ def _lower_cholesky(matrix: Floats) -> Floats:
 
 def _inverse(lower: Floats) -> Floats:
     """Of a lower triangle, which it may overwrite."""
-    if len(lower) <= _SMALL:
+    if len(lower) > _SMALL:
+        from scipy.linalg.lapack import dtrtri
+
+        return np.asarray(dtrtri(lower.T, overwrite_c=True)[0].T)
+    if len(lower) <= 2 * _BLOCK:
         # An upper triangle needs no pivoting, so its zeros stay exact.
         return np.ascontiguousarray(np.linalg.inv(lower.T).T)
-    from scipy.linalg.lapack import dtrtri
-
-    return np.asarray(dtrtri(lower.T, overwrite_c=True)[0].T)
+    # NumPy knows nothing of triangles, so products do most of the work.
+    inverse = np.eye(len(lower))
+    for block in reversed(row_blocks(len(lower), _BLOCK)):
+        below, solved = slice(block.start, None), slice(block.stop, None)
+        rest = inverse[below, block] - inverse[below, solved] @ lower[solved, block]
+        inverse[below, block] = np.linalg.solve(lower[block, block].T, rest.T).T
+    return inverse
