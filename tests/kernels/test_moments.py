@@ -132,7 +132,7 @@ def test_overflow_propagates(rng, form):
 
 
 @every_form
-@pytest.mark.parametrize(("n", "p", "n_classes"), [(300_000, 3, 4), (5000, 270, 5)])
+@pytest.mark.parametrize(("n", "p", "n_classes"), [(300_000, 3, 4), (17_000, 270, 5)])
 def test_the_thread_count_changes_no_bit(rng, monkeypatch, n, p, n_classes, form):
     X, codes = rng.normal(size=(n, p)), rng.integers(n_classes, size=n)
     results = set()

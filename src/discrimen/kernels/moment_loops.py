@@ -28,7 +28,6 @@ from discrimen.kernels.strips import (
 
 DIAGONAL, POOLED, PER_CLASS = range(3)
 _STRETCH_BYTES = 2**21
-_MIRROR_BLOCK = 32
 
 
 class Means(NamedTuple):
@@ -101,7 +100,7 @@ def _has_long_rows(table: Matrix, part: Part) -> bool:
 
 
 @inlined
-def _merge_mean(means: Means, k: int, panel: int, weight: float, high: Strip, low: Strip) -> Strip:
+def merge_mean(means: Means, k: int, panel: int, weight: float, high: Strip, low: Strip) -> Strip:
     """Merge one panel of another mean into class k's. Return the row whose square the scatter gains."""
     at = k * means.high.shape[1] + panel
     own_weight, own_high, own_low = element(means.weight, k), load(means.high, at), load(means.low, at)
@@ -120,7 +119,7 @@ def _merge_mean(means: Means, k: int, panel: int, weight: float, high: Strip, lo
 
 
 @subroutine
-def _add_scatter(part: Part, k: int, depth: int, n_spans: int, span_bytes: int) -> None:
+def add_scatter(part: Part, k: int, depth: int, n_spans: int, span_bytes: int) -> None:
     """Add the products of the first `depth` rows of the panels to class k's scatter.
 
     Meanwhile, prefetch `span_bytes` from each of the first `n_spans` upcoming addresses.
@@ -189,7 +188,7 @@ def _add_run(
             store(panel, at + i, (load(panel, at + i) - anchor - shift) * element(run_weights, DEPTH + i))
             if prefetches:
                 prefetch(_upcoming_cell(table, rows, start + count + i, middle))
-        store(panel, at + count, _merge_mean(part.means, k, index, total, anchor, shift))
+        store(panel, at + count, merge_mean(part.means, k, index, total, anchor, shift))
         if part.form == DIAGONAL:
             squares = broadcast(0.0)
             for i in range(at, at + count + 1):
@@ -238,63 +237,8 @@ def sum_part(
                     if has_long_rows:
                         for i in range(filled):
                             part.upcoming[i] = _upcoming_cell(table, rows, starts[k] + i, 0)
-                        _add_scatter(part, k, filled, filled, table.n_columns * table.column_step)
+                        add_scatter(part, k, filled, filled, table.n_columns * table.column_step)
                     else:
                         part.upcoming[0] = table.address + (done + 2 * stretch) * streamed_bytes
-                        _add_scatter(part, k, filled, 1, filled * streamed_bytes)
+                        add_scatter(part, k, filled, 1, filled * streamed_bytes)
                     filled = 0
-
-
-@subroutine
-def _add_lower_triangle(strips: Floats, matrix: Floats) -> None:
-    size = len(matrix)
-    at = 0
-    for left in range(0, size, WIDTH):
-        for row in range(left, size):
-            for lane in range(min(WIDTH, row + 1 - left)):
-                matrix[np.uintp(row), np.uintp(left + lane)] += element(
-                    strips, (at + row - left) * WIDTH + lane
-                )
-        at += -((left - size) // GROUP) * GROUP
-
-
-@kernel
-def merge_part(part: Part, first_class: int, means: Means, scatter: Floats) -> None:
-    """Merge `part` into the totals. `scatter` holds (1, p) diagonals or (p, p) lower triangles."""
-    n_classes, n_panels, _ = part.means.high.shape
-    filled = 0
-    for k in range(n_classes):
-        weight = part.means.weight[k]
-        for index in range(n_panels):
-            at = k * n_panels + index
-            high, low = load(part.means.high, at), load(part.means.low, at)
-            gap = _merge_mean(means, first_class + k, index, weight, high, low)
-            if part.form == DIAGONAL:
-                store(part.scatter, at, fma(gap, gap, load(part.scatter, at)))
-            else:
-                store(part.panels[index], filled, gap)
-        means.weight[first_class + k] += weight
-
-        if part.form == DIAGONAL:
-            for j in range(part.n_features):
-                scatter[first_class + k, 0, j] += element(part.scatter[k], j)
-            continue
-        filled += 1
-        is_complete = part.form == PER_CLASS or k == n_classes - 1
-        if is_complete or filled == DEPTH:
-            _add_scatter(part, k, filled, 1, 0)
-            filled = 0
-        if is_complete:
-            own, total = (0, 0) if part.form == POOLED else (k, first_class + k)
-            _add_lower_triangle(part.scatter[own], scatter[total])
-
-
-@kernel
-def mirror(matrices: Floats) -> None:
-    """Copy the lower triangles to the upper ones."""
-    n_matrices, size, _ = matrices.shape
-    for k in range(n_matrices):
-        for left in range(0, size, _MIRROR_BLOCK):
-            for row in range(min(left + _MIRROR_BLOCK, size)):
-                for column in range(max(left, row + 1), min(left + _MIRROR_BLOCK, size)):
-                    matrices[k, row, column] = element(matrices, (k * size + column) * size + row)

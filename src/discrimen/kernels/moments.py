@@ -12,24 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from discrimen.kernels.matrices import as_float64, as_matrix, is_readable
-from discrimen.kernels.moment_loops import (
-    DIAGONAL,
-    PER_CLASS,
-    POOLED,
-    Means,
-    Part,
-    merge_part,
-    mirror,
-    sort_by_class,
-    sum_part,
-)
+from discrimen.kernels.moment_loops import DIAGONAL, PER_CLASS, POOLED, Means, Part, sort_by_class, sum_part
+from discrimen.kernels.moment_totals import merge_part, mirror
 from discrimen.kernels.products import DEPTH, GROUP, count_groups
 from discrimen.kernels.strips import WIDTH, Floats, new_strips
 from discrimen.kernels.threads import map_blocks, row_blocks, run_in_order, thread_count
 
 _FORMS = {"diagonal": DIAGONAL, "pooled": POOLED, "per_class": PER_CLASS}
 
-_PIECE_CELLS = 2**20
+_PIECE_CELLS = 2**21
 _MOST_PIECE_ROWS = 2**16
 _FEWEST_DENSE_ROWS = 2048  # repays clearing and merging a matrix
 _PIECE_MOMENTS = 2**15  # values kept for the classes of one piece

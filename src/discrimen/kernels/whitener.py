@@ -18,7 +18,7 @@ from discrimen.kernels.tiles import read_tile
 
 
 def inverse_cholesky(matrix: NDArray[Any], scale: float) -> Floats:
-    """`scale` times the inverse of the lower Cholesky factor of a (p, p) matrix, of which it reads that half.
+    """`scale` times the inverse of the lower Cholesky factor of a (p, p) matrix, read from its lower half.
 
     Raises `LinAlgError` unless the matrix is positive definite.
     """
