@@ -55,6 +55,7 @@ def _encode_range(values: Labels, low: int, high: int) -> Coded:
     offsets = values.astype(np.intp, copy=False)
     if low:
         offsets = offsets - low
+    # A sample usually shows every value, which saves a pass.
     present = np.bincount(offsets[:: len(offsets) // _FEW], minlength=high - low + 1) > 0
     if not present.all():
         present = np.bincount(offsets) > 0

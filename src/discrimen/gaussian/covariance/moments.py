@@ -72,12 +72,6 @@ class Moments:
         shares: Floats = self.weight / self.weight.sum()
         return shares
 
-    def without_columns(self) -> "Moments":
-        """Just the classes and their weights."""
-        none = np.empty(0)
-        scatters = tuple(DiagonalScatter(none) for _ in self.classes)
-        return Moments("diagonal", self.classes, self.weight, self.mean[:, :0], scatters, none, none)
-
     def in_units(self, unit: Floats) -> "Moments":
         if np.array_equal(unit, self.unit):
             return self
