@@ -42,8 +42,14 @@ def test_copies_keep_their_labels(p):
         p.T.T,
         np.round(p, 2),
         p.astype(float, "F"),
+        p.astype(np.float32),
     ):
         assert list(dn.decide(same, LOSS).action) == list(ACTIONS)
+
+
+def test_logs_keep_their_labels(p):
+    for same in (dn.posterior(np.log(p[:2])), np.exp(dn.log_posterior(pd.DataFrame(SCORES)[:2]))):
+        assert list(dn.decide(same, LOSS).action) == list(ACTIONS[:2])
 
 
 def swap_through_a_plain_view(p):
@@ -62,6 +68,9 @@ def swap_through_a_plain_view(p):
         lambda p: np.roll(p, 1, axis=1),
         lambda p: p.take([1, 0], axis=1),
         lambda p: 1 - p,
+        lambda p: p[:, ::-1].astype(np.float32),
+        lambda p: p[:, ::-1].round(2),
+        lambda p: np.exp(np.log(p[:2, ::-1])),
         lambda p: p @ [[0, 1], [1, 0]],
         lambda p: np.subtract(1, p, out=p),
         lambda p: p.sort(axis=1) or p,

@@ -52,15 +52,29 @@ class Labelled(np.ndarray[Any, Any]):
         return part
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False, /) -> Any:
-        """Sums and other reductions are plain arrays and numbers."""
-        if array.shape == self.shape:
-            return super().__array_wrap__(array, context, return_scalar)
-        return np.asarray(array)[()]
+        """Reductions are plain. Of other functions, only log and exp are sure to keep a column's class."""
+        if array.shape != self.shape:
+            return np.asarray(array)[()]
+        if context and context[0] in (np.log, np.exp) and array is not self:
+            return self._with_classes(np.asarray(array))
+        return super().__array_wrap__(array, context, return_scalar)
+
+    def astype(self, *args: Any, **options: Any) -> Any:
+        cast = super().astype(*args, **options)
+        return self._with_classes(cast) if isinstance(cast, Labelled) and cast is not self else cast
 
     def round(self, decimals: Any = 0, out: Any = None) -> Any:
         """NumPy's own would give a plain array, which would be matched by position without a word."""
-        rounded, classes = np.asarray(self).round(decimals, out), self.classes
-        return rounded if classes is None or out is not None else Labelled.of(rounded, classes)
+        rounded = np.asarray(self).round(decimals, out)
+        return self._with_classes(rounded) if out is None else rounded
+
+    def _with_classes(self, values: NDArray[Any]) -> "Labelled":
+        """For values that are this array's, cell by cell. Labels that are in doubt stay in doubt."""
+        if (classes := self.classes) is not None and values.dtype.kind == "f":
+            return Labelled.of(values, classes)
+        doubtful = values.view(Labelled)
+        doubtful.original_classes, doubtful._fingerprints = self.original_classes, None
+        return doubtful
 
     def __reduce__(self) -> tuple[Any, ...]:
         plain, classes = np.asarray(self), self.classes
