@@ -9,6 +9,7 @@ from scipy.special import chdtrc, fdtrc
 from discrimen.analysis.display import MOST_ROWS, Result, TextTable, count, cut_short, number, p_value
 from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.gaussian.covariance.moments import Moments
+from discrimen.gaussian.fitting.ranking import benjamini_hochberg
 from discrimen.gaussian.fitting.screening import screen
 
 # Cochran's rule: the chi-squared law is a poor guide where over a fifth of the cells expect under 5 rows.
@@ -74,7 +75,7 @@ class Univariate(Result):
         )
         chi2, df, cramers_v, sparse = np.reshape([_pearson(table) for table in tables.values()], (-1, 4)).T
         p, category_p = fdtrc(df1, df2, F), chdtrc(df, chi2)
-        q, category_q = np.split(_benjamini_hochberg(np.append(p, category_p)), [len(p)])
+        q, category_q = np.split(benjamini_hochberg(np.append(p, category_p)), [len(p)])
         categories = Associations(tuple(tables), chi2, df, category_p, category_q, cramers_v, sparse > 0)
         return cls(features, F, df1, df2, p, q, df2 / (df2 + df1 * F), categories)
 
@@ -133,11 +134,3 @@ def _pearson(counts: Floats) -> tuple[float, float, float, bool]:
     chi2, df = ((counts - expected) ** 2 / expected).sum(), (len(counts) - 1) * (counts.shape[1] - 1)
     cramers_v = np.sqrt(chi2 / counts.sum() / (min(counts.shape) - 1))
     return chi2, df, cramers_v, (expected < _FEW_EXPECTED).mean() > _MOST_SPARSE
-
-
-def _benjamini_hochberg(p: Floats) -> Floats:
-    """Tests that are undefined do not count."""
-    descending = np.argsort(-p)[: np.count_nonzero(~np.isnan(p))]
-    q = np.full(len(p), np.nan)
-    q[descending] = np.minimum.accumulate(p[descending] * len(descending) / np.arange(len(descending), 0, -1))
-    return q

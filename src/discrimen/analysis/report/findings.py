@@ -21,7 +21,7 @@ from discrimen.errors import InputError, warn
 from discrimen.gaussian.fitting.fit import fit_gaussian
 
 _SCORED_ROWS = 150
-_MOST_CORRELATED = 300
+_MOST_CORRELATED_IN_JSON = 300
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,9 @@ class Findings:
             "fisher": self.fisher,
             "reclassification": self.reclassification,
             **fields_of(replace(statistics, unavailable=statistics.unavailable | unavailable)),
-            "correlations": statistics.correlations if len(statistics.features) <= _MOST_CORRELATED else None,
+            "correlations": statistics.correlations
+            if len(statistics.features) <= _MOST_CORRELATED_IN_JSON
+            else None,
         }
         if statistics.canonical is not None:
             figures["canonical"] = fields_of(statistics.canonical) | self._scores(statistics.canonical)

@@ -40,11 +40,11 @@ def decide(
     """Turn any classifier's scores or probabilities into decisions."""
     from discrimen.bayes.loss import LossTable
     from discrimen.cli.display.results import open_results
+    from discrimen.cli.flags.batch_scoring import BatchScoring
     from discrimen.cli.flags.lists import find_columns
     from discrimen.cli.flags.loss import find_amounts, loss_cells, loss_table
     from discrimen.cli.flags.policy import Policy
     from discrimen.cli.flags.score_table import ScoreTable
-    from discrimen.cli.flags.scorer import Scorer
 
     deciding.check(calibrate)
     writing.protect(*files, deciding.loss, deciding.sets, calibrate)
@@ -61,7 +61,7 @@ def decide(
         ) as results:
             if calibrate is not None and deciding.target is not None:
                 scores.calibrate(calibrate, deciding.target, reading)
-            policy.learn(Scorer(scores.classes, scores.read, scores.posteriors), reading, kept)
+            policy.learn(BatchScoring(scores.classes, scores.read, scores.posteriors), reading, kept)
             with scores.read(table, keep=kept, amounts=amounts, doing="Deciding") as batches:
                 for batch, cells in batches:
                     with batch.placed():

@@ -40,10 +40,10 @@ def predict(
     from discrimen.analysis.prevalence import estimate_prevalence
     from discrimen.cli.display.results import open_results
     from discrimen.cli.flags.additions import Additions
-    from discrimen.cli.flags.lists import class_priors, find_columns
+    from discrimen.cli.flags.batch_scoring import BatchScoring
+    from discrimen.cli.flags.lists import find_columns, flag_priors
     from discrimen.cli.flags.loss import read_loss
     from discrimen.cli.flags.policy import Policy
-    from discrimen.cli.flags.scorer import Scorer
     from discrimen.io.model_file import read_classifier
     from discrimen.io.rows.new_rows import read_cells
 
@@ -54,7 +54,7 @@ def predict(
     additions = Additions(add, level, classifier)
     loss = None if deciding.loss is None else read_loss(deciding.loss, reading, classes)
     if priors is not None and priors != "estimate":
-        classifier = replace(classifier, priors=class_priors(priors, classes))
+        classifier = replace(classifier, priors=flag_priors(priors, classes))
     with reading.open(data) as table:
         kept, policy = find_columns(table, writing.keep), Policy(deciding, loss, classes, table)
         names = [*policy.names, "typicality", *additions.names]
@@ -65,7 +65,9 @@ def predict(
                 named = (f"{label}={p:.4g}" for label, p in zip(classes, shares, strict=True))
                 say(f"Estimated priors, from {basis}: {', '.join(named)}")
                 classifier = replace(classifier, priors=shares)
-            policy.learn(Scorer(classes, read, partial(classifier.score, output="posterior")), reading, kept)
+            policy.learn(
+                BatchScoring(classes, read, partial(classifier.score, output="posterior")), reading, kept
+            )
             with read(table, keep=kept, amounts=policy.amounts) as batches:
                 for batch, cells in batches:
                     with batch.placed():

@@ -43,7 +43,7 @@ def parse_priors(text: str, flag: str = "--priors") -> Priors:
     return priors
 
 
-def class_priors(text: str, classes: Labels, flag: str = "--priors") -> Floats:
+def flag_priors(text: str, classes: Labels, flag: str = "--priors") -> Floats:
     return read_priors(parse_priors(text, flag), len(classes), classes)
 
 

@@ -9,11 +9,11 @@ from discrimen.bayes.conformal import COVERAGE, SetMethod, SetRule
 from discrimen.bayes.decision import least_risk
 from discrimen.bayes.loss import LossTable, align_loss
 from discrimen.cli.display.messages import say
+from discrimen.cli.flags.batch_scoring import BatchScoring
 from discrimen.cli.flags.deciding import Deciding
 from discrimen.cli.flags.lists import parse_capacity
 from discrimen.cli.flags.loss import find_amounts
 from discrimen.cli.flags.reading import Reading
-from discrimen.cli.flags.scorer import Scorer
 from discrimen.data.arrays import Floats, Indices, Labels, Mask
 from discrimen.data.cells import Cells
 from discrimen.data.coded import Coded
@@ -42,19 +42,19 @@ class Policy:
             if flags.capacity:
                 self._places = read_capacity(parse_capacity(flags.capacity, loss.actions), loss.actions)
 
-    def learn(self, scorer: Scorer, reading: Reading, kept: Sequence[str]) -> None:
+    def learn(self, scoring: BatchScoring, reading: Reading, kept: Sequence[str]) -> None:
         """Read the held-out rows, and find in a pass over the table which rows get the limited places."""
         flags = self._flags
         if flags.sets is not None and flags.target is not None:
-            held_out = scorer.held_out(flags.sets, flags.target, reading)
+            held_out = scoring.held_out(flags.sets, flags.target, reading)
             coverage = COVERAGE if flags.coverage is None else flags.coverage
             method: SetMethod = "adaptive" if flags.adaptive else "smallest"
             self._sets = SetRule.fit(*held_out, self._classes, coverage, flags.per_class, method)
         if self._places is not None:
-            with scorer.read(
+            with scoring.read(
                 self._table, keep=kept, amounts=self.amounts, doing="Sharing out places"
             ) as batches:
-                self._allocation = allocate(self._unlimited_choices(scorer, batches), self._places)
+                self._allocation = allocate(self._unlimited_choices(scoring, batches), self._places)
 
     def columns(self, batch: Batch, posteriors: Floats) -> list[Column]:
         columns: list[Column] = []
@@ -79,11 +79,11 @@ class Policy:
             )
 
     def _unlimited_choices(
-        self, scorer: Scorer, batches: Iterator[tuple[Batch, Cells]]
+        self, scoring: BatchScoring, batches: Iterator[tuple[Batch, Cells]]
     ) -> Iterator[tuple[Indices, Floats]]:
         for batch, cells in batches:
             with batch.placed():
-                choices = self._choose(batch, scorer.score(cells), None)
+                choices = self._choose(batch, scoring.score(cells), None)
             yield choices
 
     def _choose(self, batch: Batch, posteriors: Floats, allowed: Mask | None) -> tuple[Indices, Floats]:

@@ -11,10 +11,10 @@ from discrimen.bayes.priors import log_of
 from discrimen.bayes.probabilities import read_probabilities
 from discrimen.cli.display.messages import say
 from discrimen.cli.display.results import PREDICTED, PROBABILITY_OF
+from discrimen.cli.flags.batch_scoring import BatchScoring
 from discrimen.cli.flags.files import Holds
-from discrimen.cli.flags.lists import class_priors
+from discrimen.cli.flags.lists import flag_priors
 from discrimen.cli.flags.reading import Reading
-from discrimen.cli.flags.scorer import Scorer
 from discrimen.data.arrays import Floats, Labels
 from discrimen.data.cells import Cells
 from discrimen.data.coded import encode
@@ -45,14 +45,14 @@ class ScoreTable:
             if old is not None:
                 raise InputError("--training-priors changes nothing alone. Give the new ones with --priors.")
             return
-        self._priors = class_priors(new, self.classes)
+        self._priors = flag_priors(new, self.classes)
         if old is not None:
-            self._take_out(class_priors(old, self.classes, "--training-priors"))
+            self._take_out(flag_priors(old, self.classes, "--training-priors"))
         elif not will_calibrate:
             _question_adding_priors(self._holds)
 
     def calibrate(self, path: str, target: str, reading: Reading) -> None:
-        logs, truth = Scorer(self.classes, self.read, self._logs).held_out(path, target, reading)
+        logs, truth = BatchScoring(self.classes, self.read, self._logs).held_out(path, target, reading)
         self._calibrator = fit_calibrator(logs, truth, self.classes)
         self._take_out(self._calibrator.priors)
         say(f"Calibrated on {counted(len(truth), 'row')}: temperature {self._calibrator.temperature:.4g}.")

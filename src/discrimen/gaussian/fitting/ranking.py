@@ -42,9 +42,16 @@ def rank_columns(moments: Moments, rows: Rows) -> RankedColumns:
     strength = (_decorrelated(scores, residuals, len(shares)) ** 2).sum(axis=0)
     order, n_contrasts = np.argsort(-strength, kind="stable"), len(shares) - 1
     p_values = fdtrc(n_contrasts, freedom, strength[order] / n_contrasts)
-    ranks = np.arange(1, len(order) + 1)
-    n_significant = ranks[p_values <= _FALSE_DISCOVERY_RATE * ranks / len(order)].max(initial=0)
+    n_significant = (benjamini_hochberg(p_values) <= _FALSE_DISCOVERY_RATE).sum()
     return RankedColumns(np.append(separating, varying[order]), len(separating) + int(n_significant))
+
+
+def benjamini_hochberg(p: Floats) -> Floats:
+    """The adjusted p-values. Tests that are undefined do not count."""
+    descending = np.argsort(-p)[: np.count_nonzero(~np.isnan(p))]
+    q = np.full(len(p), np.nan)
+    q[descending] = np.minimum.accumulate(p[descending] * len(descending) / np.arange(len(descending), 0, -1))
+    return q
 
 
 def _moderated(variances: Floats, freedom: float) -> Floats:

@@ -28,7 +28,7 @@ class Read(Protocol):
         """Each batch with the cells to score. The `amounts` come last in the batch's numbers."""
 
 
-class Scorer(NamedTuple):
+class BatchScoring(NamedTuple):
     classes: Labels
     read: Read
     score: Callable[[Cells], Floats]
