@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from discrimen.estimators.qda import QuadraticDiscriminantAnalysis
     from discrimen.model import Model, load
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Names resolve at first use, so that a small job never pays for importing scikit-learn.
 _HOMES = {

@@ -210,6 +210,12 @@ def test_ordinary_columns_get_no_warning():
     assert not caught
 
 
+def test_among_many_large_rounded_amounts_only_an_identifier_is_named():
+    amounts = pd.DataFrame(np.random.default_rng(0).normal(1e9, 1e8, (60, 6)).round(-2)).add_prefix("x")
+    with pytest.warns(dn.DiscrimenWarning, match="^Column 'id' holds whole"):
+        fit(amounts.assign(id=np.arange(60) * 7 + 1_000), Y[:60])
+
+
 def test_one_row_classes_fit_once_they_are_declared():
     X, y = np.random.default_rng(0).normal(size=(50, 8)), pd.Series(np.arange(50))
     with pytest.raises(dn.InputError, match="identifier"):

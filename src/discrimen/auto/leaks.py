@@ -13,7 +13,8 @@ from discrimen.data.features import Features
 from discrimen.errors import Option, listing, warn
 
 _DATE = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ](\d\d){1,2})([ T].*)?")
-_FEWEST_IDENTIFIERS = 20
+_FEWEST_DIFFERENT = 20
+_MOST_IDENTIFIERS = 4
 # A pattern counts once the log of its chance of being an accident is below minus this.
 _SURPRISE = 10
 
@@ -31,7 +32,12 @@ def warn_of_leaks(cases: Cases, features: Features) -> None:
     is_whole = ~(ordered != np.floor(ordered)).any(axis=1, where=~np.isnan(ordered))
     # Past 2⁵³ every float is whole.
     is_whole &= np.fmax.reduce(np.abs(ordered), axis=1) < 2**53
-    for j in np.flatnonzero(is_whole & (n_repeats == 0) & (n_values >= _FEWEST_IDENTIFIERS)):
+    all_different = is_whole & (n_repeats == 0) & (n_values >= _FEWEST_DIFFERENT)
+    if (
+        all_different.sum() > _MOST_IDENTIFIERS
+    ):  # Large rounded amounts, then, unless they lie close together.
+        all_different &= np.fmax.reduce(ordered, axis=1) / 100 - n_values < ordered[:, 0] / 100
+    for j in np.flatnonzero(all_different):
         found.setdefault("identifier", []).append(features.names[j])
     for j in np.flatnonzero(2 * n_repeats >= np.maximum(n_values, 1)):
         codes = np.where(

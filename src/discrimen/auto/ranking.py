@@ -25,7 +25,7 @@ _TAILS = (4.0, 16.0, math.inf)
 # Candidates with under 1% of the best one's weight are dropped.
 _HOPELESS = math.log(100)
 # Each member costs one pass over the rows at prediction.
-_MOST_MEMBERS = 4
+_MOST_MEMBERS = 8
 
 
 class Candidate(NamedTuple):
