@@ -90,10 +90,8 @@ def test_it_is_free_of_units_and_of_the_order_of_rows(backend, model):
     table, y = chequered(500)
     changed = table.assign(a=(table["a"] + 50) * -1e120, b=table["b"] * 1e-120)
     assert_close(dn.AutoDiscriminant().fit(changed, y).predict_proba(changed), model.predict_proba(table))
-    shuffled = dn.AutoDiscriminant().fit(table[:100][::-1], y[:100][::-1])
-    assert_close(
-        shuffled.predict_proba(table), dn.AutoDiscriminant().fit(table[:100], y[:100]).predict_proba(table)
-    )
+    shuffled = dn.AutoDiscriminant().fit(table[::-1], y[::-1])
+    assert_close(shuffled.predict_proba(table), model.predict_proba(table))
 
 
 def test_the_kernel_agrees_with_numpy_on_rows_with_gaps(model, monkeypatch):

@@ -115,6 +115,13 @@ def test_copies_and_equal_weights_change_nothing(n_features, flexible):
     assert_close(model.fit(X, y, np.full(60, 100)).predict_proba(new), expected)
 
 
+def test_an_identifier_does_not_hide_copies():
+    copies = X[:60].loc[np.arange(60).repeat(5)].assign(id=[f"r{i}" for i in range(300)])
+    with pytest.warns(dn.DiscrimenWarning, match="identifier"):
+        model = fit(copies, Y[:60].repeat(5))
+    assert_close(model.predict_proba(NEW), fit(X[:60], Y[:60]).predict_proba(NEW))
+
+
 def test_uneven_copies_of_noise_give_no_confidence():
     rng, y, losses = np.random.default_rng(0), np.arange(460) % 2, []
     for _ in range(6):
@@ -158,8 +165,14 @@ def test_groups_cost_real_signal_little_and_their_names_nothing():
     assert_close(fit(table, groups=groups.astype(str)).predict_proba(new), model.predict_proba(new), 0)
 
 
+def test_a_class_in_one_group_is_learnt_but_never_held_out():
+    table = X.assign(e=np.sign(X["a"] * X["b"]) * (Y - 0.5) + X["c"] / 9, kind=np.where(X["a"] > 0, "p", "q"))
+    model = dn.AutoDiscriminant().fit(table, Y, groups=np.where(Y == 2, -1, np.arange(1_000) // 5))
+    assert model.score(table[Y == 2], Y[Y == 2]) > 0.9
+
+
 def test_one_group_for_each_class_is_refused():
-    with pytest.raises(dn.InputError, match="No class has rows in two groups"):
+    with pytest.raises(dn.InputError, match="Too few groups can be held out"):
         fit(X, groups=Y)
 
 

@@ -37,9 +37,7 @@ def test_a_cluster_gives_the_local_fit(run, address, rows, small_batches, flags)
     local_messages, local = run(fit).err, dn.load("model")
     assert "100 rows with no label" in local_messages
     assert run(f"{fit} --scheduler {address}").err == local_messages
-    # The automatic model samples rows by their position, which is counted part by part on a cluster.
-    tolerance = 0.1 if flags == "--model auto" else 1e-10
-    assert_close(dn.load("model").predict_proba(rows), local.predict_proba(rows), tolerance)
+    assert_close(dn.load("model").predict_proba(rows), local.predict_proba(rows), 1e-10)
 
 
 def test_a_worker_names_the_row_of_a_bad_cell(refusal, address, rows, small_batches):

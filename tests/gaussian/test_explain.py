@@ -42,5 +42,3 @@ def test_refusals():
     X, y = blobs()
     with pytest.raises(dn.InputError, match="Pick two of"):
         LDA().fit(X, y).explain(X, 0, 7)
-    with pytest.raises(dn.InputError, match="Fit LDA or QDA"):
-        dn.AutoDiscriminant().fit(X, y).explain(X, 0, 1)

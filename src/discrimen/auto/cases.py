@@ -4,6 +4,7 @@ Copies of a row would vouch for each other, so they become one weighted row that
 exception is a table of counts, whose rows coincide only because there are few to choose from.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -13,10 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from discrimen.data.arrays import Floats, Indices, Mask
+from discrimen.data.coded import Coded
+from discrimen.data.folds import N_FOLDS, NEVER, deal_folds
 from discrimen.data.rows import Rows
-from discrimen.data.sample import Plan, Sample, lowest_keys
+from discrimen.data.sample import Plan, Sample, keys_of, lowest_keys
 
-_FOLDS = 5
+_KEYED_COLUMNS = 64
 
 
 class HeldOutCases(NamedTuple):
@@ -43,7 +46,7 @@ class Cases:
     @classmethod
     def of(cls, sample: Sample, class_weight: Floats) -> "Cases":
         rows, weights = sample.rows, sample.rows.frequencies
-        patterns = _fingerprints(rows)
+        is_whole, patterns = len(rows) == sample.n_source_rows, _fingerprints(rows.numbers, rows.categories)
         _, first, copy_of = np.unique(
             patterns + rows.labels.codes.astype(np.uint64), return_index=True, return_inverse=True
         )
@@ -55,10 +58,13 @@ class Cases:
         if rows.groups is not None and len(first) < len(rows) and are_counts:
             distinct, first, merged = rows, np.arange(len(rows)), weights  # Equal rows may differ in group.
         multiple = 1 / _common_factor(merged) if are_counts else len(merged) / merged.sum()
-        distinct, keys = replace(distinct, weights=merged * multiple), sample.keys[first]
-        folds = None if distinct.groups is None else _deal(distinct.groups.codes, distinct.labels.codes, keys)
+        distinct, keys = (
+            replace(distinct, weights=merged * multiple),
+            (_keys_by_content(distinct) if is_whole else sample.keys[first]),
+        )
+        folds = None if distinct.groups is None else deal_folds(distinct.labels.codes, distinct.groups, keys)
         # The copies of a sampled row that lie outside the sample could not be held out with it.
-        if len(rows) == sample.n_source_rows or (len(first) < 0.95 * len(rows) and not are_counts):
+        if is_whole or (len(first) < 0.95 * len(rows) and not are_counts):
             own_weight = class_weight * (distinct.frequencies.sum() / class_weight.sum())
             return cls(distinct, keys, own_weight, are_counts, folds, None)
         return cls(distinct, keys, class_weight * multiple, are_counts, folds, multiple)
@@ -98,8 +104,10 @@ class Cases:
         """A class's only row, or its only fold, cannot be held out."""
         weights, leaving = self.rows.frequencies, self.removed
         if self.folds is not None:
-            cells = self.codes * _FOLDS + self.folds
-            leaving = np.bincount(cells, weights)[cells]
+            cells = self.codes * N_FOLDS + np.maximum(self.folds, 0)
+            leaving = np.where(
+                self.folds == NEVER, np.inf, np.bincount(cells, weights * (self.folds != NEVER))[cells]
+            )
         return leaving * (1 + 1e-9) < np.bincount(self.codes, weights)[self.codes]
 
     def held_out(self, n_rows: int) -> HeldOutCases:
@@ -125,12 +133,26 @@ class Cases:
         )
 
 
-def _fingerprints(rows: Rows) -> NDArray[np.uint64]:
+def _fingerprints(numbers: Floats, categories: Sequence[Coded]) -> NDArray[np.uint64]:
     """Equal for rows with equal features, and all but never for others."""
-    cells = np.column_stack([rows.numbers + 0.0, *(column.codes for column in rows.categories)])
+    cells = np.column_stack([numbers + 0.0, *(column.codes for column in categories)])
     bits = np.where(np.isnan(cells), np.nan, cells).view(np.uint64)
     multiples = np.random.default_rng(0).integers(2**63, size=bits.shape[1], dtype=np.uint64) * 2 + 1
     return np.asarray((bits ^ (bits >> np.uint64(29)) ^ (bits >> np.uint64(47))) @ multiples)
+
+
+def _keys_by_content(rows: Rows) -> NDArray[np.uint64]:
+    """Keys from the ranks of a row's values, which neither the order of rows nor the units can change."""
+    varying = np.flatnonzero(np.fmin.reduce(rows.numbers) < np.fmax.reduce(rows.numbers))[:_KEYED_COLUMNS]
+    ranks = np.empty((len(rows), len(varying)))
+    for j, column in enumerate(rows.numbers.T[varying]):
+        values, positions = np.unique(column, return_inverse=True)
+        known, last = column[~np.isnan(column)] / len(column), (~np.isnan(values)).sum() - 1
+        # Counting from the crowded end makes a change of sign no change.
+        if known.mean() - known.min() > (known.max() - known.mean()) * (1 + 1e-9):
+            positions = last - positions
+        ranks[:, j] = np.where(np.isnan(column), -1, positions)
+    return keys_of(_fingerprints(ranks, rows.categories).view(np.intp))
 
 
 def _coincide(distinct: Rows, patterns: NDArray[np.uint64]) -> bool:
@@ -150,12 +172,3 @@ def _common_factor(counts: Floats) -> float:
     least = counts.min()
     is_repeated = len(counts) >= 20 and (counts == least).mean() >= 0.2 and not (counts % least).any()
     return float(least) if is_repeated else 1.0
-
-
-def _deal(groups: Indices, codes: Indices, keys: NDArray[np.uint64]) -> Indices:
-    """Each row's fold. Groups take turns by class and key, so that their names change nothing."""
-    by_key = np.argsort(keys)
-    names, first = np.unique(groups[by_key], return_index=True)
-    folds = np.empty(groups.max() + 1, np.intp)
-    folds[names[np.lexsort((first, codes[by_key][first]))]] = np.arange(len(names)) % _FOLDS
-    return folds[groups]

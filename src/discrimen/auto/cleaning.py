@@ -36,21 +36,24 @@ class Cleaned:
 
     @classmethod
     def of(cls, survey: Survey, features: Features) -> "Cleaned":
-        cases, classes = Cases.of(survey.sample, survey.tally.weight), survey.tally.classes
+        sampled, classes = survey.sample.rows, survey.tally.classes
         if identifiers := [column.name for column in survey.levels if column.is_identifier]:
             warn(identifier_note(identifiers))
         columns = [column for column in survey.levels if not column.is_identifier]
-        categories = tuple(cases.rows.categories[features.categorical.index(c.name)] for c in columns)
+        categories = tuple(sampled.categories[features.categorical.index(c.name)] for c in columns)
         features = replace(
             features, categorical=tuple(c.name for c in columns), levels=tuple(c.levels for c in columns)
         )
         counts = [c.counts[np.searchsorted(c.classes, classes)] for c in columns if c.counts is not None]
-        cases = replace(cases, rows=replace(cases.rows, categories=categories))
+        # Without the identifiers, which would hide copies.
+        cases = Cases.of(
+            replace(survey.sample, rows=replace(sampled, categories=categories)), survey.tally.weight
+        )
         warn_of_leaks(cases, features)
 
         limits, wild = find_limits(cases.rows, survey.lowest, survey.highest)
         warn_of_markers(wild, features)
-        cells = limits(features.in_own_levels(Cells(cases.rows.numbers, categories)))
+        cells = limits(features.in_own_levels(Cells(cases.rows.numbers, cases.rows.categories)))
         lacking, judged = empty_in_a_class(cells, cases, features), cases.evenly(JUDGED_ROWS)
         n_values = (~np.isnan(cells.numbers[judged])).sum(axis=0)
         scarce = n_values < min(_FEWEST_VALUES * len(classes), len(judged) / 4)

@@ -25,7 +25,6 @@ from discrimen.classifier.parts import Scorer
 from discrimen.data.features import Features
 from discrimen.data.limits import check_not_identifier
 from discrimen.data.rows import Rows, Source
-from discrimen.errors import InputError, Option
 from discrimen.gaussian.density.densities import Distances
 from discrimen.gaussian.density.rarity import Rarity
 from discrimen.gaussian.density.typicality import EmpiricalLaw, MemberLaw, Typicality
@@ -35,7 +34,7 @@ from discrimen.gaussian.fitting.fit import class_priors
 _FEW_ROWS_PER_CLASS = 8
 _NEGLIGIBLE_DOUBT = 1e-3
 # The best of many candidates beats the priors by luck, so it has to overcome these odds.
-_ODDS_OF_NO_SIGNAL = 8
+_ODDS_OF_NO_SIGNAL = 6
 _FEWEST_TO_DISBELIEVE = 16  # fewer rows could hardly overcome them, whatever the signal
 
 
@@ -54,15 +53,9 @@ def fit_automatic(
     judged = cases.evenly(JUDGED_ROWS)
     few = cases.take(judged)
     held = held_out_rows(few, JUDGED_ROWS)
-    if cases.folds is not None and not len(held.codes):
-        raise InputError(
-            "No class has rows in two groups, so a class cannot be told from its group. Add groups, or check "
-            "that ",
-            Option("groups"),
-            " names the people or batches.",
-        )
     is_all = len(judged) == len(cases.rows) and cases.source_multiple is None
-    has_gaps = bool(survey.n_incomplete or cleaned.wild)
+    may_have_more_gaps = cases.source_multiple is not None and bool(survey.n_incomplete or cleaned.wild)
+    has_gaps = may_have_more_gaps or bool(np.isnan(cases.rows.numbers).any())
     gaussians = search_gaussians(few, held, None if is_all else cleaned.whole(source), has_gaps)
 
     held = held._replace(positions=judged[held.positions])
@@ -110,8 +103,10 @@ def _hedged(evidence: Evidence, cases: Cases, held: HeldOutCases) -> Scorer:
     doubt = 1 / (n_rows + 1) / (1 + (n_rows / len(cases.priors) / _FEW_ROWS_PER_CLASS) ** 2)
     if len(held.codes) >= _FEWEST_TO_DISBELIEVE:
         gain = prior_loss(cases.priors, held) - log_loss(evidence.held_out + log_priors, held)
-        # Two rows alike by luck each vouch for the other, so the gain counts that luck twice.
-        doubt += (1 - doubt) * float(sigmoid(math.log(_ODDS_OF_NO_SIGNAL) - gain / 2))
+        # Among many columns, two rows alike by luck each vouch for the other, so that luck counts twice.
+        n_columns = cases.rows.numbers.shape[1] + len(cases.rows.categories)
+        gain /= 1 + min(1.0, n_columns / float(held.weights.sum()))
+        doubt += (1 - doubt) * float(sigmoid(math.log(_ODDS_OF_NO_SIGNAL) - gain))
     return Hedged(evidence.scorer, doubt, cases.priors) if doubt > _NEGLIGIBLE_DOUBT else evidence.scorer
 
 

@@ -143,7 +143,7 @@ class GapBlock(NamedTuple):
 def gap_blocks(missing: Mask, precisions: Floats, which: Indices) -> Iterator[GapBlock]:
     """Row i is normal with the precision ``precisions[which[i]]``. Each pattern of gaps is solved once."""
     counts, p = missing.sum(axis=1), missing.shape[1]
-    multiples = np.random.default_rng(0).integers(2**62, size=p)
+    multiples: Indices = np.random.default_rng(0).integers(2**62, size=int(p))
     for count in np.unique(counts[counts > 0]).tolist():
         alike = np.flatnonzero(counts == count)
         for part in row_blocks(len(alike), max(1, _BLOCK_CELLS // count**2)):
@@ -152,9 +152,8 @@ def gap_blocks(missing: Mask, precisions: Floats, which: Indices) -> Iterator[Ga
             if count == 1:
                 yield block._replace(covariances=1 / precisions.ravel()[block.pairs(which[rows], p)])
                 continue
-            _, first, pattern = np.unique(
-                multiples[block.columns].sum(axis=1) + which[rows], return_index=True, return_inverse=True
-            )
+            signatures: Indices = multiples[block.columns].sum(axis=1) + which[rows]
+            _, first, pattern = np.unique(signatures, return_index=True, return_inverse=True)
             pairs = block._replace(columns=block.columns[first]).pairs(which[rows[first]], p)
             yield block._replace(covariances=np.linalg.inv(precisions.ravel()[pairs])[pattern])
 

@@ -7,6 +7,7 @@ import numpy as np
 from discrimen.auto.cases import Cases, HeldOutCases
 from discrimen.classifier.landmarks import Metric
 from discrimen.data.arrays import Floats
+from discrimen.data.folds import N_FOLDS
 from discrimen.gaussian.density.quadratic import squares
 from discrimen.kernels.threads import row_blocks
 
@@ -40,7 +41,8 @@ class Ridge:
         cases: Cases,
         held: HeldOutCases,
     ) -> None:
-        n_terms, n_folds = len(points) + 1, 1 if cases.folds is None else cases.folds.max() + 1
+        # Rows that are never held out have the fold −1, and so the last place.
+        n_terms, n_folds = len(points) + 1, 1 if cases.folds is None else N_FOLDS + 1
         among = metric.similarities(points, points)
         # Taking off the usual similarity keeps the digits that squaring would lose.
         self._centre = among.mean(axis=0)
@@ -51,7 +53,7 @@ class Ridge:
         )
         self._terms = np.empty((len(held.codes), n_terms))
         roots = np.sqrt(importance * cases.rows.frequencies)[:, None]
-        for fold in range(n_folds):
+        for fold in (0,) if cases.folds is None else np.unique(cases.folds):
             members = np.arange(len(targets)) if cases.folds is None else np.flatnonzero(cases.folds == fold)
             for rows in (members[block] for block in row_blocks(len(members), _BLOCK_CELLS // n_terms)):
                 terms = np.ones((len(rows), n_terms))
