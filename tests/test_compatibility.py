@@ -3,6 +3,8 @@
 import dataclasses
 import inspect
 import json
+import re
+import zipfile
 from importlib.metadata import version
 
 import pandas as pd
@@ -13,6 +15,7 @@ from support import ROOT, assert_close
 import discrimen as dn
 from discrimen import distributed
 from discrimen.cli.app import app
+from discrimen.io.model_file.codecs import CODECS
 
 FIXTURES = ROOT / "tests" / "fixtures"
 
@@ -51,11 +54,29 @@ def test_the_public_surface_is_the_pinned_one():
     assert sorted(public_surface()) == (FIXTURES / "public-surface.txt").read_text().splitlines()
 
 
+def test_format_2_has_a_fixture_of_every_kind():
+    manifests = (
+        zipfile.ZipFile(path).read("model.json").decode() for path in FIXTURES.glob("format-2/*.model")
+    )
+    assert set(CODECS) <= set(re.findall(r'"kind": "(\w+)"', "".join(manifests)))
+
+
+def test_released_models_can_still_be_updated():
+    for path in FIXTURES.glob("format-2/*.json"):
+        expected = json.loads(path.read_text())
+        if "updated" in expected:
+            rows = pd.DataFrame(expected["rows"]).dropna()
+            updated = dn.load(path.with_suffix(".model")).update(rows, expected["classes"][:1] * len(rows))
+            assert_close(updated.predict_proba(rows), expected["updated"])
+
+
 def test_the_version_is_the_distributions():
     assert dn.__version__ == version("discrimen")
 
 
-@pytest.mark.parametrize("path", sorted(FIXTURES.glob("format-*/*.model")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", sorted(FIXTURES.glob("format-*/*.model")), ids=lambda path: f"{path.parent.name}-{path.stem}"
+)
 def test_released_model_files_open_whole(backend, path):
     expected, model = json.loads(path.with_suffix(".json").read_text()), dn.load(path)
     rows = pd.DataFrame(expected["rows"])
