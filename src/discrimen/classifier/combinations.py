@@ -1,6 +1,5 @@
 """Scorers made of other parts."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
@@ -8,7 +7,6 @@ from functools import reduce
 import numpy as np
 from numpy.typing import DTypeLike
 
-from discrimen.bayes.posterior import log_softmax
 from discrimen.classifier.parts import Scorer, Transform, indented
 from discrimen.data.arrays import Floats
 from discrimen.data.cells import Cells
@@ -44,12 +42,14 @@ class Average(Scorer):
 
     def log_likelihoods(self, cells: Cells) -> Floats:
         trained_under = np.log(self.training_priors)
-        terms = (
-            log_softmax(scorer.log_likelihoods(cells) + trained_under) + math.log(weight)
-            for scorer, weight in zip(self.scorers, self.weights, strict=True)
-        )
-        logs: Floats = reduce(np.logaddexp, terms) - trained_under
-        return logs
+        # All members at once, with the rows last, since NumPy reduces over a short last axis slowly.
+        logs = np.array([scorer.log_likelihoods(cells).T for scorer in self.scorers], order="C")
+        logs += trained_under[:, None]
+        logs -= logs.max(axis=1, keepdims=True)
+        logs -= np.log(np.exp(logs).sum(axis=1, keepdims=True) / np.array(self.weights)[:, None, None])
+        top = logs.max(axis=0)
+        average: Floats = (top + np.log(np.exp(logs - top).sum(axis=0))).T - trained_under
+        return average
 
     def score(
         self, cells: Cells, log_priors: Floats, output: Output, dtype: DTypeLike = np.float64

@@ -8,7 +8,6 @@ import numpy as np
 from discrimen.classifier.parts import Scorer
 from discrimen.data.arrays import Floats, Indices
 from discrimen.data.cells import Cells
-from discrimen.data.coded import MISSING
 from discrimen.data.features import Features
 
 
@@ -37,7 +36,5 @@ class GapFrequencies(Scorer):
 
 
 def _look_up(table: Floats, codes: Indices) -> Floats:
-    if not len(table):
-        return np.zeros((len(codes), table.shape[1]))
-    found: Floats = table[codes] * (codes != MISSING)[:, None]
-    return found
+    """``MISSING`` wraps round to the zeros."""
+    return np.concatenate([table, np.zeros((1, table.shape[1]))]).take(codes, axis=0, mode="wrap")

@@ -56,6 +56,8 @@ def read_columns(
         return read_records(X, numeric, categorical, stand_ins)
     if records := _as_records(X, numeric, categorical):
         return read_records(records, numeric, categorical, stand_ins)
+    if is_pandas(X, "DataFrame") and (columns := _plain_pandas(X, numeric, categorical)):
+        return columns
     import narwhals as nw
 
     frame = _frame(X)
@@ -86,6 +88,33 @@ def _as_records(X: Any, numeric: Sequence[str], categorical: Sequence[str]) -> l
     records = [dict(zip(names, row, strict=True)) for row in rows]
     types = {type(record[name]).__name__ for record in records for name in wanted}
     return records if types <= _PLAIN_TYPES else []
+
+
+def _plain_pandas(
+    X: Any, numeric: Sequence[str], categorical: Sequence[str]
+) -> tuple[Floats, tuple[Coded, ...]] | None:
+    """Plain numbers and text, several times as fast as through Narwhals. None for any other column."""
+    at = {name: j for j, name in enumerate(X.columns.tolist())}
+    if len(at) < X.shape[1] or not at.keys() >= {*numeric, *categorical}:
+        return None
+    positions, every_type = [at[name] for name in numeric], X.dtypes.tolist()
+    types = {every_type[j] for j in positions}
+    if not all(isinstance(kind, np.dtype) and kind.kind in "fiub" for kind in types):
+        return None
+    categories = []
+    for name in categorical:
+        try:
+            codes, distinct = X[name].array.factorize()
+        except (TypeError, NotImplementedError):  # cells that cannot be hashed
+            return None
+        texts = distinct.to_numpy(object).tolist()
+        if not all(isinstance(text, str) for text in texts):
+            return None
+        levels, places = encode(np.array([label_text(text) for text in texts], dtype=object))
+        categories.append(Coded(levels, Coded(levels, codes).recode(places)))
+    numbers = X if positions == list(range(len(at))) else X.take(positions, axis=1)
+    dtype = np.float32 if types == {np.dtype(np.float32)} else np.float64
+    return np.array(numbers.to_numpy(dtype), order="F"), tuple(categories)
 
 
 def _frame(X: Any) -> Any:

@@ -30,7 +30,8 @@ _FIRST_LOAD_SECONDS = 0.5  # mostly Numba's own start
 _LATER_LOAD_SECONDS = 0.03
 _PATIENCE = 2
 # A job that would save less always stays in NumPy, so its result never depends on what ran before.
-_SMALL_SECONDS = 0.01
+_USUALLY_SMALL = 0.01
+_SMALL_SECONDS: dict[Kernel, float] = {"landmarks": 0.001}  # They are most of a small job.
 
 
 class Gate:
@@ -42,7 +43,7 @@ class Gate:
         self._forgone = 0.0
 
     def admits(self, kernel: Kernel, saving: float, share: float) -> bool:
-        if saving < _SMALL_SECONDS:
+        if saving < _SMALL_SECONDS.get(kernel, _USUALLY_SMALL):
             return False
         if kernel in self._in_use:
             return True
