@@ -105,13 +105,11 @@ def _ordinary_range(values: Floats, column: Floats, labels: Indices) -> tuple[fl
 def warn_of_markers(found: Sequence[Wild], features: Features) -> None:
     suspects = [wild for wild in found if wild.is_suspect]
     for value in list(dict.fromkeys(wild.value for wild in suspects))[:5]:
-        columns, text = (
-            features.list(wild.column for wild in suspects if wild.value == value),
-            f"{value:.12g}",
-        )
+        columns, text = [wild.column for wild in suspects if wild.value == value], f"{value:.12g}"
+        subject = "Column {} holds" if len(columns) == 1 else "Columns {} hold"
         warn(
-            f"Column {columns} holds {text}, far from its other values, so the model does without those "
-            "cells. If it is a code for a missing value, ",
-            Option("missing", text, python="replace it with NaN"),
+            f"{subject.format(features.list(columns))} {text}, far from the other values, so the model does "
+            "without those cells. If it is a code for a missing value, ",
+            Option("missing", text, python="replacing it with NaN"),
             " makes that plain; if it is a typo, correct it.",
         )
