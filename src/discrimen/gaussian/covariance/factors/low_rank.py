@@ -56,15 +56,14 @@ class LowRankFactor:
 
     def whiten_observed(self, x: Floats, gaps: Gaps) -> tuple[Floats, Floats]:
         """Fill each gap with its conditional mean, which adds nothing to a distance."""
-        filled, identity = x / self.scale, np.eye(len(self.excess))
+        filled = x / self.scale
         log_determinant = ~gaps.missing @ (2 * np.log(self.scale)) + self.core.log_determinant
         inside = filled @ self.basis
         for rows, columns in gaps.groups:
-            unseen = self.basis[columns]
-            coupling = identity + self.excess @ (identity - unseen.mT @ unseen)
-            loadings = np.linalg.solve(coupling, self.excess @ inside[..., rows, :].mT)
-            filled[..., rows[:, :, None], columns[:, None, :]] = (unseen @ loadings).mT
-            log_determinant[rows] += np.linalg.slogdet(coupling)[1][:, None] - self.core.log_determinant
+            solve = self._among_gaps if columns.shape[1] < len(self.excess) else self._in_basis
+            expected, change = solve(self.basis[columns], inside[..., rows, :].mT)
+            filled[..., rows[:, :, None], columns[:, None, :]] = expected.mT
+            log_determinant[rows] += change[:, None]
         return self.whiten(filled * self.scale), log_determinant
 
     def marginal(self, observed: Mask) -> "LowRankFactor":
@@ -77,6 +76,20 @@ class LowRankFactor:
 
     def stretch(self, by: Floats) -> "LowRankFactor":
         return LowRankFactor(self.scale * by, self.basis, self.excess)
+
+    def _in_basis(self, unseen: Floats, inside: Floats) -> tuple[Floats, Floats]:
+        """The gaps' conditional means and the change in log|Σ|, from the basis's rows in those gaps."""
+        identity = np.eye(len(self.excess))
+        coupling = identity + self.excess @ (identity - unseen.mT @ unseen)
+        expected = unseen @ np.linalg.solve(coupling, self.excess @ inside)
+        return expected, np.linalg.slogdet(coupling)[1] - self.core.log_determinant
+
+    def _among_gaps(self, unseen: Floats, inside: Floats) -> tuple[Floats, Floats]:
+        """The same through the gaps' block of Σ⁻¹, which is the smaller system where they are few."""
+        whitened = self.core.whiten(unseen)
+        block = np.eye(unseen.shape[1]) - unseen @ unseen.mT + whitened @ whitened.mT
+        expected = np.linalg.solve(block, (unseen - self.core.pull_back(whitened)) @ inside)
+        return expected, np.linalg.slogdet(block)[1]
 
     def _in_span(self, change: Callable[[Floats], Floats], z: Floats) -> Floats:
         inside = z @ self.basis
