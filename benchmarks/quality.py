@@ -4,6 +4,7 @@ import json
 import statistics
 import sys
 import time
+import timeit
 import warnings
 from functools import partial
 
@@ -120,8 +121,9 @@ def times():
         peer.fit(filled.iloc[train], y[train])
         peer_seconds = time.perf_counter() - start
         (seconds,) = alternate([partial(ours.fit, X.iloc[train], y[train])], 1, pause=0.2)
-        scoring = [partial(ours.predict_proba, X.iloc[new]), partial(peer.predict_proba, filled.iloc[new])]
-        ratios[name] = seconds / peer_seconds, np.divide(*alternate(scoring, 15))
+        calls = partial(ours.predict_proba, X.iloc[new]), partial(peer.predict_proba, filled.iloc[new])
+        bursts = [partial(timeit.timeit, call, number=20) for call in calls]
+        ratios[name] = seconds / peer_seconds, np.divide(*alternate(bursts, 7, pause=0.2))
     ratios["median"] = np.median(list(ratios.values()), axis=0)
     lines = [[name, f"{fit:.3f}", f"{score:.2f}"] for name, (fit, score) in ratios.items()]
     print_table(["time over CatBoost's", "fit", "predict_proba"], lines)

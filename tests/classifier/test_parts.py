@@ -200,8 +200,10 @@ def test_it_describes_itself(model):
     assert all(line.startswith("  ") for line in inner)
 
 
-def test_an_average_never_rounds_above_one():
+@pytest.mark.parametrize("n_rows", [50, 50_000])
+def test_an_average_never_rounds_above_one(n_rows):
     weights = (0.33, 0.56, 0.11)
     assert weights[0] + weights[1] + weights[2] > 1
     certain = model_of(Average((LDA.scorer,) * 3, weights, PRIORS))
-    assert certain.predict_proba(ROWS.assign(a=1e4 * ROWS["a"])).max() == 1
+    far = ROWS.assign(a=1e4 * ROWS["a"]).sample(n_rows, replace=True, random_state=0)
+    assert certain.predict_proba(far).max() == 1

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -11,7 +11,10 @@ from discrimen.classifier.parts import Scorer, Transform, indented
 from discrimen.data.arrays import Floats
 from discrimen.data.cells import Cells
 from discrimen.data.features import Features
+from discrimen.gaussian.density.bundle import Bundle
 from discrimen.gaussian.density.scoring import Output
+
+_LARGE_JOB_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -41,9 +44,11 @@ class Average(Scorer):
     training_priors: Floats
 
     def log_likelihoods(self, cells: Cells) -> Floats:
+        """The members are taken together, as (n_members, n_classes, n_rows)."""
         trained_under = np.log(self.training_priors)
-        # All members at once, with the rows last, since NumPy reduces over a short last axis slowly.
-        logs = np.array([scorer.log_likelihoods(cells).T for scorer in self.scorers], order="C")
+        logs = self._bundle.log_densities(cells) if self._bundle else None
+        if logs is None:
+            logs = np.array([scorer.log_likelihoods(cells).T for scorer in self.scorers], order="C")
         logs += trained_under[:, None]
         logs -= logs.max(axis=1, keepdims=True)
         logs -= np.log(np.exp(logs).sum(axis=1, keepdims=True) / np.array(self.weights)[:, None, None])
@@ -54,8 +59,10 @@ class Average(Scorer):
     def score(
         self, cells: Cells, log_priors: Floats, output: Output, dtype: DTypeLike = np.float64
     ) -> Floats:
-        # Averaging plain probabilities is far faster, and safe if nothing reweights those that underflow.
-        if output != "posterior" or (log_priors != np.log(self.training_priors)).any():
+        # A large job is faster as each member's plain probabilities, which is safe if nothing reweights
+        # those that underflow.
+        is_small = max(cells.job_rows, len(cells.numbers)) < _LARGE_JOB_ROWS
+        if is_small or output != "posterior" or (log_priors != np.log(self.training_priors)).any():
             return super().score(cells, log_priors, output, dtype)
 
         def of_block(block: Cells) -> Floats:
@@ -72,6 +79,11 @@ class Average(Scorer):
         yield "The average of"
         for scorer, weight in zip(self.scorers, self.weights, strict=True):
             yield from indented(scorer.describe(features), f"{weight:.0%}: ")
+
+    @cached_property
+    def _bundle(self) -> Bundle | None:
+        members = [densities for scorer in self.scorers if (densities := scorer.densities_alone)]
+        return Bundle.of(members) if len(members) == len(self.scorers) else None
 
 
 @dataclass(frozen=True)

@@ -37,4 +37,4 @@ class GapFrequencies(Scorer):
 
 def _look_up(table: Floats, codes: Indices) -> Floats:
     """``MISSING`` wraps round to the zeros."""
-    return np.concatenate([table, np.zeros((1, table.shape[1]))]).take(codes, axis=0, mode="wrap")
+    return np.concatenate([table, np.zeros((1, table.shape[1]))]).T.take(codes, axis=1, mode="wrap").T

@@ -135,9 +135,8 @@ class Landmarks(Scorer):
     def _by_axis(self) -> Floats:
         return np.ascontiguousarray(self.points.T)
 
-    @property
+    @cached_property
     def _plan(self) -> "Plan":
-        """Not kept, since it costs little and would not pickle."""
         from discrimen.kernels.landmarks import landmark_plan
 
         return landmark_plan(self.points, len(self.axes.numeric), self.coefficients)

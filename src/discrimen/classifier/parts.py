@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -27,9 +28,16 @@ class Transform(ABC):
 class Scorer(ABC):
     """Maps cells to one log likelihood per class, by itself or by combining other scorers."""
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Copies and pickles leave the caches behind."""
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
     @abstractmethod
     def log_likelihoods(self, cells: Cells) -> Floats:
-        """(n_rows, n_classes) log f_k(x), up to a constant per row."""
+        """(n_rows, n_classes) log f_k(x), up to a constant per row.
+
+        Fortran order is the faster, since NumPy works along a short contiguous axis slowly.
+        """
 
     @abstractmethod
     def describe(self, features: Features) -> Iterator[str]:
@@ -42,7 +50,7 @@ class Scorer(ABC):
         normalise = softmax if output == "posterior" else log_softmax
 
         def of_block(block: Cells) -> Floats:
-            return normalise(self.log_likelihoods(block) + log_priors).astype(dtype, copy=False)
+            return normalise(self.log_likelihoods(block) + log_priors).astype(dtype, "C", copy=False)
 
         return cells.by_blocks(of_block, len(log_priors))
 

@@ -32,7 +32,8 @@ class Pool(Scorer):
 
     def log_likelihoods(self, cells: Cells) -> Floats:
         base = self.base.log_likelihoods(cells)
-        first, second = floored(np.array([base, self.flexible.log_likelihoods(cells)]), self.training_priors)
+        both = np.array([base.T, self.flexible.log_likelihoods(cells).T], order="C").mT
+        first, second = floored(both, self.training_priors)
         pooled = self.weights[0] * first + self.weights[1] * second + self.offsets
         say = say_of(cells, self.column_shares)
         logs: Floats = say * pooled + (1 - say) * (base - base.max(axis=1, keepdims=True))

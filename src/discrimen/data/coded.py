@@ -8,6 +8,7 @@ from discrimen.data.arrays import Indices, Labels
 from discrimen.errors import InputError, listing
 
 MISSING = -1
+_MISSING_CODE = np.array([MISSING], np.intp)
 _FEW = 4096
 
 
@@ -25,7 +26,7 @@ class Coded(NamedTuple):
 
     def recode(self, positions: Indices) -> Indices:
         """The codes after level i has moved to ``positions[i]``. Missing stays missing."""
-        return np.append(positions, MISSING)[self.codes]
+        return np.concatenate([positions, _MISSING_CODE])[self.codes]
 
     def compact(self) -> "Coded":
         """The same column without the levels that no row holds."""

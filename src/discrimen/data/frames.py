@@ -1,6 +1,7 @@
 """Columns of pandas, Polars and Arrow data frames. Narwhals is imported only once there is one to read."""
 
 import numbers
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -94,27 +95,28 @@ def _plain_pandas(
     X: Any, numeric: Sequence[str], categorical: Sequence[str]
 ) -> tuple[Floats, tuple[Coded, ...]] | None:
     """Plain numbers and text, several times as fast as through Narwhals. None for any other column."""
-    at = {name: j for j, name in enumerate(X.columns.tolist())}
-    if len(at) < X.shape[1] or not at.keys() >= {*numeric, *categorical}:
+    if not hasattr(X, "_iter_column_arrays"):  # The public ways make a Series of each, at ten times the cost.
         return None
-    positions, every_type = [at[name] for name in numeric], X.dtypes.tolist()
-    types = {every_type[j] for j in positions}
+    arrays = dict(zip(X.columns.tolist(), X._iter_column_arrays(), strict=True))
+    if len(arrays) < X.shape[1] or not arrays.keys() >= {*numeric, *categorical}:
+        return None
+    types = {arrays[name].dtype for name in numeric}
     if not all(isinstance(kind, np.dtype) and kind.kind in "fiub" for kind in types):
         return None
     categories = []
     for name in categorical:
         try:
-            codes, distinct = X[name].array.factorize()
+            codes, distinct = sys.modules["pandas"].factorize(arrays[name])
         except (TypeError, NotImplementedError):  # cells that cannot be hashed
             return None
-        texts = distinct.to_numpy(object).tolist()
+        texts = np.asarray(distinct, object).tolist()
         if not all(isinstance(text, str) for text in texts):
             return None
         levels, places = encode(np.array([label_text(text) for text in texts], dtype=object))
         categories.append(Coded(levels, Coded(levels, codes).recode(places)))
-    numbers = X if positions == list(range(len(at))) else X.take(positions, axis=1)
-    dtype = np.float32 if types == {np.dtype(np.float32)} else np.float64
-    return np.array(numbers.to_numpy(dtype), order="F"), tuple(categories)
+    dtype: Any = np.float32 if types == {np.dtype(np.float32)} else np.float64
+    by_column = np.array([arrays[name] for name in numeric], dtype).reshape(len(numeric), len(X))
+    return by_column.T, tuple(categories)
 
 
 def _frame(X: Any) -> Any:

@@ -32,6 +32,7 @@ Scored: TypeAlias = tuple[NDArray[Any], NDArray[np.intp]]
 # A block takes 1 to 20 milliseconds: long enough to hide Python's share, short enough to balance and to stop.
 _BLOCK_MULTIPLY_ADDS = 25_000_000, 400_000_000
 _BLOCKS_PER_THREAD = 4
+_UNTHREADED_MULTIPLY_ADDS = 120_000_000  # Such a job is over before a second thread has repaid its start.
 _MULTIPLY_ADDS_PER_CELL = 20  # what reading a cell costs
 _MULTIPLY_ADDS_PER_SCORE = 60  # what normalising and writing a score costs
 _CONVERTED_CELLS = 2**15
@@ -124,8 +125,10 @@ class Plan:
 
     def _block_rows(self, X: NDArray[Any]) -> int:
         handling = _MULTIPLY_ADDS_PER_CELL * self.n_features + _MULTIPLY_ADDS_PER_SCORE * self.n_classes
-        fewest, most = (limit // (self.multiply_adds + handling) for limit in _BLOCK_MULTIPLY_ADDS)
-        n_rows = min(max(len(X) // (_BLOCKS_PER_THREAD * thread_count()), fewest), most)
+        per_row, n_rows = self.multiply_adds + handling, len(X)
+        if n_rows * per_row > _UNTHREADED_MULTIPLY_ADDS:
+            fewest, most = (limit // per_row for limit in _BLOCK_MULTIPLY_ADDS)
+            n_rows = min(max(n_rows // (_BLOCKS_PER_THREAD * thread_count()), fewest), most)
         if not is_readable(X):
             n_rows = min(n_rows, _CONVERTED_CELLS // self.n_features)
         return (n_rows // (self.batch * WIDTH) + 1) * self.batch * WIDTH

@@ -153,6 +153,8 @@ class Densities:
         missing = np.isnan(rows)
         if not missing.any():
             return Distances(self._complete_distances(rows, job_rows), self.log_determinants, len(self.kept))
+        if len(rows) == 1:
+            return self.scattered_distances(rows)
         squared = np.empty((len(rows), len(self.means)))
         log_determinants = np.empty((len(rows), len(self.factors)))
         for members, marginal, part in self.by_pattern(rows):
@@ -180,7 +182,10 @@ class Densities:
         return Distances(overflowed_as_infinite(squared), log_determinants, seen)
 
     def log_densities(self, distances: Distances) -> Floats:
-        return self.profile.terms(distances.log_determinants, distances.dimensions).at(distances.squared)
+        squared, log_determinants, dimensions = distances
+        if isinstance(dimensions, int) and dimensions == len(self.kept):
+            return self.quadratic.terms.at(squared)
+        return self.profile.terms(log_determinants, dimensions).at(squared)
 
     def _complete_distances(self, rows: Floats, job_rows: int) -> Floats:
         if plan := self.plans.of_distances(len(rows), job_rows):

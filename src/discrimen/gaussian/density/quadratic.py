@@ -20,6 +20,8 @@ from discrimen.kernels.threads import row_blocks
 
 # Up to this many residuals, NumPy's time goes on calls and not on arithmetic.
 _FEW_CELLS = 8192
+# All classes are whitened in one call while their residuals stay in cache.
+_STACKED_CELLS = 1 << 17
 _STACKED_FEATURES = 128
 # |z|² − 2z·m + |m|² is trusted while |z|² is at most this many times the result.
 _CANCELLATION = 128
@@ -93,10 +95,10 @@ class QuadraticForm:
     def squared_distances(self, rows: Floats) -> Floats:
         if len(self.factors) == 1:
             return self.from_whitened(self.factors[0].whiten(rows - self.centre))
-        if len(rows) * self.means.size <= _FEW_CELLS and self._stack is not None:
-            residuals = rows - self.means[:, None]
-            whitened = residuals * self._stack if self._stack.shape[1] == 1 else residuals @ self._stack
-            return np.asarray(np.vecdot(whitened, whitened).T)
+        if len(rows) * self.means.size <= _STACKED_CELLS and self._stack is not None:
+            residuals = np.ascontiguousarray(rows.T) - self.means[:, :, None]
+            whitened = self._stack * residuals if self._stack.shape[2] == 1 else self._stack @ residuals
+            return np.asarray(np.einsum("kjn,kjn->kn", whitened, whitened).T)
         if factors := self._in_one_basis:
             # Project once for all classes, and treat the parts inside and outside the basis apart.
             inside, outside = factors[0].split(rows - self.centre)
@@ -140,8 +142,8 @@ class QuadraticForm:
 
     @cached_property
     def _stack(self) -> Floats | None:
-        """The transposed triangles (n_classes, p, p) or diagonals (n_classes, 1, p), if they are small."""
-        plain = [np.atleast_2d(f.whitener.T) for f in self.factors if not isinstance(f, LowRankFactor)]
+        """The triangles (n_classes, p, p) or diagonals (n_classes, p, 1), if they are small."""
+        plain = [np.atleast_2d(f.whitener.T).T for f in self.factors if not isinstance(f, LowRankFactor)]
         return np.array(plain) if plain and self.means.shape[1] <= _STACKED_FEATURES else None
 
     @cached_property
