@@ -82,6 +82,18 @@ def test_a_first_fit_takes_numpy_and_one_after_the_command_the_kernel(monkeypatc
         dn.LinearDiscriminantAnalysis().fit(X, X[:, 0] > 0)
 
 
+@pytest.mark.parametrize(("order", "is_admitted"), [("C", True), ("F", False)])
+def test_a_stream_of_column_major_batches_loads_no_kernel(order, is_admitted, monkeypatch):
+    answers, admits = [], gate.GATE.admits
+    monkeypatch.setattr(gate.GATE, "admits", lambda *job: answers.append(admits(*job)))
+    for kernel in ("moments", "softmax"):
+        gate.GATE.open(kernel)
+    batch = np.asarray(np.random.default_rng(0).normal(size=(100_000, 20)), order=order)
+    dn.LinearDiscriminantAnalysis().fit(batch, batch[:, 0] > 0)
+    dn.posterior(batch)
+    assert sum(answers) == 2 * is_admitted
+
+
 def test_every_compiled_function_is_reached_ahead_of_time(monkeypatch):
     reached = set()
     functions = [

@@ -51,7 +51,8 @@ def posterior(scores: ArrayLike, priors: Priors | None = None) -> Floats:
     with np.errstate(over="ignore"):
         if priors is not None:
             values = _add_priors(values, priors, scores)
-        if worth_compiling("softmax", 2e-8 * values.size):
+        # Measured: what the kernel saves on a cell. NumPy is far faster where the classes lie in columns.
+        if worth_compiling("softmax", (3e-9 if values.flags.f_contiguous else 2e-8) * values.size):
             from discrimen.kernels import scores as kernel
 
             result, flagged = kernel.softmax(values.reshape(-1, values.shape[-1]))

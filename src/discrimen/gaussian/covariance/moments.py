@@ -141,13 +141,15 @@ def _column_units(numbers: Floats) -> Floats:
 def _accumulate(rows: Rows, form: Form, roots: bool, unit: Floats | None) -> Moments:
     """The moments in the given units, or in those that the rows come in."""
     n_rows, n_features = rows.numbers.shape
-    # Measured: what the kernel saves on a row, and on each of its cells and products.
-    nanoseconds = 180 + 6 * n_features + (0 if form == "diagonal" else 0.005 * n_features**2)
-    compiled = not roots and n_features > 0 and worth_compiling("moments", 1e-9 * nanoseconds * n_rows)
-    # Blocks bound the temporaries, and are tall enough for merging them to cost little.
-    step = max(8 * block_rows(n_features), 8 * n_features, 64 * len(rows.labels.levels))
     # NumPy would first copy a block of column-major rows, so a table's batch is better taken whole.
     is_batch = rows.numbers.flags.f_contiguous and rows.numbers.size <= _BATCH_CELLS
+    # Measured: what the kernel saves on a row, and on each of its cells and products. On a batch it saves
+    # less than loading it costs.
+    nanoseconds = 180 + 6 * n_features + (0 if form == "diagonal" else 0.005 * n_features**2)
+    saving = 0.0 if is_batch else 1e-9 * nanoseconds * n_rows
+    compiled = not roots and n_features > 0 and worth_compiling("moments", saving)
+    # Blocks bound the temporaries, and are tall enough for merging them to cost little.
+    step = max(8 * block_rows(n_features), 8 * n_features, 64 * len(rows.labels.levels))
     if n_rows <= step or is_batch or (compiled and unit is None):
         return _chunk_moments(rows, form, roots, compiled, unit)
     blocks = (rows.take(block) for block in row_blocks(n_rows, step))
