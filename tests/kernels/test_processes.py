@@ -18,7 +18,7 @@ import pytest
 import discrimen.kernels
 from discrimen.kernels.moments import class_moments
 from discrimen.kernels.scores import linear_plan
-from discrimen.kernels.target import find_geometry
+from discrimen.kernels.target import GEOMETRY, find_geometry
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 
@@ -188,13 +188,14 @@ def test_vectors_follow_the_target(name, features, lanes):
 
 
 def test_the_answers_hold_on_other_processors():
-    """The strips of AVX-512, which LLVM splits to fit any processor, of NEON, and of SSE without FMA."""
+    """The strips of AVX-512, AVX2 and NEON, which LLVM splits to fit any processor, and SSE without FMA."""
     here = Path(__file__).parent
     files = [str(here / f"test_{name}.py") for name in ("elementary", "moments", "scores", "whitener")]
     arguments = [*files, "-q", "-p", "no:cacheprovider", "-k", "not (copied or thread or wide or keeps)"]
     run = "import sys, pytest; sys.exit(pytest.main(sys.argv[1:]))"
     reshape = "from discrimen.kernels import target; target.GEOMETRY = target.Geometry{}; "
+    shapes = {(8, 2), (4, 3), (2, 4)} - {GEOMETRY}
     with ThreadPoolExecutor() as pool:
-        runs = [pool.submit(python, reshape.format(shape) + run, *arguments) for shape in [(8, 4), (2, 4)]]
+        runs = [pool.submit(python, reshape.format(shape) + run, *arguments) for shape in shapes]
         runs.append(pool.submit(python, run, *arguments, NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES=""))
     assert all("passed" in done.result() for done in runs)

@@ -1,7 +1,5 @@
 """The compiled loops that merge the moments of some rows into the totals."""
 
-import numpy as np
-
 from discrimen.kernels.jit import kernel, subroutine
 from discrimen.kernels.moment_loops import DIAGONAL, PER_CLASS, POOLED, Means, Part, add_scatter, merge_mean
 from discrimen.kernels.products import DEPTH, GROUP
@@ -16,10 +14,12 @@ def _add_lower_triangle(strips: Floats, matrix: Floats) -> None:
     at = 0
     for left in range(0, size, WIDTH):
         for row in range(left, size):
-            for lane in range(min(WIDTH, row + 1 - left)):
-                matrix[np.uintp(row), np.uintp(left + lane)] += element(
-                    strips, (at + row - left) * WIDTH + lane
-                )
+            cells, index = matrix[row, left:], at + row - left
+            if row >= left + WIDTH:
+                store(cells, 0, load(cells, 0) + load(strips, index))
+            else:
+                for lane in range(row + 1 - left):
+                    cells[lane] += element(strips, index * WIDTH + lane)
         at += -((left - size) // GROUP) * GROUP
 
 

@@ -91,5 +91,8 @@ def _invert(lower: Floats, scale: float, tile: Floats, inverse: Floats) -> None:
             tile[left + lane, lane] = scale
         for j in range(left, size):
             store(tile, j, _remainder(lower, tile, left, j) / element(lower, _place(lower, j, j)))
-            for lane in range(min(WIDTH, j + 1 - left)):
-                inverse[np.uintp(j), np.uintp(left + lane)] = element(tile, j * WIDTH + lane)
+            if j >= left + WIDTH:
+                store(inverse[j, left:], 0, load(tile, j))
+            else:
+                for lane in range(min(WIDTH, j + 1 - left)):
+                    inverse[j, left + lane] = element(tile, j * WIDTH + lane)
