@@ -328,7 +328,8 @@ class Model(Predictor):
         Returns
         -------
         estimator
-            Its ``fit`` fits the same kind of model anew; wrap it in ``FrozenEstimator`` to prevent that.
+            Its ``fit`` fits the same kind of model anew, with landmarks only if this one has them. Wrap it
+            in ``FrozenEstimator`` to prevent that.
         """
         from discrimen.estimators.loaded import ModelEstimator
 

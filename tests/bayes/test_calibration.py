@@ -83,3 +83,12 @@ def test_rows_without_a_mistake_give_no_certainty():
 def test_refusals(call, message):
     with pytest.raises(dn.InputError, match=message):
         call(*overconfident(100)[:2])
+
+
+def test_columns_that_name_only_some_classes_are_not_taken_by_position():
+    scores, y, _ = overconfident(300)
+    calibrator = calibrate(scores, np.array(list("abc"))[y])
+    with pytest.raises(dn.InputError, match="nothing for 'c'"):
+        calibrator.predict_proba(pd.DataFrame(scores, columns=list("bCa")))
+    unrelated = pd.DataFrame(scores, columns=list("xyz"))
+    assert_close(calibrator.predict_proba(unrelated), calibrator.predict_proba(scores))

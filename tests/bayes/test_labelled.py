@@ -97,3 +97,13 @@ def test_it_is_an_array_like_any_other(p):
     assert repr(p) == repr(np.array(p))
     assert p[p > 0.99].tolist() == [1]
     assert p[None, :, 0].shape == (1, 3)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("named", [0, 1])
+def test_sets_say_when_a_bare_array_takes_the_order_of_a_frame(named):
+    y, tables = ["ok", "fraud"] * 20, [np.tile([[0.9, 0.1], [0.2, 0.8]], (20, 1))] * 2
+    tables[named] = pd.DataFrame(tables[named], columns=["ok", "fraud"])
+    with pytest.warns(dn.DiscrimenWarning, match="'ok', 'fraud'.*classes="):
+        sets = dn.prediction_sets(*tables, y)
+    assert (sets == dn.prediction_sets(*tables, y, classes=["ok", "fraud"])).all()

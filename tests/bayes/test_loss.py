@@ -97,3 +97,11 @@ def test_refusals(loss, data, message):
 def test_a_caller_without_rows_gets_no_losses_by_row(loss):
     with pytest.raises(dn.InputError, match="Give a"):
         align_loss(loss, 2, None)
+
+
+@pytest.mark.parametrize("index", [["treat", "wait"], pd.Index(["treat", "wait"], name="action"), [0, 1]])
+def test_a_class_called_true_does_not_head_the_rows(index):
+    loss = pd.DataFrame({"true": [0, 5], "false": [1, 0]}, index=index)
+    decision = dn.decide([[0.7, 0.3], [0.9, 0.1]], loss, classes=[False, True])
+    assert decision.action.tolist() == list(index)
+    assert_close(decision.risk, [0.7, 0.5])

@@ -22,3 +22,8 @@ def test_both_ways_agree(monkeypatch, text_type, number_type):
     np.testing.assert_array_equal(short, general, strict=True)
     assert column.levels.tolist() == expected.levels.tolist() == ["b", "true", "\u00e9"]
     assert column.codes.tolist() == expected.codes.tolist()
+
+
+def test_a_gap_spelled_as_text_does_not_make_codes_numeric():
+    frame = pd.DataFrame({"code": ["1", "2", "nan"], "size": ["1.5", "2", "nan"]})
+    assert frames.split_columns(frame) == (("size",), ("code",))

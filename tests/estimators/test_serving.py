@@ -138,3 +138,26 @@ def test_a_loaded_model_claims_no_order_of_columns_that_it_does_not_know():
     frame = pd.DataFrame({"site": np.where(X[:, 0] > 0, "north", "south"), "size": X[:, 1]})
     estimator = dn.AutoDiscriminant().fit(frame, y).model_.to_estimator()
     assert list(getattr(estimator, "feature_names_in_", frame)) == list(frame)
+
+
+@pytest.mark.parametrize("flexible", [False, True])
+def test_a_refit_holds_training_rows_only_if_the_model_did(flexible):
+    X = np.random.default_rng(0).uniform(-1, 1, size=(300, 2))
+    y = np.sin(6 * X).prod(axis=1) > 0
+    model = dn.AutoDiscriminant(flexible=flexible).fit(X, y).model_
+    assert ("landmarks" in clone(model.to_estimator()).fit(X, y).model_.describe()) == flexible
+
+
+def test_an_array_cannot_bring_back_a_column_that_was_left_out():
+    X, y = blobs()
+    frame = pd.DataFrame({"id": [str(1000 + i) for i in range(len(y))], "size": X[:, 0]})
+    with pytest.warns(dn.DiscrimenWarning, match="'id'"):
+        fitted = dn.AutoDiscriminant().fit(frame, y)
+    with pytest.raises(dn.InputError, match="rows of 1 feature"):
+        fitted.predict_proba(frame.to_numpy())
+    assert_close(fitted.predict_proba(X[:, :1]), fitted.predict_proba(frame))
+
+
+def test_weighted_rows_of_many_classes_are_not_an_identifier():
+    X, y = np.random.default_rng(0).normal(size=(35, 2)), np.arange(35) % 25
+    assert len(dn.AutoDiscriminant().fit(X, y, np.full(35, 10)).classes_) == 25

@@ -23,12 +23,11 @@ from discrimen.classifier.combinations import Sum, Transformed
 from discrimen.classifier.hedged import Hedged
 from discrimen.classifier.parts import Scorer
 from discrimen.data.features import Features
-from discrimen.data.limits import check_not_identifier
-from discrimen.data.rows import Rows, Source
+from discrimen.data.rows import Source
 from discrimen.gaussian.density.densities import Distances
 from discrimen.gaussian.density.rarity import Rarity
 from discrimen.gaussian.density.typicality import EmpiricalLaw, MemberLaw, Typicality
-from discrimen.gaussian.fitting.fit import class_priors
+from discrimen.gaussian.fitting.fit import check_classes, class_priors
 
 # With this many rows a class, the doubt of the rule of succession is halved, and soon after it is negligible.
 _FEW_ROWS_PER_CLASS = 8
@@ -42,8 +41,7 @@ def fit_automatic(
     source: Source, features: Features, priors: Priors | None = None, flexible: bool = True
 ) -> Classifier:
     """`features` names the source's categorical columns; the result's features also hold their levels."""
-    if isinstance(source, Rows) and not features.has_declared_classes:
-        check_not_identifier(len(source.labels.levels), len(source))
+    check_classes(source, features)
     survey = source.summarise(partial(Survey.of, categorical=features.categorical))
     classes, counts = survey.tally.classes, survey.tally.weight
     shares = class_priors(classes, counts, priors, features.has_declared_classes)

@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 from discrimen.bayes.held_out import read_held_out_labels, true_columns
 from discrimen.bayes.posterior import log_posterior, log_softmax, posterior, softmax
 from discrimen.data.arrays import Floats, Indices, Labels, as_floats, as_real, output_type
+from discrimen.data.coded import MISSING
 from discrimen.data.labelled import Labelled
-from discrimen.data.labels import column_classes, column_names, find_labels, match_labels
+from discrimen.data.labels import are_positions, column_classes, column_names, find_labels, match_labels
 from discrimen.errors import InputError, counted, listing, warn
 
 _NEWTON_STEPS = 200
@@ -59,10 +60,11 @@ class Calibrator:
                 f"The scores have shape {values.shape}. Give a column for each of {listing(self.classes)}."
             )
         if names is not None:
-            if (find_labels(names, self.classes) >= 0).all():
-                values = values[..., match_labels(self.classes, names, "the scores")]
-            elif self._columns is not None:
+            is_class = find_labels(names, self.classes) != MISSING
+            if self._columns is not None and not is_class.all():
                 values = values[..., match_labels(self._columns, names, "the scores")]
+            elif is_class.all() or (is_class.any() and not are_positions(names)):
+                values = values[..., match_labels(self.classes, names, "the scores")]
         calibrated = posterior(self._scores(values.astype(np.float64)))
         return Labelled.of(np.asarray(calibrated, output_type(values)), self.classes)
 
@@ -137,22 +139,22 @@ def _with_one_mistake(logs: Floats, targets: Floats) -> Floats:
 def _maximise_likelihood(logs: Floats, targets: Floats) -> tuple[float, Floats]:
     """1 / temperature and the offsets, by Newton's method: the log loss is convex in them."""
     possible = np.isfinite(logs)
-    gaps = np.where(possible, logs - logs.max(axis=1, keepdims=True), 0)
+    deficits = np.where(possible, logs - logs.max(axis=1, keepdims=True), 0)
     # The unit is the usual lead over the runner-up, so that huge scores do not start out saturated.
-    leads = -np.where(gaps < 0, gaps, -np.inf).max(axis=1)
+    leads = -np.where(deficits < 0, deficits, -np.inf).max(axis=1)
     unit = float(np.median(leads[np.isfinite(leads)])) if np.isfinite(leads).any() else 1.0
-    gaps /= unit
+    deficits /= unit
 
     def scores(parameters: Floats) -> Floats:
-        return np.where(possible, parameters[0] * gaps + parameters[1:], -np.inf)
+        return np.where(possible, parameters[0] * deficits + parameters[1:], -np.inf)
 
     def log_loss(parameters: Floats) -> float:
-        return -float(log_softmax(scores(parameters))[targets > 0] @ targets[targets > 0]) / len(gaps)
+        return -float(log_softmax(scores(parameters))[targets > 0] @ targets[targets > 0]) / len(deficits)
 
     parameters = np.append(min(unit, 1), np.zeros(logs.shape[1]))
     loss = log_loss(parameters)
     for _ in range(_NEWTON_STEPS):
-        gradient, hessian = _derivatives(gaps, softmax(scores(parameters)), targets)
+        gradient, hessian = _derivatives(deficits, softmax(scores(parameters)), targets)
         step = np.linalg.lstsq(hessian, gradient)[0]
         trials = (parameters - step / 2**halvings for halvings in range(_HALVINGS))
         better = (trial for trial in trials if log_loss(trial) < loss)
@@ -162,12 +164,12 @@ def _maximise_likelihood(logs: Floats, targets: Floats) -> tuple[float, Floats]:
     return float(parameters[0]) / unit, parameters[1:]
 
 
-def _derivatives(gaps: Floats, probabilities: Floats, targets: Floats) -> tuple[Floats, Floats]:
+def _derivatives(deficits: Floats, probabilities: Floats, targets: Floats) -> tuple[Floats, Floats]:
     """The gradient and the Hessian of the mean log loss, with the sharpness first."""
     excess = probabilities - targets
-    deviations = gaps - (probabilities * gaps).sum(axis=1, keepdims=True)
+    deviations = deficits - (probabilities * deficits).sum(axis=1, keepdims=True)
     weighted = probabilities * deviations
     mixed = weighted.sum(axis=0, keepdims=True)
     among_offsets = np.diag(probabilities.sum(axis=0)) - probabilities.T @ probabilities
     hessian = np.block([[np.vdot(weighted, deviations), mixed], [mixed.T, among_offsets]])
-    return np.append(np.vdot(excess, gaps), excess.sum(axis=0)) / len(gaps), hessian / len(gaps)
+    return np.append(np.vdot(excess, deficits), excess.sum(axis=0)) / len(deficits), hessian / len(deficits)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from discrimen.bayes.held_out import read_held_out_labels, true_columns
 from discrimen.bayes.probabilities import read_probabilities
 from discrimen.data.arrays import Floats, Indices, Labels, Mask
-from discrimen.data.labels import column_classes, match_labels
+from discrimen.data.labels import column_classes, find_labels, match_labels
 from discrimen.errors import InputError, Option, listing, warn
 
 SetMethod = Literal["smallest", "adaptive"]
@@ -64,11 +64,17 @@ def prediction_sets(
     labels = read_held_out_labels(held_out_labels, held_out, n_classes)
     names = column_classes(probabilities, classes, n_classes, labels.levels)
     held_out_names = column_classes(held_out_probabilities, classes, n_classes, labels.levels)
+    is_one_bare = (names is None) != (held_out_names is None)
     if names is None:
         names = labels.levels if held_out_names is None else held_out_names
     elif held_out_names is not None:
         held_out = held_out[:, match_labels(names, held_out_names, "the held-out probabilities")]
     truth = true_columns(labels, names, n_classes)
+    if is_one_bare and (np.diff(find_labels(labels.levels, names)) < 0).any():
+        warn(
+            f"Only one table of probabilities names its columns, so both are taken to be {listing(names)}, "
+            "which is not the sorted order. Pass classes= if that is right, or else name the columns of both."
+        )
     return SetRule.fit(held_out, truth, names, coverage, per_class, method)(new)
 
 

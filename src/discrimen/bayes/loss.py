@@ -210,10 +210,11 @@ def _from_frame(frame: Any) -> tuple[list[Any], list[Any], list[list[Any]]]:
 
 def _heads_rows(frame: Any, first: object) -> bool:
     """Whether the first column names the rows, where no index does. A class may be "real" or "True" too."""
-    if first in ("action", "true"):
+    is_text = all(isinstance(cell, str) for cell in frame[first])
+    if first == "action" or (first == "true" and is_text):
         return True
     if hasattr(frame, "index") and (frame.index.name is not None or frame.index.dtype.kind != "i"):
         return False
-    if str(first).lower() in ("real", "true") and not all(isinstance(cell, str) for cell in frame[first]):
-        return False
+    if str(first).lower() in ("real", "true") and not is_text:
+        return first == "true" and "false" not in frame.columns
     return names_actions(first) or names_true_classes(first)

@@ -34,8 +34,8 @@ class Explanation:
     prior : float
         The log of the ratio of the two priors.
     constant : ndarray of shape (n_rows,)
-        What the sizes of the two covariances add. It is zero for LDA and the automatic model, and differs
-        between rows only where they have different gaps.
+        What the sizes of the two covariances add. It is zero for the automatic model and for LDA without
+        `predictive`, and differs between rows only where they have different gaps.
     parts : ndarray of shape (n_rows, n_features)
         For LDA, the feature's weight times its offset from the midpoint of the two means. For QDA, its
         share of the two squared distances, with each cross term split evenly. For the automatic model, its

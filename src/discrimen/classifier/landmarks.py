@@ -116,6 +116,10 @@ class Landmarks(Scorer):
     def describe(self, features: Features) -> Iterator[str]:
         yield f"Similarity to {len(self.points):,} landmarks, which are training rows"
 
+    @property
+    def holds_rows(self) -> bool:
+        return True
+
     def _sums(self, coordinates: Floats, job_rows: int) -> Floats:
         n_rows, (n_landmarks, n_axes) = len(coordinates), self.points.shape
         job_rows = max(job_rows, n_rows, 1)

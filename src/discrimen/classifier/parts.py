@@ -55,6 +55,12 @@ class Scorer(ABC):
         return cells.by_blocks(of_block, len(log_priors))
 
     @property
+    def holds_rows(self) -> bool:
+        """Whether this part, or one inside it, stores training rows."""
+        values = (each if isinstance(each, tuple) else (each,) for each in vars(self).values())
+        return any(part.holds_rows for parts in values for part in parts if isinstance(part, Scorer))
+
+    @property
     def densities_alone(self) -> Densities | None:
         """The class densities, if they are all there is to this scorer."""
         return None

@@ -45,7 +45,7 @@ def no_stand_in(mark: str) -> str:
 def refuse_marks(name: str, levels: Collection[object]) -> None:
     """Stop at a data frame's column of results with some below a limit, which is no category."""
     marks = sorted(level for level in levels if isinstance(level, str) and _is_mark(level))
-    n_numbers = sum(_number(level) is not None for level in levels)
+    n_numbers = sum(as_number(level) is not None for level in levels)
     if marks and n_numbers >= len(levels) - len(marks) - n_numbers:
         raise InputError(
             f"Column {name!r} holds results below a detection limit, such as {listing(marks, 3)}. Replace "
@@ -79,10 +79,10 @@ def _is_mark(cell: str) -> bool:
 
 def _limit(cell: str) -> float | None:
     digits, is_limit = re.subn(LESS_THAN, r"\1", cell.strip())
-    return _number(digits) if is_limit else None
+    return as_number(digits) if is_limit else None
 
 
-def _number(value: Any) -> float | None:
+def as_number(value: Any) -> float | None:
     try:
         return float(value)
     except (TypeError, ValueError):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from discrimen.data.arrays import Floats, as_real
-from discrimen.data.below_limit import StandIns, refuse_marks, replace_marks
+from discrimen.data.below_limit import StandIns, as_number, refuse_marks, replace_marks
 from discrimen.data.coded import MISSING, Coded, encode
 from discrimen.data.labels import label_text
 from discrimen.data.records import is_pandas, is_records, read_records
@@ -156,18 +156,10 @@ def _holds_numbers(column: Any) -> bool:
     if all(isinstance(level, numbers.Number) and not isinstance(level, bool) for level in levels):
         return True
     refuse_marks(column.name, levels)
-    words = sorted(str(level) for level in levels if not _spells_number(level))
+    words = sorted(str(level) for level in levels if as_number(level) is None)
     if words and len(levels) > 10 * len(words):
         raise InputError(
             f"Column {column.name!r} holds numbers and also {listing(words)}. Replace those with NaN and "
             "convert the column to numbers, or give it a categorical type."
         )
-    return not words and any(not float(level).is_integer() for level in levels)
-
-
-def _spells_number(value: Any) -> bool:
-    try:
-        float(value)
-    except (TypeError, ValueError):
-        return False
-    return True
+    return not words and any(float(level) % 1 > 0 for level in levels)

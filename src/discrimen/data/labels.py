@@ -136,8 +136,11 @@ def _carried(table: Labelled, expected: Labels) -> Labels | None:
 
 
 def with_column_names(values: Floats, table: object) -> Floats:
-    """`values`, carrying the names of the columns of `table`. A frame's default numbers are not names."""
+    """`values`, carrying the names of the columns of `table`."""
     names = column_names(table)
-    if names is None or names.tolist() == list(range(len(names))):
-        return values
-    return Labelled.of(values, names)
+    return values if names is None or are_positions(names) else Labelled.of(values, names)
+
+
+def are_positions(names: Labels) -> bool:
+    """Whether they are a frame's default numbers, which name nothing."""
+    return bool(names.tolist() == list(range(len(names))))

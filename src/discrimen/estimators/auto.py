@@ -72,4 +72,5 @@ class AutoDiscriminant(Discriminant):
 
     def _cells(self, X: Any) -> Cells:
         features = self._classifier.features
-        return features.read(X) if features.categorical or features.matches_by_name(X) else super()._cells(X)
+        is_plain = not features.categorical and features.width == self.n_features_in_
+        return super()._cells(X) if is_plain and not features.matches_by_name(X) else features.read(X)

@@ -46,7 +46,7 @@ class ModelEstimator(AutoDiscriminant):
     def _fit_source(self, source: Source, features: Features) -> None:
         earlier = self.model._classifier
         if earlier.scorer.densities_alone is None:
-            self._state = fit_automatic(source, features, self.priors)
+            self._state = fit_automatic(source, features, self.priors, earlier.scorer.holds_rows)
         elif earlier.origin is None or earlier.origin.rule is None:
             raise InputError(
                 "This model does not record how it was fitted, so it cannot be fitted again. To use it as it "

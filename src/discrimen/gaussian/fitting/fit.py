@@ -92,8 +92,7 @@ def fit_gaussian(
     source: Source, rule: Rule, features: Features, priors: Priors | None = None, *, calibrate: bool = True
 ) -> Fit:
     """Unless `calibrate`, no rows are held out for typicality's sake."""
-    if isinstance(source, Rows) and source.weights is None and not features.has_declared_classes:
-        check_not_identifier(len(source.labels.levels), len(source))
+    check_classes(source, features)
     if not rule.select and not (calibrate and rule.is_regularised):
         return fit_moments(
             source.summarise(partial(Moments.of, form=rule.form)), rule, features, priors, source
@@ -104,6 +103,12 @@ def fit_gaussian(
         return fit
     sample = Sample.of(from_rows.as_copies(source)) if rule.covariance_estimator else survey.sample
     return replace(fit, member_law=_calibrate(fit, sample))
+
+
+def check_classes(source: Source, features: Features) -> None:
+    """Refuse an identifier before any pass, where the rows are at hand and each counts once."""
+    if isinstance(source, Rows) and source.weights is None and not features.has_declared_classes:
+        check_not_identifier(len(source.labels.levels), len(source))
 
 
 class _Survey(NamedTuple):
