@@ -92,3 +92,22 @@ def test_refusals():
     ]:
         with pytest.raises(dn.InputError, match=message):
             dn.cross_validate(estimator, X, labels, groups=groups)
+
+
+@pytest.mark.filterwarnings("ignore::discrimen.DiscrimenWarning")
+@pytest.mark.parametrize(
+    "analyse",
+    [
+        dn.statistics,
+        dn.stepwise,
+        lambda X, y: dn.cross_validate(dn.LinearDiscriminantAnalysis(), X, y),
+        lambda X, y: dn.report(X, y, "page.html", estimator=dn.LinearDiscriminantAnalysis()),
+    ],
+)
+def test_declaring_classes_is_a_remedy_everywhere(analyse, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    X, y = np.random.default_rng(0).normal(size=(40, 2)), np.arange(40) % 30
+    with pytest.raises(dn.InputError, match="categorical"):
+        analyse(X, y)
+    for declared in (pd.Series(y, dtype="category"), pd.Categorical(y)):
+        analyse(X, declared)

@@ -227,3 +227,16 @@ def test_many_classes_print_their_worst_mistakes():
 def test_refusals(y, options, message):
     with pytest.raises(dn.InputError, match=message):
         dn.evaluate(CLINIC, y, **options)
+
+
+@pytest.mark.parametrize("labels", [[1, 2, 3], ["a", "b", "c"]])
+def test_the_default_numbers_of_a_frame_are_not_classes(labels, recwarn):
+    probabilities, y = guesses(3)
+    y = np.array(labels)[y]
+    assert_close(dn.evaluate(pd.DataFrame(probabilities), y).log_loss, dn.evaluate(probabilities, y).log_loss)
+    assert len(recwarn) == (1 in labels)  # Only then might the numbers have been meant as names.
+
+
+def test_masked_labels_are_no_labels():
+    found = dn.evaluate(CLINIC, np.ma.array([0, 0, 1, 1], mask=[0, 1, 0, 0]))
+    assert (found.n_rows, found.n_unlabelled, found.error_rate) == (3, 1, 0)

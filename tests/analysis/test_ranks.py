@@ -52,3 +52,31 @@ def test_logits_survive_underflow_and_certainty():
     logs = np.array([[0, -2000, -2000], [0, -np.inf, -np.inf], np.log([0.5, 0.3, 0.2])])
     expected = [[2000 - np.log(2), -2000, -2000], [np.inf, -np.inf, -np.inf], np.log([1, 3 / 7, 1 / 4])]
     np.testing.assert_allclose(ranks._logits(logs), expected, atol=1e-9)
+
+
+def test_reweighting_gives_the_rest_the_mixture_of_the_priors():
+    rng, priors = np.random.default_rng(0), np.array([0.9, 0.08, 0.02])
+    y = np.arange(900) % 3
+    probabilities = dn.posterior(rng.normal(size=(900, 3)) + np.array([[3, 0, 0], [0, 1, 1], [0, 1, 1.5]])[y])
+    found = dn.evaluate(probabilities, y, priors=priors, reweight=True)
+    for k, curve in enumerate(found.roc):
+        assert_close(found.auc[k], roc_auc_score(y == k, probabilities[:, k], sample_weight=priors[y]), 1e-12)
+        (at,), rest = curve.reaching(np.array([0.05])), y != k
+        assert_close(
+            curve.specificity[at], np.average(probabilities[rest, k] < 0.05, weights=priors[y[rest]])
+        )
+
+
+def test_a_class_of_no_worth_adds_nothing_to_an_interval():
+    rng, y = np.random.default_rng(0), np.arange(300) % 3
+    probabilities = dn.posterior(rng.normal(size=(300, 3)) + np.eye(3)[y])
+    found = dn.evaluate(probabilities, y, priors=[0.9, 0.1, 0], reweight=True)
+    without = dn.evaluate(probabilities[y < 2], y[y < 2], classes=[0, 1, 2])
+    assert_close(found.auc_interval[:2], without.auc_interval[:2], 1e-12)
+
+
+def test_binned_rows_say_that_they_are_not_reweighted(monkeypatch):
+    monkeypatch.setattr(ranks, "_EXACT_ROWS", 5)
+    part = ranks.Ranks.of(np.log(np.full((3, 3), 1 / 3)), np.arange(3), np.ones(3), np.zeros(3, np.intp))
+    with pytest.warns(dn.DiscrimenWarning, match="not at the priors"):
+        list(part.merge(part).by_class(np.array([0.5, 0.3, 0.2, 0])))

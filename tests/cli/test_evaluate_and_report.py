@@ -368,3 +368,19 @@ def test_refusals_of_the_report_from_python():
         with pytest.raises(dn.InputError, match=message):
             dn.report(table.drop(columns="label"), table.label, "out.html", **options)
     assert not list(Path().iterdir())
+
+
+def test_extra_rows_of_rare_classes_do_not_move_the_figures_of_a_report(folder, monkeypatch):
+    monkeypatch.setattr(held_out, "_MOST_ROWS", 6_000)
+    rng = np.random.default_rng(0)
+    y = rng.choice(3, 80_000, p=[0.98, 0.015, 0.005])
+    X = rng.normal(size=(len(y), 2)) + np.array([[0, 0], [2, 0], [2, 0.5]])[y]
+    dn.report(X, y, "page.html", estimator=dn.LinearDiscriminantAnalysis(), json="page.json")
+    whole = dn.evaluate(dn.LinearDiscriminantAnalysis().fit(X, y).predict_proba(X), y)
+    found = json.loads((folder / "page.json").read_text())
+    low, high = np.transpose(found["cross_validation"]["evaluation"]["auc_interval"])
+    assert ((low < whole.auc) & (whole.auc < high)).all()
+    shown = re.findall(
+        r"(?:Resubstitution|Leave-one-out)[^<%]*?([0-9.]+)%", (folder / "page.html").read_text()
+    )
+    assert_close([float(share) / 100 for share in shown], [1 - whole.error_rate] * 2, 0.003)

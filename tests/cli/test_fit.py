@@ -260,3 +260,12 @@ def test_batches_do_not_change_the_automatic_model_when_rows_are_left_out(run, m
     monkeypatch.setattr("discrimen.io.tables.table.MAX_BATCH_ROWS", 700)
     run("fit rows.csv --target label -o streamed.model")
     assert_close(dn.load("streamed.model").predict_proba(frame), dn.load("whole.model").predict_proba(frame))
+
+
+@pytest.mark.parametrize("name", ["train.csv", "train.parquet"])
+@pytest.mark.parametrize("code", ["-999", "-999.0"])
+def test_a_code_for_gaps_matches_a_category_however_it_is_spelled(run, write, name, code):
+    X, y = blobs()
+    write(X, y, name, code=np.resize([1.0, 2.0, -999.0, 1.0], len(y)))
+    run(f"fit {name} --target y --categorical code --missing={code} -o model")
+    assert dn.load("model")._classifier.features.levels[0].tolist() == ["1", "2"]

@@ -234,3 +234,12 @@ def test_only_the_selected_columns_are_needed(run, write):
     rows[selected].to_csv("few.csv", index=False)
     predict = "predict model --add canonical,distances"
     assert run(f"{predict} few.csv").out == run(f"{predict} train.csv").out
+
+
+def test_a_feature_in_another_case_can_also_be_an_amount(run):
+    run("fit loans.csv --target outcome --ignore loan -o model")
+    pd.read_csv("applications.csv").rename(columns=str.title).to_csv("titled.csv", index=False)
+    plain, titled = (
+        run(f"predict model {name}.csv --loss loan-loss.csv") for name in ("applications", "titled")
+    )
+    assert titled.out == plain.out

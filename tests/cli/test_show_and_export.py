@@ -72,3 +72,7 @@ def test_a_selected_model_needs_only_its_columns(run, refusal):
     assert run("predict model new.csv").out == run("predict model train.csv").out
     assert "--model lda" in refusal("fit train.csv --target y -o model --select sparse")
     assert "--no-flexible" in refusal("fit train.csv --target y -o model --model lda --no-flexible")
+
+
+def test_a_dash_is_not_taken_for_the_name_of_a_file(refusal, model):
+    assert "needs a file" in refusal("export model -o -")

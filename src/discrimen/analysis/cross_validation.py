@@ -22,6 +22,7 @@ from discrimen.data.labelled import Labelled
 from discrimen.data.labels import match_labels, read_labels
 from discrimen.data.rows import read_groups
 from discrimen.data.sample import keys_of
+from discrimen.data.target import is_categorical
 from discrimen.errors import InputError, listing, warn
 from discrimen.gaussian.fitting.fit import class_priors
 
@@ -92,7 +93,7 @@ def cross_validate(
     (classes, codes), shape = labels, getattr(X, "shape", None) or (len(X), np.size(X[:1]))
     if shape[0] != len(codes):
         raise InputError(f"X has {shape[0]:,} rows and y has {len(codes):,} labels. Give one label per row.")
-    class_priors(classes, np.bincount(codes).astype(np.float64), None)
+    class_priors(classes, np.bincount(codes).astype(np.float64), None, is_categorical(y))
     members = read_groups(groups, len(codes))
     losses = losses_of_rows(loss, classes, X if data is None else data, len(codes))
     folds = deal_folds(codes, members, keys_of(np.arange(len(codes))), folds_to_validate(int(np.prod(shape))))
@@ -106,7 +107,8 @@ def cross_validate(
     for fold in range(folds.max() + 1):
         held, rest = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
         options = dict.fromkeys(_group_parameters(estimator), members.codes[rest]) if members else {}
-        fitted = clone(estimator).fit(_safe_indexing(X, rest), classes[codes[rest]], **options)
+        known = _safe_indexing(y, rest) if is_categorical(y) else classes[codes[rest]]
+        fitted = clone(estimator).fit(_safe_indexing(X, rest), known, **options)
         output: Floats = np.asarray(getattr(fitted, method)(_safe_indexing(X, held)), np.float64)
         if method == "decision_function":
             output = softmax(output if output.ndim == 2 else np.column_stack([np.zeros(len(held)), output]))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from discrimen.analysis.display import MOST_ROWS, Result, TextTable, figure
+from discrimen.analysis.display import MOST_TERMS, Result, TextTable, figure
 from discrimen.classifier.classifier import Classifier
 from discrimen.data.arrays import Floats, Labels
 from discrimen.errors import listing
@@ -64,13 +64,13 @@ class Fisher(Result):
         return cls(classifier.features.names, classifier.classes, model.weights, model.intercepts, cut)
 
     def _tables(self) -> Iterator[TextTable]:
-        names, classes = self.features[:MOST_ROWS], self.classes[:_MOST_CLASSES]
+        names, classes = self.features[:MOST_TERMS], self.classes[:_MOST_CLASSES]
         partly = "".join(
             f" These are only the first {len(shown)} of {len(whole):,} {what}."
             for shown, whole, what in ((names, self.features, "features"), (classes, self.classes, "classes"))
             if len(shown) < len(whole)
         )
-        terms = np.vstack([self.weights.T[:MOST_ROWS], self.constants])[:, :_MOST_CLASSES]
+        terms = np.vstack([self.weights.T[:MOST_TERMS], self.constants])[:, :_MOST_CLASSES]
         yield TextTable(
             "Fisher's classification functions",
             ["Feature", *classes],
@@ -79,7 +79,7 @@ class Fisher(Result):
             f"log of the prior. The largest sum gives the class.{partly}",
         )
         if self.cut is not None:
-            values = [*self.cut.coefficients[:MOST_ROWS], self.cut.constant]
+            values = [*self.cut.coefficients[:MOST_TERMS], self.cut.constant]
             yield TextTable(
                 "The model's discriminant function and cutting score",
                 ["Feature", "LD1"],

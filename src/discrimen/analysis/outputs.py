@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from discrimen.errors import InputError
-from discrimen.io.atomic import atomic_write, refuse_overwrite
+from discrimen.io.atomic import atomic_write, check_output
 
 
 @contextmanager
@@ -16,8 +16,6 @@ def outputs(paths: Sequence[str | None], inputs: Sequence[str | None]) -> Iterat
     if len({Path(path).resolve() for path in given}) < len(given):
         raise InputError(f"Both outputs are {given[0]}. Give each its own name.")
     for path in given:
-        if path == "-":
-            raise InputError("This output needs a file. Name one, or /dev/stdout to print it.")
-        refuse_overwrite(path, filter(None, inputs))
+        check_output(path, filter(None, inputs))
     with ExitStack() as files:
         yield [None if path is None else files.enter_context(atomic_write(path)) for path in paths]

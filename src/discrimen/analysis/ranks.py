@@ -10,6 +10,7 @@ from discrimen.analysis.shares import Z, cluster_variance, ratio
 from discrimen.bayes.posterior import logit, sigmoid
 from discrimen.bayes.priors import log_of
 from discrimen.data.arrays import Floats, Indices
+from discrimen.errors import warn
 
 # Rows that come in batches are kept up to these sizes, and then counted in bins.
 _EXACT_ROWS = 1_000_000
@@ -77,18 +78,30 @@ class Ranks:
             return Ranks(blocks)
         return Ranks((), np.asarray(sum(map(_in_bins, blocks), start=sum(counted))))
 
-    def by_class(self) -> Iterator[Ranked]:
+    def by_class(self, worth: Floats | None = None) -> Iterator[Ranked]:
+        """`worth` is what one row of each true class counts for among the rest, if they differ."""
         if self.binned is not None:
+            if worth is not None:
+                warn(
+                    "With this many rows, each AUC is against the other classes as the rows mix them, not at "
+                    "the priors. For that, evaluate fewer rows."
+                )
             floors = np.sinh(np.linspace(-_REACH, _REACH, self.binned.shape[2], endpoint=False))
-            yield from (_ranked(floors, others, own) for others, own in self.binned)
+            yield from (_ranked(floors, counts, counts) for counts in self.binned)
             return
         logits, truths, frequencies, memberships = zip(*self.blocks, strict=True)
         truth, weights, clusters = map(np.concatenate, (truths, frequencies, memberships))
         for k in range(len(logits[0])):
             levels, places = np.unique(np.concatenate([part[k] for part in logits]), return_inverse=True)
             cells = (truth == k) * len(levels) + places
-            others, own = np.bincount(cells, weights, 2 * len(levels)).astype(np.float64).reshape(2, -1)
-            yield _ranked(levels, others, own, (cells, weights, clusters) if clusters.any() else None)
+            each = 1 if worth is None else np.where(truth == k, 1, worth[truth])
+            counts, squares = (
+                np.bincount(cells, weights * each**power, 2 * len(levels)).astype(np.float64).reshape(2, -1)
+                for power in (1, 2)
+            )
+            yield _ranked(
+                levels, counts, squares, (cells, weights * each, clusters) if clusters.any() else None
+            )
 
 
 def _logits(logs: Floats) -> Floats:
@@ -118,13 +131,13 @@ def _in_bins(block: _Block) -> Floats:
 
 
 def _ranked(
-    logits: Floats, others: Floats, own: Floats, rows: tuple[Indices, Floats, Indices] | None = None
+    logits: Floats, counts: Floats, squares: Floats, rows: tuple[Indices, Floats, Indices] | None = None
 ) -> Ranked:
     """From the counts at ascending logits. The variance is DeLong's, and over clusters Obuchowski's.
 
-    `rows` gives each row's place in `others` followed by `own`, its weight and its cluster.
+    `counts` (2, n_logits) sums the worth of the other rows and of the class's own, and `squares` its square.
+    `rows` gives each row's flat place in them, its weight and its cluster.
     """
-    counts = np.stack([others, own])
     running = np.zeros((2, len(logits) + 1))
     counts.cumsum(axis=1, out=running[:, 1:])
     totals = running[:, -1:]
@@ -132,9 +145,10 @@ def _ranked(
     # The share of the opposite side that a row is rightly ranked against, with ties as half.
     placements = (below[::-1, :-1] + below[::-1, 1:]) / 2
     placements[0] = 1 - placements[0]
-    auc = float(np.clip(ratio(own @ placements[1], totals[1, 0]), 0, 1))
+    auc = float(np.clip(ratio(counts[1] @ placements[1], totals[1, 0]), 0, 1))
     influences = ratio(placements - auc, totals)
-    variance = np.einsum("sl,sl,sl->s", counts, influences, influences) @ ratio(totals, totals - 1)[:, 0]
+    sizes = totals[:, 0] * ratio(totals[:, 0], squares.sum(axis=1))  # as so many rows of one worth
+    variance = np.einsum("sl,sl,sl->s", squares, influences, influences) @ ratio(sizes, sizes - 1)
     if rows is not None:
         cells, weights, clusters = rows
         residuals = np.bincount(clusters, weights * influences.ravel()[cells]).astype(np.float64)

@@ -31,8 +31,9 @@ def evaluation_of(tally: Tally, priors: Floats | None = None, *, reweight: bool 
         raise InputError("Every class that can be evaluated has the prior 0. Give one a positive prior.")
     worth /= worth @ counts
     known_worth = np.append(worth[:-1], 0) / (worth[:-1] @ counts[:-1])
-    labels, (aucs, auc_intervals, curves) = classes.tolist(), zip(*tally.ranks.by_class(), strict=True)
-    is_pair = len(classes) == 2
+    labels, is_pair = classes.tolist(), len(classes) == 2
+    ranked = tally.ranks.by_class(worth / worth.max() if reweight and not is_pair else None)
+    aucs, auc_intervals, curves = zip(*ranked, strict=True)
     return Evaluation(
         classes=classes,
         n_rows=float(counts.sum()),

@@ -19,11 +19,10 @@ from discrimen.analysis.univariate import Univariate
 from discrimen.data.arrays import Floats, Indices, Labels
 from discrimen.data.features import Features
 from discrimen.data.inputs import read_rows
-from discrimen.data.limits import check_not_identifier
 from discrimen.data.rows import Source
 from discrimen.errors import InputError
 from discrimen.gaussian.covariance.moments import Moments
-from discrimen.gaussian.fitting.fit import class_priors
+from discrimen.gaussian.fitting.fit import check_classes, class_priors
 from discrimen.gaussian.fitting.screening import screen
 
 _MOST_CORRELATED = 12
@@ -184,8 +183,7 @@ def statistics(X: Any, y: ArrayLike, *, sample_weight: ArrayLike | None = None) 
     Statistics
     """
     rows, features = read_rows(X, y, sample_weight)
-    if rows.weights is None:
-        check_not_identifier(len(rows.labels.levels), len(rows))
+    check_classes(rows, features)
     return statistics_of(rows, features)
 
 

@@ -121,7 +121,7 @@ def stepwise(
         warn(f"Left out {counted(int((~complete).sum()), 'row')} with gaps.")
         rows = rows.take(complete)
     moments = Moments.of(rows, "pooled")
-    class_priors(moments.classes, moments.weight, None)
+    class_priors(moments.classes, moments.weight, None, features.has_declared_classes)
     steps = sweep_stepwise(moments, Thresholds(enter, remove, tolerance))
     if steps.separating.size:
         warn(untestable(steps, features))

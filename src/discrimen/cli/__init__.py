@@ -1,7 +1,7 @@
 """The command line: arguments in, text out. Start at `app`.
 
-The commands, their flags and `display.messages` load for ``--help``, so they import NumPy, Arrow and
-Rich only inside functions.
+The commands, the modules that declare their flags, and `display.messages` load for ``--help``, so they
+import NumPy, Arrow and Rich only inside functions.
 """
 
 import atexit

@@ -1,5 +1,6 @@
 """The arrays and data frames that the public functions are given."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from discrimen.data.coded import MISSING, Coded
 from discrimen.data.features import Features
 from discrimen.data.labels import label_array, read_labels
 from discrimen.data.rows import Rows, read_weights
+from discrimen.data.target import is_categorical
 from discrimen.errors import InputError
 
 
@@ -19,6 +21,7 @@ def read_rows(X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> t
     """The columns of X, gaps and all, with their labels."""
     cells, features = read_table(X)
     weights = read_weights(sample_weight, len(cells.numbers))
+    features = replace(features, has_declared_classes=is_categorical(y))
     return Rows(cells.numbers, read_labels(y), weights, cells.categories), features
 
 
@@ -36,7 +39,8 @@ def read_table(X: Any) -> tuple[Cells, Features]:
 
 
 def read_labels_with_gaps(y: ArrayLike) -> Coded:
-    """None, NaN and pandas' NA mean that a row has no label."""
+    """None, NaN, pandas' NA and a mask mean that a row has no label."""
+    y = y.tolist() if isinstance(y, np.ma.MaskedArray) else y
     # As objects, a list's NaN is not turned into the text "nan".
     values = np.asarray(y, dtype=None if hasattr(y, "dtype") else object)
     if values.ndim != 1 or values.dtype.kind not in "fO":

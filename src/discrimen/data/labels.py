@@ -107,7 +107,7 @@ def column_classes(
         return _carried(table, expected)
     header = column_names(table)
     if classes is None:
-        return header
+        return header if header is None or expected is None else _unless_positions(header, expected)
     names = label_array(classes)
     if len(names) != n_classes or len(set(names.tolist())) != n_classes:
         raise InputError(f"classes must name each of the {n_classes} columns once, but is {listing(names)}.")
@@ -121,6 +121,16 @@ def column_classes(
     return names
 
 
+def _unless_positions(header: Labels, expected: Labels) -> Labels | None:
+    """A frame's default numbers give way to as many other labels, such as 1 and 2."""
+    is_among = find_labels(expected, header) != MISSING
+    if not are_positions(header) or len(expected) != len(header) or is_among.all():
+        return header
+    if is_among.any():
+        _warn_of_sorted_order(header, f"are not the classes {listing(expected)}")
+    return None
+
+
 def _carried(table: Labelled, expected: Labels) -> Labels | None:
     """The labels that an array carries, if they can be matched. Falling back on positions gets a warning."""
     names, original = table.classes, table.original_classes
@@ -128,11 +138,15 @@ def _carried(table: Labelled, expected: Labels) -> Labels | None:
         return names
     if original is not None and not np.array_equal(find_labels(original, expected), np.arange(len(original))):
         why = "have been changed since" if names is None else f"are not the classes {listing(expected)}"
-        warn(
-            f"The columns were named {listing(original)}, but {why}, so they are taken for the classes in "
-            "sorted order. Pass classes= with the class of each column."
-        )
+        _warn_of_sorted_order(original, why)
     return None
+
+
+def _warn_of_sorted_order(names: Labels, why: str) -> None:
+    warn(
+        f"The columns were named {listing(names)}, but {why}, so they are taken for the classes in "
+        "sorted order. Pass classes= with the class of each column."
+    )
 
 
 def with_column_names(values: Floats, table: object) -> Floats:

@@ -59,8 +59,10 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
-def refuse_overwrite(output: str | os.PathLike[str], inputs: Iterable[str | os.PathLike[str]]) -> None:
-    """Stop if `output` is or lies in an input, by any path or link. The input "-" is standard input."""
+def check_output(output: str | os.PathLike[str], inputs: Iterable[str | os.PathLike[str]]) -> None:
+    """Stop if `output` is "-", or is or lies in an input by any path or link. An input "-" is stdin."""
+    if output == "-":
+        raise InputError("This output needs a file. Name one, or /dev/stdout to print it.")
     target = Path(output)
     for given in inputs:
         source = Path("/dev/stdin" if given == "-" else given)

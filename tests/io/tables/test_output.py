@@ -14,7 +14,7 @@ from table_files import read, save
 
 from discrimen.data.coded import Coded
 from discrimen.errors import InputError
-from discrimen.io.atomic import atomic_write, refuse_overwrite
+from discrimen.io.atomic import atomic_write, check_output
 from discrimen.io.tables import open_output, open_table
 
 
@@ -148,7 +148,7 @@ def test_a_full_disk_is_an_error_in_every_format():
 def test_an_input_is_known_through_a_link(link):
     link(Path("link.csv"), save("x\n1\n"))
     with pytest.raises(InputError, match="would overwrite the input"):
-        refuse_overwrite("link.csv", ["t.csv"])
+        check_output("link.csv", ["t.csv"])
 
 
 def test_replacing_keeps_the_mode_and_the_link():

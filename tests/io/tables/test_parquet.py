@@ -10,7 +10,8 @@ import pytest
 from table_files import read, save
 
 from discrimen.errors import InputError
-from discrimen.io.tables import open_table, refuse_overwrite
+from discrimen.io.atomic import check_output
+from discrimen.io.tables import open_table
 
 
 def save_column(values, kind):
@@ -103,7 +104,7 @@ def test_a_folder_with_partitions_is_one_table():
         assert table.name == "data"
         assert next(table.batches(verbatim=["y"])).verbatim[0].to_pylist() == ["2", "2", "10", "10"]
     with pytest.raises(InputError, match="in the input folder"):
-        refuse_overwrite(Path("data/out.parquet"), ["data"])
+        check_output(Path("data/out.parquet"), ["data"])
     save("x\n1\n", "data/more.csv")
     with pytest.raises(InputError, match=r"holds data.more\.csv"):
         read("data")

@@ -20,6 +20,7 @@ from discrimen.data.features import Features
 from discrimen.data.inputs import read_labels_with_gaps, read_table
 from discrimen.data.rows import Rows, Source, read_groups, read_weights
 from discrimen.data.spelling import warn_about_spelling
+from discrimen.data.target import is_categorical
 from discrimen.errors import AUTOMATIC, InputError, listing, require_extra, warn
 from discrimen.gaussian.covariance.rule import Rule
 from discrimen.io.rows.layout import Layout
@@ -69,7 +70,7 @@ def report(
     fit, rule = _fitter(estimator)
     cells, features = read_table(X)
     n_rows, target = len(cells.numbers), str(getattr(y, "name", None) or "the class")
-    features = replace(features, numeric=features.names)
+    features = replace(features, numeric=features.names, has_declared_classes=is_categorical(y))
     if not (features.n_numeric or features.categorical):
         raise InputError("X has no columns. Give a table of rows × features.")
     if rule is not None and features.categorical:

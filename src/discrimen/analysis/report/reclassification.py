@@ -29,33 +29,41 @@ class Reclassification:
     classes: Labels
     resubstitution: Floats
     leave_one_out: Floats | None
-    why_not_left_out: str | None
+    why_no_leave_one_out: str | None
+    _whole_counts: Floats | None  # of each class, if the sample has only some of the rows
 
     @classmethod
     def of(cls, study: Study, rule: Rule, sample: Sample) -> Self:
         model, rows = study.classifier, sample.rows.take(np.argsort(sample.positions))
-        refitted = _confusion(rows, model.score(study.cells(rows, model), "relative"))
+        whole_counts = model.counts if len(rows) < sample.n_source_rows else None
+        resubstitution = _confusion(rows, model.score(study.cells(rows, model), "relative"))
         try:
-            return cls(model.classes, refitted, _confusion(rows, _left_out(study, rule, rows)), None)
+            held_out, why_not = _confusion(rows, _leave_one_out(study, rule, rows)), None
         except InputError as reason:
-            return cls(model.classes, refitted, None, study.spell(reason))
+            held_out, why_not = None, study.spell(reason)
+        return cls(model.classes, resubstitution, held_out, why_not, whole_counts)
 
     def tables(self) -> Iterator[TextTable]:
         flatters = "Each row is classified by a model that was fitted to it, which flatters."
         if self.leave_one_out is None:
-            flatters += f" There is no leave-one-out table. {self.why_not_left_out}"
+            flatters += f" There is no leave-one-out table. {self.why_no_leave_one_out}"
         yield self._table("Resubstitution", self.resubstitution, flatters)
         if self.leave_one_out is not None:
             how = "Each row is classified by a model that was selected and fitted on all the others."
             yield self._table("Leave-one-out", self.leave_one_out, how)
 
     def _table(self, title: str, counts: Floats, how: str) -> TextTable:
-        right, n_rows = np.trace(counts), counts.sum()
-        title = f"{title}: {count(right)} of {count(n_rows)} correct ({percent(right / n_rows)})"
+        if self._whole_counts is None:
+            right, n_rows = np.trace(counts), counts.sum()
+            title += f": {count(right)} of {count(n_rows)} correct ({percent(right / n_rows)})"
+        else:
+            share = np.average(counts.diagonal() / counts.sum(axis=1), weights=self._whole_counts)
+            title += f": {percent(share)} correct"
+            how += " The counts are of the sample, and the percentage is for the whole table's classes."
         return confusion_table(title, self.classes, counts, f"{how} ")
 
 
-def _left_out(study: Study, rule: Rule, rows: Rows) -> Floats:
+def _leave_one_out(study: Study, rule: Rule, rows: Rows) -> Floats:
     if rows.groups is not None:
         raise InputError("The rest of a row's group would stay in the fit, so it would flatter too.")
     if rows.weights is not None:

@@ -62,9 +62,9 @@ def terms(findings: Findings, validation: Validation) -> Iterator[str]:
         yield findings.study.spell(Message(hint, Option("groups", python="groups="), "."))
     if validation.rows_used < validation.rows_available:
         yield (
-            f"Cross-validation and plots use a random sample of {validation.rows_used:,} of the "
-            f"{validation.rows_available:,} rows, with extra rows of rare classes. The model and the "
-            "classical statistics use them all."
+            "Cross-validation, classification tables and plots use a random sample of "
+            f"{validation.rows_used:,} of the {validation.rows_available:,} rows, with extra rows of rare "
+            "classes. The model and the classical statistics use them all."
         )
     if findings.has_own_priors:
         shares = [f"{percent(p)} {label}" for label, p in zip(model.classes, model.priors, strict=True)]

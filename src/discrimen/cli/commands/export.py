@@ -27,10 +27,10 @@ def export(
 ) -> None:
     """Write a model as ONNX, with actions if given a loss table."""
     from discrimen.cli.flags.loss import read_loss
-    from discrimen.io.atomic import refuse_overwrite
+    from discrimen.io.atomic import check_output
     from discrimen.model import load
 
-    refuse_overwrite(output, filter(None, [model, loss]))
+    check_output(output, filter(None, [model, loss]))
     fitted, reading = load(model), Reading(encoding, decimal=decimal)
     table = None if loss is None else read_loss(loss, reading, fitted.classes_)
     fitted.export_onnx(output, table, inputs, float32=float32, typicality=typicality)

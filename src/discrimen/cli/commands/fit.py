@@ -27,15 +27,13 @@ def fit(
 ) -> None:
     """Fit a model to a labelled table."""
     from discrimen.cli.flags.fitter import ChosenModel
+    from discrimen.io.atomic import check_output
     from discrimen.io.rows.training import Training
-    from discrimen.io.tables import refuse_overwrite
     from discrimen.model import Model
 
     fitter = ChosenModel.of(method)
-    refuse_overwrite(output, train)
-    if (
-        output == "-" or Path(output).is_dir() or not Path(output).parent.is_dir()
-    ):  # Now, not after a long fit.
+    check_output(output, train)
+    if Path(output).is_dir() or not Path(output).parent.is_dir():  # Now, not after a long fit.
         raise InputError(f"Cannot write the model to {output!r}. Name a file in a folder that exists.")
     with reading.open(train) as table, ExitStack() as stack:
         training = Training(table, columns.roles(table), complete_only=fitter.rule is not None)

@@ -39,15 +39,13 @@ def update(
     from discrimen.classifier.update import update as updated
     from discrimen.cli.flags.lists import parse_priors
     from discrimen.data.below_limit import renamed
+    from discrimen.io.atomic import check_output
     from discrimen.io.model_file import read_classifier, write_classifier
     from discrimen.io.rows.layout import Roles
     from discrimen.io.rows.new_rows import numeric_columns
     from discrimen.io.rows.training import Training
-    from discrimen.io.tables import refuse_overwrite
 
-    refuse_overwrite(output, data)
-    if output == "-":
-        raise InputError("Cannot write the model to '-'. Name a file.")
+    check_output(output, data)
     earlier, given = read_classifier(model), None if priors is None else parse_priors(priors)
     updatable(earlier)
     with reading.open(data) as table:

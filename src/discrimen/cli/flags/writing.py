@@ -26,7 +26,7 @@ class Writing:
     ] = False
 
     def protect(self, *inputs: str | None) -> None:
-        from discrimen.io.atomic import refuse_overwrite
+        from discrimen.io.atomic import check_output
 
         if self.output is not None and self.output != "-":
-            refuse_overwrite(self.output, filter(None, inputs))
+            check_output(self.output, filter(None, inputs))

@@ -46,7 +46,7 @@ class LeftOut:
         return (
             f"Every row of {listing(lost)} has a gap, most often in {listing(columns)}, and LDA and QDA "
             "leave such rows out. To keep them, pass ",
-            Option("ignore", ",".join(columns[:12])),
+            Option("ignore", ",".join(columns[:12]), python="X without those columns"),
             " or use ",
             AUTOMATIC,
             ".",

@@ -46,6 +46,8 @@ def read_cells(
             empty = found if empty is None else empty & found
         return batch, cells
 
+    as_feature = {table.find(name): name for name in numeric} if amounts else {}
+    amounts = [as_feature.get(table.find(name), name) for name in amounts]
     unread = table.batches(
         [*numeric, *amounts], features.categorical, labels, keep, stand_ins=features.below_limit
     )

@@ -1,6 +1,5 @@
 """Tables in and out: one streaming reader for every format, and one writer. Start at `table`."""
 
-from discrimen.io.atomic import refuse_overwrite
 from discrimen.io.tables.batch import Batch
 from discrimen.io.tables.losses import read_loss_cells
 from discrimen.io.tables.options import ReadOptions
@@ -16,5 +15,4 @@ __all__ = [
     "open_output",
     "open_table",
     "read_loss_cells",
-    "refuse_overwrite",
 ]

@@ -52,11 +52,12 @@ def cell_texts(values: Arrow) -> list[str]:
 
 def encode(parts: Sequence[Arrow], spelling: Spelling, missing: Sequence[str]) -> Coded:
     """Consecutive parts of one column, coded by the levels that occur in them."""
-    gaps = {"", *map(tidy, missing)}
+    gaps = {"", *map(spelling, map(tidy, missing))}
     coded = []
     for part in parts:
         part = part.dictionary_encode()
-        texts = ["" if text in gaps else spelling(text) for text in map(tidy, cell_texts(part.dictionary))]
+        spelled = map(spelling, map(tidy, cell_texts(part.dictionary)))
+        texts = ["" if text in gaps else text for text in spelled]
         indices = to_indices(part.indices, null=len(texts))
         # A Parquet dictionary may list levels that no row has.
         occurs = np.bincount(indices, minlength=len(texts) + 1).tolist()
