@@ -6,12 +6,14 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from discrimen.data import frames
 from discrimen.data.arrays import Floats, Indices, Labels, as_real
-from discrimen.data.below_limit import StandIns
+from discrimen.data.below_limit import StandIns, replace_marks
 from discrimen.data.cells import Cells
 from discrimen.data.coded import MISSING, Coded
+from discrimen.data.declared_gaps import DeclaredGaps
 from discrimen.data.labels import label_text
 from discrimen.data.records import is_dicts, is_pandas, is_records
 from discrimen.errors import InputError, listing, warn
@@ -34,6 +36,7 @@ class Features:
     levels: tuple[Labels, ...] = ()
     below_limit: StandIns | None = None  # None if cells such as <0.01 and ND are refused
     subset: Subset | None = None  # after a selection; an array still has every column of the fit
+    declared_gaps: DeclaredGaps | None = None
     # The user has said that the labels are classes, however few rows each has. Only a fit asks.
     has_declared_classes: bool = field(default=False, compare=False)
 
@@ -94,7 +97,7 @@ class Features:
                 f"X has shape {rows.shape}, but the model takes rows of {self.width} features. "
                 "Give a 2d array; for a single row, use [row]."
             )
-        return Cells(self.narrow(rows))
+        return self._with_gaps(Cells(self.narrow(rows)))
 
     def matches_by_name(self, X: Any) -> bool:
         return type(X) is not np.ndarray and (
@@ -102,7 +105,14 @@ class Features:
         )
 
     def read_frame(self, X: Any) -> Cells:
-        return Cells(*frames.read_columns(X, self.names, self.categorical, self.below_limit))
+        return self._with_gaps(Cells(*frames.read_columns(X, self.names, self.categorical, self._read_words)))
+
+    def _read_words(self, name: str, values: NDArray[Any]) -> NDArray[Any]:
+        values = self.declared_gaps.blank_texts(values) if self.declared_gaps else values
+        return replace_marks(name, values, self.below_limit)
+
+    def _with_gaps(self, cells: Cells) -> Cells:
+        return self.declared_gaps.blank_cells(cells) if self.declared_gaps else cells
 
     def codes(self, cells: Cells) -> Sequence[Indices]:
         """For each categorical column, the position of each row's level among the model's, or ``MISSING``.

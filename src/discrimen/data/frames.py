@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from discrimen.data.arrays import Floats, as_real
-from discrimen.data.below_limit import StandIns, as_number, refuse_marks, replace_marks
+from discrimen.data.below_limit import as_number, refuse_marks
 from discrimen.data.coded import MISSING, Coded, encode
 from discrimen.data.labels import label_text
-from discrimen.data.records import is_pandas, is_records, read_records
+from discrimen.data.records import ReadWords, is_pandas, is_records, read_records
 from discrimen.errors import InputError, listing
 
 # Up to this many rows, fetching each column costs more than going through the cells in Python.
@@ -50,13 +50,16 @@ def split_columns(X: Any) -> tuple[tuple[str, ...], tuple[str, ...]]:
 
 
 def read_columns(
-    X: Any, numeric: Sequence[str], categorical: Sequence[str], stand_ins: StandIns | None = None
+    X: Any,
+    numeric: Sequence[str],
+    categorical: Sequence[str],
+    read_words: ReadWords = lambda _, values: values,
 ) -> tuple[Floats, tuple[Coded, ...]]:
     """The named columns of a data frame or of records."""
     if is_records(X):
-        return read_records(X, numeric, categorical, stand_ins)
+        return read_records(X, numeric, categorical, read_words)
     if records := _as_records(X, numeric, categorical):
-        return read_records(records, numeric, categorical, stand_ins)
+        return read_records(records, numeric, categorical, read_words)
     if is_pandas(X, "DataFrame") and (columns := _plain_pandas(X, numeric, categorical)):
         return columns
     import narwhals as nw
@@ -70,7 +73,7 @@ def read_columns(
     cells = np.full((len(frame), len(numeric)), np.nan, np.float32 if single else np.float64, order="F")
     for j, name in enumerate(numeric):
         observed, values = _observed(frame[name])
-        cells[observed, j] = as_real(replace_marks(name, values, stand_ins), f"The values of column {name!r}")
+        cells[observed, j] = as_real(read_words(name, values), f"The values of column {name!r}")
     return cells, tuple(_coded(frame[name]) for name in categorical)
 
 

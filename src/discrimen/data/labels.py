@@ -1,6 +1,7 @@
 """Class labels: reading them, and matching two sets of them by name."""
 
 import numbers
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -66,8 +67,18 @@ def find_labels(wanted: Iterable[Any], among: Iterable[Any]) -> Indices:
     """The position in `among` of each wanted label, or ``MISSING``."""
     exact = {label: i for i, label in enumerate(among)}
     spelled = {label_text(label): i for label, i in exact.items()}
-    found = [exact[label] if label in exact else spelled.get(label_text(label), MISSING) for label in wanted]
-    return np.array(found, dtype=np.intp)
+    spelled = {without_point(text): i for text, i in spelled.items()} | spelled
+
+    def find(label: Any) -> int:
+        text = label_text(label)
+        return spelled.get(text, spelled.get(without_point(text), MISSING))
+
+    return np.array([exact[label] if label in exact else find(label) for label in wanted], dtype=np.intp)
+
+
+def without_point(text: str) -> str:
+    """pandas writes 1 as 1.0 once its column has a gap."""
+    return text[:-2] if re.fullmatch(r"-?\d+\.0", text) else text
 
 
 def match_labels(classes: Sequence[Any] | Labels, given: Sequence[Any] | Labels, what: str) -> Indices:

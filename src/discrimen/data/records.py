@@ -1,16 +1,19 @@
 """Rows given as mappings from column names to Python values, which is also the fast way to read a few."""
 
 import sys
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from discrimen.data.arrays import Floats, as_real
-from discrimen.data.below_limit import StandIns, replace_marks
 from discrimen.data.coded import MISSING, Coded
 from discrimen.data.labels import label_text
 from discrimen.errors import InputError, RowError, listing
+
+# Given a numeric column's name and values, puts numbers or None for the words that stand for them.
+ReadWords: TypeAlias = Callable[[str, NDArray[Any]], NDArray[Any]]
 
 _NUMBERS = {float, int, bool, type(None)}
 
@@ -31,14 +34,14 @@ def is_dicts(X: Any) -> bool:
 
 
 def read_records(
-    X: Any, numeric: Sequence[str], categorical: Sequence[str], stand_ins: StandIns | None = None
+    X: Any, numeric: Sequence[str], categorical: Sequence[str], read_words: ReadWords
 ) -> tuple[Floats, tuple[Coded, ...]]:
     """None, NaN and pandas' NA are gaps. A name that is absent is refused, since it may be misspelt."""
     names = (*numeric, *categorical)
     rows = [_values(each, names, i) for i, each in enumerate(X if isinstance(X, list | tuple) else [X])]
     columns = list(zip(*rows, strict=True))
     cells = [
-        column if _NUMBERS.issuperset(map(type, column)) else _numbers(name, column, stand_ins)
+        column if _NUMBERS.issuperset(map(type, column)) else _numbers(name, column, read_words)
         for name, column in zip(numeric, columns, strict=False)
     ]
     try:
@@ -85,9 +88,9 @@ def _is_gap(name: str, value: Any) -> bool:
     return value is None or is_na or bool(value != value)
 
 
-def _numbers(name: str, column: Sequence[Any], stand_ins: StandIns | None) -> Floats:
+def _numbers(name: str, column: Sequence[Any], read_words: ReadWords) -> Floats:
     values = np.array([None if _is_gap(name, value) else value for value in column], object)
-    return as_real(replace_marks(name, values, stand_ins), f"The values of column {name!r}")
+    return as_real(read_words(name, values), f"The values of column {name!r}")
 
 
 def _coded(name: str, column: Sequence[Any]) -> Coded:

@@ -41,6 +41,7 @@ def evaluate(
 
     fitted = load(model) if priors is None else load(model).with_priors(parse_priors(priors))
     classifier = fitted._classifier
+    reading = reading.with_gaps_of(classifier.features)
     losses = None if loss is None else read_loss(loss, reading, fitted.classes_)
 
     def tallies(batches: Iterator[tuple[Batch, Cells]]) -> Iterator[Tally]:

@@ -51,6 +51,7 @@ def predict(
     writing.protect(model, *data, deciding.loss, deciding.sets)
     classifier = read_classifier(model)
     classes, read = classifier.classes, partial(read_cells, features=classifier.features)
+    reading = reading.with_gaps_of(classifier.features)
     additions = Additions(add, level, classifier)
     loss = None if deciding.loss is None else read_loss(deciding.loss, reading, classes)
     if priors is not None and priors != "estimate":

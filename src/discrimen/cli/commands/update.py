@@ -48,7 +48,7 @@ def update(
     check_output(output, data)
     earlier, given = read_classifier(model), None if priors is None else parse_priors(priors)
     updatable(earlier)
-    with reading.open(data) as table:
+    with reading.with_gaps_of(earlier.features).open(data) as table:
         target, weight = table.find(target), weight and table.find(weight)
         if categorical is not None and table.find(categorical) != target:
             raise InputError(f"Here --categorical can only name the target, {target!r}. Leave it out.")
@@ -61,9 +61,10 @@ def update(
         roles = Roles(target, weight, features=columns, categorical=[target] if categorical else [])
         stand_ins = renamed(features.below_limit, features.names, columns)
         training = Training(table, roles, complete_only=True, stand_ins=stand_ins)
-        # These may be the first rows with results below a limit, and the model then remembers the rule.
+        # These rows may bring a new spelling of a gap or the first results below a limit, for it to remember.
         stand_ins = renamed(training.features.below_limit, columns, features.names)
-        earlier = replace(earlier, features=replace(features, below_limit=stand_ins))
+        features = replace(features, below_limit=stand_ins, declared_gaps=training.features.declared_gaps)
+        earlier = replace(earlier, features=features)
         classifier = training.fit(
             lambda source, _: updated(earlier, source, given, declared=bool(categorical))
         )

@@ -71,6 +71,8 @@ def _print_features(screen: Screen, features: Features) -> None:
         screen.paragraph(f"Numbers: {listing(features.numeric, _MOST_ROWS)}")
     if features.below_limit is not None:
         screen.paragraph("Results below a limit are read as half of it.")
+    if features.declared_gaps:
+        screen.paragraph(f"Also read as gaps: {listing(features.declared_gaps.spellings, _MOST_ROWS)}")
     for name, levels in zip(features.categorical[:_MOST_ROWS], features.levels, strict=False):
         screen.paragraph(f"Levels of {name!r}: {listing(levels)}")
     if rest := features.categorical[_MOST_ROWS:]:

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from typer import Option
 
 if TYPE_CHECKING:
+    from discrimen.data.features import Features
     from discrimen.io.tables import Table
 
 Encoding = Annotated[str, Option("--encoding", metavar="CODEC", help="The text encoding, such as cp1252.")]
@@ -28,7 +29,8 @@ class Reading:
         int | None, Option(metavar="N", help="The line that holds the column names, from 1; 0 for none.")
     ] = None
     missing: Annotated[
-        list[str] | None, Option(metavar="TEXT", help="A further spelling of a gap. May be repeated.")
+        list[str] | None,
+        Option(metavar="TEXT", help="A further spelling of a gap. May be repeated. A model remembers it."),
     ] = None
     sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook to read.")] = None
     transpose: Annotated[bool, Option("--transpose", help="Each case is a column of the file.")] = False
@@ -38,6 +40,10 @@ class Reading:
             metavar="half", help="Read results such as <0.01 and ND as half the limit. A model remembers it."
         ),
     ] = None
+
+    def with_gaps_of(self, features: "Features") -> Self:
+        remembered = features.declared_gaps.spellings if features.declared_gaps else ()
+        return replace(self, missing=list(dict.fromkeys([*remembered, *(self.missing or ())])))
 
     def open(self, paths: Sequence[str]) -> AbstractContextManager["Table"]:
         from discrimen.cli.display.progress import progress

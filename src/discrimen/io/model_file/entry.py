@@ -49,6 +49,9 @@ class Entry:
             raise NewerError(f"the unknown key {listing(self._unread)}")
         return decoded
 
+    def has(self, key: str) -> bool:
+        return key in self._unread
+
     def is_null(self, key: str) -> bool:
         return self._unread.get(key, False) is None and self.take(key) is None
 

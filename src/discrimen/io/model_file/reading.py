@@ -13,6 +13,7 @@ from discrimen.classifier.origin import Origin
 from discrimen.classifier.parts import Scorer
 from discrimen.data.arrays import Labels
 from discrimen.data.below_limit import StandIns
+from discrimen.data.declared_gaps import DeclaredGaps
 from discrimen.data.features import Features, Subset
 from discrimen.data.limits import MAX_CLASSES, MAX_FEATURES
 from discrimen.errors import InputError
@@ -98,7 +99,9 @@ def _features(entry: Entry) -> Features:
     subset = (
         None if entry.is_null("subset") else _subset(Entry(entry.take("subset"), entry.context), n_numeric)
     )
-    return Features(n_numeric, numeric, names, tuple(levels), _stand_ins(entry), subset)
+    return Features(
+        n_numeric, numeric, names, tuple(levels), _stand_ins(entry), subset, _declared_gaps(entry)
+    )
 
 
 def _subset(entry: Entry, n_numeric: int) -> Subset:
@@ -113,6 +116,13 @@ def _stand_ins(entry: Entry) -> StandIns | None:
         return None
     by_column = Entry(fields := entry.take("below_limit"), entry.context)
     return {name: by_column.number(name) for name in fields}
+
+
+def _declared_gaps(entry: Entry) -> DeclaredGaps | None:
+    if not entry.has("declared_gaps"):
+        return None
+    gaps = Entry(entry.take("declared_gaps"), entry.context)
+    return gaps.finish(DeclaredGaps(gaps.values("spellings", str), gaps.values("numbers", float)))
 
 
 def _sorted(labels: tuple[Any, ...]) -> tuple[Any, ...]:

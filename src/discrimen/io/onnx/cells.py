@@ -4,6 +4,8 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from discrimen.data.arrays import Labels
 from discrimen.data.coded import MISSING
 from discrimen.data.features import Features
@@ -60,14 +62,25 @@ def _lack_infinity(rows: Tensor) -> Tensor:
 def read_matrix(matrix: Tensor, features: Features, allow_gaps: bool = False) -> GraphCells:
     """From an array that has every column of the fit."""
     numbers = matrix if features.subset is None else matrix.columns(features.positions)
-    return GraphCells.of(numbers.as_floats(), features.n_numeric, (), allow_gaps)
+    return GraphCells.of(_with_gaps(numbers.as_floats(), features), features.n_numeric, (), allow_gaps)
 
 
 def read_columns(columns: Sequence[Tensor], features: Features) -> GraphCells:
     """From one (n_rows, 1) tensor for each of the model's columns."""
     numeric, texts = columns[: features.n_numeric], columns[features.n_numeric :]
-    numbers = side_by_side([column.as_floats() for column in numeric]) if numeric else texts[0].zeros(1)
+    numbers = side_by_side([column.as_floats() for column in numeric]) if numeric else None
+    numbers = texts[0].zeros(1) if numbers is None else _with_gaps(numbers, features)
     return GraphCells.of(numbers, len(numeric), list(map(_category, texts, features.levels)), True)
+
+
+def _with_gaps(numbers: Tensor, features: Features) -> Tensor:
+    """The input may have been float32, so a code matches at either precision."""
+    codes = features.declared_gaps.numbers if features.declared_gaps else ()
+    with np.errstate(over="ignore"):
+        rounded = np.array(codes, np.float32).tolist()
+    for code in sorted({*codes, *rounded}):
+        numbers = numbers.equals(code).choose(np.nan, numbers)
+    return numbers
 
 
 def _category(text: Tensor, levels: Labels) -> Category:

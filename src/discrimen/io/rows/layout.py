@@ -11,7 +11,7 @@ from discrimen.data.below_limit import StandIns, stand_ins_of
 from discrimen.data.coded import MISSING
 from discrimen.data.features import Features
 from discrimen.data.rows import Rows
-from discrimen.errors import InputError, listing
+from discrimen.errors import InputError, listing, warn
 from discrimen.io.rows.left_out import LeftOut
 from discrimen.io.tables import Batch, Table
 
@@ -50,7 +50,15 @@ class Layout:
                 f"No column of {table.name} is left to learn from. It has {listing(table.columns)}: "
                 "check --ignore and --delimiter."
             )
-        numeric = dict.fromkeys(name for name in used if name not in coded and table.is_numeric(name))
+        words = [name for name in used if name not in coded and not table.is_numeric(name)]
+        by_codes = list(filter(table.has_numbered_labels, words)) if complete_only else []
+        if by_codes:
+            warn(
+                f"LDA and QDA use the codes behind the value labels of {listing(by_codes)} as numbers. That "
+                "suits ratings and pairs. For unordered categories, pass --ignore or use --model auto."
+            )
+        not_numeric = {*coded, *words}.difference(by_codes)
+        numeric = dict.fromkeys(name for name in used if name not in not_numeric)
         categorical = tuple(name for name in used if name not in numeric)
         if categorical and complete_only:
             raise InputError(
@@ -64,6 +72,7 @@ class Layout:
             tuple(numeric),
             categorical,
             below_limit=stand_ins,
+            declared_gaps=table.style.declared_gaps,
             has_declared_classes=target in coded,
         )
         return cls(target, features, weight, groups, complete_only)

@@ -49,7 +49,12 @@ def read_cells(
     as_feature = {table.find(name): name for name in numeric} if amounts else {}
     amounts = [as_feature.get(table.find(name), name) for name in amounts]
     unread = table.batches(
-        [*numeric, *amounts], features.categorical, labels, keep, stand_ins=features.below_limit
+        [*numeric, *amounts],
+        features.categorical,
+        labels,
+        keep,
+        stand_ins=features.below_limit,
+        levels=features.levels,
     )
     with table.watch(unread, doing) as batches:
         yield map(with_cells, batches)

@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -60,7 +61,7 @@ class _Draft:
     """A batch being filled."""
 
     def __init__(self, request: Request, capacity: int) -> None:
-        self.rows = 0
+        self.rows, self.levels = 0, request.levels
         self.numbers = np.empty((len(request.numeric), capacity))
         self.categories: list[list[Arrow]] = [[] for _ in request.categories]
         self.labels: list[list[Arrow]] = [[] for _ in request.labels]
@@ -83,7 +84,10 @@ class _Draft:
         missing = self.spans[0].source.style.missing
         return Batch(
             np.ascontiguousarray(self.numbers[:, : self.rows]).T,
-            [encode(parts, as_category, missing) for parts in self.categories],
+            [
+                encode(parts, partial(as_category, levels=levels), missing)
+                for parts, levels in zip(self.categories, self.levels, strict=True)
+            ],
             [encode(parts, as_label, missing) for parts in self.labels],
             [_joined(parts, kind) for parts, kind in zip(self.verbatim, kept_types, strict=True)],
             done,
@@ -101,7 +105,7 @@ def gather(
     draft = _Draft(requests[0], rows)
     done = 0.0
     for request, share in zip(requests, shares, strict=True):
-        source, numeric, categories, labels, verbatim, _ = request
+        source, numeric, categories, labels, verbatim, *_ = request
         block = None
         for block in source.blocks([*numeric, *categories, *labels, *verbatim], [*categories, *labels]):
             numbers = request.numbers(block)

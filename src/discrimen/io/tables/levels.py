@@ -3,12 +3,13 @@
 import datetime
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 import pyarrow as pa
 
 from discrimen.data.coded import MISSING, Coded
+from discrimen.data.labels import without_point
 from discrimen.data.spelling import MISSING_WORDS
 from discrimen.io.tables.arrays import Arrow, to_indices
 from discrimen.io.tables.names import tidy
@@ -20,14 +21,17 @@ def as_label(text: str) -> str:
     return text
 
 
-def as_category(text: str) -> str:
-    """Programs differ in how they write booleans and whole numbers, so those get one spelling."""
+def as_category(text: str, levels: Collection[str]) -> str:
+    """Programs differ in how they write booleans and whole numbers, so those get one spelling.
+
+    A word such as None is a gap unless it is among the `levels` that the column is known to have.
+    """
     lower = text.lower()
     if lower in MISSING_WORDS:
-        return ""
+        return text if text in levels else ""
     if lower in ("true", "false"):
         return text.capitalize()
-    return text[:-2] if re.fullmatch(r"-?\d+\.0", text) else text
+    return without_point(text)
 
 
 def cell_text(value: object) -> str:

@@ -1,9 +1,11 @@
 """Numbers as people type them: either decimal mark, grouped digits and the spellings of a gap."""
 
+import math
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from discrimen.data.below_limit import BARE_MARK, LESS_THAN
+from discrimen.data.declared_gaps import DeclaredGaps, blank_numbers
 from discrimen.data.spelling import MISSING_WORDS
 from discrimen.io.tables.arrays import NO_TEXT, Arrow, from_mask, from_texts, to_floats, to_mask
 
@@ -62,14 +65,19 @@ class NumberStyle:
 
     def without_codes(self, values: NDArray[np.float64], single: bool = False) -> NDArray[np.float64]:
         """With NaN for the user's gaps that are numbers, such as -999. `single` values were float32."""
+        return blank_numbers(values, self._codes, single)
+
+    @property
+    def declared_gaps(self) -> DeclaredGaps | None:
+        return DeclaredGaps(self.missing, tuple(filter(math.isfinite, self._codes))) if self.missing else None
+
+    @cached_property
+    def _codes(self) -> list[float]:
         codes: list[float] = []
         for text in self.missing:
             with suppress(BadCell):
-                codes.extend(NumberStyle(self.mark or ".")._parse(from_texts([text])))
-        if not codes:
-            return values
-        with np.errstate(over="ignore"):
-            return np.where(np.isin(values, np.array(codes, np.float32 if single else float)), np.nan, values)
+                codes += NumberStyle(self.mark or ".")._parse(from_texts([text])).tolist()
+        return codes
 
     def _parse(self, cells: Arrow) -> NDArray[np.float64]:
         if self.mark == ".":

@@ -38,11 +38,13 @@ class SpssOrStata(TableFile):
         self.votes = np.ones(len(data), int)
         self._columns: dict[int, Arrow] = {}
         self._codes: dict[int, Arrow] = {}
+        by_field = notes.variable_value_labels
+        self.value_labels = {at: by_field[field] for at, field in enumerate(data) if by_field.get(field)}
         for at, (field, values) in enumerate(data.items()):
             column = _column(values, single=notes.readstat_variable_types[field] == "float")
             if not is_number(column.type):
                 self.votes[at] = numeric_votes(column[:HEAD_ROWS], options.missing).sum()
-            if labels := notes.variable_value_labels.get(field):
+            if labels := self.value_labels.get(at):
                 self._codes[at] = column
                 column = _with_labels(values, labels, options.missing)
                 # Labels on only some values, such as the ends of a scale, leave it a number.

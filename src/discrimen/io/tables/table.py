@@ -1,7 +1,7 @@
 """A table over one file or several, read in batches as often as needed."""
 
 import os
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from discrimen.data.arrays import Labels
 from discrimen.data.below_limit import SHARE, StandIns
 from discrimen.errors import InputError
 from discrimen.io.tables.batch import Batch, gather
@@ -61,6 +62,12 @@ class Table:
         """
         return bool(sum(source.votes[source.names.locate([column])[0]] for source in self._sources) >= 0)
 
+    def has_numbered_labels(self, column: str) -> bool:
+        """Whether its value labels stand for numbers, which it gives when it is read as numeric."""
+        first = self._sources[0]
+        codes = first.value_labels.get(first.names.locate([column])[0], ())
+        return any(not isinstance(code, str) for code in codes)
+
     def refuse_missing_header(self, target: str) -> None:
         """Stop if the target was named by one of its values, in a row that is like the rows below it."""
         first = self._sources[0]
@@ -83,6 +90,7 @@ class Table:
         *,
         allow_infinite: bool = False,
         stand_ins: StandIns | None = None,
+        levels: Sequence[Labels] = (),
         rows: int | None = None,
     ) -> Generator[Batch, None, None]:
         """Read from the start, on each call. A table without rows gives no batch.
@@ -90,11 +98,12 @@ class Table:
         The usual spellings of a missing value are gaps in `numeric` and `categories`; in `labels` only
         empty cells and the user's own spellings are. `verbatim` columns stay as stored. Batches hold
         `rows` rows, by default about `BATCH_CELLS` cells. A model's `stand_ins`, even none, let results
-        below a detection limit be read.
+        below a detection limit be read, and its `levels` of the categories are never taken for gaps.
         """
         if stand_ins is None and self.reads_limits:
             stand_ins = {}
-        return self._read((numeric, categories, labels, verbatim), SHARE, stand_ins, rows, allow_infinite)
+        groups = numeric, categories, labels, verbatim
+        return self._read(groups, SHARE, stand_ins, levels, rows, allow_infinite)
 
     def smallest_measured(self, numeric: Sequence[str]) -> dict[str, float]:
         """Each column's least value that is not below a detection limit, or NaN. It takes a pass."""
@@ -110,6 +119,7 @@ class Table:
         groups: tuple[Sequence[str], ...],
         share: float,
         stand_ins: StandIns | None,
+        levels: Sequence[Labels] = (),
         rows: int | None = None,
         allow_infinite: bool = False,
     ) -> Generator[Batch, None, None]:
@@ -119,7 +129,11 @@ class Table:
             if stand_ins is not None:
                 pairs = zip(groups[0], numeric, strict=True)
                 below_limit = BelowLimit(share, {at: stand_ins[n] for n, at in pairs if n in stand_ins})
-            return Request(source, numeric, categories, labels, verbatim, below_limit)
+            known: list[Collection[str]] = [
+                {*source.value_labels.get(at, {}).values(), *(levels[j] if levels else ())}
+                for j, at in enumerate(categories)
+            ]
+            return Request(source, numeric, categories, labels, verbatim, below_limit, known)
 
         rows = rows or min(BATCH_CELLS // max(*map(len, groups), 1) + 1, MAX_BATCH_ROWS)
         self._passes.append(

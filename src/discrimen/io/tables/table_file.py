@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Generator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -39,6 +39,7 @@ class TableFile(ABC):
     line_word = "line"
     header_line = 0
     names_like_data: Collection[str] = ()  # if the header was guessed, and may be the first case
+    value_labels: Mapping[int, Mapping[Any, str]] = {}  # per position that has any, by code
 
     @abstractmethod
     def blocks(self, wanted: Sequence[int], coded: Sequence[int] = ()) -> Generator[Block, None, None]:
@@ -76,6 +77,7 @@ class Request(NamedTuple):
     labels: list[int]
     verbatim: list[int]
     below_limit: BelowLimit | None  # None refuses such cells
+    levels: list[Collection[str]]  # those known for each of the categories
 
     def numbers(self, block: Block) -> list[NDArray[np.float64]]:
         """The numeric columns of a block as float64, with NaN for gaps. Only text is parsed."""
