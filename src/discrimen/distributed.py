@@ -30,7 +30,7 @@ import dask.array as da  # noqa: E402
 __all__ = ["fit", "predict_proba"]
 
 Estimator = TypeVar("Estimator", bound=Predictor)
-Part = Callable[[], Iterable[Rows]]
+Partition = Callable[[], Iterable[Rows]]
 
 _FAN_IN = 4
 # Sampling needs a distinct position for each row, and this gives one without counting rows first.
@@ -77,7 +77,7 @@ def fit(estimator: Estimator, X: Any, y: Any, sample_weight: Any = None, groups:
         # Only the estimator that takes gaps takes categories.
         features = _column_kinds(X) if fitted._allow_gaps else replace(features, numeric=tuple(X.columns))
     features = replace(features, has_declared_classes=is_categorical(y))
-    defer = dask.delayed(partial(_as_part, features))
+    defer = dask.delayed(partial(_as_partition, features))
     fitted._fit_source(_Partitions([defer(*blocks) for blocks in zip(*columns, strict=True)]), features)
     classifier = fitted._classifier
     warn_about_spelling(classifier.classes, classifier.features)
@@ -114,7 +114,7 @@ def predict_proba(model: Predictor, X: Any) -> Any:
 
 
 @contextmanager
-def cluster_source(address: str, parts: Sequence[Part]) -> Iterator[Source]:
+def cluster_source(address: str, parts: Sequence[Partition]) -> Iterator[Source]:
     """The source whose `parts` are each read by a worker of the scheduler at `address`."""
     from distributed import Client
 
@@ -140,7 +140,9 @@ class _Partitions:
 
     def summarise(self, summary_of: Callable[[Rows], Summary]) -> Summary:
         shared = dask.delayed(summary_of, traverse=False)
-        level = [dask.delayed(_summarise_part)(shared, part, index) for index, part in enumerate(self.parts)]
+        level = [
+            dask.delayed(_summarise_partition)(shared, part, index) for index, part in enumerate(self.parts)
+        ]
         while len(level) > 1:
             level = [dask.delayed(_merge)(*level[i : i + _FAN_IN]) for i in range(0, len(level), _FAN_IN)]
         summary = level[0].compute(scheduler=self.scheduler) if level else None
@@ -149,7 +151,9 @@ class _Partitions:
         return cast(Summary, summary)
 
 
-def _summarise_part(summary_of: Callable[[Rows], Summary], part: Part, index: int) -> Summary | None:
+def _summarise_partition(
+    summary_of: Callable[[Rows], Summary], part: Partition, index: int
+) -> Summary | None:
     summary, n_read = None, 0
     with _naming_partition(index):
         for rows in filter(len, part()):
@@ -172,7 +176,7 @@ def _naming_partition(index: int) -> Iterator[None]:
         raise InputError(f"Partition {index}: ", *error.args) from None
 
 
-def _as_part(features: Features, X: Any, y: Any, weights: Any, groups: Any) -> Part:
+def _as_partition(features: Features, X: Any, y: Any, weights: Any, groups: Any) -> Partition:
     def read() -> Iterator[Rows]:
         for name, values in (("y", y), ("sample_weight", weights), ("groups", groups)):
             if hasattr(X, "iloc") and hasattr(values, "iloc") and not X.index.equals(values.index):

@@ -123,7 +123,7 @@ def _read(graph: Graph, model: Any, variables: list[Any]) -> GraphCells:
     features = model._classifier.features
     if features.categorical or (features.numeric is not None and len(variables) > 1):
         given = {v.raw_name: v for v in variables if v.type.shape[1:] == [1]}
-        names = (*features.names, *features.categorical)
+        names = features.columns
         faulty = [
             name
             for name in names

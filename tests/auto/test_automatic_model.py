@@ -24,7 +24,7 @@ from discrimen.auto.tempering import temper
 from discrimen.data.coded import encode
 from discrimen.data.features import Features
 from discrimen.data.rows import Rows
-from discrimen.data.sample import Plan, Sample
+from discrimen.data.sample import Sample, SampleSize
 from discrimen.gaussian.covariance.moments import Moments
 
 
@@ -104,7 +104,7 @@ def test_em_recovers_moments_that_imputation_would_shrink():
         np.where((X[:, :1] > 0) & (with_gaps(X, 0.7) != X) & [False, True, True], np.nan, X), encode(y)
     )
     moments, whole = (
-        Imputer.fit(Sample.of(gappy, Plan(6_000)).rows, "per_class", wide=False).moments(gappy),
+        Imputer.fit(Sample.of(gappy, SampleSize(6_000)).rows, "per_class", wide=False).moments(gappy),
         Moments.of(Rows(X, encode(y)), "per_class"),
     )
     assert_close(moments.mean, whole.mean, 0.05)

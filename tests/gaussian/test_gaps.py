@@ -155,6 +155,6 @@ def test_memory_does_not_grow_with_classes_times_features(share):
 
 def test_a_tempered_normal_profile_is_not_taken_for_a_linear_one():
     plain, rows = make()[0], Cells(gappy_rows(7)[:90])
-    tempered = replace(plain, profile=Profile(np.ones(4), temperature=0.5))
+    tempered = replace(plain, profile=Profile(np.ones(4), sharpness=0.5))
     expected = softmax(0.5 * score_rows(plain, rows, np.zeros(4), "scores"), axis=1)
     assert_allclose(score_rows(tempered, rows, np.zeros(4), "posterior"), expected, atol=1e-12)

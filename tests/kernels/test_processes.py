@@ -67,11 +67,11 @@ import signal
 import numpy as np
 from discrimen.kernels import moments
 
-def announce(*arguments, merge=moments.merge_part):
+def announce(*arguments, merge=moments.merge_subtotal):
     merge(*arguments)
     print(flush=True)
 
-moments.merge_part = announce
+moments.merge_subtotal = announce
 signal.signal(signal.SIGINT, signal.default_int_handler)
 X = np.broadcast_to(np.ones(1000), (4 * 10**8, 1000))
 moments.class_moments(X, np.broadcast_to(0, len(X)), 1, None, "pooled")

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from discrimen.analysis.calibration import Calibration
 from discrimen.analysis.cost import Cost
 from discrimen.analysis.display import (
     MOST_ROWS,
@@ -20,6 +19,7 @@ from discrimen.analysis.display import (
     with_interval,
 )
 from discrimen.analysis.ranks import Roc
+from discrimen.analysis.reliability import Calibration
 from discrimen.analysis.shares import ratio
 from discrimen.data.arrays import Floats, Labels
 from discrimen.errors import listing

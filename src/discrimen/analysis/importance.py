@@ -52,7 +52,7 @@ def importance(model: Predictor, X: Any, y: ArrayLike) -> dict[str, float]:
     labelled = truth != MISSING
     if not labelled.any():
         raise InputError("No row has a label. Give rows whose classes are known.")
-    names = (*classifier.features.names, *classifier.features.categorical)
+    names = classifier.features.columns
     rises = loss_rises(classifier, cells, truth, labelled / labelled.sum(), np.arange(len(names)))
     return {names[j]: float(rises[j]) for j in np.argsort(-rises, kind="stable")}
 

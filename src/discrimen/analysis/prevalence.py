@@ -11,7 +11,7 @@ from discrimen.data.arrays import Floats
 from discrimen.data.cells import Cells
 from discrimen.data.coded import Coded
 from discrimen.data.rows import Rows
-from discrimen.data.sample import Plan, Sample
+from discrimen.data.sample import Sample, SampleSize
 from discrimen.errors import InputError, counted, warn
 from discrimen.io.tables.batch import Batch
 
@@ -30,7 +30,7 @@ def estimate_prevalence(classifier: Classifier, batches: Iterable[tuple[Batch, C
             posteriors = neutral.score(cells, "posterior")
         unlabelled = Coded(np.zeros(1), np.zeros(len(cells.numbers), np.intp))
         rows = Rows(posteriors, unlabelled, start=sample.n_source_rows if sample else 0)
-        latest = Sample.of(rows, Plan(_SAMPLE_CELLS // n_classes))
+        latest = Sample.of(rows, SampleSize(_SAMPLE_CELLS // n_classes))
         sample = sample.merge(latest) if sample else latest
     if sample is None:
         raise InputError("There are no rows to estimate the priors from. Give them, or add rows.")

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from discrimen.analysis.calibration import Calibration
 from discrimen.analysis.cost import Cost
 from discrimen.analysis.evaluation import Evaluation
+from discrimen.analysis.reliability import Calibration
 from discrimen.analysis.shares import Share, ratio
 from discrimen.analysis.tally import Tally, brier
 from discrimen.bayes.decision import least_risk

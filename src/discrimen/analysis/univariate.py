@@ -118,7 +118,7 @@ class Univariate(Result):
 def _one_way(moments: Moments) -> Floats:
     """The squares between classes over those within."""
     columns, offsets = screen(moments, thorough=False), (moments.mean - moments.mean[0]) / moments.unit
-    between = moments.weight @ (offsets - moments.frequencies @ offsets) ** 2
+    between = moments.weight @ (offsets - moments.shares @ offsets) ** 2
     with np.errstate(all="ignore"):
         odds = np.where(columns.floor > 0, np.inf, between / moments.within.diagonal())
     odds[columns.dropped] = np.nan

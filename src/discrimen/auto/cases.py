@@ -17,7 +17,7 @@ from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.data.coded import Coded
 from discrimen.data.folds import N_FOLDS, NEVER, deal_folds
 from discrimen.data.rows import Rows
-from discrimen.data.sample import Plan, Sample, keys_of, lowest_keys
+from discrimen.data.sample import Sample, SampleSize, keys_of, lowest_keys
 
 _KEYED_COLUMNS = 64
 
@@ -87,7 +87,7 @@ class Cases:
         return replace(self, rows=replace(self.rows, numbers=numbers))
 
     def evenly(self, n_rows: int) -> Indices:
-        return lowest_keys(self.keys, self.codes, Plan(evenly=n_rows))
+        return lowest_keys(self.keys, self.codes, SampleSize(evenly=n_rows))
 
     def take(self, chosen: Indices) -> "Cases":
         folds = None if self.folds is None else self.folds[chosen]

@@ -11,7 +11,6 @@ from discrimen.auto.gaussians import GaussianSearch
 from discrimen.auto.ranking import Candidate
 from discrimen.auto.survey import Survey
 from discrimen.data.arrays import Indices
-from discrimen.data.features import Features
 from discrimen.errors import listing
 
 _POOLINGS = {
@@ -28,7 +27,7 @@ def describe_gaussians(search: GaussianSearch) -> Iterator[str]:
     what = f"an average of the best {len(chosen)}" if len(chosen) > 1 else "the best"
     yield f"Automatic: {what} of the candidate models, each judged by predicting rows left out of it."
     yield from (f"Weight {weight:.0%}: {_describe(candidate)}." for candidate, weight in chosen)
-    if any(candidate.temperature < 0.5 for candidate, _ in chosen):
+    if any(candidate.sharpness < 0.5 for candidate, _ in chosen):
         yield "Softening keeps the probabilities honest where many features repeat the same evidence."
     if search.must_share:
         yield "The classes have too few rows for a covariance each, so they share one."
@@ -45,7 +44,7 @@ def describe_evidence(cleaned: Cleaned, gaps: Sequence[int], n_landmarks: int) -
         )
     if gaps:
         yield (
-            f"Gaps in {listing(_names(features)[j] for j in gaps)} tell the classes apart, so a gap there "
+            f"Gaps in {listing(features.columns[j] for j in gaps)} tell the classes apart, so a gap there "
             "counts as evidence."
         )
     if n_landmarks:
@@ -67,7 +66,7 @@ def describe_rows(cleaned: Cleaned, survey: Survey, kept: Indices) -> Iterator[s
         columns = features.list(dict.fromkeys(wild.column for wild in cleaned.wild))
         yield f"Left out as far from all others: a few values of {columns}."
     if cleaned.lacking.any():
-        yield f"Left out as empty throughout a class: {listing(compress(_names(features), cleaned.lacking))}."
+        yield f"Left out as empty throughout a class: {listing(compress(features.columns, cleaned.lacking))}."
     if (constant := np.setdiff1d(np.flatnonzero(~cleaned.lacking[: features.n_numeric]), kept)).size:
         nearly = ", or nearly so" * bool((cleaned.scarce & (survey.lowest < survey.highest)).any())
         yield f"Left out as constant or empty{nearly}: {features.list(constant)}."
@@ -81,13 +80,9 @@ def _describe(candidate: Candidate) -> str:
         "almost no" if amount < 0.01 else "light" if amount < 0.1 else "some" if amount < 0.5 else "strong"
     )
     softened = (
-        f"evidence softened to {100 * candidate.temperature:.2g}%"
-        if candidate.temperature < 0.99
+        f"evidence softened to {100 * candidate.sharpness:.2g}%"
+        if candidate.sharpness < 0.99
         else "evidence at face value"
     )
     covariance = f"{_POOLINGS[candidate.pooling]}; {shrinkage} shrinkage ({amount:g})"
     return f"{covariance}; {_TAILS[candidate.tails]}; {softened}"
-
-
-def _names(features: Features) -> tuple[str, ...]:
-    return features.names + features.categorical

@@ -91,7 +91,7 @@ def _message(kind: str, names: Sequence[str]) -> tuple[str | Option, ...]:
 
 def empty_in_a_class(cells: Cells, cases: Cases, features: Features) -> Mask:
     """The columns that a whole class lacks, beyond chance. Such gaps come from how the data was collected."""
-    names, sizes = (*features.names, *features.categorical), np.bincount(cases.codes)
+    names, sizes = features.columns, np.bincount(cases.codes)
     found = np.zeros(len(names), bool)
     has_gaps = np.append(np.isnan(cells.numbers).any(axis=0), np.ones(len(cells.categories), bool))
     lacking: dict[str, list[str]] = {}

@@ -19,7 +19,7 @@ from discrimen.classifier.combinations import Average
 from discrimen.classifier.gaussians import Gaussians
 from discrimen.data.arrays import Floats, Indices
 from discrimen.gaussian.density.densities import Densities
-from discrimen.gaussian.density.quadratic import Profile
+from discrimen.gaussian.density.quadratic import Profile, mean_contraction
 
 _TAILS = (4.0, 16.0, math.inf)
 # Candidates with under 1% of the best one's weight are dropped.
@@ -33,7 +33,7 @@ class Candidate(NamedTuple):
     pooling: float
     shrinkage: float
     tails: float
-    temperature: float
+    sharpness: float
     distances: Floats  # (n_classes, n_held_out) squared
     scores: Floats  # the same shape, before tempering
 
@@ -93,7 +93,7 @@ class Ranking:
     def evidence(self, standardised: Standardised) -> Evidence:
         log_priors = np.log(self.priors)
         members = tuple(Gaussians(densities) for densities in self.densities(standardised, len(self.chosen)))
-        terms = (log_softmax(c.temperature * c.scores.T + log_priors) + math.log(w) for c, w in self.chosen)
+        terms = (log_softmax(c.sharpness * c.scores.T + log_priors) + math.log(w) for c, w in self.chosen)
         scorer = (
             Average(members, tuple(w for _, w in self.chosen), self.priors) if members[1:] else members[0]
         )
@@ -105,7 +105,7 @@ class Ranking:
             lambda pooling, shrinkage: Family(standardised, pooling, np.empty(0)).factors(shrinkage)
         )
         for c in self.ranked[:n_best]:
-            profile = _profile(moments.weight, c.tails, c.temperature)
+            profile = _profile(moments.weight, c.tails, c.sharpness)
             yield Densities(moments.mean, standardised.kept, factors(c.pooling, c.shrinkage), profile)
 
 
@@ -116,11 +116,11 @@ def _judge(rows: JudgedRows, family: Family) -> tuple[Floats, Floats]:
     return distances, np.concatenate([each.at(distances) for each in terms])
 
 
-def _profile(counts: Floats, tails: float, temperature: float) -> Profile:
-    """An estimated mean stretches distances by (n + 1)/n, and a t's variance is ν/(ν − 2) times its scale."""
-    contraction = counts / (counts + 1)
+def _profile(counts: Floats, tails: float, sharpness: float) -> Profile:
+    """A t's variance is ν/(ν − 2) times its scale."""
+    contraction = mean_contraction(counts)
     if tails == math.inf:
-        return Profile(contraction, None, temperature)
+        return Profile(contraction, None, sharpness)
     return Profile(
-        contraction / (tails - 2), np.full((len(counts),) + (1,) * (counts.ndim - 1), tails), temperature
+        contraction / (tails - 2), np.full((len(counts),) + (1,) * (counts.ndim - 1), tails), sharpness
     )

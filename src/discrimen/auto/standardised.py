@@ -39,9 +39,9 @@ class Standardised:
     ) -> "Standardised":
         """`usual` is each column's median deviation, which a wild row or a far class cannot inflate."""
         means = moments.mean / moments.unit
-        centre = means[0] + moments.frequencies @ (means - means[0])
+        centre = means[0] + moments.shares @ (means - means[0])
         within = moments.within_squares / moments.weight.sum()
-        deviation = np.sqrt(within + moments.frequencies @ (means - centre) ** 2)
+        deviation = np.sqrt(within + moments.shares @ (means - centre) ** 2)
         kept = np.flatnonzero(deviation > moments.precision * np.abs(centre))
         kept = kept if among is None else np.intersect1d(kept, among, assume_unique=True)
         if usual is not None:
@@ -71,7 +71,7 @@ class Standardised:
         """With gaps at their conditional means among all rows, which takes no account of a row's class."""
         missing, filled = np.isnan(coordinates), np.nan_to_num(coordinates)
         n_rows, n_axes = self.moments.weight.sum(), self.means.shape[1]
-        spread = self.scatters.sum(axis=0) / n_rows + self.means.T * self.moments.frequencies @ self.means
+        spread = self.scatters.sum(axis=0) / n_rows + self.means.T * self.moments.shares @ self.means
         precision = np.linalg.inv(spread + (1e-4 + n_axes / n_rows) * np.eye(n_axes) / 4)
         pulls = filled @ precision
         for block in gap_blocks(missing, precision[None], np.zeros(len(filled), np.intp)):

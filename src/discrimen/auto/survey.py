@@ -9,7 +9,7 @@ from discrimen.data.arrays import Floats, block_rows
 from discrimen.data.cells import check_cells
 from discrimen.data.limits import check_size
 from discrimen.data.rows import Rows
-from discrimen.data.sample import Plan, Sample
+from discrimen.data.sample import Sample, SampleSize
 from discrimen.gaussian.covariance.moments import Moments
 from discrimen.kernels.threads import row_blocks
 
@@ -43,7 +43,7 @@ class Survey:
         columns = zip(categorical, rows.categories, strict=True)
         return cls(
             Moments.of(replace(rows, numbers=rows.numbers[:, :0]), "diagonal"),
-            Sample.of(rows, Plan(n_sampled, max(2_000, min(n_sampled, _EVENLY)))),
+            Sample.of(rows, SampleSize(n_sampled, max(2_000, min(n_sampled, _EVENLY)))),
             tuple(LevelCounts.of(name, column, rows) for name, column in columns),
             lowest,
             highest,

@@ -105,7 +105,7 @@ class Classifier:
             self.yardstick.densities, self.origin.priors if self.origin else shares / shares.sum()
         )
 
-    def posterior_interval(self, cells: Cells, level: float = 0.9) -> tuple[Floats, Floats]:
+    def posterior_interval(self, cells: Cells, level: float) -> tuple[Floats, Floats]:
         """The low and the high ends, each (n_rows, n_classes). They always hold the posterior itself."""
         rule = self.origin_for("give intervals").rule
         assert self.counts is not None

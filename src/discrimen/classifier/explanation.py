@@ -70,9 +70,7 @@ def explain(classifier: Classifier, cells: Cells, first: Any, second: Any) -> Ex
     else:
         split = split_log_ratio(densities, rows, a, b)
     prior = float(classifier.log_priors[a] - classifier.log_priors[b])
-    return Explanation(
-        (first, second), classifier.features.names + classifier.features.categorical, prior, *split
-    )
+    return Explanation((first, second), classifier.features.columns, prior, *split)
 
 
 def _shapley_values(classifier: Classifier, cells: Cells, first: int, second: int) -> Floats:

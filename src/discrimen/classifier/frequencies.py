@@ -32,7 +32,7 @@ class GapFrequencies(Scorer):
         return _look_up(self.log_frequencies, cells.presence(self.column))
 
     def describe(self, features: Features) -> Iterator[str]:
-        yield f"Frequencies of a gap in {(*features.names, *features.categorical)[self.column]!r}"
+        yield f"Frequencies of a gap in {features.columns[self.column]!r}"
 
 
 def _look_up(table: Floats, codes: Indices) -> Floats:

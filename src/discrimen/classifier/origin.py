@@ -71,9 +71,7 @@ def _factors_hold_scatters(fit: Fit) -> bool:
 
 def _multiples(rule: Rule, weight: Floats) -> Floats:
     """Of its scatter in each covariance."""
-    own_multiples, pooled_multiple = rule.blend(weight)
-    multiples = np.array([pooled_multiple]) if rule.shared else own_multiples
-    return multiples * (1 - rule.fixed_shrinkage) * (1 - rule.reg_param)
+    return rule.multiples(weight) * rule.unshrunk_share
 
 
 def _scatters(rule: Rule, weight: Floats, densities: Densities) -> tuple[Scatter, ...]:

@@ -1,5 +1,6 @@
 """Names for the kinds of array that the package passes around, and the way in for numbers."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -45,3 +46,12 @@ def output_type(values: NDArray[Any]) -> type[np.floating[Any]]:
 def block_rows(width: int) -> int:
     """How many rows of this width NumPy should work on at a time."""
     return max(64, _BLOCK_CELLS // max(1, width))
+
+
+def widen(values: Floats, kept: Indices | Sequence[int], n_features: int) -> Floats:
+    """Put zeros in the dropped columns of an array whose last axis runs over the kept ones."""
+    if len(kept) == n_features:
+        return values
+    wide = np.zeros((*values.shape[:-1], n_features))
+    wide[..., kept] = values
+    return wide

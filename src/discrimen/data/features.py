@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from discrimen.data import frames
-from discrimen.data.arrays import Floats, Indices, Labels, as_real
+from discrimen.data.arrays import Floats, Indices, Labels, as_real, widen
 from discrimen.data.below_limit import StandIns, replace_marks
 from discrimen.data.cells import Cells
 from discrimen.data.coded import MISSING, Coded
@@ -60,6 +60,15 @@ class Features:
         """The numeric columns' names, made up as x0, x1, … where they have none."""
         return tuple(f"x{j}" for j in self.positions) if self.numeric is None else self.numeric
 
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The names of the numeric columns, then of the categorical ones."""
+        return self.names + self.categorical
+
+    @property
+    def n_columns(self) -> int:
+        return self.n_numeric + len(self.categorical)
+
     def list(self, columns: Iterable[int]) -> str:
         """Some numeric columns for a message, by name or else by position."""
         return listing(self.positions[j] if self.numeric is None else self.numeric[j] for j in columns)
@@ -76,10 +85,8 @@ class Features:
         return numbers if self.subset is None else numbers.take(self.subset.positions, axis=-1)
 
     def widen(self, values: Floats) -> Floats:
-        """Put zeros in the unselected columns of an array whose last axis runs over the model's."""
-        wide = np.zeros((*values.shape[:-1], self.width))
-        wide[..., self.positions] = values
-        return wide
+        """A copy with zeros in the unselected columns, of an array whose last axis runs over the model's."""
+        return widen(values.astype(np.float64), self.positions, self.width)
 
     def read(self, X: Any) -> Cells:
         """Match columns by name where both X and the model have names, and otherwise by position."""

@@ -23,6 +23,11 @@ def label_array(labels: Iterable[Any]) -> Labels:
     return np.fromiter(items, dtype=object, count=len(items))
 
 
+def are_bulky(labels: Sequence[Any]) -> bool:
+    """Whether an array of fixed-width text would be huge, since each label takes the room of the longest."""
+    return len(labels) * max((len(str(label)) for label in labels), default=0) > 2**24
+
+
 def read_labels(y: ArrayLike) -> Coded:
     """Code one class label per row, refusing gaps, mixed types and measurements."""
     values = np.asarray(y)

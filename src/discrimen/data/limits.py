@@ -5,6 +5,7 @@ import os
 from discrimen.errors import InputError, Option
 from discrimen.kernels import container
 
+FEW_CLASSES = 20  # Up to this many are never taken for an identifier.
 MAX_CLASSES = 10_000
 MAX_FEATURES = 1_000_000
 
@@ -27,7 +28,7 @@ def check_size(n_classes: int, n_features: int) -> None:
 
 def check_not_identifier(n_classes: int, n_rows: int, target: str | None = None) -> None:
     """Refuse a target with many classes and fewer than three rows for every two of them."""
-    if n_classes > 20 and 2 * n_rows < 3 * n_classes:
+    if n_classes > FEW_CLASSES and 2 * n_rows < 3 * n_classes:
         raise InputError(
             f"The target has {n_classes:,} different values in {n_rows:,} rows, so it looks like an "
             "identifier or a measurement. ",

@@ -14,14 +14,14 @@ from discrimen.data.arrays import Floats, Indices
 from discrimen.data.rows import Rows
 
 
-class Plan(NamedTuple):
+class SampleSize(NamedTuple):
     """How many rows to draw. A row may serve both purposes."""
 
     at_random: int = 0
     evenly: int = 0  # with as equal a number from each class as the classes allow, and at least 2
 
 
-SMALL = Plan(evenly=2_000)
+SMALL = SampleSize(evenly=2_000)
 
 
 @dataclass(frozen=True)
@@ -30,16 +30,16 @@ class Sample:
 
     rows: Rows
     positions: Indices
-    plan: Plan
+    size: SampleSize
     n_source_rows: int
 
     @classmethod
-    def of(cls, rows: Rows, plan: Plan = SMALL) -> "Sample":
+    def of(cls, rows: Rows, size: SampleSize = SMALL) -> "Sample":
         among = np.arange(len(rows)) if rows.weights is None else np.flatnonzero(rows.weights > 0)
-        chosen = among[lowest_keys(keys_of(among + rows.start), rows.labels.codes[among], plan)]
+        chosen = among[lowest_keys(keys_of(among + rows.start), rows.labels.codes[among], size)]
         some = rows.take(chosen).compact()
         numbers = some.numbers.astype(np.float64, copy=False)
-        return cls(replace(some, numbers=numbers), chosen + rows.start, plan, len(among))
+        return cls(replace(some, numbers=numbers), chosen + rows.start, size, len(among))
 
     @property
     def keys(self) -> NDArray[np.uint64]:
@@ -47,11 +47,11 @@ class Sample:
 
     def merge(self, other: "Sample") -> "Sample":
         rows, positions = self.rows.followed_by(other.rows), np.append(self.positions, other.positions)
-        return Sample(rows, positions, self.plan, self.n_source_rows + other.n_source_rows).within(self.plan)
+        return Sample(rows, positions, self.size, self.n_source_rows + other.n_source_rows).within(self.size)
 
-    def within(self, plan: Plan) -> "Sample":
-        chosen = lowest_keys(self.keys, self.rows.labels.codes, plan)
-        return Sample(self.rows.take(chosen).compact(), self.positions[chosen], plan, self.n_source_rows)
+    def within(self, size: SampleSize) -> "Sample":
+        chosen = lowest_keys(self.keys, self.rows.labels.codes, size)
+        return Sample(self.rows.take(chosen).compact(), self.positions[chosen], size, self.n_source_rows)
 
     def standing_for(self, class_weight: Floats) -> Floats:
         """How many of the source's rows each sampled row stands for."""
@@ -69,13 +69,13 @@ def keys_of(positions: Indices) -> NDArray[np.uint64]:
     return keys
 
 
-def lowest_keys(keys: NDArray[np.uint64], codes: Indices, plan: Plan) -> Indices:
+def lowest_keys(keys: NDArray[np.uint64], codes: Indices, size: SampleSize) -> Indices:
     """Positions of the sampled rows, sorted by class and key."""
-    if len(keys) <= max(plan):
+    if len(keys) <= max(size):
         return np.lexsort((keys, codes))
     counts = np.bincount(codes)
-    quota = _quota(counts, plan.evenly)
-    cutoff = np.partition(keys, plan.at_random)[plan.at_random] if plan.at_random else 0
+    quota = _quota(counts, size.evenly)
+    cutoff = np.partition(keys, size.at_random)[size.at_random] if size.at_random else 0
     # Sort only rows with a real chance. The margin makes it all but certain that they hold the quota.
     chance = (2 * quota + 40) / np.maximum(counts, 1)
     candidates = np.flatnonzero((keys <= (chance * 2.0**64)[codes]) | (keys < cutoff))

@@ -7,12 +7,11 @@ import numpy as np
 
 from discrimen.data.arrays import Floats
 from discrimen.data.coded import Coded
-from discrimen.data.limits import check_not_identifier, check_size, declare_classes
+from discrimen.data.limits import FEW_CLASSES, check_not_identifier, check_size, declare_classes
 from discrimen.errors import InputError, listing
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _NUMBER = re.compile(r"[+-]?[0-9]*[.,]?[0-9]+([eE][+-]?[0-9]+)?")
-FEW_CLASSES = 20
 _RARE_SHARE = 0.05
 
 

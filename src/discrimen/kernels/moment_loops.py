@@ -38,7 +38,7 @@ class Means(NamedTuple):
     low: Floats
 
 
-class Part(NamedTuple):
+class Subtotal(NamedTuple):
     """The moments of some rows, and the room to compute them."""
 
     form: int
@@ -90,12 +90,12 @@ def _upcoming_cell(table: Matrix, rows: NDArray[np.int32], position: int, column
 
 
 @inlined
-def _has_long_rows(table: Matrix, part: Part) -> bool:
+def _has_long_rows(table: Matrix, subtotal: Subtotal) -> bool:
     """Whether a run has a group of products for each row of the next, in which to prefetch that row."""
     return bool(
         table.column_step == table.vector_step
-        and part.form != DIAGONAL
-        and part.scatter.shape[1] >= GROUP * DEPTH
+        and subtotal.form != DIAGONAL
+        and subtotal.scatter.shape[1] >= GROUP * DEPTH
     )
 
 
@@ -119,23 +119,23 @@ def merge_mean(means: Means, k: int, panel: int, weight: float, high: Strip, low
 
 
 @subroutine
-def add_scatter(part: Part, k: int, depth: int, n_spans: int, span_bytes: int) -> None:
+def add_scatter(subtotal: Subtotal, k: int, depth: int, n_spans: int, span_bytes: int) -> None:
     """Add the products of the first `depth` rows of the panels to class k's scatter.
 
     Meanwhile, prefetch `span_bytes` from each of the first `n_spans` upcoming addresses.
     """
-    strips_per_span = part.scatter.shape[1] // (GROUP * n_spans) * GROUP
+    strips_per_span = subtotal.scatter.shape[1] // (GROUP * n_spans) * GROUP
     pace = -(-span_bytes * GROUP // (strips_per_span * depth))
-    scatter = part.scatter[0 if part.form == POOLED else k]
+    scatter = subtotal.scatter[0 if subtotal.form == POOLED else k]
     at = span = upcoming = 0
-    for left in range(len(part.panels)):
-        for column in range(left * WIDTH, part.n_features, GROUP):
+    for left in range(len(subtotal.panels)):
+        for column in range(left * WIDTH, subtotal.n_features, GROUP):
             if at == span * strips_per_span:
-                upcoming = part.upcoming[min(span, n_spans - 1)]
+                upcoming = subtotal.upcoming[min(span, n_spans - 1)]
                 span += 1
             right, lane = column // WIDTH, column % WIDTH
             start = right * DEPTH * WIDTH + lane
-            sums = sum_products(part.panels[left], depth, part.panels, start, WIDTH, upcoming, pace)
+            sums = sum_products(subtotal.panels[left], depth, subtotal.panels, start, WIDTH, upcoming, pace)
             sums = add_stored(sums, scatter, at)
             store_group(scatter, at, sums)
             at += GROUP
@@ -163,15 +163,15 @@ def _add_run(
     count: int,
     weights: Floats,
     run_weights: Floats,
-    part: Part,
+    subtotal: Subtotal,
     k: int,
     at: int,
 ) -> None:
     """Merge a run into class k, and leave ``count + 1`` rows to be multiplied in the panels from `at` on."""
     total, heaviest = _weigh_run(weights, start, count, run_weights) if len(weights) else (float(count), 0)
-    prefetches = not _has_long_rows(table, part)
-    for index in range(part.means.high.shape[1]):
-        panel = part.panels[0 if part.form == DIAGONAL else index]
+    prefetches = not _has_long_rows(table, subtotal)
+    for index in range(subtotal.means.high.shape[1]):
+        panel = subtotal.panels[0 if subtotal.form == DIAGONAL else index]
         left = index * WIDTH
         middle = min(left + WIDTH // 2, table.n_columns - 1)
         _gather(table, rows, start, count, left, panel, at)
@@ -188,26 +188,26 @@ def _add_run(
             store(panel, at + i, (load(panel, at + i) - anchor - shift) * element(run_weights, DEPTH + i))
             if prefetches:
                 prefetch(_upcoming_cell(table, rows, start + count + i, middle))
-        store(panel, at + count, merge_mean(part.means, k, index, total, anchor, shift))
-        if part.form == DIAGONAL:
+        store(panel, at + count, merge_mean(subtotal.means, k, index, total, anchor, shift))
+        if subtotal.form == DIAGONAL:
             squares = broadcast(0.0)
             for i in range(at, at + count + 1):
                 squares = fma(load(panel, i), load(panel, i), squares)
-            store(part.scatter[k], index, load(part.scatter[k], index) + squares)
-    part.means.weight[k] += total
+            store(subtotal.scatter[k], index, load(subtotal.scatter[k], index) + squares)
+    subtotal.means.weight[k] += total
 
 
 @kernel
-def sum_part(
+def sum_subtotal(
     table: Matrix,
     rows: NDArray[np.int32],
     starts: NDArray[np.intp],
     stops: NDArray[np.intp],
     weights: Floats,
     run_weights: Floats,
-    part: Part,
+    subtotal: Subtotal,
 ) -> None:
-    """Fill `part`, whose class k is the ascending ``rows[starts[k]:stops[k]]``. This uses up `starts`.
+    """Fill `subtotal`, whose class k is the ascending ``rows[starts[k]:stops[k]]``. This uses up `starts`.
 
     `weights` follows `rows`, or is empty if all are 1. `run_weights` is a (2, DEPTH) array of ones.
 
@@ -215,7 +215,7 @@ def sum_part(
     the next can then be prefetched as one stream, which is much faster than fetching scattered rows.
     Long rows are streams in themselves, so their classes go one after another.
     """
-    has_long_rows = _has_long_rows(table, part)
+    has_long_rows = _has_long_rows(table, subtotal)
     stretch = table.n_rows if has_long_rows else len(starts) * DEPTH
     can_stream = len(rows) == table.n_rows and table.column_step < table.row_step <= _STRETCH_BYTES // stretch
     streamed_bytes = table.row_step if can_stream else 0
@@ -226,19 +226,19 @@ def sum_part(
                 count = min(stops[k] - starts[k], DEPTH - 1 - filled)
                 if rows[starts[k] + count - 1] >= frontier:
                     break
-                _add_run(table, rows, starts[k], count, weights, run_weights, part, k, filled)
+                _add_run(table, rows, starts[k], count, weights, run_weights, subtotal, k, filled)
                 starts[k] += count
                 done += count
-                if part.form == DIAGONAL:
+                if subtotal.form == DIAGONAL:
                     continue
                 # Pooled classes share the panels, so that many small ones still make deep products.
                 filled += count + 1
-                if part.form == PER_CLASS or filled >= DEPTH - 1 or done == len(rows):
+                if subtotal.form == PER_CLASS or filled >= DEPTH - 1 or done == len(rows):
                     if has_long_rows:
                         for i in range(filled):
-                            part.upcoming[i] = _upcoming_cell(table, rows, starts[k] + i, 0)
-                        add_scatter(part, k, filled, filled, table.n_columns * table.column_step)
+                            subtotal.upcoming[i] = _upcoming_cell(table, rows, starts[k] + i, 0)
+                        add_scatter(subtotal, k, filled, filled, table.n_columns * table.column_step)
                     else:
-                        part.upcoming[0] = table.address + (done + 2 * stretch) * streamed_bytes
-                        add_scatter(part, k, filled, 1, filled * streamed_bytes)
+                        subtotal.upcoming[0] = table.address + (done + 2 * stretch) * streamed_bytes
+                        add_scatter(subtotal, k, filled, 1, filled * streamed_bytes)
                     filled = 0

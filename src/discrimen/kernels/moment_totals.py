@@ -1,7 +1,15 @@
 """The compiled loops that merge the moments of some rows into the totals."""
 
 from discrimen.kernels.jit import kernel, subroutine
-from discrimen.kernels.moment_loops import DIAGONAL, PER_CLASS, POOLED, Means, Part, add_scatter, merge_mean
+from discrimen.kernels.moment_loops import (
+    DIAGONAL,
+    PER_CLASS,
+    POOLED,
+    Means,
+    Subtotal,
+    add_scatter,
+    merge_mean,
+)
 from discrimen.kernels.products import DEPTH, GROUP
 from discrimen.kernels.strips import WIDTH, Floats, element, fma, load, store
 
@@ -24,34 +32,34 @@ def _add_lower_triangle(strips: Floats, matrix: Floats) -> None:
 
 
 @kernel
-def merge_part(part: Part, first_class: int, means: Means, scatter: Floats) -> None:
-    """Merge `part` into the totals. `scatter` holds (1, p) diagonals or (p, p) lower triangles."""
-    n_classes, n_panels, _ = part.means.high.shape
+def merge_subtotal(subtotal: Subtotal, first_class: int, means: Means, scatter: Floats) -> None:
+    """Merge `subtotal` into the totals. `scatter` holds (1, p) diagonals or (p, p) lower triangles."""
+    n_classes, n_panels, _ = subtotal.means.high.shape
     filled = 0
     for k in range(n_classes):
-        weight = part.means.weight[k]
+        weight = subtotal.means.weight[k]
         for index in range(n_panels):
             at = k * n_panels + index
-            high, low = load(part.means.high, at), load(part.means.low, at)
+            high, low = load(subtotal.means.high, at), load(subtotal.means.low, at)
             gap = merge_mean(means, first_class + k, index, weight, high, low)
-            if part.form == DIAGONAL:
-                store(part.scatter, at, fma(gap, gap, load(part.scatter, at)))
+            if subtotal.form == DIAGONAL:
+                store(subtotal.scatter, at, fma(gap, gap, load(subtotal.scatter, at)))
             else:
-                store(part.panels[index], filled, gap)
+                store(subtotal.panels[index], filled, gap)
         means.weight[first_class + k] += weight
 
-        if part.form == DIAGONAL:
-            for j in range(part.n_features):
-                scatter[first_class + k, 0, j] += element(part.scatter[k], j)
+        if subtotal.form == DIAGONAL:
+            for j in range(subtotal.n_features):
+                scatter[first_class + k, 0, j] += element(subtotal.scatter[k], j)
             continue
         filled += 1
-        is_complete = part.form == PER_CLASS or k == n_classes - 1
+        is_complete = subtotal.form == PER_CLASS or k == n_classes - 1
         if is_complete or filled == DEPTH:
-            add_scatter(part, k, filled, 1, 0)
+            add_scatter(subtotal, k, filled, 1, 0)
             filled = 0
         if is_complete:
-            own, total = (0, 0) if part.form == POOLED else (k, first_class + k)
-            _add_lower_triangle(part.scatter[own], scatter[total])
+            own, total = (0, 0) if subtotal.form == POOLED else (k, first_class + k)
+            _add_lower_triangle(subtotal.scatter[own], scatter[total])
 
 
 @kernel

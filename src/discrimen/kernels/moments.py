@@ -12,8 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from discrimen.kernels.matrices import as_float64, as_matrix, is_readable
-from discrimen.kernels.moment_loops import DIAGONAL, PER_CLASS, POOLED, Means, Part, sort_by_class, sum_part
-from discrimen.kernels.moment_totals import merge_part, mirror
+from discrimen.kernels.moment_loops import (
+    DIAGONAL,
+    PER_CLASS,
+    POOLED,
+    Means,
+    Subtotal,
+    sort_by_class,
+    sum_subtotal,
+)
+from discrimen.kernels.moment_totals import merge_subtotal, mirror
 from discrimen.kernels.products import DEPTH, GROUP, count_groups
 from discrimen.kernels.strips import WIDTH, Floats, new_strips
 from discrimen.kernels.threads import map_blocks, row_blocks, run_in_order, thread_count
@@ -73,22 +81,22 @@ def class_moments(
         (layout.count_scatters(n_classes), 1 if form == "diagonal" else n_features, n_features)
     )
 
-    def sum_piece(piece: _Piece) -> tuple[Part, int]:
+    def sum_piece(piece: _Piece) -> tuple[Subtotal, int]:
         cells, rows = X[piece.window], piece.rows
         row_weights = np.empty(0) if weights is None else np.asarray(weights[piece.window][rows], float)
         if not is_readable(X):
             cells, rows = as_float64(cells[rows]), np.arange(len(rows), dtype=np.int32)
-        part = layout.new_part(len(piece.bounds) - 1)
+        subtotal = layout.new_subtotal(len(piece.bounds) - 1)
         starts, stops = piece.bounds[:-1].copy(), piece.bounds[1:]
-        sum_part(as_matrix(cells), rows, starts, stops, row_weights, np.ones((2, DEPTH)), part)
-        return part, piece.first_class
+        sum_subtotal(as_matrix(cells), rows, starts, stops, row_weights, np.ones((2, DEPTH)), subtotal)
+        return subtotal, piece.first_class
 
     piece_rows = layout.piece_rows
     if not is_readable(X):
         piece_rows = min(piece_rows, max(DEPTH, n_rows // _CONVERTED_SHARE))
     pieces = _cut_pieces(codes, n_classes, piece_rows, layout.piece_classes)
     threads = 1 if n_rows <= piece_rows and n_classes <= layout.piece_classes else thread_count()
-    run_in_order(sum_piece, pieces, lambda summed: merge_part(*summed, means, scatter), threads)
+    run_in_order(sum_piece, pieces, lambda summed: merge_subtotal(*summed, means, scatter), threads)
 
     mean = means.high.reshape(n_classes, -1)[:, :n_features].copy()
     if form == "diagonal":
@@ -121,10 +129,10 @@ class _Layout:
             np.zeros(n_classes), new_strips(n_classes, self.n_panels), new_strips(n_classes, self.n_panels)
         )
 
-    def new_part(self, n_classes: int) -> Part:
+    def new_subtotal(self, n_classes: int) -> Subtotal:
         scatter = new_strips(self.count_scatters(n_classes), self.scatter_strips)
         panels = new_strips(1 if self.form == DIAGONAL else self.n_panels, DEPTH)
-        return Part(
+        return Subtotal(
             self.form, self.n_features, self.new_means(n_classes), scatter, panels, np.zeros(DEPTH, np.intp)
         )
 

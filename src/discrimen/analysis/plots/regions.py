@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from discrimen.analysis.census import complete_rows
 from discrimen.analysis.importance import classifier_of
 from discrimen.analysis.plots.style import canvas, colour, draw_points, plain, sample_note, write_names
 from discrimen.bayes.decision import least_risk
@@ -122,7 +123,7 @@ def _pairs(classifier: Classifier, rows: Rows, columns: Sequence[int]) -> Rows:
     pairs = Rows(
         rows.numbers[:, columns], Coded(np.arange(len(classifier.classes)), rows.labels.recode(positions))
     )
-    pairs = pairs.take(~np.isnan(pairs.numbers).any(axis=1))
+    pairs = complete_rows(pairs)
     if not len(pairs):
         raise InputError(f"No row has both of {classifier.features.list(columns)}. Choose other features.")
     return pairs

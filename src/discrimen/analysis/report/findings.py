@@ -91,7 +91,7 @@ def _steps(study: Study) -> Stepwise | None:
     """A classifier keeps only the outcome of its selection, so this makes the selection again."""
     if study.rule is None or study.rule.select != "stepwise":
         return None
-    selection = fit_gaussian(study.source, study.rule, study.features, calibrate=False).selection
+    selection = fit_gaussian(study.source, study.rule, study.features, hold_out=False).selection
     steps = selection.steps if selection else None
     return None if steps is None else Stepwise.of(steps, study.features)
 

@@ -71,7 +71,7 @@ def report(
     cells, features = read_table(X)
     n_rows, target = len(cells.numbers), str(getattr(y, "name", None) or "the class")
     features = replace(features, numeric=features.names, has_declared_classes=is_categorical(y))
-    if not (features.n_numeric or features.categorical):
+    if not features.n_columns:
         raise InputError("X has no columns. Give a table of rows × features.")
     if rule is not None and features.categorical:
         raise InputError(

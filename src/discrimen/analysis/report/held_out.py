@@ -16,7 +16,7 @@ from discrimen.data.arrays import Floats, Indices
 from discrimen.data.features import Features
 from discrimen.data.folds import NEVER, deal_folds, folds_to_validate
 from discrimen.data.rows import Rows, Source
-from discrimen.data.sample import Plan, Sample
+from discrimen.data.sample import Sample, SampleSize
 from discrimen.errors import DiscrimenWarning, InputError
 
 _MOST_ROWS = 20_000
@@ -28,13 +28,13 @@ _IMPORTANCE_WORK = 10**10
 
 def validation_sample(source: Source, features: Features) -> Sample:
     """A random sample with extra rows of rare classes. The source must deliver its chunks in order."""
-    n_rows = min(max(_MOST_CELLS // (features.n_numeric + len(features.categorical)), 1_000), _MOST_ROWS)
+    n_rows = min(max(_MOST_CELLS // features.n_columns, 1_000), _MOST_ROWS)
     n_seen = 0
 
     def of_chunk(rows: Rows) -> Sample:
         nonlocal n_seen
         n_seen += len(rows)
-        return Sample.of(replace(rows, start=n_seen - len(rows)), Plan(n_rows, n_rows // 5))
+        return Sample.of(replace(rows, start=n_seen - len(rows)), SampleSize(n_rows, n_rows // 5))
 
     return source.summarise(of_chunk)
 
@@ -67,7 +67,7 @@ class HeldOut:
             logs[held], truth = classifier.log_posteriors(cells), rows.labels.codes[held]
             notable += notable_rows(classifier, cells, logs[held], truth, sample.positions[held])
 
-            read = (*classifier.features.names, *classifier.features.categorical)
+            read = classifier.features.columns
             times_chosen.update(read)
             wanted = np.flatnonzero([name in rises for name in read])
             found = loss_rises(classifier, cells, truth, weights[held], wanted)
@@ -90,7 +90,7 @@ def _importance_weights(sample: Sample, folds: Indices, priors: Floats, n_column
     """Each row's part in a mean at the priors, over as many rows as the work allows."""
     (n_rows, n_numeric), codes = sample.rows.numbers.shape, sample.rows.labels.codes
     work = n_columns * n_numeric * min(n_numeric, n_rows) * len(priors)
-    fewer = sample.within(Plan(evenly=int(np.clip(_IMPORTANCE_WORK / max(work, 1), *_IMPORTANCE_ROWS))))
+    fewer = sample.within(SampleSize(evenly=int(np.clip(_IMPORTANCE_WORK / max(work, 1), *_IMPORTANCE_ROWS))))
     weights = sample.rows.frequencies * (np.isin(sample.positions, fewer.positions) & (folds != NEVER))
     weights = weights * np.nan_to_num(ratio(priors, np.bincount(codes, weights).astype(np.float64)))[codes]
     return np.nan_to_num(ratio(weights, weights.sum()))

@@ -41,7 +41,7 @@ def _render(findings: Findings) -> str:
         target=study.target,
         rows=rows_text(model.counts.sum()),
         n_classes=len(model.classes),
-        n_features=study.features.n_numeric + len(study.features.categorical),
+        n_features=study.features.n_columns,
         why_not_validated=findings.why_not_validated,
         answers=validation and answers(findings, validation),
         terms=validation and terms(findings, validation),

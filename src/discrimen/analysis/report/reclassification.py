@@ -77,7 +77,7 @@ def _leave_one_out(study: Study, rule: Rule, rows: Rows) -> Floats:
         raise InputError("It would take a fit for each row, and the table is too large for that.")
     with warnings.catch_warnings(action="ignore", category=DiscrimenWarning):
         return leave_one_out(
-            rows, fit_gaussian(rows, rule, study.features, study.classifier.priors, calibrate=False)
+            rows, fit_gaussian(rows, rule, study.features, study.classifier.priors, hold_out=False)
         )
 
 

@@ -40,7 +40,7 @@ class Validation:
     ) -> Self:
         """`loss` is for the sample's rows."""
         model = study.classifier
-        columns = (*model.features.names, *model.features.categorical)
+        columns = model.features.columns
         held_out = HeldOut.of(study, sample, _worth_ranking(columns, statistics))
         rows, logs = sample.rows.take(held_out.rows), held_out.log_posteriors
         loss = take_losses(loss, held_out.rows)

@@ -50,6 +50,6 @@ def fit(
         say(note)
     say(
         f"Wrote {output}: {len(classifier.classes):,} classes and "
-        f"{counted(features.n_numeric + len(features.categorical), 'feature')}, "
+        f"{counted(features.n_columns, 'feature')}, "
         f"from {counted(classifier.counts.sum(), 'row')}."
     )

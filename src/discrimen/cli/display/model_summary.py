@@ -64,7 +64,7 @@ def _print_classes(screen: Screen, classifier: Classifier) -> None:
 
 
 def _print_features(screen: Screen, features: Features) -> None:
-    screen.heading(counted(features.n_numeric + len(features.categorical), "feature"))
+    screen.heading(counted(features.n_columns, "feature"))
     if features.numeric is None:
         screen.paragraph("They have no names, and are matched by position.")
     elif features.numeric:

@@ -68,7 +68,7 @@ class Moments:
         return any(isinstance(scatter, DenseScatter) for scatter in self.scatters)
 
     @property
-    def frequencies(self) -> Floats:
+    def shares(self) -> Floats:
         shares: Floats = self.weight / self.weight.sum()
         return shares
 

@@ -106,6 +106,20 @@ class Rule:
         own_multiples = (1 - self.pooling) / np.where(own > 0, own, np.inf)
         return own_multiples, self.pooling / pooled if self.pooling else 0.0
 
+    @property
+    def unshrunk_share(self) -> float:
+        """What is left of a blend after a fixed shrinkage and `reg_param`."""
+        return (1 - self.fixed_shrinkage) * (1 - self.reg_param)
+
+    def multiples(self, weight: Floats) -> Floats:
+        """For LDA's covariance or each of plain QDA's, the multiple of its scatter that it is."""
+        own_multiples, pooled_multiple = self.blend(weight)
+        return np.array([pooled_multiple]) if self.shared else own_multiples
+
+    def freedom(self, weight: Floats) -> Floats:
+        """The degrees of freedom of those scatters."""
+        return np.array([weight.sum() - len(weight)]) if self.shared else weight - 1
+
     def covariances(
         self, moments: Moments, scatters: Sequence[Covariance] | None = None, floor: Floats | float = 0.0
     ) -> Iterator[Covariance]:

@@ -4,9 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from discrimen.data.arrays import Floats, Indices
+from discrimen.data.arrays import Floats, Indices, widen
 from discrimen.gaussian.covariance.factors import DiagonalFactor, Factor, LowRankFactor
 from discrimen.gaussian.density.linear import LinearForm
 from discrimen.kernels import worth_compiling
@@ -66,12 +64,3 @@ class Plans:
 
     def _widen(self, values: Floats) -> Floats:
         return widen(values, self.kept, self.means.shape[1])
-
-
-def widen(values: Floats, kept: Indices, n_features: int) -> Floats:
-    """Put zeros in the dropped columns of an array whose last axis runs over the kept ones."""
-    if len(kept) == n_features:
-        return values
-    wide = np.zeros((*values.shape[:-1], n_features))
-    wide[..., kept] = values
-    return wide

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from discrimen.data.arrays import Floats, Indices, Mask, block_rows
+from discrimen.data.arrays import Floats, Indices, Mask, block_rows, widen
 from discrimen.data.gaps import Gaps
 from discrimen.gaussian.covariance.factors import DenseFactor, DiagonalFactor, Factor, LowRankFactor
-from discrimen.gaussian.density.compiled import Plans, widen
+from discrimen.gaussian.density.compiled import Plans
 from discrimen.gaussian.density.linear import LinearForm
 from discrimen.gaussian.density.quadratic import Profile, QuadraticForm
 from discrimen.gaussian.density.scattered import Scattered
@@ -52,12 +52,12 @@ class Densities:
 
     @cached_property
     def is_linear(self) -> bool:
-        contraction, tails, temperature = (
+        contraction, tails, sharpness = (
             self.profile.contraction,
             self.profile.tails,
-            self.profile.temperature,
+            self.profile.sharpness,
         )
-        return self.shared and tails is None and temperature in (None, 1) and bool((contraction == 1).all())
+        return self.shared and tails is None and sharpness in (None, 1) and bool((contraction == 1).all())
 
     @cached_property
     def centre(self) -> Floats:

@@ -46,7 +46,7 @@ class Profile:
     contraction: Floats  # (n_classes,) c
     tails: Floats | None = None  # (n_classes,) ν
     # None for a true density. Otherwise a log score, without the constants, and multiplied by this.
-    temperature: float | None = None
+    sharpness: float | None = None
 
     def terms(self, log_determinants: Floats, dimensions: int | NDArray[Any]) -> Terms:
         offsets = -0.5 * log_determinants
@@ -54,8 +54,8 @@ class Profile:
             slopes, rates = 0.5 * self.contraction, None
         else:
             slopes, rates = 0.5 * (self.tails + dimensions), self.contraction
-        if self.temperature is not None:
-            return Terms(self.temperature * offsets, self.temperature * slopes, rates)
+        if self.sharpness is not None:
+            return Terms(self.sharpness * offsets, self.sharpness * slopes, rates)
         if self.tails is None:
             return Terms(offsets + 0.5 * dimensions * np.log(self.contraction / (2 * np.pi)), slopes, rates)
         if isinstance(dimensions, int):
@@ -156,3 +156,8 @@ def squares(vectors: Floats) -> Floats:
     """The squared length of each vector along the last axis."""
     lengths: Floats = np.einsum("...j,...j->...", vectors, vectors)
     return lengths
+
+
+def mean_contraction(weight: Floats) -> Floats:
+    """Takes out of a squared distance the error in a mean of so many rows."""
+    return weight / (weight + 1)

@@ -16,7 +16,7 @@ from discrimen.gaussian.covariance.moments import Moments
 from discrimen.gaussian.covariance.rule import Rule
 from discrimen.gaussian.covariance.scatter import DiagonalScatter
 from discrimen.gaussian.density.densities import Densities
-from discrimen.gaussian.density.quadratic import Profile
+from discrimen.gaussian.density.quadratic import Profile, mean_contraction
 from discrimen.gaussian.density.typicality import NormalLaw
 from discrimen.gaussian.fitting.screening import (
     COMFORTABLE_NOISE,
@@ -99,8 +99,8 @@ class Estimation:
         )
         plain = not (rule.diagonal or rule.covariance_estimator)
         if plain and (spread > 0).all() and (bias**2 > (n_kept - 1) * spread).all():
-            return NormalLaw(bias * weight / (weight + 1), bias**2 / spread)
-        return NormalLaw(weight / (weight + 1))
+            return NormalLaw(bias * mean_contraction(weight), bias**2 / spread)
+        return NormalLaw(mean_contraction(weight))
 
     def has_slight_ridge(self, densities: Densities) -> bool:
         """Whether the ridge lowers a usual squared distance by under a tenth of its standard deviation."""
@@ -180,7 +180,7 @@ class Estimation:
         if not self.rule.predictive:
             return Profile(np.ones(len(weight)))
         own_multiples, pooled_multiple = self.rule.blend(weight)
-        freedom = np.full(len(weight), weight.sum() - len(weight)) if self.rule.shared else weight - 1
+        freedom = np.broadcast_to(self.rule.freedom(weight), len(weight))
         if (freedom < n_kept).any():
             raise InputError(
                 Option("predictive"),
@@ -188,7 +188,7 @@ class Estimation:
                 f"{freedom.min():g}. Use ",
                 *REGULARISE,
             )
-        return Profile((own_multiples + pooled_multiple) * weight / (weight + 1), freedom - n_kept + 1)
+        return Profile((own_multiples + pooled_multiple) * mean_contraction(weight), freedom - n_kept + 1)
 
     def _singular(self, covariance: Covariance, k: int, kept: Indices) -> SingularClassError:
         if self.rule.pooling:

@@ -9,17 +9,17 @@ from discrimen.data.arrays import Floats, Labels
 from discrimen.data.features import Features
 from discrimen.data.limits import check_not_identifier
 from discrimen.data.rows import Rows, Source
-from discrimen.data.sample import SMALL, Plan, Sample
+from discrimen.data.sample import SMALL, Sample, SampleSize
 from discrimen.errors import InputError, Option, listing, warn
 from discrimen.gaussian.covariance import from_rows
 from discrimen.gaussian.covariance.moments import Moments
 from discrimen.gaussian.covariance.rule import Rule
 from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.typicality import MemberLaw, NormalLaw
-from discrimen.gaussian.fitting.calibration import law_by_downdates, law_by_refits
 from discrimen.gaussian.fitting.canonical import CanonicalAxes, reduce_rank
 from discrimen.gaussian.fitting.doubts import Doubt, near_collinearity, singularities
 from discrimen.gaussian.fitting.estimate import Estimation
+from discrimen.gaussian.fitting.held_out_law import law_by_downdates, law_by_refits
 from discrimen.gaussian.fitting.screening import Screening
 from discrimen.gaussian.fitting.selection import Selection, narrowed, select
 
@@ -89,20 +89,20 @@ class Fit:
 
 
 def fit_gaussian(
-    source: Source, rule: Rule, features: Features, priors: Priors | None = None, *, calibrate: bool = True
+    source: Source, rule: Rule, features: Features, priors: Priors | None = None, *, hold_out: bool = True
 ) -> Fit:
-    """Unless `calibrate`, no rows are held out for typicality's sake."""
+    """Unless `hold_out`, no rows are held out for typicality's sake."""
     check_classes(source, features)
-    if not rule.select and not (calibrate and rule.is_regularised):
+    if not rule.select and not (hold_out and rule.is_regularised):
         return fit_moments(
             source.summarise(partial(Moments.of, form=rule.form)), rule, features, priors, source
         )
-    survey = source.summarise(partial(_Survey.of, rule=rule))
-    fit = _fit_survey(survey, rule, features, priors, source)
-    if not calibrate or fit.follows_hotelling:
+    summaries = source.summarise(partial(_MomentsAndSample.of, rule=rule))
+    fit = _fit_summaries(summaries, rule, features, priors, source)
+    if not hold_out or fit.follows_hotelling:
         return fit
-    sample = Sample.of(from_rows.as_copies(source)) if rule.covariance_estimator else survey.sample
-    return replace(fit, member_law=_calibrate(fit, sample))
+    sample = Sample.of(from_rows.as_copies(source)) if rule.covariance_estimator else summaries.sample
+    return replace(fit, member_law=_member_law(fit, sample))
 
 
 def check_classes(source: Source, features: Features) -> None:
@@ -111,46 +111,46 @@ def check_classes(source: Source, features: Features) -> None:
         check_not_identifier(len(source.labels.levels), len(source))
 
 
-class _Survey(NamedTuple):
+class _MomentsAndSample(NamedTuple):
     moments: Moments
     sample: Sample
 
     @classmethod
-    def of(cls, rows: Rows, rule: Rule) -> "_Survey":
+    def of(cls, rows: Rows, rule: Rule) -> "_MomentsAndSample":
         affordable = max(_SAMPLE_CELLS // max(rows.numbers.shape[1], 1), _FEWEST_SAMPLED)
-        plan = SMALL if rule.select else Plan(evenly=min(SMALL.evenly, affordable))
-        return cls(Moments.of(rows, rule.form), Sample.of(rows, plan))
+        size = SMALL if rule.select else SampleSize(evenly=min(SMALL.evenly, affordable))
+        return cls(Moments.of(rows, rule.form), Sample.of(rows, size))
 
-    def merge(self, other: "_Survey") -> "_Survey":
-        return _Survey(self.moments.merge(other.moments), self.sample.merge(other.sample))
+    def merge(self, other: "_MomentsAndSample") -> "_MomentsAndSample":
+        return _MomentsAndSample(self.moments.merge(other.moments), self.sample.merge(other.sample))
 
 
-def _fit_survey(
-    survey: _Survey,
+def _fit_summaries(
+    summaries: _MomentsAndSample,
     rule: Rule,
     features: Features,
     priors: Priors | None,
     source: Source,
     size: int | None = None,
 ) -> Fit:
-    moments = survey.moments
+    moments = summaries.moments
     if not rule.select:
         return fit_moments(moments, rule, features, priors, source)
     _check_fittable(moments, rule, features)
-    selection = select(moments, survey.sample, rule, features, _densities_of, size)
+    selection = select(moments, summaries.sample, rule, features, _densities_of, size)
     source, rule = narrowed(source, selection.columns), rule.on_selected(len(selection.columns))
-    fit = fit_gaussian(source, rule, features.select(selection.columns.tolist()), priors, calibrate=False)
+    fit = fit_gaussian(source, rule, features.select(selection.columns.tolist()), priors, hold_out=False)
     return replace(fit, selection=selection)
 
 
 def _densities_of(rows: Rows, rule: Rule) -> Densities:
     features = Features(rows.numbers.shape[1], has_declared_classes=True)
     return fit_gaussian(
-        rows, rule.with_rank_at_most(len(rows.labels.levels) - 1), features, calibrate=False
+        rows, rule.with_rank_at_most(len(rows.labels.levels) - 1), features, hold_out=False
     ).scoring
 
 
-def _calibrate(fit: Fit, sample: Sample) -> MemberLaw | None:
+def _member_law(fit: Fit, sample: Sample) -> MemberLaw | None:
     """Refit where there is no closed form. In more rows than a sample holds, one row sways no selection."""
     rule, selection, is_whole = fit.rule, fit.selection, len(sample.rows) == sample.n_source_rows
     if sample.rows.groups is None and not (is_whole and (selection or rule.covariance_estimator)):
@@ -160,7 +160,7 @@ def _calibrate(fit: Fit, sample: Sample) -> MemberLaw | None:
     rule, size = replace(rule, rank=None), len(selection.columns) if selection else None
 
     def refit(rows: Rows) -> tuple[Estimation, Densities]:
-        refitted = _fit_survey(_Survey.of(rows, rule), rule, features, None, rows, size)
+        refitted = _fit_summaries(_MomentsAndSample.of(rows, rule), rule, features, None, rows, size)
         return refitted.estimation, refitted.densities
 
     return law_by_refits(sample, fit.estimation.moments.weight, refit)

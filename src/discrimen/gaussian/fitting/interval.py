@@ -84,10 +84,7 @@ class _Draws:
     def __init__(self, densities: Densities, rule: Rule, weight: Floats, n_draws: int) -> None:
         self._densities, self._n_draws, self._random = densities, n_draws, np.random.default_rng(0)
         self._means = densities.kept_columns(densities.means)
-        own_multiples, pooled_multiple = rule.blend(weight)
-        # For each covariance: its degrees of freedom, and the multiple of the scatter that it is.
-        self._freedom = np.array([weight.sum() - len(weight)]) if rule.shared else weight - 1
-        self._multiples = np.array([pooled_multiple]) if rule.shared else own_multiples
+        self._freedom, self._multiples = rule.freedom(weight), rule.multiples(weight)
         p, shape = len(densities.kept), (n_draws, len(weight))
         if (self._freedom <= (0 if rule.diagonal else p - 1)).any():
             raise InputError(

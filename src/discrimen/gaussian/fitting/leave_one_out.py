@@ -109,7 +109,7 @@ def _refit(rows: Rows, row: int, fit: Fit) -> Floats:
             (fit.selection or fit.estimation).features,
         )
         try:
-            refitted = fit_gaussian(others, rule, features, priors, calibrate=False)
+            refitted = fit_gaussian(others, rule, features, priors, hold_out=False)
         except SingularClassError as error:
             raise SingularClassError(f"Without row {row}: ", *error.args) from None
         cells = Cells(refitted.estimation.features.narrow(rows.numbers[[row]]))

@@ -29,7 +29,7 @@ def rank_columns(moments: Moments, rows: Rows) -> RankedColumns:
     varying = np.setdiff1d(screening.kept, separating)
     if not varying.size:
         return RankedColumns(separating, len(separating))
-    shares, means = moments.frequencies, (moments.mean / moments.unit)[:, varying]
+    shares, means = moments.shares, (moments.mean / moments.unit)[:, varying]
     freedom = max(float(moments.weight.sum()) - len(shares), 1.0)
     deviations = np.sqrt(_moderated(moments.within_squares[varying] / freedom, freedom))
     scores = (means - shares @ means) / deviations * np.sqrt(moments.weight)[:, None]

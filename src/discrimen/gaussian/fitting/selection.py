@@ -123,7 +123,7 @@ def _enough_columns(sample: Sample, moments: Moments, rule: Rule, densities_of: 
     """The fewest top columns whose held-out log loss is as good as any. Each fold ranks for itself."""
     sizes = np.unique(_SIZES.clip(max=len(moments.unit))).tolist()
     weights, losses = np.zeros(len(sample.rows)), np.zeros((len(sizes), len(sample.rows)))
-    log_priors, codes = np.log(moments.frequencies), sample.rows.labels.codes
+    log_priors, codes = np.log(moments.shares), sample.rows.labels.codes
     for others, held in split_sample(sample):
         ranked = rank_columns(Moments.of(others, "diagonal"), others).columns
         weights[held], losses[:, held] = sample.standing_for(moments.weight)[held], np.inf

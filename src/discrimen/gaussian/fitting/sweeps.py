@@ -90,7 +90,7 @@ class _Search:
         deviation = np.sqrt(scatter.diagonal())
         self._scatter = scatter.stretch(1 / deviation)
         means = ((moments.mean - moments.mean[0]) / moments.unit)[:, columns] / deviation
-        self._between = RootScatter((means - moments.frequencies @ means) * np.sqrt(moments.weight)[:, None])
+        self._between = RootScatter((means - moments.shares @ means) * np.sqrt(moments.weight)[:, None])
         self._df1, self._df2 = len(means) - 1.0, float(moments.weight.sum()) - len(means)
         self._wilks = 1.0
         self.within, self._total = _Swept(np.ones(len(columns))), _Swept(1 + self._between.diagonal())

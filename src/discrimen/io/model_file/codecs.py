@@ -66,7 +66,7 @@ def _power(entry: Entry) -> PowerTransform:
 
 
 def _gap_frequencies(entry: Entry) -> GapFrequencies:
-    column = int(entry.number("column", _n_columns(entry) - 1))
+    column = int(entry.number("column", entry.features.n_columns - 1))
     return GapFrequencies(column, entry.array("log_frequencies", 2, entry.n_classes))
 
 
@@ -94,7 +94,7 @@ def _pool(entry: Entry) -> Pool:
         entry.numbers("weights", 2, 1e6),
         entry.array("offsets", entry.n_classes),
         entry.per_class("training_priors"),
-        entry.array("column_shares", _n_columns(entry)),
+        entry.array("column_shares", entry.features.n_columns),
     )
 
 
@@ -118,7 +118,7 @@ def _axes(entry: Entry) -> Axes:
         knots,
         entry.array("heights", *knots.shape),
         categorical,
-        entry.columns("gaps", _n_columns(entry)),
+        entry.columns("gaps", entry.features.n_columns),
     )
 
 
@@ -138,10 +138,6 @@ def _landmarks(entry: Entry) -> Landmarks:
         entry.array("offsets", n_classes),
         entry.per_class("training_priors"),
     )
-
-
-def _n_columns(entry: Entry) -> int:
-    return entry.features.n_numeric + len(entry.features.categorical)
 
 
 CODECS: dict[str, tuple[type, Callable[[Entry], Any]]] = GAUSSIAN_CODECS | {

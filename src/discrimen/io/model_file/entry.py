@@ -12,7 +12,7 @@ from discrimen.data.features import Features
 from discrimen.errors import listing
 from discrimen.io.model_file.archive import ArchiveReader, NewerError, require
 
-Part = TypeVar("Part")
+Decoded = TypeVar("Decoded")
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Entry:
         require(key in self._unread, f"it lacks {key!r}")
         return self._unread.pop(key)
 
-    def finish(self, decoded: Part) -> Part:
+    def finish(self, decoded: Decoded) -> Decoded:
         if self._unread:
             raise NewerError(f"the unknown key {listing(self._unread)}")
         return decoded

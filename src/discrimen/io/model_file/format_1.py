@@ -19,7 +19,8 @@ def migrate(archive: ArchiveReader) -> dict[str, Any]:
         n_numeric, dropped = archive.array(old["means"], None, None).shape[1], old.pop("dropped")
         kept = archive.lend(np.delete(np.arange(n_numeric), np.array(dropped, np.intp)))
         factors = [{"kind": factor.pop("type"), **factor} for factor in old.pop("factors")]
-        profile = {"kind": "profile"} | {key: old.pop(key) for key in ("contraction", "tails", "temperature")}
+        profile = {"kind": "profile"} | {key: old.pop(key) for key in ("contraction", "tails")}
+        profile["sharpness"] = old.pop("temperature")
         return {"kind": "densities", "kept": kept, "factors": factors, "profile": profile, **old}
 
     def gaussians(old: dict[str, Any]) -> dict[str, Any]:

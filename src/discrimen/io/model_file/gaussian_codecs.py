@@ -32,7 +32,7 @@ def _profile(entry: Entry) -> Profile:
     return Profile(
         entry.per_class("contraction"),
         None if entry.is_null("tails") else entry.per_class("tails"),
-        None if entry.is_null("temperature") else entry.number("temperature", 1),
+        None if entry.is_null("sharpness") else entry.number("sharpness", 1),
     )
 
 

@@ -15,6 +15,7 @@ from discrimen.data.arrays import Labels
 from discrimen.data.below_limit import StandIns
 from discrimen.data.declared_gaps import DeclaredGaps
 from discrimen.data.features import Features, Subset
+from discrimen.data.labels import are_bulky
 from discrimen.data.limits import MAX_CLASSES, MAX_FEATURES
 from discrimen.errors import InputError
 from discrimen.gaussian.density.typicality import Typicality
@@ -24,7 +25,6 @@ from discrimen.io.model_file.entry import Context, Entry
 from discrimen.io.model_file.format_1 import migrate
 
 _LABEL_TYPES = {"text": str, "integer": int, "float": float, "boolean": bool}
-_MOST_FIXED_WIDTH = 2**24  # characters
 
 
 def read_classifier(path: str | os.PathLike[str]) -> Classifier:
@@ -80,8 +80,7 @@ def _fits_its_origin(classifier: Classifier) -> bool:
 def _classes(entry: Entry) -> Labels:
     classes = _sorted(entry.values("values", _LABEL_TYPES[entry.take("type")]))
     require(2 <= len(classes) <= MAX_CLASSES, "its number of classes is out of range")
-    is_bulky = len(classes) * max(len(str(label)) for label in classes) > _MOST_FIXED_WIDTH
-    return entry.finish(np.array(classes, object if is_bulky else None))
+    return entry.finish(np.array(classes, object if are_bulky(classes) else None))
 
 
 def _features(entry: Entry) -> Features:

@@ -49,7 +49,7 @@ def write_onnx(
 ) -> None:
     """Write a graph to ``label`` and ``probabilities``, and if asked to ``action`` and ``typicality``."""
     features, classes = classifier.features, portable(classifier.classes)
-    metadata = {"features": [*features.names, *features.categorical], "classes": classes.tolist()}
+    metadata = {"features": list(features.columns), "classes": classes.tolist()}
     number = np.float32 if float32 else np.float64
     if _takes_columns(inputs, features):
         names = metadata["inputs"] = _input_names(metadata["features"])

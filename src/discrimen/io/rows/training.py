@@ -10,9 +10,10 @@ from discrimen.classifier.classifier import Classifier
 from discrimen.data.below_limit import StandIns
 from discrimen.data.coded import MISSING, Coded
 from discrimen.data.features import Features
+from discrimen.data.limits import FEW_CLASSES
 from discrimen.data.rows import Rows, Source, Summary, merge_all
 from discrimen.data.spelling import warn_about_spelling
-from discrimen.data.target import FEW_CLASSES, are_integers, as_integers, check_target, row_counters
+from discrimen.data.target import are_integers, as_integers, check_target, row_counters
 from discrimen.errors import InputError, listing, warn
 from discrimen.io.rows.layout import Layout, Roles
 from discrimen.io.rows.left_out import LeftOut

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from discrimen.data.coded import MISSING, Coded
-from discrimen.data.labels import without_point
+from discrimen.data.labels import are_bulky, without_point
 from discrimen.data.spelling import MISSING_WORDS
 from discrimen.io.tables.arrays import Arrow, to_indices
 from discrimen.io.tables.names import tidy
@@ -70,6 +70,4 @@ def encode(parts: Sequence[Arrow], spelling: Spelling, missing: Sequence[str]) -
     levels = sorted({text for texts, _ in coded for text in texts} - {""})
     code = {"": MISSING} | {level: k for k, level in enumerate(levels)}
     codes = [np.array([code[text] for text in texts], np.intp)[indices] for texts, indices in coded]
-    # Fixed-width text would spend the length of one long note on every level.
-    is_compact = len(levels) * max(map(len, levels), default=0) <= 2**24
-    return Coded(np.array(levels, str if is_compact else object), np.concatenate(codes))
+    return Coded(np.array(levels, object if are_bulky(levels) else str), np.concatenate(codes))

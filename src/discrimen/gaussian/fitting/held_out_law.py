@@ -19,7 +19,7 @@ from discrimen.errors import InputError
 from discrimen.gaussian.covariance.factors import Factor
 from discrimen.gaussian.covariance.rule import Rule
 from discrimen.gaussian.density.densities import Densities, Distances
-from discrimen.gaussian.density.quadratic import squares
+from discrimen.gaussian.density.quadratic import mean_contraction, squares
 from discrimen.gaussian.density.typicality import MemberLaw
 from discrimen.gaussian.fitting.downdate import downdate
 from discrimen.gaussian.fitting.estimate import Estimation
@@ -35,7 +35,7 @@ def law_by_refits(sample: Sample, weight: Floats, refit: Refit) -> MemberLaw | N
         with suppress(InputError):  # A fold may leave too few rows for a fit.
             estimation, densities = refit(others)
             distances = densities.distances(estimation.features.narrow(sample.rows.numbers[held]))
-            contraction = _contraction(estimation.moments.weight)
+            contraction = mean_contraction(estimation.moments.weight)
             squared[held] = (distances.squared * contraction)[
                 np.arange(len(held)), sample.rows.labels.codes[held]
             ]
@@ -91,9 +91,7 @@ class _Downdate:
         rest = np.where(weight[codes] > removed, weight[codes] - removed, np.nan)
         stretch, whole = weight[codes] / rest, self.whole[codes]
         own_multiples, pooled_multiple = rule.blend(weight)
-        multiples = (
-            (1 - rule.fixed_shrinkage) * (1 - rule.reg_param) * (own_multiples[codes] + pooled_multiple)
-        )
+        multiples = rule.unshrunk_share * (own_multiples[codes] + pooled_multiple)
         whitened = self.factor.whiten(errors)
         lengths = squares(whitened)
         distances, remainder = downdate(lengths, lengths, lengths, multiples * whole * removed * stretch)
@@ -105,7 +103,7 @@ class _Downdate:
             solved = self.factor.pull_back(whitened) / remainder[:, None]
             left = np.where(self.diagonal > 0, 1 - lost / self.diagonal, 1).clip(min=EPSILON)
             distances = distances + (lost * solved**2 / left).sum(axis=1)
-        return np.where(remainder > 0, distances, np.nan) * stretch**2 * _contraction(rest)
+        return np.where(remainder > 0, distances, np.nan) * stretch**2 * mean_contraction(rest)
 
 
 def _whole_shares(estimation: Estimation) -> Floats:
@@ -121,15 +119,10 @@ def _whole_shares(estimation: Estimation) -> Floats:
     return shares
 
 
-def _contraction(weight: Floats) -> Floats:
-    """Takes out of a distance the error in a mean of so many rows."""
-    return weight / (weight + 1)
-
-
 def _law(rows: Rows, weight: Floats, contracted: Floats, dimensions: Indices) -> MemberLaw | None:
     judged = np.isfinite(contracted)
     if not judged.any():
         return None
     own = Distances(contracted[judged, None], np.zeros(1), dimensions[judged, None])
     law = MemberLaw.fit(own, rows.labels.codes[judged], rows.frequencies[judged], len(weight))
-    return replace(law, contraction=law.contraction * _contraction(weight))
+    return replace(law, contraction=law.contraction * mean_contraction(weight))
