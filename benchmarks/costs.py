@@ -83,15 +83,15 @@ def scaling_row():
 
 
 def first_call_rows(folder):
-    """The better of two rounds, since a first call cannot be repeated."""
+    """The best of four rounds, since a first call cannot be repeated."""
 
     def seconds(**environment):
         scripts = (FIRST_CALLS.format(kind.__name__) for kind in KINDS.values())
         return np.ravel([in_new_process(script, **environment)[:-1] for script in scripts])
 
     rounds = [
-        [seconds(DISCRIMEN_BACKEND="numpy"), seconds(NUMBA_CACHE_DIR=str(folder / empty)), seconds()]
-        for empty in ("first", "second")
+        [seconds(DISCRIMEN_BACKEND="numpy"), seconds(NUMBA_CACHE_DIR=str(folder / f"empty {i}")), seconds()]
+        for i in range(4)
     ]
     by_numpy, *others = np.min(rounds, axis=0)
     yield "NumPy alone", *(f"{value:.2f} s" for value in by_numpy)

@@ -31,7 +31,7 @@ _LATER_LOAD_SECONDS = 0.03
 _PATIENCE = 2
 # A job that would save less always stays in NumPy, so its result never depends on what ran before.
 _USUALLY_SMALL = 0.01
-_SMALL_SECONDS: dict[Kernel, float] = {"landmarks": 0.001}  # They are most of a small job.
+_SMALL_SECONDS: dict[Kernel, float] = {"landmarks": 0.0002}  # They are most of a small job.
 
 
 class Gate:
