@@ -194,7 +194,7 @@ def test_the_answers_hold_on_other_processors():
     arguments = [*files, "-q", "-p", "no:cacheprovider", "-k", "not (copied or thread or wide or keeps)"]
     run = "import sys, pytest; sys.exit(pytest.main(sys.argv[1:]))"
     reshape = "from discrimen.kernels import target; target.GEOMETRY = target.Geometry{}; "
-    shapes = {(8, 2), (4, 3), (2, 4)} - {GEOMETRY}
+    shapes = {(8, 3), (4, 3), (2, 4)} - {GEOMETRY}
     with ThreadPoolExecutor() as pool:
         runs = [pool.submit(python, reshape.format(shape) + run, *arguments) for shape in shapes]
         runs.append(pool.submit(python, run, *arguments, NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES=""))

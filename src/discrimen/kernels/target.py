@@ -20,8 +20,8 @@ class Geometry(NamedTuple):
     """How many float64 fit one register, and how many registers make a strip.
 
     The product loop holds four strips of sums, one of operands and one factor, so a strip takes at most
-    a fifth of the registers: 32 for AVX-512 and NEON, 16 for AVX2 and SSE. AVX-512 takes fewer than it could,
-    because strips of 32 values leave lanes empty on narrow tables and fill the first-level cache.
+    a fifth of the registers: 32 for AVX-512 and NEON, 16 for AVX2 and SSE. AVX-512 takes three: eight sums
+    barely keep two multipliers busy, and strips of 32 values leave too many lanes empty on narrow tables.
     """
 
     lanes: int
@@ -34,7 +34,7 @@ def find_geometry(cpu_name: str, cpu_features: str) -> Geometry:
     target = binding.Target.from_triple(binding.get_process_triple())
     machine = target.create_target_machine(cpu=cpu_name, features=cpu_features)
     assembly = machine.emit_assembly(binding.parse_assembly(_PROBE))
-    x86 = {"zmm": Geometry(8, 2), "ymm": Geometry(4, 3), "xmm": Geometry(2, 2)}
+    x86 = {"zmm": Geometry(8, 3), "ymm": Geometry(4, 3), "xmm": Geometry(2, 2)}
     return next((geometry for register, geometry in x86.items() if register in assembly), Geometry(2, 4))
 
 
