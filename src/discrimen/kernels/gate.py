@@ -31,7 +31,8 @@ _LATER_LOAD_SECONDS = 0.03
 _PATIENCE = 2
 # A job that would save less always stays in NumPy, so its result never depends on what ran before.
 _USUALLY_SMALL = 0.01
-_SMALL_SECONDS: dict[Kernel, float] = {"landmarks": 0.0002}  # They are most of a small job.
+# These kernels do most of the automatic model's scoring, whose jobs are often small and repeated.
+_SMALL_SECONDS: dict[Kernel, float] = {"landmarks": 0.0002, "shared": 0.0002, "triangular": 0.0002}
 
 
 class Gate:

@@ -28,9 +28,10 @@ def _size(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
 
 
 @lanewise
-def _at_most_one(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
-    one = VECTOR([1.0] * LANES)
-    return builder.select(builder.fcmp_ordered("<", x, one), x, one)
+def _add_if_unlike(
+    builder: ir.IRBuilder, x: ir.Value, y: ir.Value, weight: ir.Value, total: ir.Value
+) -> ir.Value:
+    return builder.select(builder.fcmp_unordered("!=", x, y), builder.fadd(total, weight), total)
 
 
 @inlined
@@ -44,8 +45,8 @@ def _distances(tile: Floats, points: Floats, first: int, n_ordered: int) -> tupl
         b = fma(_size(x - element(points, (first + 1) * n_axes + j)), weight, b)
     for j in range(n_ordered, n_axes):
         x, weight = load(tile, j), load(tile, n_axes + j)
-        a = fma(_at_most_one(_size(x - element(points, first * n_axes + j))), weight, a)
-        b = fma(_at_most_one(_size(x - element(points, (first + 1) * n_axes + j))), weight, b)
+        a = _add_if_unlike(x, element(points, first * n_axes + j), weight, a)
+        b = _add_if_unlike(x, element(points, (first + 1) * n_axes + j), weight, b)
     return a, b
 
 

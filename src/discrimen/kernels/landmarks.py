@@ -19,7 +19,7 @@ _MULTIPLY_ADDS_PER_EXP = 25
 def landmark_plan(points: NDArray[Any], n_ordered: int, coefficients: NDArray[Any]) -> Plan:
     """The scores Σ_l coefficients[l, k]·exp(−Σ_j w_j·|x_j − points[l, j]|), of rows that hold x and then w.
 
-    `points` is (m, d) and `coefficients` (m, K). From axis `n_ordered` on, a difference counts as at most 1.
+    `points` is (m, d) and `coefficients` (m, K). From axis `n_ordered` on, any difference counts as 1.
     """
     (n_landmarks, n_axes), n_classes = points.shape, coefficients.shape[1]
     if len(coefficients) != n_landmarks or not 0 <= n_ordered <= n_axes:
