@@ -94,14 +94,19 @@ class Ranks:
         for k in range(len(logits[0])):
             levels, places = np.unique(np.concatenate([part[k] for part in logits]), return_inverse=True)
             cells = (truth == k) * len(levels) + places
-            each = 1 if worth is None else np.where(truth == k, 1, worth[truth])
-            counts, squares = (
-                np.bincount(cells, weights * each**power, 2 * len(levels)).astype(np.float64).reshape(2, -1)
-                for power in (1, 2)
-            )
-            yield _ranked(
-                levels, counts, squares, (cells, weights * each, clusters) if clusters.any() else None
-            )
+            if worth is None:
+                weighed = weights
+                counts = squares = _by_side(cells, weights, len(levels))
+            else:
+                each = np.where(truth == k, 1, worth[truth])
+                weighed = weights * each
+                counts, squares = (_by_side(cells, w, len(levels)) for w in (weighed, weights * each**2))
+            yield _ranked(levels, counts, squares, (cells, weighed, clusters) if clusters.any() else None)
+
+
+def _by_side(cells: Indices, weights: Floats, n_levels: int) -> Floats:
+    """(2, n_levels) sums over the other rows, and over the class's own."""
+    return np.bincount(cells, weights, 2 * n_levels).astype(np.float64).reshape(2, -1)
 
 
 def _logits(logs: Floats) -> Floats:

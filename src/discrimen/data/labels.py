@@ -70,7 +70,9 @@ def label_text(label: object) -> str:
 
 def find_labels(wanted: Iterable[Any], among: Iterable[Any]) -> Indices:
     """The position in `among` of each wanted label, or ``MISSING``."""
-    exact = {label: i for i, label in enumerate(among)}
+    wanted, exact = list(wanted), {label: i for i, label in enumerate(among)}
+    if all(label in exact for label in wanted):
+        return np.array([exact[label] for label in wanted], dtype=np.intp)
     spelled = {label_text(label): i for label, i in exact.items()}
     spelled = {without_point(text): i for text, i in spelled.items()} | spelled
 
@@ -139,8 +141,10 @@ def column_classes(
 
 def _unless_positions(header: Labels, expected: Labels) -> Labels | None:
     """A frame's default numbers give way to as many other labels, such as 1 and 2."""
+    if not are_positions(header) or len(expected) != len(header):
+        return header
     is_among = find_labels(expected, header) != MISSING
-    if not are_positions(header) or len(expected) != len(header) or is_among.all():
+    if is_among.all():
         return header
     if is_among.any():
         _warn_of_sorted_order(header, f"are not the classes {listing(expected)}")

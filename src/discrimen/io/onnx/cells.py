@@ -68,8 +68,10 @@ def read_matrix(matrix: Tensor, features: Features, allow_gaps: bool = False) ->
 def read_columns(columns: Sequence[Tensor], features: Features) -> GraphCells:
     """From one (n_rows, 1) tensor for each of the model's columns."""
     numeric, texts = columns[: features.n_numeric], columns[features.n_numeric :]
-    numbers = side_by_side([column.as_floats() for column in numeric]) if numeric else None
-    numbers = texts[0].zeros(1) if numbers is None else _with_gaps(numbers, features)
+    if numeric:
+        numbers = _with_gaps(side_by_side([column.as_floats() for column in numeric]), features)
+    else:
+        numbers = texts[0].zeros(1)
     return GraphCells.of(numbers, len(numeric), list(map(_category, texts, features.levels)), True)
 
 
