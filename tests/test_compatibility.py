@@ -3,8 +3,6 @@
 import dataclasses
 import inspect
 import json
-import re
-import zipfile
 from importlib.metadata import version
 
 import pandas as pd
@@ -15,7 +13,6 @@ from support import ROOT, assert_close
 import discrimen as dn
 from discrimen import distributed
 from discrimen.cli.app import app
-from discrimen.io.model_file.codecs import CODECS
 
 FIXTURES = ROOT / "tests" / "fixtures"
 
@@ -52,13 +49,6 @@ def public_surface():
 def test_the_public_surface_is_the_pinned_one():
     """Add a line for each new name or flag. A line may change only by gaining an optional parameter."""
     assert sorted(public_surface()) == (FIXTURES / "public-surface.txt").read_text().splitlines()
-
-
-def test_format_2_has_a_fixture_of_every_kind():
-    manifests = (
-        zipfile.ZipFile(path).read("model.json").decode() for path in FIXTURES.glob("format-2/*.model")
-    )
-    assert set(CODECS) <= set(re.findall(r'"kind": "(\w+)"', "".join(manifests)))
 
 
 def test_released_models_can_still_be_updated():

@@ -7,17 +7,17 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from discrimen.analysis.cross_validation import CrossValidation, cross_validate
-    from discrimen.analysis.evaluate import evaluate
-    from discrimen.analysis.evaluation import Evaluation
-    from discrimen.analysis.importance import importance
+    from discrimen.analysis.classical.statistics import Statistics, statistics
+    from discrimen.analysis.classical.stepwise import Stepwise, stepwise
+    from discrimen.analysis.evaluation.cross_validation import CrossValidation, cross_validate
+    from discrimen.analysis.evaluation.evaluate import evaluate
+    from discrimen.analysis.evaluation.evaluation import Evaluation
+    from discrimen.analysis.inspection.importance import importance
     from discrimen.analysis.plots.canonical import plot_canonical
     from discrimen.analysis.plots.curves import plot_decision_curve, plot_roc
     from discrimen.analysis.plots.performance import plot_confusion, plot_reliability
     from discrimen.analysis.plots.regions import plot_regions
     from discrimen.analysis.report.from_arrays import report
-    from discrimen.analysis.statistics import Statistics, statistics
-    from discrimen.analysis.stepwise import Stepwise, stepwise
     from discrimen.bayes.calibration import Calibrator, calibrate
     from discrimen.bayes.conformal import prediction_sets
     from discrimen.bayes.decision import Decision, decide
@@ -35,17 +35,17 @@ __version__ = "0.2.0"
 
 # Names resolve at first use, so that a small job never pays for importing scikit-learn.
 _HOMES = {
-    "analysis.cross_validation": ("CrossValidation", "cross_validate"),
-    "analysis.evaluate": ("evaluate",),
-    "analysis.evaluation": ("Evaluation",),
-    "analysis.importance": ("importance",),
+    "analysis.evaluation.cross_validation": ("CrossValidation", "cross_validate"),
+    "analysis.evaluation.evaluate": ("evaluate",),
+    "analysis.evaluation.evaluation": ("Evaluation",),
+    "analysis.inspection.importance": ("importance",),
     "analysis.plots.canonical": ("plot_canonical",),
     "analysis.plots.curves": ("plot_decision_curve", "plot_roc"),
     "analysis.plots.performance": ("plot_confusion", "plot_reliability"),
     "analysis.plots.regions": ("plot_regions",),
     "analysis.report.from_arrays": ("report",),
-    "analysis.statistics": ("Statistics", "statistics"),
-    "analysis.stepwise": ("Stepwise", "stepwise"),
+    "analysis.classical.statistics": ("Statistics", "statistics"),
+    "analysis.classical.stepwise": ("Stepwise", "stepwise"),
     "bayes.calibration": ("Calibrator", "calibrate"),
     "bayes.conformal": ("prediction_sets",),
     "bayes.decision": ("Decision", "decide"),

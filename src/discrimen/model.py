@@ -235,7 +235,7 @@ class Predictor:
         typicality : bool, default False
             Adds the output ``typicality``.
         """
-        from discrimen.io.onnx import write_onnx
+        from discrimen.export.onnx import write_onnx
 
         write_onnx(self._classifier, path, loss, inputs, float32=float32, typicality=typicality)
 

@@ -33,10 +33,10 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from discrimen.estimators.auto import AutoDiscriminant
 from discrimen.estimators.lda import LinearDiscriminantAnalysis
 from discrimen.estimators.qda import QuadraticDiscriminantAnalysis
-from discrimen.io.onnx.answers import Answers
-from discrimen.io.onnx.cells import GraphCells, read_columns, read_matrix
-from discrimen.io.onnx.control import as_branches
-from discrimen.io.onnx.graph import OPSETS, Graph, Tensor, side_by_side
+from discrimen.export.onnx.answers import Answers
+from discrimen.export.onnx.cells import GraphCells, read_columns, read_matrix
+from discrimen.export.onnx.control import as_branches
+from discrimen.export.onnx.graph import OPSETS, Graph, Tensor, side_by_side
 
 _LEAST_OPSET = 13
 _OPTIONS = {

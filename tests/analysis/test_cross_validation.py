@@ -10,8 +10,8 @@ from sklearn.preprocessing import StandardScaler
 from support import assert_close, blobs
 
 import discrimen as dn
-from discrimen.data.folds import deal_folds
 from discrimen.data.labels import read_labels
+from discrimen.data.splits import deal_folds
 
 LDA = dn.LinearDiscriminantAnalysis()
 

@@ -10,10 +10,10 @@ from sklearn.calibration import calibration_curve
 from support import REFERENCE_SETS, assert_close, reference
 
 import discrimen as dn
-from discrimen.analysis.evaluate import tally_batch
-from discrimen.analysis.rates import evaluation_of
+from discrimen.analysis.evaluation.evaluate import tally_batch
+from discrimen.analysis.evaluation.rates import evaluation_of
+from discrimen.analysis.evaluation.tally import Tally
 from discrimen.analysis.strict_json import to_json
-from discrimen.analysis.tally import Tally
 from discrimen.data.cells import Cells
 from discrimen.data.labels import read_labels
 

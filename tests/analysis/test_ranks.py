@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 from support import assert_close, reference, reference_folder
 
 import discrimen as dn
-from discrimen.analysis import ranks
+from discrimen.analysis.evaluation import ranks
 
 
 @pytest.mark.parametrize("name", ["default", "pima"])

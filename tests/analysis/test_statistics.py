@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 from support import REFERENCE_SETS, Stream, assert_close, blobs, reference
 
 import discrimen as dn
-from discrimen.analysis.statistics import statistics_of
+from discrimen.analysis.classical.statistics import statistics_of
 from discrimen.data.features import Features
 from discrimen.data.labels import read_labels
 from discrimen.data.rows import Rows

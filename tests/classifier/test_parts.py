@@ -22,8 +22,8 @@ from discrimen.classifier.parts import Scorer, Transform
 from discrimen.classifier.pool import Pool
 from discrimen.classifier.power import PowerTransform
 from discrimen.data.features import Features
+from discrimen.export.onnx.emitters import EMITTERS
 from discrimen.io.model_file.codecs import CODECS
-from discrimen.io.onnx.emitters import EMITTERS
 
 X, Y = blobs(90, 3)
 LEVELS = np.array(["p", "q"], dtype=object)

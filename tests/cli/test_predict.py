@@ -7,7 +7,7 @@ import pytest
 from support import assert_close, blobs
 
 import discrimen as dn
-from discrimen.analysis import prevalence
+from discrimen.analysis.evaluation import prevalence
 
 SPECIES = ["p_Adelie", "p_Chinstrap", "p_Gentoo"]
 

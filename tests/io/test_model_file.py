@@ -70,8 +70,8 @@ def test_a_round_trip_keeps_everything(tmp_path, labels, estimator, n_features):
 
 
 def test_a_newer_format_says_to_upgrade(saved):
-    with pytest.raises(dn.InputError, match=r"format 3.*Upgrade"):
-        dn.load(rewritten(saved[0], lambda members: members["model.json"].update(format=3, scorer=None)))
+    with pytest.raises(dn.InputError, match=r"format 4.*Upgrade"):
+        dn.load(rewritten(saved[0], lambda members: members["model.json"].update(format=4, scorer=None)))
 
 
 @pytest.mark.parametrize("name", ["auto-categories", "auto-transformed", "qda", None])

@@ -11,8 +11,8 @@ from sklearn.base import clone
 from support import assert_close, blobs
 
 import discrimen as dn
+from discrimen.export.onnx import graph
 from discrimen.gaussian.covariance.factors import LowRankFactor
-from discrimen.io.onnx import graph
 
 LDA, QDA, Auto = dn.LinearDiscriminantAnalysis, dn.QuadraticDiscriminantAnalysis, dn.AutoDiscriminant
 LOSS = np.array([[0, 1, 5], [2, 0, 1], [1, 3, 0], [0.3, 0.3, 0.3]])

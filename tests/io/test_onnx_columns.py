@@ -13,8 +13,8 @@ from sklearn.base import clone
 from support import ROOT, assert_close, blobs
 
 import discrimen as dn
+from discrimen.export.onnx import control
 from discrimen.gaussian.density.typicality import NormalLaw
-from discrimen.io.onnx import control
 
 LDA, QDA, Auto = dn.LinearDiscriminantAnalysis, dn.QuadraticDiscriminantAnalysis, dn.AutoDiscriminant
 

@@ -1,1 +1,1 @@
-"""Evaluation, validation, significance tests, plots and the report. Start at `evaluate` or `statistics`."""
+"""Evaluation, validation, significance tests, plots and the report. Start at `evaluation` or `classical`."""

@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 
 from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.data.coded import Coded
-from discrimen.data.folds import N_FOLDS, NEVER, deal_folds
 from discrimen.data.rows import Rows
 from discrimen.data.sample import Sample, SampleSize, keys_of, lowest_keys
+from discrimen.data.splits import N_FOLDS, NEVER, deal_folds
 
 _KEYED_COLUMNS = 64
 

@@ -7,7 +7,7 @@ import numpy as np
 from discrimen.auto.cases import Cases, HeldOutCases
 from discrimen.classifier.landmarks import Metric
 from discrimen.data.arrays import Floats
-from discrimen.data.folds import N_FOLDS
+from discrimen.data.splits import N_FOLDS
 from discrimen.gaussian.density.quadratic import squares
 from discrimen.kernels.threads import row_blocks
 

@@ -37,6 +37,9 @@ class Features:
     below_limit: StandIns | None = None  # None if cells such as <0.01 and ND are refused
     subset: Subset | None = None  # after a selection; an array still has every column of the fit
     declared_gaps: DeclaredGaps | None = None
+    dates: tuple[str, ...] = ()  # the numeric columns that hold seconds since 1970 began, in UTC
+    texts: tuple[str, ...] = ()  # the categorical columns of free text, whose levels the model does not keep
+    unused: tuple[str, ...] = ()  # the columns that no part of the model looks at
     # The user has said that the labels are classes, however few rows each has. Only a fit asks.
     has_declared_classes: bool = field(default=False, compare=False)
 

@@ -38,6 +38,7 @@ class Rows:
     # Row i is row `start + i` of the source. Only the sampling of rows uses it.
     start: int = 0
     groups: Coded | None = None  # rows of one person or batch, which are held out together
+    time: Floats | None = None  # when each row arose; it is then judged only by models of earlier rows
 
     def __post_init__(self) -> None:
         if len(self.numbers) != len(self.labels.codes):
@@ -61,6 +62,7 @@ class Rows:
             tuple(column.take(rows) for column in self.categories),
             self.start,
             self.groups and self.groups.take(rows),
+            None if self.time is None else self.time[rows],
         )
 
     def compact(self) -> "Rows":
@@ -80,6 +82,7 @@ class Rows:
             None if unweighted else np.concatenate([self.frequencies, other.frequencies]),
             tuple(map(concatenate, self.categories, other.categories)),
             groups=self.groups and other.groups and concatenate(self.groups, other.groups),
+            time=None if self.time is None or other.time is None else np.append(self.time, other.time),
         )
 
     def summarise(self, summary_of: Callable[["Rows"], Summary]) -> Summary:

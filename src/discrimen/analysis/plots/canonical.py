@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from discrimen.analysis.canonical import Canonical
-from discrimen.analysis.census import complete_rows
+from discrimen.analysis.classical.canonical import Canonical
+from discrimen.analysis.classical.census import complete_rows
+from discrimen.analysis.classical.statistics import statistics_of
 from discrimen.analysis.display import percent
 from discrimen.analysis.plots.style import (
     COLOURS,
@@ -20,7 +21,6 @@ from discrimen.analysis.plots.style import (
     sample_note,
     write_names,
 )
-from discrimen.analysis.statistics import statistics_of
 from discrimen.data.inputs import read_rows
 from discrimen.data.rows import Rows
 from discrimen.data.sample import Sample

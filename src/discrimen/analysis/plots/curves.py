@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from discrimen.analysis.display import with_interval
-from discrimen.analysis.evaluation import Evaluation
+from discrimen.analysis.evaluation.evaluation import Evaluation
+from discrimen.analysis.evaluation.ranks import THRESHOLDS
 from discrimen.analysis.plots.style import COLOURS, GUIDE, canvas, colour, draw_key, plain
-from discrimen.analysis.ranks import THRESHOLDS
 from discrimen.data.coded import MISSING
 from discrimen.data.labels import find_labels
 from discrimen.errors import InputError, listing

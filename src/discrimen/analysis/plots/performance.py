@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from discrimen.analysis.display import count
-from discrimen.analysis.evaluation import Evaluation
+from discrimen.analysis.evaluation.evaluation import Evaluation
 from discrimen.analysis.plots.style import GUIDE, canvas, colour, plain
 
 if TYPE_CHECKING:

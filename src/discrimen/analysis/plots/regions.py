@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from discrimen.analysis.census import complete_rows
-from discrimen.analysis.importance import classifier_of
+from discrimen.analysis.classical.census import complete_rows
+from discrimen.analysis.inspection.importance import classifier_of
 from discrimen.analysis.plots.style import canvas, colour, draw_points, plain, sample_note, write_names
 from discrimen.bayes.decision import least_risk
 from discrimen.bayes.loss import Loss, align_loss

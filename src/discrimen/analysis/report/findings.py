@@ -5,14 +5,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from discrimen.analysis.canonical import Canonical
-from discrimen.analysis.fisher import Fisher
+from discrimen.analysis.classical.canonical import Canonical
+from discrimen.analysis.classical.fisher import Fisher
+from discrimen.analysis.classical.statistics import Statistics, statistics_of
+from discrimen.analysis.classical.stepwise import Stepwise
 from discrimen.analysis.report.held_out import validation_sample
 from discrimen.analysis.report.reclassification import Reclassification
 from discrimen.analysis.report.study import Study
 from discrimen.analysis.report.validation import Validation
-from discrimen.analysis.statistics import Statistics, statistics_of
-from discrimen.analysis.stepwise import Stepwise
 from discrimen.analysis.strict_json import fields_of
 from discrimen.data.arrays import Floats, Labels
 from discrimen.data.rows import Changed

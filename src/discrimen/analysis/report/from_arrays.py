@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from discrimen.analysis.evaluate import losses_of_rows
+from discrimen.analysis.evaluation.evaluate import losses_of_rows
+from discrimen.analysis.evaluation.tally import take_losses
 from discrimen.analysis.outputs import outputs
 from discrimen.analysis.report.study import Fitter, Study
-from discrimen.analysis.tally import take_losses
 from discrimen.auto.fit import fit_automatic
 from discrimen.bayes.loss import Loss
 from discrimen.classifier.classifier import Classifier

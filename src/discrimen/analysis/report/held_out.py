@@ -7,16 +7,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from discrimen.analysis.importance import loss_rises
+from discrimen.analysis.inspection.importance import loss_rises
 from discrimen.analysis.report.notable import NotableRow, notable_rows
 from discrimen.analysis.report.study import Study
 from discrimen.analysis.shares import ratio
 from discrimen.classifier.classifier import Classifier
 from discrimen.data.arrays import Floats, Indices
 from discrimen.data.features import Features
-from discrimen.data.folds import NEVER, deal_folds, folds_to_validate
 from discrimen.data.rows import Rows, Source
 from discrimen.data.sample import Sample, SampleSize
+from discrimen.data.splits import NEVER, deal_folds, folds_to_validate
 from discrimen.errors import DiscrimenWarning, InputError
 
 _MOST_ROWS = 20_000

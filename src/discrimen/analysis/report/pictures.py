@@ -14,7 +14,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from discrimen.analysis.evaluation import Evaluation
+from discrimen.analysis.evaluation.evaluation import Evaluation
 from discrimen.analysis.plots.canonical import draw_canonical, draw_scores
 from discrimen.analysis.plots.curves import plot_decision_curve, plot_roc
 from discrimen.analysis.plots.performance import plot_confusion, plot_reliability

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from discrimen.analysis.display import TextTable, count, percent
-from discrimen.analysis.evaluation import confusion_table
+from discrimen.analysis.evaluation.evaluation import confusion_table
 from discrimen.analysis.report.study import Study
 from discrimen.data.arrays import Floats, Labels
 from discrimen.data.rows import Rows

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from discrimen.analysis.cost import Cost
 from discrimen.analysis.display import number, percent, span
-from discrimen.analysis.evaluation import Evaluation
+from discrimen.analysis.evaluation.cost import Cost
+from discrimen.analysis.evaluation.evaluation import Evaluation
 from discrimen.analysis.report.findings import Findings
 from discrimen.analysis.report.validation import Validation
 from discrimen.data.arrays import Floats

@@ -6,14 +6,14 @@ from typing import Self
 
 import numpy as np
 
+from discrimen.analysis.classical.statistics import Statistics
 from discrimen.analysis.display import MOST_ROWS, TextTable, cut_short
-from discrimen.analysis.evaluation import Evaluation
-from discrimen.analysis.rates import evaluation_of
+from discrimen.analysis.evaluation.evaluation import Evaluation
+from discrimen.analysis.evaluation.rates import evaluation_of
+from discrimen.analysis.evaluation.tally import Tally, take_losses
 from discrimen.analysis.report.held_out import HeldOut
 from discrimen.analysis.report.notable import NotableRow, shortlists
 from discrimen.analysis.report.study import Study
-from discrimen.analysis.statistics import Statistics
-from discrimen.analysis.tally import Tally, take_losses
 from discrimen.data.arrays import Floats, Labels
 from discrimen.data.sample import Sample
 

@@ -27,10 +27,10 @@ def evaluate(
     json: JsonFile = None,
 ) -> None:
     """Measure a model's errors, calibration and costs on labelled rows that it was not fitted to."""
-    from discrimen.analysis.evaluate import evaluate_at, tally_batch
+    from discrimen.analysis.evaluation.evaluate import evaluate_at, tally_batch
+    from discrimen.analysis.evaluation.tally import Tally
     from discrimen.analysis.outputs import outputs
     from discrimen.analysis.strict_json import to_json
-    from discrimen.analysis.tally import Tally
     from discrimen.cli.flags.lists import parse_priors
     from discrimen.cli.flags.loss import find_amounts, read_loss
     from discrimen.data.cells import Cells

@@ -37,7 +37,7 @@ def predict(
     from dataclasses import replace
     from functools import partial
 
-    from discrimen.analysis.prevalence import estimate_prevalence
+    from discrimen.analysis.evaluation.prevalence import estimate_prevalence
     from discrimen.cli.display.results import open_results
     from discrimen.cli.flags.additions import Additions
     from discrimen.cli.flags.batch_scoring import BatchScoring

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from discrimen.analysis.fisher import Cut, Fisher
+from discrimen.analysis.classical.fisher import Cut, Fisher
 from discrimen.classifier.classifier import Classifier
 from discrimen.cli.display.terminal import Screen, number_column, text_column
 from discrimen.data.arrays import Floats, Labels

@@ -12,9 +12,9 @@ from typing import TypeAlias
 import numpy as np
 
 from discrimen.data.arrays import EPSILON, Floats, Indices, block_rows
-from discrimen.data.folds import split_sample
 from discrimen.data.rows import Rows
 from discrimen.data.sample import Sample
+from discrimen.data.splits import split_sample
 from discrimen.errors import InputError
 from discrimen.gaussian.covariance.factors import Factor
 from discrimen.gaussian.covariance.rule import Rule

@@ -12,9 +12,9 @@ from discrimen.bayes.posterior import log_softmax
 from discrimen.data.arrays import Floats, Indices
 from discrimen.data.cells import Cells
 from discrimen.data.features import Features
-from discrimen.data.folds import split_sample
 from discrimen.data.rows import Changed, Rows, Source
 from discrimen.data.sample import Sample
+from discrimen.data.splits import split_sample
 from discrimen.errors import InputError, Option, counted
 from discrimen.gaussian.covariance.moments import Moments
 from discrimen.gaussian.covariance.rule import Rule

@@ -14,7 +14,7 @@ from discrimen.data.arrays import Floats
 from discrimen.errors import InputError
 
 KIND = "discrimen model"
-FORMAT = 2
+FORMAT = 3
 MAX_BYTES = 16 * 2**30
 
 _MANIFEST = "model.json"

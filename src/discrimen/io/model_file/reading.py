@@ -19,10 +19,10 @@ from discrimen.data.labels import are_bulky
 from discrimen.data.limits import MAX_CLASSES, MAX_FEATURES
 from discrimen.errors import InputError
 from discrimen.gaussian.density.typicality import Typicality
+from discrimen.io.model_file import format_1, format_2
 from discrimen.io.model_file.archive import FORMAT, ArchiveReader, DamageError, NewerError, require
 from discrimen.io.model_file.codecs import CODECS
 from discrimen.io.model_file.entry import Context, Entry
-from discrimen.io.model_file.format_1 import migrate
 
 _LABEL_TYPES = {"text": str, "integer": int, "float": float, "boolean": bool}
 
@@ -50,7 +50,9 @@ def _classifier(archive: ArchiveReader) -> Classifier:
     if version > FORMAT:
         raise NewerError(f"format {version}, and this discrimen reads up to format {FORMAT}")
     decoders = {kind: decode for kind, (_, decode) in CODECS.items()}
-    entry = Entry(migrate(archive) if version == 1 else archive.manifest, Context(archive, decoders))
+    for migrate in (format_1.migrate, format_2.migrate)[version - 1 :]:
+        archive.manifest = migrate(archive)
+    entry = Entry(archive.manifest, Context(archive, decoders))
     classes, features = _classes(Entry(entry.take("classes"), entry.context)), _features(entry)
     entry.context = Context(archive, decoders, len(classes), features)
     priors, notes = entry.priors("priors"), entry.values("notes", str)

@@ -20,10 +20,10 @@ from discrimen.classifier.parts import Scorer, Transform
 from discrimen.classifier.pool import FADING, FLOOR, Pool
 from discrimen.classifier.power import PowerTransform
 from discrimen.data.arrays import Floats
-from discrimen.io.onnx.cells import GraphCells
-from discrimen.io.onnx.graph import Tensor, side_by_side
-from discrimen.io.onnx.landmarks import landmark_scores
-from discrimen.io.onnx.scores import density_scores, log_softmax_nodes, softmax_nodes
+from discrimen.export.onnx.cells import GraphCells
+from discrimen.export.onnx.graph import Tensor, side_by_side
+from discrimen.export.onnx.landmarks import landmark_scores
+from discrimen.export.onnx.scores import density_scores, log_softmax_nodes, softmax_nodes
 
 
 def classifier_scores(classifier: Classifier, cells: GraphCells) -> Tensor:

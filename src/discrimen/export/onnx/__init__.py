@@ -4,6 +4,6 @@ from discrimen.errors import require_extra
 
 require_extra("onnx", "onnx")
 
-from discrimen.io.onnx.writing import write_onnx  # noqa: E402
+from discrimen.export.onnx.writing import write_onnx  # noqa: E402
 
 __all__ = ["write_onnx"]

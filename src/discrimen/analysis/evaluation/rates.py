@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from discrimen.analysis.cost import Cost
-from discrimen.analysis.evaluation import Evaluation
-from discrimen.analysis.reliability import Calibration
+from discrimen.analysis.evaluation.cost import Cost
+from discrimen.analysis.evaluation.evaluation import Evaluation
+from discrimen.analysis.evaluation.reliability import Calibration
+from discrimen.analysis.evaluation.tally import Tally, brier
 from discrimen.analysis.shares import Share, ratio
-from discrimen.analysis.tally import Tally, brier
 from discrimen.bayes.decision import least_risk
 from discrimen.bayes.priors import log_of
 from discrimen.data.arrays import Floats, Labels

@@ -5,13 +5,13 @@ import math
 import numpy as np
 
 from discrimen.data.arrays import Floats
+from discrimen.export.onnx.cells import Category, GraphCells
+from discrimen.export.onnx.control import redo_incomplete, repeat
+from discrimen.export.onnx.distances import complete_distances, dimensions, marginal_distances
+from discrimen.export.onnx.graph import Tensor
+from discrimen.export.onnx.tables import interpolate, step_function
 from discrimen.gaussian.density.rarity import Rarity
 from discrimen.gaussian.density.typicality import EmpiricalLaw, MemberLaw, NormalLaw, Typicality
-from discrimen.io.onnx.cells import Category, GraphCells
-from discrimen.io.onnx.control import redo_incomplete, repeat
-from discrimen.io.onnx.distances import complete_distances, dimensions, marginal_distances
-from discrimen.io.onnx.graph import Tensor
-from discrimen.io.onnx.tables import interpolate, step_function
 
 # With this many degrees of freedom, Hotelling's T² is chi-squared to every digit.
 _KNOWN = 1e24

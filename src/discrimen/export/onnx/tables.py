@@ -3,7 +3,7 @@
 import numpy as np
 
 from discrimen.data.arrays import Floats
-from discrimen.io.onnx.graph import Tensor
+from discrimen.export.onnx.graph import Tensor
 
 
 def step_function(x: Tensor, knots: Floats, *tables: Floats) -> list[Tensor]:

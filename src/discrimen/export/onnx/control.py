@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from onnx import GraphProto, TensorProto, helper
 
-from discrimen.io.onnx.graph import Tensor
+from discrimen.export.onnx.graph import Tensor
 
 _Branch = Callable[[], Sequence[Tensor]]
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from discrimen.classifier.landmarks import KNEE, LEAST_KNOWN_SHARE, Axes, Landmarks
-from discrimen.io.onnx.cells import GraphCells
-from discrimen.io.onnx.control import by_blocks
-from discrimen.io.onnx.graph import Tensor, side_by_side
-from discrimen.io.onnx.tables import interpolate
+from discrimen.export.onnx.cells import GraphCells
+from discrimen.export.onnx.control import by_blocks
+from discrimen.export.onnx.graph import Tensor, side_by_side
+from discrimen.export.onnx.tables import interpolate
 
 
 def landmark_scores(part: Landmarks, cells: GraphCells) -> Tensor:

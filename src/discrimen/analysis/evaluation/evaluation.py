@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from discrimen.analysis.cost import Cost
 from discrimen.analysis.display import (
     MOST_ROWS,
     Result,
@@ -18,8 +17,9 @@ from discrimen.analysis.display import (
     span,
     with_interval,
 )
-from discrimen.analysis.ranks import Roc
-from discrimen.analysis.reliability import Calibration
+from discrimen.analysis.evaluation.cost import Cost
+from discrimen.analysis.evaluation.ranks import Roc
+from discrimen.analysis.evaluation.reliability import Calibration
 from discrimen.analysis.shares import ratio
 from discrimen.data.arrays import Floats, Labels
 from discrimen.errors import listing

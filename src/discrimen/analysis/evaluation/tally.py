@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from discrimen.analysis.ranks import Ranks
+from discrimen.analysis.evaluation.ranks import Ranks
 from discrimen.bayes.decision import least_risk
 from discrimen.bayes.priors import log_of
 from discrimen.data.arrays import Floats, Indices, Labels

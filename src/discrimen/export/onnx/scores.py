@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from discrimen.data.arrays import Floats
+from discrimen.export.onnx.cells import GraphCells
+from discrimen.export.onnx.control import redo_incomplete
+from discrimen.export.onnx.distances import complete_distances, dimensions, marginal_distances
+from discrimen.export.onnx.graph import Tensor, side_by_side
 from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.linear import LinearForm
 from discrimen.gaussian.density.scoring import HUGE_SCORE, SAFE_LEAD, SCORE_ROUNDING
-from discrimen.io.onnx.cells import GraphCells
-from discrimen.io.onnx.control import redo_incomplete
-from discrimen.io.onnx.distances import complete_distances, dimensions, marginal_distances
-from discrimen.io.onnx.graph import Tensor, side_by_side
 
 
 def softmax_nodes(scores: Tensor) -> Tensor:

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from discrimen.analysis.canonical import Canonical
-from discrimen.analysis.census import take_census
+from discrimen.analysis.classical.canonical import Canonical
+from discrimen.analysis.classical.census import take_census
+from discrimen.analysis.classical.plain_fit import box_m_of, check_rows, fit_plainly
+from discrimen.analysis.classical.significance import BoxM, Manova
+from discrimen.analysis.classical.univariate import Univariate
 from discrimen.analysis.display import MOST_ROWS, Result, TextTable, count, cut_short, figure, number
-from discrimen.analysis.plain_fit import box_m_of, check_rows, fit_plainly
 from discrimen.analysis.shares import ratio
-from discrimen.analysis.significance import BoxM, Manova
-from discrimen.analysis.univariate import Univariate
 from discrimen.data.arrays import Floats, Indices, Labels
 from discrimen.data.features import Features
 from discrimen.data.inputs import read_rows

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from discrimen.data.arrays import Floats
+from discrimen.export.onnx.control import by_blocks, either, repeat
+from discrimen.export.onnx.graph import Tensor, side_by_side
 from discrimen.gaussian.covariance.factors import DenseFactor, DiagonalFactor, Factor, LowRankFactor
 from discrimen.gaussian.density.densities import Densities
-from discrimen.io.onnx.control import by_blocks, either, repeat
-from discrimen.io.onnx.graph import Tensor, side_by_side
 
 _TO_THE_END = np.iinfo(np.int64).max
 

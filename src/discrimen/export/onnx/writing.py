@@ -14,11 +14,11 @@ from discrimen.bayes.loss import Loss, align_loss
 from discrimen.classifier.classifier import Classifier
 from discrimen.data.features import Features
 from discrimen.errors import InputError, Option, listing
+from discrimen.export.onnx.answers import Answers, portable
+from discrimen.export.onnx.cells import read_columns, read_matrix
+from discrimen.export.onnx.graph import OPSETS, Graph, Tensor
+from discrimen.export.onnx.typicality import typicality_nodes
 from discrimen.io.atomic import atomic_write
-from discrimen.io.onnx.answers import Answers, portable
-from discrimen.io.onnx.cells import read_columns, read_matrix
-from discrimen.io.onnx.graph import OPSETS, Graph, Tensor
-from discrimen.io.onnx.typicality import typicality_nodes
 
 _IR_VERSION = 8
 # ONNX has one namespace for inputs and outputs, in which the empty name means "absent".

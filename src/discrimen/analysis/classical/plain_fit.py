@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 
+from discrimen.analysis.classical.significance import BoxM
 from discrimen.analysis.display import count
-from discrimen.analysis.significance import BoxM
 from discrimen.data.features import Features
 from discrimen.data.rows import Source
 from discrimen.errors import InputError, listing

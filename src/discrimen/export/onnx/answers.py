@@ -9,10 +9,10 @@ from discrimen.bayes.decision import TIE
 from discrimen.classifier.classifier import Classifier
 from discrimen.data.arrays import Floats, Labels
 from discrimen.data.labels import label_array
-from discrimen.io.onnx.cells import GraphCells
-from discrimen.io.onnx.emitters import classifier_scores
-from discrimen.io.onnx.graph import Tensor
-from discrimen.io.onnx.scores import softmax_nodes
+from discrimen.export.onnx.cells import GraphCells
+from discrimen.export.onnx.emitters import classifier_scores
+from discrimen.export.onnx.graph import Tensor
+from discrimen.export.onnx.scores import softmax_nodes
 
 # For each kind of label, its type in the graph and the value that stands for no answer.
 _BLANKS: dict[str, Any] = {"i": np.int64(-(2**63)), "f": np.float64("nan"), "b": np.False_}

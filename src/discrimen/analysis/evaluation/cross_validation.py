@@ -9,19 +9,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from discrimen.analysis.display import Result, TextTable, rows_text
-from discrimen.analysis.evaluate import losses_of_rows
-from discrimen.analysis.evaluation import Evaluation
-from discrimen.analysis.rates import evaluation_of
-from discrimen.analysis.tally import Tally
+from discrimen.analysis.evaluation.evaluate import losses_of_rows
+from discrimen.analysis.evaluation.evaluation import Evaluation
+from discrimen.analysis.evaluation.rates import evaluation_of
+from discrimen.analysis.evaluation.tally import Tally
 from discrimen.bayes.loss import Loss
 from discrimen.bayes.posterior import softmax
 from discrimen.bayes.probabilities import read_probabilities
 from discrimen.data.arrays import Floats, Indices, Labels
-from discrimen.data.folds import NEVER, deal_folds, folds_to_validate
 from discrimen.data.labelled import Labelled
 from discrimen.data.labels import match_labels, read_labels
 from discrimen.data.rows import read_groups
 from discrimen.data.sample import keys_of
+from discrimen.data.splits import NEVER, deal_folds, folds_to_validate
 from discrimen.data.target import is_categorical
 from discrimen.errors import InputError, listing, warn
 from discrimen.gaussian.fitting.fit import class_priors

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from discrimen.analysis.display import percent
-from discrimen.analysis.evaluation import Evaluation
-from discrimen.analysis.rates import evaluation_of
-from discrimen.analysis.tally import Tally
+from discrimen.analysis.evaluation.evaluation import Evaluation
+from discrimen.analysis.evaluation.rates import evaluation_of
+from discrimen.analysis.evaluation.tally import Tally
 from discrimen.bayes.loss import Loss, align_loss
 from discrimen.bayes.priors import Priors, read_priors
 from discrimen.bayes.probabilities import read_probabilities

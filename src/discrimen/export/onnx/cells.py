@@ -10,8 +10,8 @@ from discrimen.data.arrays import Labels
 from discrimen.data.coded import MISSING
 from discrimen.data.features import Features
 from discrimen.data.labels import find_labels, label_text
-from discrimen.io.onnx.control import redo_incomplete
-from discrimen.io.onnx.graph import ML_DOMAIN, Tensor, side_by_side
+from discrimen.export.onnx.control import redo_incomplete
+from discrimen.export.onnx.graph import ML_DOMAIN, Tensor, side_by_side
 
 
 class Category(NamedTuple):

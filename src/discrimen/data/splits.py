@@ -1,11 +1,12 @@
 """Dealing rows to the folds of a cross-validation: stratified, by whole groups, and the same on every run."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from discrimen.data.arrays import Indices
+from discrimen.data.arrays import Floats, Indices
 from discrimen.data.coded import Coded
 from discrimen.data.rows import Rows
 from discrimen.data.sample import Sample
@@ -16,6 +17,33 @@ N_FOLDS = 5
 
 # More folds keep more of a small table for fitting; a large one can spare a fifth.
 _SMALL_CELLS = 20_000
+
+
+@dataclass(frozen=True)
+class Splits:
+    """Which rows are held out together, and from which rows they may be predicted."""
+
+    folds: Indices  # (n_rows,) the fold in which each row is held out, or `NEVER`
+    units: Indices | None = None  # rows of one number are held out together; None if each stands alone
+    time: Floats | None = None
+
+    @classmethod
+    def of(cls, rows: Rows, keys: NDArray[np.uint64], n_folds: int = N_FOLDS) -> "Splits":
+        folds = deal_folds(rows.labels.codes, rows.groups, keys, n_folds)
+        return cls(folds, rows.groups and rows.groups.codes)
+
+    @property
+    def is_independent(self) -> bool:
+        """Whether any row may be predicted from all the others, as closed forms for leave-one-out do."""
+        return self.units is None and self.time is None
+
+    def __iter__(self) -> Iterator[tuple[Indices, Indices]]:
+        """For each fold, the positions of the rows to fit and of the rows to judge."""
+        for fold in range(self.folds.max() + 1):
+            yield np.flatnonzero(self.folds != fold), np.flatnonzero(self.folds == fold)
+
+    def take(self, rows: Indices) -> "Splits":
+        return Splits(*(None if part is None else part[rows] for part in vars(self).values()))  # type: ignore[arg-type]
 
 
 def folds_to_validate(n_cells: int) -> int:

@@ -1,0 +1,1 @@
+"""The classical tests and tables: MANOVA and its kin. Start at `statistics`."""

@@ -1,0 +1,1 @@
+"""Judging probabilities against labels, for any classifier. Start at `evaluate`."""

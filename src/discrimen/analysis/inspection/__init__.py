@@ -1,0 +1,1 @@
+"""What a fitted model rests on. Start at `importance`."""

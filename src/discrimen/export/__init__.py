@@ -1,0 +1,1 @@
+"""A model in another language, to run without Python. Start at `onnx.writing`."""
