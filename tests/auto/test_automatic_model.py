@@ -15,12 +15,12 @@ from sklearn.utils import shuffle
 from support import Stream, assert_close, blobs, panel
 
 import discrimen as dn
-from discrimen.auto.candidates import Family, JudgedRows, on_offer
 from discrimen.auto.fit import fit_automatic
-from discrimen.auto.incomplete import Imputer
-from discrimen.auto.power import fit_power
-from discrimen.auto.standardised import Standardised
-from discrimen.auto.tempering import temper
+from discrimen.auto.learners.gaussians.candidates import Family, JudgedRows, on_offer
+from discrimen.auto.learners.gaussians.incomplete import Imputer
+from discrimen.auto.learners.gaussians.power import fit_power
+from discrimen.auto.learners.gaussians.standardised import Standardised
+from discrimen.auto.learners.gaussians.tempering import temper
 from discrimen.data.coded import encode
 from discrimen.data.features import Features
 from discrimen.data.rows import Rows

@@ -9,7 +9,7 @@ from support import assert_close, blobs
 
 import discrimen as dn
 from discrimen.auto.cases import Cases, HeldOutCases
-from discrimen.auto.ridge import Ridge
+from discrimen.auto.learners.kernel_ridge.ridge import Ridge
 from discrimen.auto.weighing import weigh
 from discrimen.classifier.landmarks import Metric
 from discrimen.data.coded import encode

@@ -6,9 +6,9 @@ from itertools import compress
 
 import numpy as np
 
-from discrimen.auto.cleaning import Cleaned, identifier_note
-from discrimen.auto.gaussians import GaussianSearch
-from discrimen.auto.ranking import Candidate
+from discrimen.auto.learners.gaussians.ranking import Candidate
+from discrimen.auto.learners.gaussians.search import GaussianSearch
+from discrimen.auto.screening.screen import Cleaned, identifier_note
 from discrimen.auto.survey import Survey
 from discrimen.data.arrays import Indices
 from discrimen.errors import listing

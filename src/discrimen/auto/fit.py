@@ -6,14 +6,14 @@ from functools import partial
 
 import numpy as np
 
-from discrimen.auto.axes import fit_axes
 from discrimen.auto.cases import Cases, HeldOutCases
-from discrimen.auto.cleaning import JUDGED_ROWS, Cleaned
 from discrimen.auto.describe import describe_evidence, describe_gaussians, describe_rows
-from discrimen.auto.directions import with_directions
-from discrimen.auto.evidence import Evidence, gap_evidence, level_evidence
-from discrimen.auto.gaussians import GaussianSearch, held_out_rows, search_gaussians
-from discrimen.auto.landmarks import with_landmarks
+from discrimen.auto.learners.frequencies import Evidence, gap_evidence, level_evidence
+from discrimen.auto.learners.gaussians.directions import with_directions
+from discrimen.auto.learners.gaussians.search import GaussianSearch, held_out_rows, search_gaussians
+from discrimen.auto.learners.kernel_ridge.coordinates import fit_axes
+from discrimen.auto.learners.kernel_ridge.search import with_landmarks
+from discrimen.auto.screening.screen import JUDGED_ROWS, Cleaned
 from discrimen.auto.survey import Survey
 from discrimen.auto.weighing import log_loss, prior_loss, weigh
 from discrimen.bayes.posterior import sigmoid

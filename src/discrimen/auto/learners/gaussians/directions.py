@@ -3,7 +3,7 @@
 import numpy as np
 
 from discrimen.auto.cases import Cases, HeldOutCases
-from discrimen.auto.evidence import Evidence
+from discrimen.auto.learners.frequencies import Evidence
 from discrimen.auto.weighing import log_loss, weigh
 from discrimen.classifier.combinations import Sum
 from discrimen.classifier.directions import Directions

@@ -9,10 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from discrimen.auto.axes import filled, sensitivities, usual_differences, usual_weights
 from discrimen.auto.cases import Cases, HeldOutCases
-from discrimen.auto.evidence import Evidence
-from discrimen.auto.ridge import Ridge, Solution
+from discrimen.auto.learners.frequencies import Evidence
+from discrimen.auto.learners.kernel_ridge.coordinates import (
+    filled,
+    sensitivities,
+    usual_differences,
+    usual_weights,
+)
+from discrimen.auto.learners.kernel_ridge.ridge import Ridge, Solution
 from discrimen.auto.weighing import Weighing, prior_loss, weigh
 from discrimen.bayes.posterior import softmax
 from discrimen.classifier.landmarks import Axes, Landmarks, Metric, link_terms

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from discrimen.auto.candidates import Family, JudgedRows
 from discrimen.auto.cases import HeldOutCases
-from discrimen.auto.evidence import Evidence
-from discrimen.auto.standardised import Standardised
-from discrimen.auto.tempering import temper
+from discrimen.auto.learners.frequencies import Evidence
+from discrimen.auto.learners.gaussians.candidates import Family, JudgedRows
+from discrimen.auto.learners.gaussians.standardised import Standardised
+from discrimen.auto.learners.gaussians.tempering import temper
 from discrimen.bayes.posterior import log_softmax
 from discrimen.classifier.combinations import Average
 from discrimen.classifier.gaussians import Gaussians

@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 
 from discrimen.auto.cases import Cases
-from discrimen.auto.leaks import empty_in_a_class, warn_of_leaks
+from discrimen.auto.screening.leaks import empty_in_a_class, warn_of_leaks
+from discrimen.auto.screening.outliers import Wild, find_limits, warn_of_markers
 from discrimen.auto.survey import Survey
-from discrimen.auto.wild import Wild, find_limits, warn_of_markers
 from discrimen.classifier.limits import Limits
 from discrimen.data.arrays import Floats, Mask
 from discrimen.data.cells import Cells

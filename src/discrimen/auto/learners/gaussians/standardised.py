@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from discrimen.auto.incomplete import gap_blocks
+from discrimen.auto.learners.gaussians.incomplete import gap_blocks
 from discrimen.data.arrays import Floats, Indices
 from discrimen.data.limits import check_memory
 from discrimen.gaussian.covariance.factors import DenseFactor, Factor, LowRankFactor

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from discrimen.auto.medians import median
+from discrimen.auto.learners.gaussians.medians import median
 from discrimen.classifier.power import PowerTransform, yeo_johnson
 from discrimen.data.arrays import Floats, Indices
 

@@ -9,8 +9,8 @@ from functools import cached_property
 
 import numpy as np
 
-from discrimen.auto.incomplete import by_matrix, gap_blocks
-from discrimen.auto.standardised import Standardised
+from discrimen.auto.learners.gaussians.incomplete import by_matrix, gap_blocks
+from discrimen.auto.learners.gaussians.standardised import Standardised
 from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.gaussian.covariance.factors import Factor
 from discrimen.gaussian.fitting.downdate import downdate

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from discrimen.auto.candidates import JudgedRows, on_offer
 from discrimen.auto.cases import Cases, HeldOutCases
-from discrimen.auto.evidence import Evidence
-from discrimen.auto.incomplete import Imputer
-from discrimen.auto.medians import median_deviation
-from discrimen.auto.power import fit_power
-from discrimen.auto.ranking import Ranking
-from discrimen.auto.standardised import Standardised
+from discrimen.auto.learners.frequencies import Evidence
+from discrimen.auto.learners.gaussians.candidates import JudgedRows, on_offer
+from discrimen.auto.learners.gaussians.incomplete import Imputer
+from discrimen.auto.learners.gaussians.medians import median_deviation
+from discrimen.auto.learners.gaussians.power import fit_power
+from discrimen.auto.learners.gaussians.ranking import Ranking
+from discrimen.auto.learners.gaussians.standardised import Standardised
 from discrimen.classifier.combinations import Transformed
 from discrimen.classifier.power import PowerTransform
 from discrimen.data.arrays import Floats, Indices, block_rows

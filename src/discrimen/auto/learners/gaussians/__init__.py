@@ -1,0 +1,1 @@
+"""Regularised discriminant analysis, averaged over the shapes that predict best. Start at `search`."""

@@ -1,0 +1,1 @@
+"""Kernel ridge regression with Nyström landmarks. Start at `search`."""
