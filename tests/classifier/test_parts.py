@@ -133,7 +133,7 @@ def kind(request):
 
 def model_of(scorer):
     features = Features(3, tuple("abc"), ("kind",), (LEVELS,))
-    return dn.Model(replace(QDA, origin=None, scorer=scorer, features=features, priors=PRIORS))
+    return dn.Model(replace(QDA, metadata=None, scorer=scorer, features=features, priors=PRIORS))
 
 
 @pytest.fixture
@@ -143,7 +143,7 @@ def model(kind):
 
 def test_every_kind_has_an_example_a_codec_and_an_emitter():
     kinds = {*Scorer.__subclasses__(), *Transform.__subclasses__()}
-    assert kinds == set(EXAMPLES) == set(EMITTERS) <= {part for part, _ in CODECS.values()}
+    assert kinds == set(EXAMPLES) == set(EMITTERS) <= {part for part, *_ in CODECS.values()}
 
 
 @pytest.mark.parametrize("priors", [PRIORS, TRAINED_UNDER])

@@ -35,7 +35,11 @@ def log_density(row, densities, k, covariance):
     if not seen.size:
         return 0.0
     shape = densities.means[k, seen], covariance[np.ix_(seen, seen)]
-    law = multivariate_normal(*shape) if densities.profile.tails is None else multivariate_t(*shape, df=TAILS)
+    law = (
+        multivariate_normal(*shape)
+        if densities.profile.degrees_of_freedom is None
+        else multivariate_t(*shape, df=TAILS)
+    )
     return law.logpdf(row[seen])
 
 

@@ -32,8 +32,8 @@ def make(shape="dense", shared=True, student=False, p=7, n_classes=4, units=1.0)
             "low rank": LowRankFactor.of_root(root, ridge),
         }[shape]
         factors.append(factor.stretch(np.full(p - 1, units)))
-    tails = 3.0 + np.arange(n_classes) % 2 if student else None
-    profile = Profile(1 / tails if student else np.ones(n_classes), tails)
+    degrees_of_freedom = 3.0 + np.arange(n_classes) % 2 if student else None
+    profile = Profile(1 / degrees_of_freedom if student else np.ones(n_classes), degrees_of_freedom)
     means = rng.normal(size=(n_classes, p)) * units
     return Densities(means, np.delete(np.arange(p), 1), tuple(factors), profile), matrices
 
@@ -44,8 +44,15 @@ def expected_scores(densities, matrices, rows):
     patterns, pattern_of = np.unique(~np.isnan(rows), axis=0, return_inverse=True)
     for i, seen in enumerate(patterns):
         for k, mean in enumerate(means if seen.any() else ()):
-            given, tails = (mean[seen], matrices[k % len(matrices)][seen][:, seen]), densities.profile.tails
-            law = multivariate_normal(*given) if tails is None else multivariate_t(*given, tails[k])
+            given, degrees_of_freedom = (
+                (mean[seen], matrices[k % len(matrices)][seen][:, seen]),
+                densities.profile.degrees_of_freedom,
+            )
+            law = (
+                multivariate_normal(*given)
+                if degrees_of_freedom is None
+                else multivariate_t(*given, degrees_of_freedom[k])
+            )
             scores[pattern_of.ravel() == i, k] = law.logpdf(rows[pattern_of.ravel() == i][:, seen])
     return scores
 
@@ -155,6 +162,6 @@ def test_memory_does_not_grow_with_classes_times_features(share):
 
 def test_a_tempered_normal_profile_is_not_taken_for_a_linear_one():
     plain, rows = make()[0], Cells(gappy_rows(7)[:90])
-    tempered = replace(plain, profile=Profile(np.ones(4), sharpness=0.5))
+    tempered = replace(plain, profile=Profile(np.ones(4), inverse_temperature=0.5))
     expected = softmax(0.5 * score_rows(plain, rows, np.zeros(4), "scores"), axis=1)
     assert_allclose(score_rows(tempered, rows, np.zeros(4), "posterior"), expected, atol=1e-12)

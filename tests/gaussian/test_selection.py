@@ -14,7 +14,7 @@ from discrimen import stepwise
 from discrimen.data.features import Features
 from discrimen.data.labels import read_labels
 from discrimen.data.rows import Rows
-from discrimen.gaussian.covariance.rule import Rule
+from discrimen.gaussian.covariance.options import CovarianceOptions
 from discrimen.gaussian.fitting.fit import fit_gaussian
 from discrimen.gaussian.fitting.ranking import _decorrelated
 
@@ -157,11 +157,12 @@ def test_a_stream_selects_as_memory_does(method):
     rows = Rows(X, read_labels(y))
     chunks = [Rows(X[i : i + 25], read_labels(y[i : i + 25]), start=i) for i in range(0, 90, 25)]
     whole, streamed = (
-        fit_gaussian(s, Rule(select=method), Features(40)) for s in (rows, Stream(lambda: chunks))
+        fit_gaussian(s, CovarianceOptions(select=method), Features(40))
+        for s in (rows, Stream(lambda: chunks))
     )
     assert streamed.selection.columns.tolist() == whole.selection.columns.tolist()
     assert_close(streamed.densities.linear.weights, whole.densities.linear.weights)
-    assert_close(streamed.law.pooled.knots, whole.law.pooled.knots, 1e-7)
+    assert_close(streamed.distribution.pooled.knots, whole.distribution.pooled.knots, 1e-7)
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -102,8 +102,8 @@ def test_rarity_is_saved_and_sees_an_unseen_level(tmp_path):
     X, y = blobs()
     frame = pd.DataFrame(X).add_prefix("x").assign(site=["north", "south"] * 60)
     classifier = dn.AutoDiscriminant().fit(frame, y)._classifier
-    yardstick = replace(classifier.yardstick, rarity=Rarity((np.array([60.0, 60.0]),)))
-    dn.Model(replace(classifier, yardstick=yardstick)).save(tmp_path / "model")
+    typicality_model = replace(classifier.typicality_model, rarity=Rarity((np.array([60.0, 60.0]),)))
+    dn.Model(replace(classifier, typicality_model=typicality_model)).save(tmp_path / "model")
     with pytest.warns(dn.DiscrimenWarning, match="site=moon"):
         assert dn.load(tmp_path / "model").typicality(frame.assign(site="moon"), per_class=True).max() < 0.01
 
@@ -179,7 +179,7 @@ def test_one_pass_gives_what_two_do(estimator, tmp_path):
     estimator.fit(X, y).save(tmp_path / "model")
     model = dn.load(tmp_path / "model")
     X[::7, 1] = np.nan
-    assert model._classifier.scorer.densities_alone is model._classifier.yardstick.densities
+    assert model._classifier.scorer.densities_alone is model._classifier.typicality_model.densities
     posteriors, typicality = model._classifier.posteriors_and_typicality(Cells(X))
     assert_close(posteriors, model.predict_proba(X))
     assert_close(typicality, model.typicality(X))

@@ -14,7 +14,7 @@ from support import ROOT, assert_close, blobs
 
 import discrimen as dn
 from discrimen.export.onnx import control
-from discrimen.gaussian.density.typicality import NormalLaw
+from discrimen.gaussian.density.typicality import HotellingDistribution
 
 LDA, QDA, Auto = dn.LinearDiscriminantAnalysis, dn.QuadraticDiscriminantAnalysis, dn.AutoDiscriminant
 
@@ -100,14 +100,14 @@ def test_gaps_beside_nearly_collinear_columns(serve, kind):
     X = X[:, :1] + np.c_[np.zeros(300), X[:, 1:] * np.logspace(-5, -1, 7)] + 1e3
     assert np.linalg.cond(np.cov(X.T)) > 1e10
     model = kind().fit(X, y).model_
-    assert len(model._classifier.yardstick.densities.kept) == 8
+    assert len(model._classifier.typicality_model.densities.kept) == 8
     assert_agrees(serve(model), model, with_gaps(X), 1e-7)
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("tests/fixtures/format-1/*.model")), ids=lambda p: p.stem)
 def test_models_of_format_1(serve, path):
     model, rng = dn.load(path), np.random.default_rng(0)
-    features, means = model._classifier.features, model._classifier.yardstick.densities.means
+    features, means = model._classifier.features, model._classifier.typicality_model.densities.means
     numbers = rng.dirichlet(np.ones(len(means)), 20) @ means + 0.1 * rng.normal(size=(20, means.shape[1]))
     rows = pd.DataFrame(numbers, columns=features.names)
     for name, levels in zip(features.categorical, features.levels, strict=True):
@@ -119,7 +119,7 @@ def test_gaps_in_wide_models(serve):
     X, y = blobs(24, 300, spread=0.1)
     for kind in LDA, QDA:
         model = kind(shrinkage=0.3).fit(X[:15], y[:15]).model_
-        assert "LowRankFactor" in repr(type(model._classifier.yardstick.densities.factors[0]))
+        assert "LowRankFactor" in repr(type(model._classifier.typicality_model.densities.factors[0]))
         session = serve(model)
         assert_agrees(session, model, with_gaps(X))
         assert_agrees(session, model, np.where(np.eye(*X.shape) + np.eye(*X.shape, 9), np.nan, X))
@@ -186,13 +186,16 @@ def test_float32_is_only_the_input(serve):
 @pytest.mark.parametrize("spare", [0.5, 30, 1e4, 1e12, None])
 def test_the_normal_law_far_into_its_tail(serve, n_features, spare):
     model = dn.Model.from_parameters(np.zeros((2, 1)), [[1]])._classifier
-    densities = LDA(diagonal=True).fit(*blobs(9, n_features, 2))._classifier.yardstick.densities
+    densities = LDA(diagonal=True).fit(*blobs(9, n_features, 2))._classifier.typicality_model.densities
     densities = replace(densities, means=0 * densities.means)
     freedom = None if spare is None else n_features - 1 + spare
-    law = NormalLaw(np.ones(2), freedom and np.full(2, freedom))
-    yardstick, features = replace(model.yardstick, densities=densities, law=law), model.features
+    distribution = HotellingDistribution(np.ones(2), freedom and np.full(2, freedom))
+    typicality_model, features = (
+        replace(model.typicality_model, densities=densities, distribution=distribution),
+        model.features,
+    )
     scorer, features = replace(model.scorer, densities=densities), replace(features, n_numeric=n_features)
-    model = dn.Model(replace(model, yardstick=yardstick, scorer=scorer, features=features))
+    model = dn.Model(replace(model, typicality_model=typicality_model, scorer=scorer, features=features))
     squared = n_features * np.r_[0, np.logspace(-9, 3, 40), np.linspace(0.5, 4, 200)]
     rows = np.sqrt(squared[:, None] / n_features) / densities.factors[0].whitener
     if spare is None:

@@ -26,7 +26,7 @@ from discrimen.data.features import Features
 from discrimen.data.rows import Source
 from discrimen.gaussian.density.densities import Distances
 from discrimen.gaussian.density.rarity import Rarity
-from discrimen.gaussian.density.typicality import EmpiricalLaw, MemberLaw, Typicality
+from discrimen.gaussian.density.typicality import EmpiricalDistribution, OwnClassDistribution, TypicalityModel
 from discrimen.gaussian.fitting.fit import check_classes, class_priors
 
 # With this many rows a class, the doubt of the rule of succession is halved, and soon after it is negligible.
@@ -108,16 +108,16 @@ def _hedged(evidence: Evidence, cases: Cases, held: HeldOutCases) -> Scorer:
     return Hedged(evidence.scorer, doubt, cases.priors) if doubt > _NEGLIGIBLE_DOUBT else evidence.scorer
 
 
-def _typicality(gaussians: GaussianSearch, cases: Cases, cleaned: Cleaned) -> Typicality:
+def _typicality(gaussians: GaussianSearch, cases: Cases, cleaned: Cleaned) -> TypicalityModel:
     ranking = gaussians.reference_ranking
     held, squared = ranking.held, ranking.ranked[0].distances.T
     distances = Distances(squared, np.zeros(1), ranking.dimensions[:, None])
     own = distances._replace(squared=np.take_along_axis(squared, held.codes[:, None], axis=1))
     n_cases = (cases.rows.frequencies / cases.removed)[held.positions]
     level_totals = tuple(counts.sum(axis=0) for counts in cleaned.level_counts)
-    return Typicality(
+    return TypicalityModel(
         gaussians.reference,
-        EmpiricalLaw.fit(distances, held.standing, float(n_cases.sum())),
-        MemberLaw.fit(own, held.codes, n_cases, len(cases.priors)),
+        EmpiricalDistribution.fit(distances, held.standing, float(n_cases.sum())),
+        OwnClassDistribution.fit(own, held.codes, n_cases, len(cases.priors)),
         Rarity(level_totals) if level_totals else None,
     )

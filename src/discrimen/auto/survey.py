@@ -32,11 +32,11 @@ class Survey:
         numbers = rows.numbers
         check_size(len(rows.labels.levels), numbers.shape[1])
         if rows.weights is not None and not rows.weights.all():
-            check_cells(numbers, range(len(rows)), allow_gaps=True)
+            check_cells(numbers, range(len(rows)), allow_missing=True)
             numbers = numbers[rows.weights > 0]
         lowest, highest, n_incomplete = _extremes(numbers)
         if np.isinf(lowest).any() or np.isinf(highest).any():
-            check_cells(rows.numbers, range(len(rows)), allow_gaps=True)
+            check_cells(rows.numbers, range(len(rows)), allow_missing=True)
         n_sampled = min(
             _MOST_SAMPLED_CELLS // max(1, numbers.shape[1] + len(categorical)), _MOST_SAMPLED_ROWS
         )

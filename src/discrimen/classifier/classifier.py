@@ -8,15 +8,15 @@ from numpy.typing import DTypeLike
 
 from discrimen.bayes.posterior import log_softmax
 from discrimen.bayes.priors import Priors, log_of, read_priors
+from discrimen.classifier.fit_metadata import FitMetadata
 from discrimen.classifier.gaussians import Gaussians
-from discrimen.classifier.origin import Origin
 from discrimen.classifier.parts import Scorer
 from discrimen.data.arrays import Floats, Labels
 from discrimen.data.cells import Cells
 from discrimen.data.features import Features
 from discrimen.errors import InputError, Option
 from discrimen.gaussian.density.scoring import Output, posteriors_and_distances
-from discrimen.gaussian.density.typicality import Typicality
+from discrimen.gaussian.density.typicality import TypicalityModel
 from discrimen.gaussian.fitting.canonical import CanonicalAxes
 from discrimen.gaussian.fitting.fit import Fit
 from discrimen.gaussian.fitting.interval import posterior_quantiles
@@ -28,25 +28,27 @@ class Classifier:
     priors: Floats
     features: Features
     scorer: Scorer
-    yardstick: Typicality
+    typicality_model: TypicalityModel
     counts: Floats | None  # the training rows in each class; None for a model built from parameters
     notes: tuple[str, ...]  # what was fitted and what was left out, in plain words
-    origin: Origin | None = None  # of LDA and QDA fitted to rows
+    metadata: FitMetadata | None = None  # of LDA and QDA fitted to rows
 
     @classmethod
     def of_fit(cls, fit: Fit) -> "Classifier":
         moments, features = fit.estimation.moments, fit.estimation.features
-        parts = Gaussians(fit.scoring), Typicality(fit.densities, fit.law)
-        return cls(moments.classes, fit.priors, features, *parts, moments.weight, fit.notes, Origin.of(fit))
+        parts = Gaussians(fit.scoring), TypicalityModel(fit.densities, fit.distribution)
+        return cls(
+            moments.classes, fit.priors, features, *parts, moments.weight, fit.notes, FitMetadata.of(fit)
+        )
 
     def with_priors(self, priors: Priors) -> "Classifier":
-        origin = self.origin and replace(self.origin, has_given_priors=True)
-        return replace(self, priors=read_priors(priors, len(self.classes), self.classes), origin=origin)
+        metadata = self.metadata and replace(self.metadata, has_given_priors=True)
+        return replace(self, priors=read_priors(priors, len(self.classes), self.classes), metadata=metadata)
 
-    def origin_for(self, task: str) -> Origin:
+    def metadata_for(self, task: str) -> FitMetadata:
         """Refuse a model that does not know how it was estimated. `task` follows "cannot"."""
-        if self.origin is not None:
-            return self.origin
+        if self.metadata is not None:
+            return self.metadata
         if self.scorer.densities_alone is None:
             raise InputError(f"The automatic model cannot {task}: only LDA and QDA can. Fit one of those.")
         cause = "it was built from parameters, not rows" if self.counts is None else "its file is of format 1"
@@ -72,27 +74,31 @@ class Classifier:
 
     def squared_distances(self, cells: Cells) -> Floats:
         """(n_rows, n_classes), over the numeric cells that each row has."""
-        return cells.by_blocks(lambda block: self.yardstick.distances(block).squared, len(self.classes))
+        return cells.by_blocks(
+            lambda block: self.typicality_model.distances(block).squared, len(self.classes)
+        )
 
     def typicality(self, cells: Cells, per_class: bool = False) -> Floats:
         """(n_rows,), or (n_rows, n_classes) if `per_class`."""
 
         def of_block(block: Cells) -> Floats:
             codes = self.features.codes(block)
-            return self.yardstick.chances(self.yardstick.distances(block), codes, per_class)
+            return self.typicality_model.chances(self.typicality_model.distances(block), codes, per_class)
 
         return cells.by_blocks(of_block, len(self.classes))
 
     def posteriors_and_typicality(self, cells: Cells) -> tuple[Floats, Floats]:
         """From one computation of the distances, where both rest on the same densities."""
-        if self.scorer.densities_alone is not self.yardstick.densities:
+        if self.scorer.densities_alone is not self.typicality_model.densities:
             return self.score(cells, "posterior"), self.typicality(cells)
-        posteriors, distances = posteriors_and_distances(self.yardstick.densities, cells, self.log_priors)
-        return posteriors, self.yardstick.chances(distances, self.features.codes(cells))
+        posteriors, distances = posteriors_and_distances(
+            self.typicality_model.densities, cells, self.log_priors
+        )
+        return posteriors, self.typicality_model.chances(distances, self.features.codes(cells))
 
     def canonical_scores(self, cells: Cells) -> Floats:
         """(n_rows, n_axes). A gap counts as its expected value, given the row's other cells."""
-        return self.axes.project_with_gaps(cells, self.yardstick.densities)
+        return self.axes.project_incomplete(cells, self.typicality_model.densities)
 
     @cached_property
     def axes(self) -> CanonicalAxes:
@@ -102,16 +108,16 @@ class Classifier:
             raise InputError("Canonical scores need one covariance for all classes. Fit with ", lda, ".")
         shares = np.ones(len(self.classes)) if self.counts is None else self.counts
         return CanonicalAxes.of(
-            self.yardstick.densities, self.origin.priors if self.origin else shares / shares.sum()
+            self.typicality_model.densities, self.metadata.priors if self.metadata else shares / shares.sum()
         )
 
     def posterior_interval(self, cells: Cells, level: float) -> tuple[Floats, Floats]:
         """The low and the high ends, each (n_rows, n_classes). They always hold the posterior itself."""
-        rule = self.origin_for("give intervals").rule
+        options = self.metadata_for("give intervals").options
         assert self.counts is not None
         posteriors = self.score(cells, "posterior")
         rows = cells.numbers.astype(np.float64, copy=False)
         low, high = posterior_quantiles(
-            self.yardstick.densities, rule, self.counts, self.log_priors, rows, level
+            self.typicality_model.densities, options, self.counts, self.log_priors, rows, level
         )
         return np.minimum(low, posteriors), np.maximum(high, posteriors)

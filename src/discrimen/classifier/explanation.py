@@ -63,7 +63,7 @@ def explain(classifier: Classifier, cells: Cells, first: Any, second: Any) -> Ex
             f"Cannot compare {first!r} with {second!r}. Pick two of {listing(classifier.classes)}."
         )
     rows = cells.numbers.astype(np.float64)
-    check_cells(rows, range(len(rows)), cells.allow_gaps)
+    check_cells(rows, range(len(rows)), cells.allow_missing)
     split: tuple[Floats, Floats]
     if (densities := classifier.scorer.densities_alone) is None:
         split = np.zeros(len(rows)), _shapley_values(classifier, cells, a, b)

@@ -27,7 +27,7 @@ class Gaussians(Scorer):
         return score_rows(self.densities, cells, log_priors, output, dtype)
 
     def describe(self, features: Features) -> Iterator[str]:
-        shape = "Normal" if self.densities.profile.tails is None else "Student-t"
+        shape = "Normal" if self.densities.profile.degrees_of_freedom is None else "Student-t"
         yield f"{shape} classes with {'one covariance' if self.densities.shared else 'a covariance each'}"
 
     @property

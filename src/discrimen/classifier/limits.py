@@ -24,7 +24,7 @@ class Limits(Transform):
         outside = (numbers < self.low) | (numbers > self.high)
         if not outside.any():
             return cells
-        check_cells(numbers, range(len(numbers)), allow_gaps=True)
+        check_cells(numbers, range(len(numbers)), allow_missing=True)
         numbers = np.where(outside, np.nan, numbers)
         for column, marker in zip(self.marked_columns, self.markers, strict=True):
             outside[:, column] &= cells.numbers[:, column] != marker

@@ -19,7 +19,7 @@ from discrimen.gaussian.covariance.factors import Factor
 from discrimen.gaussian.covariance.scatter import DenseScatter
 from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.quadratic import Profile
-from discrimen.gaussian.density.typicality import NormalLaw, Typicality
+from discrimen.gaussian.density.typicality import HotellingDistribution, TypicalityModel
 from discrimen.gaussian.fitting.estimate import SingularClassError
 from discrimen.gaussian.fitting.screening import column_noise, stands_clear
 
@@ -53,7 +53,7 @@ def from_parameters(
     ones = np.ones(n_classes)
     densities = Densities(centres[order], np.arange(p), tuple(factors), Profile(ones))
     note = f"{'LDA' if densities.shared else 'QDA'} from given means and covariances."
-    parts = Gaussians(densities), Typicality(densities, NormalLaw(ones))
+    parts = Gaussians(densities), TypicalityModel(densities, HotellingDistribution(ones))
     return Classifier(labels[order], shares[order], Features(p), *parts, None, (note,))
 
 

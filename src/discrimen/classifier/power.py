@@ -18,7 +18,7 @@ class PowerTransform(Transform):
     exponent: Floats
 
     def __call__(self, cells: Cells) -> Cells:
-        check_cells(cells.numbers, range(len(cells.numbers)), allow_gaps=True)
+        check_cells(cells.numbers, range(len(cells.numbers)), allow_missing=True)
         return cells._replace(numbers=self.bend(cells.numbers))
 
     def describe(self, features: Features) -> str:

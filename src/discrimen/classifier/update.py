@@ -10,14 +10,14 @@ import numpy as np
 
 from discrimen.bayes.priors import Priors
 from discrimen.classifier.classifier import Classifier
-from discrimen.classifier.origin import Origin
+from discrimen.classifier.fit_metadata import FitMetadata
 from discrimen.data.arrays import Labels
 from discrimen.data.coded import MISSING, Coded, encode
 from discrimen.data.labels import find_labels, label_text
 from discrimen.data.rows import Changed, Rows, Source, Summary
 from discrimen.errors import InputError, Option, listing
 from discrimen.gaussian.covariance.moments import Moments
-from discrimen.gaussian.covariance.rule import Rule
+from discrimen.gaussian.covariance.options import CovarianceOptions
 from discrimen.gaussian.fitting.fit import fit_moments
 
 
@@ -25,13 +25,13 @@ def update(
     classifier: Classifier, source: Source, priors: Priors | None, *, declared: bool = False
 ) -> Classifier:
     """`source` has the model's columns. `declared` labels are classes by the user's word."""
-    origin, rule = updatable(classifier)
+    metadata, options = updatable(classifier)
     assert classifier.counts is not None
-    earlier = origin.moments(classifier.classes, classifier.counts, classifier.yardstick.densities)
+    earlier = metadata.moments(classifier.classes, classifier.counts, classifier.typicality_model.densities)
     everything = _AfterEarlier(earlier, Changed(source, partial(_spelled_as, classifier.classes)))
-    moments = everything.summarise(partial(Moments.of, form=rule.form))
+    moments = everything.summarise(partial(Moments.of, form=options.form))
     new = np.setdiff1d(moments.classes, classifier.classes)
-    if priors is None and origin.has_given_priors:
+    if priors is None and metadata.has_given_priors:
         if new.size:
             raise InputError(
                 f"The model's priors were given, and it has none for the new class {listing(new)}. Give ",
@@ -40,22 +40,22 @@ def update(
             )
         priors = classifier.priors
     features = replace(classifier.features, has_declared_classes=declared or not new.size)
-    fit = fit_moments(moments, rule, features, priors, everything)
+    fit = fit_moments(moments, options, features, priors, everything)
     fit.warn()
     return Classifier.of_fit(fit)
 
 
-def updatable(classifier: Classifier) -> tuple[Origin, Rule]:
+def updatable(classifier: Classifier) -> tuple[FitMetadata, CovarianceOptions]:
     """Refuse a model whose fit cannot be carried on."""
-    origin = classifier.origin_for("take more rows")
-    if origin.rule is None:
+    metadata = classifier.metadata_for("take more rows")
+    if metadata.options is None:
         needs_rows = Option("covariance_estimator")
-    elif origin.rule.select:
-        needs_rows = Option("select", origin.rule.select)
-    elif origin.rule.needs_rows:
+    elif metadata.options.select:
+        needs_rows = Option("select", metadata.options.select)
+    elif metadata.options.needs_rows:
         needs_rows = Option("shrinkage", "auto")
     else:
-        return origin, origin.rule
+        return metadata, metadata.options
     raise InputError(
         "This model cannot take more rows: it was fitted with ",
         needs_rows,

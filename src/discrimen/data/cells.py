@@ -17,7 +17,7 @@ class Cells(NamedTuple):
     categories: tuple[Coded, ...] = ()
     # The rows of the whole job, where these are one block of it. That size chooses NumPy or the kernels.
     job_rows: int = 0
-    allow_gaps: bool = True  # scikit-learn's LDA and QDA refuse them, so ours must
+    allow_missing: bool = True  # scikit-learn's LDA and QDA refuse them, so ours must
     # (n_rows, n_numeric + n_categorical) the empty cells that are no evidence, as a gap may be
     unknown: Mask | None = None
 
@@ -27,7 +27,7 @@ class Cells(NamedTuple):
             max(self.job_rows, len(self.numbers)),
             None if self.unknown is None else self.unknown[rows],
         )
-        return Cells(self.numbers[rows], categories, job_rows, self.allow_gaps, unknown)
+        return Cells(self.numbers[rows], categories, job_rows, self.allow_missing, unknown)
 
     def without(self, hidden: Mask) -> "Cells":
         """With some cells unknown. `hidden` broadcasts to rows × columns, the numeric columns first."""
@@ -69,8 +69,8 @@ class Cells(NamedTuple):
         return codes if self.unknown is None else np.where(self.unknown[:, column], MISSING, codes)
 
 
-def check_cells(rows: Floats, numbering: Any, allow_gaps: bool) -> None:
-    bad = np.isinf(rows) if allow_gaps else ~np.isfinite(rows)
+def check_cells(rows: Floats, numbering: Any, allow_missing: bool) -> None:
+    bad = np.isinf(rows) if allow_missing else ~np.isfinite(rows)
     if bad.any():
         row, column = np.argwhere(bad)[0]
         raise refuse_cell(int(numbering[row]), int(column), rows[row, column])

@@ -34,7 +34,7 @@ def read_table(X: Any) -> tuple[Cells, Features]:
         if cells.numbers.ndim != 2:
             raise InputError(f"X has shape {cells.numbers.shape}. Give a 2d array of rows × features.")
         features = Features(cells.numbers.shape[1])
-    check_cells(cells.numbers, range(len(cells.numbers)), allow_gaps=True)
+    check_cells(cells.numbers, range(len(cells.numbers)), allow_missing=True)
     return cells, features
 
 

@@ -13,7 +13,7 @@ from discrimen.data.features import Features
 from discrimen.data.frames import has_names
 from discrimen.data.rows import Rows, Source, read_weights
 from discrimen.estimators.base import Discriminant
-from discrimen.gaussian.covariance.rule import check_option, is_flag
+from discrimen.gaussian.covariance.options import check_option, is_flag
 
 
 class AutoDiscriminant(Discriminant):

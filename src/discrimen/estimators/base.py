@@ -149,8 +149,8 @@ class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[m
         features = self._classifier.features
         # After a selection, a data frame need not have the other columns.
         if is_records(X) or (features.subset and features.matches_by_name(X)):
-            return features.read(X)._replace(allow_gaps=self._allow_gaps)
-        return Cells(features.narrow(self._numbers(X, reset=False)), allow_gaps=self._allow_gaps)
+            return features.read(X)._replace(allow_missing=self._allow_gaps)
+        return Cells(features.narrow(self._numbers(X, reset=False)), allow_missing=self._allow_gaps)
 
     def _numbers(self, X: Any, *, reset: bool) -> Floats:
         """Finiteness is checked later, in the pass that does the work."""

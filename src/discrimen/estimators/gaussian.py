@@ -20,7 +20,7 @@ from discrimen.data.rows import Source
 from discrimen.errors import InputError
 from discrimen.estimators.base import Discriminant
 from discrimen.gaussian.covariance.moments import Moments
-from discrimen.gaussian.covariance.rule import Rule, check_option, is_flag
+from discrimen.gaussian.covariance.options import CovarianceOptions, check_option, is_flag
 from discrimen.gaussian.fitting.fit import Fit, fit_gaussian, fit_moments
 from discrimen.gaussian.fitting.leave_one_out import leave_one_out
 
@@ -43,13 +43,13 @@ class _Pending:
     """Moments whose model is built at first use, since early chunks may be too few to give one."""
 
     moments: Moments
-    rule: Rule
+    options: CovarianceOptions
     features: Features
     priors: Priors | None
 
     @cached_property
     def fitted(self) -> _Fitted:
-        return _Fitted.of(fit_moments(self.moments, self.rule, self.features, self.priors))
+        return _Fitted.of(fit_moments(self.moments, self.options, self.features, self.priors))
 
 
 class _NeedsAllRowsError(InputError, AttributeError):
@@ -92,13 +92,13 @@ class GaussianDiscriminant(Discriminant):
     def _own_options(self) -> dict[str, Any]:
         raise NotImplementedError
 
-    def _rule(self) -> Rule:
+    def _options(self) -> CovarianceOptions:
         check_option("solver", self.solver, lambda name: name in self._solvers, f"one of {self._solvers}")
         check_option("tol", self.tol, lambda tol: isinstance(tol, Real) and float(tol) >= 0, "0 or more")
         check_option("store_covariance", self.store_covariance, is_flag, "True or False")
         custom = self.covariance_estimator
         check_option("covariance_estimator", custom, lambda e: e is None or hasattr(e, "fit"), "an estimator")
-        return Rule(
+        return CovarianceOptions(
             shrinkage=self.shrinkage,
             ddof=self.ddof,
             diagonal=self.diagonal,
@@ -123,7 +123,7 @@ class GaussianDiscriminant(Discriminant):
         self._state = _Fitted(self._fit, classifier)
 
     def _fit_source(self, source: Source, features: Features) -> None:
-        self._state = _Fitted.of(fit_gaussian(source, self._rule(), features, self.priors))
+        self._state = _Fitted.of(fit_gaussian(source, self._options(), features, self.priors))
         self.classes_ = self._state.classifier.classes.copy()
 
     @_OnlyFromMoments
@@ -149,11 +149,11 @@ class GaussianDiscriminant(Discriminant):
         if getattr(X, "shape", (1,))[:1] == (0,) and self.__sklearn_is_fitted__():
             return self
         with self._all_or_nothing():
-            rule, started = self._rule(), self.__sklearn_is_fitted__()
+            options, started = self._options(), self.__sklearn_is_fitted__()
             if self.priors is not None:
                 prior_values(self.priors)
             rows, features = self._read_training(X, y, sample_weight, reset=not started)
-            moments = Moments.of(rows, rule.form, roots=len(rows) * features.n_numeric**2 < _CHEAP_ROOTS)
+            moments = Moments.of(rows, options.form, roots=len(rows) * features.n_numeric**2 < _CHEAP_ROOTS)
             if started:
                 earlier = (self._state if isinstance(self._state, _Pending) else self._fit.estimation).moments
                 if earlier.form != moments.form or earlier.unit.shape != moments.unit.shape:
@@ -162,7 +162,7 @@ class GaussianDiscriminant(Discriminant):
                     )
                 moments = earlier.merge(moments)
             self._state, self.classes_ = (
-                _Pending(moments, rule, features, self.priors),
+                _Pending(moments, options, features, self.priors),
                 moments.classes.copy(),
             )
         return self

@@ -16,7 +16,7 @@ from discrimen.data.features import Features
 from discrimen.data.rows import Source
 from discrimen.errors import InputError, rows_from
 from discrimen.estimators.gaussian import GaussianDiscriminant
-from discrimen.gaussian.covariance.rule import check_option, is_count
+from discrimen.gaussian.covariance.options import check_option, is_count
 from discrimen.kernels.threads import row_blocks
 
 # Sparse rows are made dense about this many cells at a time.

@@ -47,7 +47,7 @@ class ModelEstimator(AutoDiscriminant):
         earlier = self.model._classifier
         if earlier.scorer.densities_alone is None:
             self._state = fit_automatic(source, features, self.priors, earlier.scorer.holds_rows)
-        elif earlier.origin is None or earlier.origin.rule is None:
+        elif earlier.metadata is None or earlier.metadata.options is None:
             raise InputError(
                 "This model does not record how it was fitted, so it cannot be fitted again. To use it as it "
                 "is, wrap it in sklearn.frozen.FrozenEstimator."
@@ -55,15 +55,15 @@ class ModelEstimator(AutoDiscriminant):
         elif features.categorical:
             raise InputError(f"LDA and QDA take only numbers. Leave out {listing(features.categorical)}.")
         else:
-            fit = fit_gaussian(source, earlier.origin.rule, features, self.priors)
+            fit = fit_gaussian(source, earlier.metadata.options, features, self.priors)
             fit.warn()
             self._state = Classifier.of_fit(fit)
         self.classes_ = self._state.classes.copy()
 
 
 def _has_given_priors(classifier: Classifier) -> bool:
-    if classifier.origin is not None:
-        return classifier.origin.has_given_priors
+    if classifier.metadata is not None:
+        return classifier.metadata.has_given_priors
     return classifier.counts is None or not np.allclose(
         classifier.priors, classifier.counts / classifier.counts.sum()
     )

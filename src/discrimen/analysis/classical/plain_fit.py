@@ -10,7 +10,7 @@ from discrimen.data.features import Features
 from discrimen.data.rows import Source
 from discrimen.errors import InputError, listing
 from discrimen.gaussian.covariance.moments import Moments
-from discrimen.gaussian.covariance.rule import Rule
+from discrimen.gaussian.covariance.options import CovarianceOptions
 from discrimen.gaussian.covariance.scatter import RootScatter
 from discrimen.gaussian.fitting.estimate import Estimation, SingularClassError
 from discrimen.gaussian.fitting.fit import Fit, fit_moments
@@ -32,7 +32,7 @@ def fit_plainly(moments: Moments, features: Features, source: Source, n_varying:
             f"{n_varying:,} features and {n_classes:,} classes need {n_varying + n_classes:,} complete rows, "
             f"and there are {count(n_rows)}. With fewer, any classes would look perfectly separate."
         )
-    fit = fit_moments(moments, Rule(ddof=1), features, None, source)
+    fit = fit_moments(moments, CovarianceOptions(ddof=1), features, None, source)
     if fit.screening.floor.any():
         raise InputError(
             f"Column {features.list(np.flatnonzero(fit.screening.floor))}, alone or combined, has no spread "
@@ -51,7 +51,7 @@ def box_m_of(pooled: Fit, source: Source) -> BoxM:
     # Roots only where the pooled covariance needed their extra digits.
     roots = isinstance(moments.within, RootScatter)
     per_class = source.summarise(partial(Moments.of, form="per_class", roots=roots)).in_units(moments.unit)
-    estimation = Estimation(per_class, Rule(pooling=0, ddof=1), pooled.estimation.features)
+    estimation = Estimation(per_class, CovarianceOptions(pooling=0, ddof=1), pooled.estimation.features)
     try:
         own = estimation.with_screening(pooled.screening)
     except SingularClassError as error:

@@ -14,7 +14,7 @@ from discrimen.data.features import Features
 from discrimen.data.inputs import read_rows
 from discrimen.errors import InputError, counted, listing, warn
 from discrimen.gaussian.covariance.moments import Moments
-from discrimen.gaussian.covariance.rule import check_option
+from discrimen.gaussian.covariance.options import check_option
 from discrimen.gaussian.fitting.fit import class_priors
 from discrimen.gaussian.fitting.selection import untestable
 from discrimen.gaussian.fitting.sweeps import Steps, Thresholds, sweep_stepwise

@@ -64,7 +64,7 @@ def plot_regions(
     if len(pair) != 2 or len(set(columns)) != 2:
         raise InputError(f"Pass features= with two different names or positions among {listing(names)}.")
     rows = Rows(classifier.features.read(X).numbers, read_labels(y))
-    check_cells(rows.numbers, range(len(rows)), allow_gaps=True)
+    check_cells(rows.numbers, range(len(rows)), allow_missing=True)
     classes = classifier.classes
     aligned = None if loss is None else align_loss(loss, len(classes), classes, square_means_classes=True)
     return draw_regions(canvas(ax), classifier, rows, columns, aligned)

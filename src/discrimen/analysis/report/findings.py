@@ -42,7 +42,9 @@ class Findings:
         # A loss table that does not fit is an error, not a reason to skip validation.
         loss = study.losses_at(sample.positions)
         statistics = _statistics(study)
-        reclassification = None if study.rule is None else Reclassification.of(study, study.rule, sample)
+        reclassification = (
+            None if study.options is None else Reclassification.of(study, study.options, sample)
+        )
         found = study, sample, loss, statistics, _steps(study), Fisher.of(study.classifier), reclassification
         try:
             return cls(*found, Validation.of(study, sample, statistics, loss), None)
@@ -89,9 +91,9 @@ class Findings:
 
 def _steps(study: Study) -> Stepwise | None:
     """A classifier keeps only the outcome of its selection, so this makes the selection again."""
-    if study.rule is None or study.rule.select != "stepwise":
+    if study.options is None or study.options.select != "stepwise":
         return None
-    selection = fit_gaussian(study.source, study.rule, study.features, hold_out=False).selection
+    selection = fit_gaussian(study.source, study.options, study.features, hold_out=False).selection
     steps = selection.steps if selection else None
     return None if steps is None else Stepwise.of(steps, study.features)
 

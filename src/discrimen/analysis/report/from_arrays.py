@@ -22,7 +22,7 @@ from discrimen.data.rows import Rows, Source, read_groups, read_weights
 from discrimen.data.spelling import warn_about_spelling
 from discrimen.data.target import is_categorical
 from discrimen.errors import AUTOMATIC, InputError, listing, require_extra, warn
-from discrimen.gaussian.covariance.rule import Rule
+from discrimen.gaussian.covariance.options import CovarianceOptions
 from discrimen.io.rows.layout import Layout
 
 
@@ -67,13 +67,13 @@ def report(
     require_extra("plot", "matplotlib", "jinja2")
     from discrimen.analysis.report.page import write_report
 
-    fit, rule = _fitter(estimator)
+    fit, options = _fitter(estimator)
     cells, features = read_table(X)
     n_rows, target = len(cells.numbers), str(getattr(y, "name", None) or "the class")
     features = replace(features, numeric=features.names, has_declared_classes=is_categorical(y))
     if not features.n_columns:
         raise InputError("X has no columns. Give a table of rows × features.")
-    if rule is not None and features.categorical:
+    if options is not None and features.categorical:
         raise InputError(
             f"LDA and QDA take only numbers, not the text or categories in {listing(features.categorical)}. "
             "Leave those columns out, or use ",
@@ -84,7 +84,7 @@ def report(
         raise InputError(f"ids has shape {np.shape(ids)}. Give a name for each of {n_rows:,} rows.")
     weights, members = read_weights(sample_weight, n_rows), read_groups(groups, n_rows)
     everyone = Rows(cells.numbers, read_labels_with_gaps(y), weights, cells.categories, groups=members)
-    layout = Layout(target, features, None, None, complete_only=rule is not None)
+    layout = Layout(target, features, None, None, complete_only=options is not None)
     (rows, left_out), kept = layout.usable(everyone), np.flatnonzero(layout.is_usable(everyone))
     if left_out.lost_classes:
         warn(*left_out.lost_classes)
@@ -101,12 +101,12 @@ def report(
         classifier = fit(rows, features)
         warn_about_spelling(classifier.classes, classifier.features)
         classifier = replace(classifier, notes=classifier.notes + left_out.notes)
-        study = Study("a table", target, rows, features, fit, rule, classifier, names_at, losses_at, str)
+        study = Study("a table", target, rows, features, fit, options, classifier, names_at, losses_at, str)
         assert page is not None
         write_report(study, page, figures)
 
 
-def _fitter(estimator: Any) -> tuple[Fitter, Rule | None]:
+def _fitter(estimator: Any) -> tuple[Fitter, CovarianceOptions | None]:
     if estimator is None:
         return fit_automatic, None
     if not hasattr(estimator, "_fit_source") or isinstance(estimator, type):
@@ -121,4 +121,4 @@ def _fitter(estimator: Any) -> tuple[Fitter, Rule | None]:
         classifier: Classifier = scratch._classifier
         return classifier
 
-    return fit, estimator._rule() if hasattr(estimator, "_rule") else None
+    return fit, estimator._options() if hasattr(estimator, "_rule") else None

@@ -14,7 +14,7 @@ from discrimen.data.arrays import Floats, Labels
 from discrimen.data.rows import Rows
 from discrimen.data.sample import Sample
 from discrimen.errors import DiscrimenWarning, InputError
-from discrimen.gaussian.covariance.rule import Rule
+from discrimen.gaussian.covariance.options import CovarianceOptions
 from discrimen.gaussian.fitting.fit import fit_gaussian
 from discrimen.gaussian.fitting.leave_one_out import leave_one_out
 
@@ -33,12 +33,12 @@ class Reclassification:
     _whole_counts: Floats | None  # of each class, if the sample has only some of the rows
 
     @classmethod
-    def of(cls, study: Study, rule: Rule, sample: Sample) -> Self:
+    def of(cls, study: Study, options: CovarianceOptions, sample: Sample) -> Self:
         model, rows = study.classifier, sample.rows.take(np.argsort(sample.positions))
         whole_counts = model.counts if len(rows) < sample.n_source_rows else None
         resubstitution = _confusion(rows, model.score(study.cells(rows, model), "relative"))
         try:
-            held_out, why_not = _confusion(rows, _leave_one_out(study, rule, rows)), None
+            held_out, why_not = _confusion(rows, _leave_one_out(study, options, rows)), None
         except InputError as reason:
             held_out, why_not = None, study.spell(reason)
         return cls(model.classes, resubstitution, held_out, why_not, whole_counts)
@@ -63,21 +63,21 @@ class Reclassification:
         return confusion_table(title, self.classes, counts, f"{how} ")
 
 
-def _leave_one_out(study: Study, rule: Rule, rows: Rows) -> Floats:
+def _leave_one_out(study: Study, options: CovarianceOptions, rows: Rows) -> Floats:
     if rows.groups is not None:
         raise InputError("The rest of a row's group would stay in the fit, so it would flatter too.")
     if rows.weights is not None:
         raise InputError("It takes no weights.")
-    if rule.select == "sparse":
+    if options.select == "sparse":
         raise InputError(
             "It would repeat the search for each row. The cross-validation answers the same question."
         )
-    refits = rule.shrinkage or rule.diagonal or rule.rank or rule.needs_rows or rule.select
+    refits = options.shrinkage or options.diagonal or options.rank or options.needs_rows or options.select
     if refits and len(rows) * rows.numbers.size * min(rows.numbers.shape) > _MOST_WORK:
         raise InputError("It would take a fit for each row, and the table is too large for that.")
     with warnings.catch_warnings(action="ignore", category=DiscrimenWarning):
         return leave_one_out(
-            rows, fit_gaussian(rows, rule, study.features, study.classifier.priors, hold_out=False)
+            rows, fit_gaussian(rows, options, study.features, study.classifier.priors, hold_out=False)
         )
 
 

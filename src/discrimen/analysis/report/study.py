@@ -10,7 +10,7 @@ from discrimen.data.cells import Cells
 from discrimen.data.features import Features
 from discrimen.data.rows import Rows, Source
 from discrimen.errors import Message
-from discrimen.gaussian.covariance.rule import Rule
+from discrimen.gaussian.covariance.options import CovarianceOptions
 
 Fitter: TypeAlias = Callable[[Source, Features], Classifier]
 
@@ -22,7 +22,7 @@ class Study:
     source: Source  # It must deliver its chunks in order.
     features: Features
     fit: Fitter
-    rule: Rule | None  # behind `fit`, for LDA and QDA
+    options: CovarianceOptions | None  # behind `fit`, for LDA and QDA
     classifier: Classifier  # what `fit` made of the whole source
     # From positions in the source to what a reader calls those rows, and to the actions and their losses.
     names_at: Callable[[Indices], list[str]]
@@ -31,7 +31,7 @@ class Study:
 
     @property
     def selects(self) -> bool:
-        return self.rule is not None and self.rule.select is not None
+        return self.options is not None and self.options.select is not None
 
     def cells(self, rows: Rows, classifier: Classifier) -> Cells:
         """The columns of the source's rows that a classifier reads."""

@@ -36,7 +36,7 @@ def fit(
     if Path(output).is_dir() or not Path(output).parent.is_dir():  # Now, not after a long fit.
         raise InputError(f"Cannot write the model to {output!r}. Name a file in a folder that exists.")
     with reading.open(train) as table, ExitStack() as stack:
-        training = Training(table, columns.roles(table), complete_only=fitter.rule is not None)
+        training = Training(table, columns.roles(table), complete_only=fitter.options is not None)
         if scheduler is not None:
             from discrimen.distributed import cluster_source
 

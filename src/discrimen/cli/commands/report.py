@@ -43,7 +43,7 @@ def report(
     ):
         roles, named_by = columns.roles(table), None if identifier is None else table.find(identifier)
         roles = roles._replace(ignored=[*roles.ignored, *filter(None, [named_by])])
-        training = Training(table, roles, complete_only=fitter.rule is not None, in_order=True)
+        training = Training(table, roles, complete_only=fitter.options is not None, in_order=True)
         classifier = training.fit(fitter)
         losses = None if loss is None else read_loss(loss, reading, classifier.classes)
         rows = TableRows(
@@ -55,7 +55,7 @@ def report(
             source=training.source,
             features=training.features,
             fit=fitter,
-            rule=fitter.rule,
+            options=fitter.options,
             classifier=classifier,
             names_at=rows.names_at,
             losses_at=rows.losses_at,

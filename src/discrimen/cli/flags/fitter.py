@@ -11,7 +11,7 @@ from discrimen.cli.flags.method import Kind, Method
 from discrimen.data.features import Features
 from discrimen.data.rows import Source
 from discrimen.errors import InputError, Option
-from discrimen.gaussian.covariance.rule import Rule
+from discrimen.gaussian.covariance.options import CovarianceOptions
 from discrimen.gaussian.fitting.fit import fit_gaussian
 
 _ONLY_FOR = {
@@ -25,7 +25,7 @@ _ONLY_FOR = {
 
 @dataclass(frozen=True)
 class ChosenModel:
-    rule: Rule | None  # None for the automatic model
+    options: CovarianceOptions | None  # None for the automatic model
     priors: Priors | None
     flexible: bool = True
 
@@ -44,14 +44,14 @@ class ChosenModel:
         with suppress(KeyError, ValueError):  # The rule judges anything but a number.
             given["shrinkage"] = float(given["shrinkage"])
         given.setdefault("pooling", float(kind == Kind.LDA))
-        rule = None if kind == Kind.AUTO else Rule(**given)
-        return cls(rule, None if priors is None else parse_priors(priors), method.flexible is not False)
+        options = None if kind == Kind.AUTO else CovarianceOptions(**given)
+        return cls(options, None if priors is None else parse_priors(priors), method.flexible is not False)
 
     def __call__(self, source: Source, features: Features) -> Classifier:
-        if self.rule is None:
+        if self.options is None:
             from discrimen.auto.fit import fit_automatic
 
             return fit_automatic(source, features, self.priors, flexible=self.flexible)
-        fit = fit_gaussian(source, self.rule, features, self.priors)
+        fit = fit_gaussian(source, self.options, features, self.priors)
         fit.warn()
         return Classifier.of_fit(fit)

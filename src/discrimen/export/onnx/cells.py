@@ -59,10 +59,10 @@ def _lack_infinity(rows: Tensor) -> Tensor:
     return rows.is_number().choose(rows, 0.0).all_finite().as_floats()
 
 
-def read_matrix(matrix: Tensor, features: Features, allow_gaps: bool = False) -> GraphCells:
+def read_matrix(matrix: Tensor, features: Features, allow_missing: bool = False) -> GraphCells:
     """From an array that has every column of the fit."""
     numbers = matrix if features.subset is None else matrix.columns(features.positions)
-    return GraphCells.of(_with_gaps(numbers.as_floats(), features), features.n_numeric, (), allow_gaps)
+    return GraphCells.of(_with_gaps(numbers.as_floats(), features), features.n_numeric, (), allow_missing)
 
 
 def read_columns(columns: Sequence[Tensor], features: Features) -> GraphCells:

@@ -48,8 +48,10 @@ def _marginal_scores(densities: Densities, rows: Tensor) -> Tensor:
     n_seen = dimensions(densities, rows).as_integers().without_axis(1)
     own_offsets, own_slopes = (n_seen.pick_from(np.broadcast_to(t, shape)) for t in (offsets, slopes))
     squared, log_determinants = marginal_distances(densities, rows)
-    sharpness = 1.0 if profile.sharpness is None else profile.sharpness
-    return _log_densities(squared, own_offsets - log_determinants * (sharpness / 2), own_slopes, rates)
+    inverse_temperature = 1.0 if profile.inverse_temperature is None else profile.inverse_temperature
+    return _log_densities(
+        squared, own_offsets - log_determinants * (inverse_temperature / 2), own_slopes, rates
+    )
 
 
 def _log_densities(squared: Tensor, offsets: Any, slopes: Any, rates: Floats | None) -> Tensor:

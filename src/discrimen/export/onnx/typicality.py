@@ -11,7 +11,12 @@ from discrimen.export.onnx.distances import complete_distances, dimensions, marg
 from discrimen.export.onnx.graph import Tensor
 from discrimen.export.onnx.tables import interpolate, step_function
 from discrimen.gaussian.density.rarity import Rarity
-from discrimen.gaussian.density.typicality import EmpiricalLaw, MemberLaw, NormalLaw, Typicality
+from discrimen.gaussian.density.typicality import (
+    EmpiricalDistribution,
+    HotellingDistribution,
+    OwnClassDistribution,
+    TypicalityModel,
+)
 
 # With this many degrees of freedom, Hotelling's T² is chi-squared to every digit.
 _KNOWN = 1e24
@@ -19,32 +24,32 @@ _KNOWN = 1e24
 _NEAREST, _FARTHEST = 1e-200, 1e200
 
 
-def typicality_nodes(yardstick: Typicality, cells: GraphCells) -> Tensor:
+def typicality_nodes(typicality_model: TypicalityModel, cells: GraphCells) -> Tensor:
     """(n_rows,)."""
-    densities, law, rows = yardstick.densities, yardstick.law, cells.numbers
+    densities, distribution, rows = typicality_model.densities, typicality_model.distribution, cells.numbers
     squared = complete_distances(densities, rows)
     if cells.may_be_empty and densities.kept.size:
         squared = redo_incomplete(squared, rows, lambda some: marginal_distances(densities, some).squared)
     squared = (squared < _FARTHEST).choose(squared, _FARTHEST).apply("Max", _NEAREST)
     n_seen = dimensions(densities, rows)
-    if isinstance(law, NormalLaw):
-        chances = _normal(law, squared, n_seen, len(densities.kept))
-    elif isinstance(law, MemberLaw):
-        chances = _empirical(law.pooled, squared * law.contraction, n_seen)
+    if isinstance(distribution, HotellingDistribution):
+        chances = _normal(distribution, squared, n_seen, len(densities.kept))
+    elif isinstance(distribution, OwnClassDistribution):
+        chances = _empirical(distribution.pooled, squared * distribution.contraction, n_seen)
     else:
-        chances = _empirical(law, squared, n_seen)
-    if yardstick.rarity is not None:
-        chances = _with_rarity(yardstick.rarity, chances, cells.categories)
+        chances = _empirical(distribution, squared, n_seen)
+    if typicality_model.rarity is not None:
+        chances = _with_rarity(typicality_model.rarity, chances, cells.categories)
     return cells.are_readable().choose(chances, np.nan).without_axis(1)
 
 
-def _empirical(law: EmpiricalLaw, squared: Tensor, n_seen: Tensor) -> Tensor:
+def _empirical(distribution: EmpiricalDistribution, squared: Tensor, n_seen: Tensor) -> Tensor:
     roots = (squared.min() / n_seen.apply("Max", 1.0)).apply("Pow", 1 / 3)
-    statistic = (roots - law.level) * n_seen.apply("Sqrt")
-    logs = interpolate(statistic, law.knots[None], law.log_chances[None])
-    beyond = (statistic - law.knots[-1]).apply("Max", 0.0)
-    counts: Tensor = (statistic >= law.knots[0]) & (n_seen > 0.0)
-    return counts.choose((logs - beyond * law.rate).exp(), 1.0)
+    statistic = (roots - distribution.level) * n_seen.apply("Sqrt")
+    logs = interpolate(statistic, distribution.knots[None], distribution.log_chances[None])
+    beyond = (statistic - distribution.knots[-1]).apply("Max", 0.0)
+    counts: Tensor = (statistic >= distribution.knots[0]) & (n_seen > 0.0)
+    return counts.choose((logs - beyond * distribution.rate).exp(), 1.0)
 
 
 def _with_rarity(rarity: Rarity, chances: Tensor, categories: tuple[Category, ...]) -> Tensor:
@@ -54,11 +59,14 @@ def _with_rarity(rarity: Rarity, chances: Tensor, categories: tuple[Category, ..
     return chances + (1.0 - chances) * as_rare
 
 
-def _normal(law: NormalLaw, squared: Tensor, n_seen: Tensor, n_kept: int) -> Tensor:
+def _normal(distribution: HotellingDistribution, squared: Tensor, n_seen: Tensor, n_kept: int) -> Tensor:
     """The tail of Hotelling's T² is the incomplete beta function I(1 / (1 + ratio); a, b)."""
     from scipy.special import betaln
 
-    statistic, freedom = squared * law.contraction, np.array([_KNOWN]) if law.freedom is None else law.freedom
+    statistic, freedom = (
+        squared * distribution.contraction,
+        np.array([_KNOWN]) if distribution.freedom is None else distribution.freedom,
+    )
     if not np.ptp(freedom):
         statistic, freedom = statistic.min(), freedom[:1]
     sizes = np.maximum(np.arange(n_kept + 1), 1)[:, None]

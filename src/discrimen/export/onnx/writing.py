@@ -73,7 +73,7 @@ def write_onnx(
         gives[_Port("action", actions.dtype)] = answers.action(actions, losses)
         metadata["actions"] = actions.tolist()
     if typicality:
-        gives[_Port("typicality", np.float64)] = typicality_nodes(classifier.yardstick, cells)
+        gives[_Port("typicality", np.float64)] = typicality_nodes(classifier.typicality_model, cells)
     model = _model(graph, takes, gives, metadata)
     with atomic_write(path) as file:
         file.write(model.SerializeToString())

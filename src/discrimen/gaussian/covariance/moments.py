@@ -36,7 +36,7 @@ class Moments:
     # One per class, or a single one in the pooled form. They are of X / unit, so they never overflow.
     scatters: tuple[Scatter, ...]
     unit: Floats  # (n_features,) powers of two
-    precision: Floats  # (n_features,) the relative rounding of the input
+    rounding: Floats  # (n_features,) the relative rounding of the input
 
     @classmethod
     def of(cls, rows: Rows, form: Form, *, roots: bool = False) -> "Moments":
@@ -104,8 +104,8 @@ class Moments:
                 groups[k].append(scatter)
             for k in np.flatnonzero(shared):
                 groups[k].append(RootScatter(between[k : k + 1]))
-        precision = np.minimum(self.precision, other.precision)
-        return Moments(self.form, classes, weight, mean, tuple(map(total, groups)), unit, precision)
+        rounding = np.minimum(self.rounding, other.rounding)
+        return Moments(self.form, classes, weight, mean, tuple(map(total, groups)), unit, rounding)
 
     def _magnitude(self) -> Floats:
         """The size of the values in each column, in the moments' units."""
@@ -158,7 +158,7 @@ def _accumulate(rows: Rows, form: Form, roots: bool, unit: Floats | None) -> Mom
 
 def _chunk_moments(rows: Rows, form: Form, roots: bool, compiled: bool, unit: Floats | None) -> Moments:
     numbers = rows.numbers
-    precision = _precision(numbers, look=roots)
+    rounding = _rounding(numbers, look=roots)
     if unit is None:
         unit = np.ones(numbers.shape[1])
     else:
@@ -168,10 +168,10 @@ def _chunk_moments(rows: Rows, form: Form, roots: bool, compiled: bool, unit: Fl
     if form != "pooled":
         scatters = [scatter for scatter, kept in zip(scatters, present, strict=True) if kept]
     classes = rows.labels.levels[present]
-    return Moments(form, classes, weight[present], mean[present] * unit, tuple(scatters), unit, precision)
+    return Moments(form, classes, weight[present], mean[present] * unit, tuple(scatters), unit, rounding)
 
 
-def _precision(numbers: Floats, look: bool) -> Floats:
+def _rounding(numbers: Floats, look: bool) -> Floats:
     """By the type, or on a `look` also by the values: frames and files widen their float32 columns."""
     by_type = max(float(np.finfo(numbers.dtype).eps), EPSILON) if numbers.dtype.kind == "f" else EPSILON
     single = np.zeros(numbers.shape[1], dtype=bool)

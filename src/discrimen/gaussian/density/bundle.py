@@ -40,7 +40,7 @@ class Bundle:
     def log_densities(self, cells: Cells) -> Floats | None:
         """(n_members, n_classes, n_rows). None if a row lies so far out that it needs `score_rows`."""
         rows = cells.numbers
-        check_cells(rows, range(len(rows)), cells.allow_gaps)
+        check_cells(rows, range(len(rows)), cells.allow_missing)
         result = np.empty((len(self.members), len(self.members[0].means), len(rows)))
         with np.errstate(all="ignore"):
             found = [densities.distances(rows, cells.job_rows) for densities in self.measured]

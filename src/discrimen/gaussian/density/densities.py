@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from discrimen.data.arrays import Floats, Indices, Mask, block_rows, widen
-from discrimen.data.gaps import Gaps
+from discrimen.data.missing_patterns import MissingPatterns
 from discrimen.gaussian.covariance.factors import DenseFactor, DiagonalFactor, Factor, LowRankFactor
 from discrimen.gaussian.density.compiled import Plans
 from discrimen.gaussian.density.linear import LinearForm
@@ -52,12 +52,17 @@ class Densities:
 
     @cached_property
     def is_linear(self) -> bool:
-        contraction, tails, sharpness = (
+        contraction, degrees_of_freedom, inverse_temperature = (
             self.profile.contraction,
-            self.profile.tails,
-            self.profile.sharpness,
+            self.profile.degrees_of_freedom,
+            self.profile.inverse_temperature,
         )
-        return self.shared and tails is None and sharpness in (None, 1) and bool((contraction == 1).all())
+        return (
+            self.shared
+            and degrees_of_freedom is None
+            and inverse_temperature in (None, 1)
+            and bool((contraction == 1).all())
+        )
 
     @cached_property
     def centre(self) -> Floats:
@@ -133,15 +138,15 @@ class Densities:
         Each part is its positions, its marginal densities and its observed columns. The rest have no
         marginal, and come whole.
         """
-        gaps = Gaps(np.isnan(rows))
-        order, starts, sizes = gaps.patterns
-        counts = gaps.missing[order[starts]].sum(axis=1).astype(float)
+        patterns = MissingPatterns(np.isnan(rows))
+        order, starts, sizes = patterns.patterns
+        counts = patterns.missing[order[starts]].sum(axis=1).astype(float)
         per_row = len(self.factors) * np.minimum(counts, self._depth) ** 3 + _CALLS_PER_ROW
         per_row += self._factor_cells / 4 + len(self.means) * counts * (counts + _CALLS_PER_MEAN)
         common = (counts == 0) | (sizes * per_row >= self.marginal_cost)
         for start, size in zip(starts[common], sizes[common], strict=True):
             members = order[start : start + size]
-            observed = ~gaps.missing[members[0]]
+            observed = ~patterns.missing[members[0]]
             own = rows if size == len(rows) else rows[members]
             yield members, self.marginal(observed), own.compress(observed, axis=1)
         if not common.all():

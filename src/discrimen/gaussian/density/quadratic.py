@@ -44,36 +44,40 @@ class Profile:
     """A normal profile exp(−c·d/2), or with tails ν a Student-t one, (1 + c·d)^(−(ν + p)/2)."""
 
     contraction: Floats  # (n_classes,) c
-    tails: Floats | None = None  # (n_classes,) ν
+    degrees_of_freedom: Floats | None = None  # (n_classes,) ν
     # None for a true density. Otherwise a log score, without the constants, and multiplied by this.
-    sharpness: float | None = None
+    inverse_temperature: float | None = None
 
     def terms(self, log_determinants: Floats, dimensions: int | NDArray[Any]) -> Terms:
         offsets = -0.5 * log_determinants
-        if self.tails is None:
+        if self.degrees_of_freedom is None:
             slopes, rates = 0.5 * self.contraction, None
         else:
-            slopes, rates = 0.5 * (self.tails + dimensions), self.contraction
-        if self.sharpness is not None:
-            return Terms(self.sharpness * offsets, self.sharpness * slopes, rates)
-        if self.tails is None:
+            slopes, rates = 0.5 * (self.degrees_of_freedom + dimensions), self.contraction
+        if self.inverse_temperature is not None:
+            return Terms(self.inverse_temperature * offsets, self.inverse_temperature * slopes, rates)
+        if self.degrees_of_freedom is None:
             return Terms(offsets + 0.5 * dimensions * np.log(self.contraction / (2 * np.pi)), slopes, rates)
         if isinstance(dimensions, int):
             return Terms(offsets + self._student_constants(dimensions), slopes, rates)
         sizes, of_row = np.unique(dimensions.ravel(), return_inverse=True)
         constants = np.array([self._student_constants(size) for size in sizes.tolist()])
-        return Terms(offsets + constants.reshape(len(sizes), len(self.tails))[of_row], slopes, rates)
+        return Terms(
+            offsets + constants.reshape(len(sizes), len(self.degrees_of_freedom))[of_row], slopes, rates
+        )
 
     def _student_constants(self, dimensions: int) -> Floats:
-        tails, of_class = self._distinct_tails
-        ratios = np.array([math.lgamma((tail + dimensions) / 2) - math.lgamma(tail / 2) for tail in tails])
+        degrees_of_freedom, of_class = self._distinct_degrees
+        ratios = np.array(
+            [math.lgamma((tail + dimensions) / 2) - math.lgamma(tail / 2) for tail in degrees_of_freedom]
+        )
         constants: Floats = ratios[of_class] + 0.5 * dimensions * self._log_rates
         return constants
 
     @cached_property
-    def _distinct_tails(self) -> tuple[list[float], Indices]:
-        tails, of_class = np.unique(np.asarray(self.tails), return_inverse=True)
-        return tails.tolist(), of_class
+    def _distinct_degrees(self) -> tuple[list[float], Indices]:
+        degrees_of_freedom, of_class = np.unique(np.asarray(self.degrees_of_freedom), return_inverse=True)
+        return degrees_of_freedom.tolist(), of_class
 
     @cached_property
     def _log_rates(self) -> Floats:

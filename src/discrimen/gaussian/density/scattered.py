@@ -15,7 +15,7 @@ from functools import cached_property
 import numpy as np
 
 from discrimen.data.arrays import Floats, Indices, Mask, block_rows
-from discrimen.data.gaps import Gaps
+from discrimen.data.missing_patterns import MissingPatterns
 from discrimen.gaussian.covariance.factors import DenseFactor, DiagonalFactor
 from discrimen.gaussian.density.quadratic import QuadraticForm, squares
 from discrimen.kernels.threads import row_blocks
@@ -44,11 +44,11 @@ class Scattered:
                 part = rows[block]
                 squared[block], log_determinants[block], size = shortcut(part, np.isnan(part))
                 trusted[block] = _is_trusted(squared[block], size)
-        doubtful = np.flatnonzero(~trusted)
-        if doubtful.size:
+        untrusted = np.flatnonzero(~trusted)
+        if untrusted.size:
             cells_per_row = max(1, n_features * n_classes // len(form.factors))
             step = max(1, min(8 * block_rows(cells_per_row), 4 * _BLOCK_CELLS // cells_per_row))
-            for chosen in (doubtful[block] for block in row_blocks(len(doubtful), step)):
+            for chosen in (untrusted[block] for block in row_blocks(len(untrusted), step)):
                 squared[chosen], log_determinants[chosen] = self._exactly(rows[chosen])
         return np.maximum(squared, 0, out=squared), log_determinants
 
@@ -87,13 +87,13 @@ class Scattered:
         return self._by_elimination if self._triangles else None
 
     def _exactly(self, rows: Floats) -> tuple[Floats, Floats]:
-        form, gaps = self.form, Gaps(np.isnan(rows))
+        form, patterns = self.form, MissingPatterns(np.isnan(rows))
         # A shared factor takes all classes in one call, so that each pattern is solved once.
         batches = [form.means] if len(form.factors) == 1 else form.means[:, None]
         squared, log_determinants = [], []
         for factor, batch in zip(form.factors, batches, strict=True):
-            residuals = np.where(gaps.missing, 0.0, rows - batch[:, None])
-            whitened, log_determinant = factor.whiten_observed(residuals, gaps)
+            residuals = np.where(patterns.missing, 0.0, rows - batch[:, None])
+            whitened, log_determinant = factor.whiten_observed(residuals, patterns)
             squared.append(squares(whitened))
             log_determinants.append(log_determinant)
         return np.concatenate(squared).T, np.array(log_determinants).T
@@ -101,7 +101,7 @@ class Scattered:
     def _shared_diagonal(self, rows: Floats, missing: Mask) -> tuple[Floats, Floats, Floats]:
         form = self.form
         centred = np.where(missing, 0.0, rows - form.centre)
-        whitened, log_determinant = form.factors[0].whiten_observed(centred, Gaps(missing))
+        whitened, log_determinant = form.factors[0].whiten_observed(centred, MissingPatterns(missing))
         size = squares(whitened)[:, None] + ~missing @ self._position_squares
         return size - 2 * whitened @ form.positions.T, log_determinant[:, None], size
 

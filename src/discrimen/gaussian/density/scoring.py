@@ -32,7 +32,7 @@ def score_rows(
     """(n_rows, n_classes) scores or posteriors. A fast pass flags the rows that a careful one redoes."""
     rows = cells.numbers
     with np.errstate(all="ignore"):
-        if len(rows) == 1 and (scores := _one_row(densities, rows, output, cells.allow_gaps)) is not None:
+        if len(rows) == 1 and (scores := _one_row(densities, rows, output, cells.allow_missing)) is not None:
             scores += log_priors
             return (softmax(scores) if output == "posterior" else scores).astype(dtype, copy=False)
         job = _Job(log_priors, output, dtype, max(1.0, cells.job_rows / max(1, len(rows))))
@@ -43,7 +43,7 @@ def score_rows(
         for block in row_blocks(len(flagged), careful_rows(densities)):
             chosen = block if len(flagged) == len(rows) else flagged[block]  # A slice copies nothing.
             part = rows[chosen].astype(np.float64, copy=False)
-            check_cells(part, flagged[block], cells.allow_gaps)
+            check_cells(part, flagged[block], cells.allow_missing)
             result[chosen] = job.careful(densities, part, flagged[block])
     return result
 
@@ -78,18 +78,18 @@ def careful_rows(densities: Densities) -> int:
     return 8 * block_rows(max(densities.means.shape))
 
 
-def _one_row(densities: Densities, row: Floats, output: Output, allow_gaps: bool) -> Floats | None:
+def _one_row(densities: Densities, row: Floats, output: Output, allow_missing: bool) -> Floats | None:
     """An ordinary row's scores in the fewest NumPy calls, which are its whole cost; None for any other."""
     missing = np.isnan(row[0])
-    if has_gaps := 1 in missing.tobytes():
-        if not allow_gaps:
+    if has_missing := 1 in missing.tobytes():
+        if not allow_missing:
             return None
         if densities.marginal_cost < _CHEAP_MARGINAL:
-            observed, has_gaps = ~missing, False
+            observed, has_missing = ~missing, False
             densities, row = densities.marginal(observed), row.compress(observed, axis=1)
-    if (has_gaps or len(densities.kept) < row.shape[1]) and np.isinf(row).any():
+    if (has_missing or len(densities.kept) < row.shape[1]) and np.isinf(row).any():
         return None
-    if has_gaps:
+    if has_missing:
         scores = densities.log_densities(densities.scattered_distances(row))
     elif densities.is_linear and output != "scores" and not densities.linear.is_stiff:
         scores = densities.linear.about_centre(row)
@@ -170,7 +170,7 @@ def _numpy_block(
 def _through_distances(
     densities: Densities, cells: Cells, numbering: Indices, log_priors: Floats
 ) -> tuple[Floats, Distances]:
-    check_cells(cells.numbers, numbering, cells.allow_gaps)
+    check_cells(cells.numbers, numbering, cells.allow_missing)
     distances = densities.distances(cells.numbers, cells.job_rows)
     return softmax(_sound(densities.log_densities(distances), log_priors, numbering)), distances
 

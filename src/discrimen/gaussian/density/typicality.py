@@ -14,7 +14,7 @@ from discrimen.gaussian.density.rarity import Rarity
 
 
 @dataclass(frozen=True)
-class NormalLaw:
+class HotellingDistribution:
     """The law of the squared distance d of a new row from a normal class.
 
     With an estimated covariance c·d is Hotelling's T²; with a known one it is chi-squared.
@@ -38,7 +38,7 @@ class NormalLaw:
 
 
 @dataclass(frozen=True)
-class EmpiricalLaw:
+class EmpiricalDistribution:
     """The share of held-out training rows that lie farther from their nearest class than a row does.
 
     The cube root of a mean square is nearly normal with a spread ∝ 1/√p (Wilson and Hilferty), which puts
@@ -50,7 +50,7 @@ class EmpiricalLaw:
     log_chances: Floats
 
     @classmethod
-    def fit(cls, distances: Distances, weights: Floats, n_rows: float) -> "EmpiricalLaw":
+    def fit(cls, distances: Distances, weights: Floats, n_rows: float) -> "EmpiricalDistribution":
         """`weights` is what each of `n_rows` held-out rows stands for."""
         roots, spread = (values[:, 0] for values in _cube_roots(_nearest(distances)))
         usable = (spread > 0) & (weights > 0)
@@ -80,14 +80,16 @@ class EmpiricalLaw:
 
 
 @dataclass(frozen=True)
-class MemberLaw:
+class OwnClassDistribution:
     """The law of held-out rows' distances from their own class, once each class's usual size is taken out."""
 
     contraction: Floats  # (n_classes,) one over that size
-    pooled: EmpiricalLaw
+    pooled: EmpiricalDistribution
 
     @classmethod
-    def fit(cls, own: Distances, codes: Indices, frequencies: Floats, n_classes: int) -> "MemberLaw":
+    def fit(
+        cls, own: Distances, codes: Indices, frequencies: Floats, n_classes: int
+    ) -> "OwnClassDistribution":
         """`own` has one column: each held-out row's distance from its class, `codes`.
 
         The sizes are random effects, so a class with few rows takes mostly that of all classes.
@@ -100,12 +102,12 @@ class MemberLaw:
         means = sums / np.maximum(counts, EPSILON)
         within = weights @ (logs - means[codes]) ** 2 / max(counts.sum() - np.count_nonzero(counts), 1)
         between = (counts @ means**2 - within * (np.count_nonzero(counts) - 1)) / max(counts.sum(), 1)
-        doubt = max(float(within), EPSILON) / max(float(between), EPSILON**2)  # in rows
+        prior_rows = max(float(within), EPSILON) / max(float(between), EPSILON**2)  # in rows
         removed = np.minimum(weights, 1)
-        without_row = (sums[codes] - removed * logs) / (counts[codes] - removed + doubt)
+        without_row = (sums[codes] - removed * logs) / (counts[codes] - removed + prior_rows)
         scaled = own._replace(squared=own.squared * np.exp(-3 * without_row)[:, None])
-        pooled = EmpiricalLaw.fit(scaled, frequencies * np.isfinite(roots), float(frequencies.sum()))
-        return cls(np.exp(-3 * sums / (counts + doubt)), pooled)
+        pooled = EmpiricalDistribution.fit(scaled, frequencies * np.isfinite(roots), float(frequencies.sum()))
+        return cls(np.exp(-3 * sums / (counts + prior_rows)), pooled)
 
     def __call__(self, distances: Distances) -> Floats:
         return self.pooled(distances._replace(squared=distances.squared * self.contraction))
@@ -114,7 +116,7 @@ class MemberLaw:
         return self.pooled.by_class(distances._replace(squared=distances.squared * self.contraction))
 
 
-Law: TypeAlias = NormalLaw | EmpiricalLaw | MemberLaw
+DistanceDistribution: TypeAlias = HotellingDistribution | EmpiricalDistribution | OwnClassDistribution
 
 
 def _nearest(distances: Distances) -> Distances:
@@ -127,26 +129,28 @@ def _cube_roots(distances: Distances) -> tuple[Floats, Floats]:
 
 
 @dataclass(frozen=True)
-class Typicality:
+class TypicalityModel:
     """What a row is measured against: class densities, the law of distances from them, and level counts."""
 
     densities: Densities
-    law: Law
-    member_law: MemberLaw | None = None  # for one class at a time, where `law` is of the nearest class
+    distribution: DistanceDistribution
+    own_class: OwnClassDistribution | None = (
+        None  # for one class at a time, where `law` is of the nearest class
+    )
     rarity: Rarity | None = None
 
     def chances(self, distances: Distances, codes: Sequence[Indices], per_class: bool = False) -> Floats:
         """(n_rows, n_classes) if `per_class`, and otherwise (n_rows,). `codes` are as `Rarity` takes them."""
         with np.errstate(all="ignore"):
             chances = (
-                (self.member_law or self.law).by_class(distances)
+                (self.own_class or self.distribution).by_class(distances)
                 if per_class
-                else self.law(distances)[:, None]
+                else self.distribution(distances)[:, None]
             )
         if self.rarity is not None:
             chances = self.rarity.combine(chances, codes)
         return chances if per_class else chances[:, 0]
 
     def distances(self, cells: Cells) -> Distances:
-        check_cells(cells.numbers, range(len(cells.numbers)), cells.allow_gaps)
+        check_cells(cells.numbers, range(len(cells.numbers)), cells.allow_missing)
         return self.densities.distances(cells.numbers, cells.job_rows)

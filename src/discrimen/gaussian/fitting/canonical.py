@@ -6,7 +6,7 @@ import numpy as np
 
 from discrimen.data.arrays import Floats, block_rows, output_type
 from discrimen.data.cells import Cells, check_cells
-from discrimen.data.gaps import Gaps
+from discrimen.data.missing_patterns import MissingPatterns
 from discrimen.gaussian.density.densities import Densities
 from discrimen.kernels.threads import row_blocks
 
@@ -50,21 +50,23 @@ class CanonicalAxes:
         scalings = self.scalings[:, :n_axes]
         scores = np.empty((len(rows), scalings.shape[1]), dtype=output_type(rows))
         for block in row_blocks(len(rows), block_rows(rows.shape[1])):
-            check_cells(rows[block], range(block.start, block.stop), allow_gaps=False)
+            check_cells(rows[block], range(block.start, block.stop), allow_missing=False)
             scores[block] = (rows[block] - self.centre) @ scalings
         return scores
 
-    def project_with_gaps(self, cells: Cells, densities: Densities) -> Floats:
+    def project_incomplete(self, cells: Cells, densities: Densities) -> Floats:
         """Each gap takes its expected value about the centre, under the shared covariance of `densities`."""
         factor, scalings = densities.factors[0], densities.kept_columns(self.scalings.T)
 
         def of_block(block: Cells) -> Floats:
-            check_cells(block.numbers, range(len(block.numbers)), block.allow_gaps)
+            check_cells(block.numbers, range(len(block.numbers)), block.allow_missing)
             offsets = densities.kept_columns(block.numbers - self.centre)
-            gappy = np.isnan(offsets).any(axis=1)
-            if gappy.any():
-                gaps = Gaps(np.isnan(offsets[gappy]))
-                offsets[gappy] = factor.colour(factor.whiten_observed(np.nan_to_num(offsets[gappy]), gaps)[0])
+            incomplete = np.isnan(offsets).any(axis=1)
+            if incomplete.any():
+                patterns = MissingPatterns(np.isnan(offsets[incomplete]))
+                offsets[incomplete] = factor.colour(
+                    factor.whiten_observed(np.nan_to_num(offsets[incomplete]), patterns)[0]
+                )
             return offsets @ scalings.T
 
         return cells.by_blocks(of_block, len(scalings))

@@ -13,11 +13,11 @@ from discrimen.gaussian.covariance.covariance import Covariance
 from discrimen.gaussian.covariance.factors import DenseFactor, Factor
 from discrimen.gaussian.covariance.factors.dense import worth_compiling_factors
 from discrimen.gaussian.covariance.moments import Moments
-from discrimen.gaussian.covariance.rule import Rule
+from discrimen.gaussian.covariance.options import CovarianceOptions
 from discrimen.gaussian.covariance.scatter import DiagonalScatter
 from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.quadratic import Profile, mean_contraction
-from discrimen.gaussian.density.typicality import NormalLaw
+from discrimen.gaussian.density.typicality import HotellingDistribution
 from discrimen.gaussian.fitting.screening import (
     COMFORTABLE_NOISE,
     Screening,
@@ -46,14 +46,14 @@ def all_constant() -> InputError:
 @dataclass(frozen=True)
 class Estimation:
     moments: Moments  # in the rule's working units
-    rule: Rule
+    options: CovarianceOptions
     features: Features
     scatters: Sequence[Covariance] | None = None  # from a second look at the rows
 
     def quick(self) -> tuple[Densities, Screening] | None:
         """The densities, unless a covariance is so near singular that it needs `thorough`."""
-        covariances = partial(self.rule.covariances, self.moments, self.scatters)
-        if self.rule.adds_ridge and all(
+        covariances = partial(self.options.covariances, self.moments, self.scatters)
+        if self.options.adds_ridge and all(
             (c.ridge > _NEGLIGIBLE_RIDGE * c.variances()).all() for c in covariances()
         ):
             screening = Screening(np.arange(len(self.moments.unit)), np.zeros_like(self.moments.unit))
@@ -66,17 +66,19 @@ class Estimation:
     def thorough(self) -> tuple[Densities, Screening]:
         screening = self._screen(thorough=False)
         # A class of full rank shows that no column is redundant, even if a wild row swamps the pool.
-        own = () if self.rule.pooling else enumerate(self.rule.covariances(self.moments, self.scatters))
+        own = () if self.options.pooling else enumerate(self.options.covariances(self.moments, self.scatters))
         if not any(self._factor(covariance, k, screening.kept) for k, covariance in own):
             screening = self._screen(thorough=True)
         return self.with_screening(screening), screening
 
     def with_screening(self, screening: Screening) -> Densities:
         factors = []
-        for k, covariance in enumerate(self.rule.covariances(self.moments, self.scatters, screening.floor)):
+        for k, covariance in enumerate(
+            self.options.covariances(self.moments, self.scatters, screening.floor)
+        ):
             # Screening has settled the rank of anything that holds the pooled covariance.
             factor = self._factor(
-                covariance, k, screening.kept, checked=not (self.rule.pooling or self.rule.reg_param)
+                covariance, k, screening.kept, checked=not (self.options.pooling or self.options.reg_param)
             )
             if factor is None:
                 raise self._singular(covariance, k, screening.kept)
@@ -86,21 +88,23 @@ class Estimation:
     def matrices(self) -> list[Floats]:
         """The covariances in the data's units, with every column and no floor."""
         unit = self.moments.unit
-        return [c.dense() * unit * unit[:, None] for c in self.rule.covariances(self.moments, self.scatters)]
+        return [
+            c.dense() * unit * unit[:, None] for c in self.options.covariances(self.moments, self.scatters)
+        ]
 
-    def law(self, n_kept: int) -> NormalLaw:
+    def distribution(self, n_kept: int) -> HotellingDistribution:
         """Hotelling's law where the rows allow it, with Satterthwaite's degrees of freedom for a blend."""
-        rule, weight = self.rule, self.moments.weight
+        options, weight = self.options, self.moments.weight
         own, pooled = weight - 1, weight.sum() - len(weight)
-        own_multiples, pooled_multiple = rule.blend(weight)
+        own_multiples, pooled_multiple = options.blend(weight)
         bias = own_multiples * own + pooled_multiple * pooled
         spread = own_multiples**2 * own + pooled_multiple * (
             pooled_multiple * pooled + 2 * own_multiples * own
         )
-        plain = not (rule.diagonal or rule.covariance_estimator)
+        plain = not (options.diagonal or options.covariance_estimator)
         if plain and (spread > 0).all() and (bias**2 > (n_kept - 1) * spread).all():
-            return NormalLaw(bias * mean_contraction(weight), bias**2 / spread)
-        return NormalLaw(mean_contraction(weight))
+            return HotellingDistribution(bias * mean_contraction(weight), bias**2 / spread)
+        return HotellingDistribution(mean_contraction(weight))
 
     def has_slight_ridge(self, densities: Densities) -> bool:
         """Whether the ridge lowers a usual squared distance by under a tenth of its standard deviation."""
@@ -113,7 +117,7 @@ class Estimation:
 
     def precisions(self, densities: Densities) -> Iterator[tuple[Covariance, Floats]]:
         """Each covariance that has a dense factor, with the diagonal of its inverse over the kept columns."""
-        covariances = self.rule.covariances(self.moments, self.scatters)
+        covariances = self.options.covariances(self.moments, self.scatters)
         for covariance, factor in zip(covariances, densities.factors, strict=True):
             if isinstance(factor, DenseFactor):
                 yield covariance, factor.stretch(1 / self.moments.unit[densities.kept]).precisions
@@ -125,16 +129,14 @@ class Estimation:
         return screening
 
     def _noise(self, covariance: Covariance, k: int, kept: Indices, share: float | None) -> Floats:
-        sizes = np.abs(self.moments.mean if self.rule.shared else self.moments.mean[k : k + 1]).max(axis=0)
-        return column_noise(
-            covariance, (sizes / self.moments.unit)[kept], self.moments.precision[kept], share
-        )
+        sizes = np.abs(self.moments.mean if self.options.shared else self.moments.mean[k : k + 1]).max(axis=0)
+        return column_noise(covariance, (sizes / self.moments.unit)[kept], self.moments.rounding[kept], share)
 
     def _factor_each(
         self, covariances: Iterable[Covariance], kept: Indices, checked: bool
     ) -> list[Factor] | None:
         """None as soon as one fails. LAPACK has threads of its own, so only the kernel runs on ours."""
-        count = 1 if self.rule.shared else len(self.moments.classes)
+        count = 1 if self.options.shared else len(self.moments.classes)
         compiled = self.moments.is_dense and worth_compiling_factors(count, len(kept))
 
         def factor_one(numbered: tuple[int, Covariance]) -> Factor:
@@ -177,10 +179,10 @@ class Estimation:
 
     def _profile(self, n_kept: int) -> Profile:
         weight = self.moments.weight
-        if not self.rule.predictive:
+        if not self.options.predictive:
             return Profile(np.ones(len(weight)))
-        own_multiples, pooled_multiple = self.rule.blend(weight)
-        freedom = np.broadcast_to(self.rule.freedom(weight), len(weight))
+        own_multiples, pooled_multiple = self.options.blend(weight)
+        freedom = np.broadcast_to(self.options.freedom(weight), len(weight))
         if (freedom < n_kept).any():
             raise InputError(
                 Option("predictive"),
@@ -191,7 +193,7 @@ class Estimation:
         return Profile((own_multiples + pooled_multiple) * mean_contraction(weight), freedom - n_kept + 1)
 
     def _singular(self, covariance: Covariance, k: int, kept: Indices) -> SingularClassError:
-        if self.rule.pooling:
+        if self.options.pooling:
             return SingularClassError("The pooled covariance is not positive definite.", " Use ", *REGULARISE)
         covariance, weight = covariance.take(kept), self.moments.weight[k]
         noise = self._noise(covariance, k, kept, None)

@@ -13,13 +13,13 @@ from discrimen.data.sample import SMALL, Sample, SampleSize
 from discrimen.errors import InputError, Option, listing, warn
 from discrimen.gaussian.covariance import from_rows
 from discrimen.gaussian.covariance.moments import Moments
-from discrimen.gaussian.covariance.rule import Rule
+from discrimen.gaussian.covariance.options import CovarianceOptions
 from discrimen.gaussian.density.densities import Densities
-from discrimen.gaussian.density.typicality import MemberLaw, NormalLaw
+from discrimen.gaussian.density.typicality import HotellingDistribution, OwnClassDistribution
 from discrimen.gaussian.fitting.canonical import CanonicalAxes, reduce_rank
-from discrimen.gaussian.fitting.doubts import Doubt, near_collinearity, singularities
+from discrimen.gaussian.fitting.caveats import Caveat, near_collinearity, singularities
 from discrimen.gaussian.fitting.estimate import Estimation
-from discrimen.gaussian.fitting.held_out_law import law_by_downdates, law_by_refits
+from discrimen.gaussian.fitting.held_out_distances import distribution_by_downdates, distribution_by_refits
 from discrimen.gaussian.fitting.screening import Screening
 from discrimen.gaussian.fitting.selection import Selection, narrowed, select
 
@@ -38,16 +38,16 @@ class Fit:
     priors: Floats  # those of the fit: new priors move neither the axes nor a reduced-rank model
     has_given_priors: bool
     selection: Selection | None = None  # all else is then of the selected columns alone
-    member_law: MemberLaw | None = None  # from held-out rows
+    own_class: OwnClassDistribution | None = None  # from held-out rows
 
     @property
-    def rule(self) -> Rule:
+    def options(self) -> CovarianceOptions:
         """As it was asked for."""
-        return (self.selection or self.estimation).rule
+        return (self.selection or self.estimation).options
 
     @cached_property
     def scoring(self) -> Densities:
-        rank = self.estimation.rule.rank
+        rank = self.estimation.options.rank
         return self.densities if rank is None else reduce_rank(self.densities, self.priors, rank)
 
     @cached_property
@@ -58,51 +58,60 @@ class Fit:
     @cached_property
     def follows_hotelling(self) -> bool:
         """Whether theory gives the law of distances: exactly, or for a blend or a slight ridge nearly."""
-        rule = self.rule
-        if rule.diagonal or rule.covariance_estimator or rule.select:
+        options = self.options
+        if options.diagonal or options.covariance_estimator or options.select:
             return False
-        return not rule.adds_ridge or self.estimation.has_slight_ridge(self.densities)
+        return not options.adds_ridge or self.estimation.has_slight_ridge(self.densities)
 
     @cached_property
-    def law(self) -> NormalLaw | MemberLaw:
-        return self.member_law or self.estimation.law(len(self.screening.kept))
+    def distribution(self) -> HotellingDistribution | OwnClassDistribution:
+        return self.own_class or self.estimation.distribution(len(self.screening.kept))
 
     @property
     def notes(self) -> tuple[str, ...]:
-        notes = [self.estimation.rule.describe(), *([self.selection.note] if self.selection else [])]
-        notes += [note for note, *_ in (*singularities(self.estimation, self.screening), *self._doubts)]
-        if isinstance(self.law, NormalLaw) and (self.law.freedom is None or not self.follows_hotelling):
+        notes = [self.estimation.options.describe(), *([self.selection.note] if self.selection else [])]
+        notes += [note for note, *_ in (*singularities(self.estimation, self.screening), *self._caveats)]
+        if isinstance(self.distribution, HotellingDistribution) and (
+            self.distribution.freedom is None or not self.follows_hotelling
+        ):
             notes.append("Typicality only ranks rows here: no held-out rows have made it a probability.")
         return tuple(notes)
 
     def warn(self) -> None:
         # Only a pooled covariance can be singular and still fit; a class's own one raises.
-        for message in singularities(self.estimation, self.screening) if self.estimation.rule.pooling else ():
+        for message in (
+            singularities(self.estimation, self.screening) if self.estimation.options.pooling else ()
+        ):
             warn("The pooled covariance is singular. ", *message)
-        for message in self._doubts:
+        for message in self._caveats:
             warn(*message)
 
     @cached_property
-    def _doubts(self) -> tuple[Doubt, ...]:
-        of_selection = self.selection.doubts() if self.selection else ()
+    def _caveats(self) -> tuple[Caveat, ...]:
+        of_selection = self.selection.caveats() if self.selection else ()
         return (*of_selection, *near_collinearity(self.estimation, self.densities, self.screening))
 
 
 def fit_gaussian(
-    source: Source, rule: Rule, features: Features, priors: Priors | None = None, *, hold_out: bool = True
+    source: Source,
+    options: CovarianceOptions,
+    features: Features,
+    priors: Priors | None = None,
+    *,
+    hold_out: bool = True,
 ) -> Fit:
     """Unless `hold_out`, no rows are held out for typicality's sake."""
     check_classes(source, features)
-    if not rule.select and not (hold_out and rule.is_regularised):
+    if not options.select and not (hold_out and options.is_regularised):
         return fit_moments(
-            source.summarise(partial(Moments.of, form=rule.form)), rule, features, priors, source
+            source.summarise(partial(Moments.of, form=options.form)), options, features, priors, source
         )
-    summaries = source.summarise(partial(_MomentsAndSample.of, rule=rule))
-    fit = _fit_summaries(summaries, rule, features, priors, source)
+    summaries = source.summarise(partial(_MomentsAndSample.of, options=options))
+    fit = _fit_summaries(summaries, options, features, priors, source)
     if not hold_out or fit.follows_hotelling:
         return fit
-    sample = Sample.of(from_rows.as_copies(source)) if rule.covariance_estimator else summaries.sample
-    return replace(fit, member_law=_member_law(fit, sample))
+    sample = Sample.of(from_rows.as_copies(source)) if options.covariance_estimator else summaries.sample
+    return replace(fit, own_class=_own_class_distribution(fit, sample))
 
 
 def check_classes(source: Source, features: Features) -> None:
@@ -116,10 +125,10 @@ class _MomentsAndSample(NamedTuple):
     sample: Sample
 
     @classmethod
-    def of(cls, rows: Rows, rule: Rule) -> "_MomentsAndSample":
+    def of(cls, rows: Rows, options: CovarianceOptions) -> "_MomentsAndSample":
         affordable = max(_SAMPLE_CELLS // max(rows.numbers.shape[1], 1), _FEWEST_SAMPLED)
-        size = SMALL if rule.select else SampleSize(evenly=min(SMALL.evenly, affordable))
-        return cls(Moments.of(rows, rule.form), Sample.of(rows, size))
+        size = SMALL if options.select else SampleSize(evenly=min(SMALL.evenly, affordable))
+        return cls(Moments.of(rows, options.form), Sample.of(rows, size))
 
     def merge(self, other: "_MomentsAndSample") -> "_MomentsAndSample":
         return _MomentsAndSample(self.moments.merge(other.moments), self.sample.merge(other.sample))
@@ -127,56 +136,60 @@ class _MomentsAndSample(NamedTuple):
 
 def _fit_summaries(
     summaries: _MomentsAndSample,
-    rule: Rule,
+    options: CovarianceOptions,
     features: Features,
     priors: Priors | None,
     source: Source,
     size: int | None = None,
 ) -> Fit:
     moments = summaries.moments
-    if not rule.select:
-        return fit_moments(moments, rule, features, priors, source)
-    _check_fittable(moments, rule, features)
-    selection = select(moments, summaries.sample, rule, features, _densities_of, size)
-    source, rule = narrowed(source, selection.columns), rule.on_selected(len(selection.columns))
-    fit = fit_gaussian(source, rule, features.select(selection.columns.tolist()), priors, hold_out=False)
+    if not options.select:
+        return fit_moments(moments, options, features, priors, source)
+    _check_fittable(moments, options, features)
+    selection = select(moments, summaries.sample, options, features, _densities_of, size)
+    source, options = narrowed(source, selection.columns), options.on_selected(len(selection.columns))
+    fit = fit_gaussian(source, options, features.select(selection.columns.tolist()), priors, hold_out=False)
     return replace(fit, selection=selection)
 
 
-def _densities_of(rows: Rows, rule: Rule) -> Densities:
+def _densities_of(rows: Rows, options: CovarianceOptions) -> Densities:
     features = Features(rows.numbers.shape[1], has_declared_classes=True)
     return fit_gaussian(
-        rows, rule.with_rank_at_most(len(rows.labels.levels) - 1), features, hold_out=False
+        rows, options.with_rank_at_most(len(rows.labels.levels) - 1), features, hold_out=False
     ).scoring
 
 
-def _member_law(fit: Fit, sample: Sample) -> MemberLaw | None:
+def _own_class_distribution(fit: Fit, sample: Sample) -> OwnClassDistribution | None:
     """Refit where there is no closed form. In more rows than a sample holds, one row sways no selection."""
-    rule, selection, is_whole = fit.rule, fit.selection, len(sample.rows) == sample.n_source_rows
-    if sample.rows.groups is None and not (is_whole and (selection or rule.covariance_estimator)):
+    options, selection, is_whole = fit.options, fit.selection, len(sample.rows) == sample.n_source_rows
+    if sample.rows.groups is None and not (is_whole and (selection or options.covariance_estimator)):
         rows = replace(sample.rows, numbers=fit.estimation.features.narrow(sample.rows.numbers))
-        return law_by_downdates(rows, fit.estimation, fit.densities, fit.screening.floor)
+        return distribution_by_downdates(rows, fit.estimation, fit.densities, fit.screening.floor)
     features = replace((selection or fit.estimation).features, has_declared_classes=True)
-    rule, size = replace(rule, rank=None), len(selection.columns) if selection else None
+    options, size = replace(options, rank=None), len(selection.columns) if selection else None
 
     def refit(rows: Rows) -> tuple[Estimation, Densities]:
-        refitted = _fit_summaries(_MomentsAndSample.of(rows, rule), rule, features, None, rows, size)
+        refitted = _fit_summaries(_MomentsAndSample.of(rows, options), options, features, None, rows, size)
         return refitted.estimation, refitted.densities
 
-    return law_by_refits(sample, fit.estimation.moments.weight, refit)
+    return distribution_by_refits(sample, fit.estimation.moments.weight, refit)
 
 
 def fit_moments(
-    moments: Moments, rule: Rule, features: Features, priors: Priors | None, source: Source | None = None
+    moments: Moments,
+    options: CovarianceOptions,
+    features: Features,
+    priors: Priors | None,
+    source: Source | None = None,
 ) -> Fit:
     """`source` lets the fit look at the rows again, where the rule or the rounding calls for it."""
-    _check_fittable(moments, rule, features)
+    _check_fittable(moments, options, features)
     shares = class_priors(moments.classes, moments.weight, priors, declared=True)
-    estimation = _prepare(moments, rule, features, source)
+    estimation = _prepare(moments, options, features, source)
     estimated = estimation.quick()
     if estimated is None and source is not None and moments.is_dense:
         # A matrix of squares has too few digits left to judge this rank, so take the roots from the rows.
-        roots = source.summarise(partial(Moments.of, form=rule.form, roots=True))
+        roots = source.summarise(partial(Moments.of, form=options.form, roots=True))
         estimation = replace(estimation, moments=roots.in_units(estimation.moments.unit))
     return Fit(estimation, *(estimated or estimation.thorough()), shares, priors is not None)
 
@@ -198,25 +211,27 @@ def class_priors(classes: Labels, weight: Floats, priors: Priors | None, declare
     return weight / weight.sum() if priors is None else read_priors(priors, len(classes), classes)
 
 
-def _check_fittable(moments: Moments, rule: Rule, features: Features) -> None:
+def _check_fittable(moments: Moments, options: CovarianceOptions, features: Features) -> None:
     class_priors(moments.classes, moments.weight, None, features.has_declared_classes)
     if moments.weight.sum() == len(moments.classes) and not moments.within.diagonal().any():
         raise InputError(
             "Each class has one row, which leaves no spread to estimate. Add more rows than classes."
         )
     most_axes = min(features.n_numeric, len(moments.classes) - 1)
-    if rule.rank is not None and rule.rank > most_axes:
+    if options.rank is not None and options.rank > most_axes:
         raise InputError(
-            Option("rank"), f" is {rule.rank}, but there are only {most_axes} canonical axes. Lower it."
+            Option("rank"), f" is {options.rank}, but there are only {most_axes} canonical axes. Lower it."
         )
 
 
-def _prepare(moments: Moments, rule: Rule, features: Features, source: Source | None) -> Estimation:
-    moments, scatters = rule.in_working_units(moments), None
-    if rule.needs_rows:
+def _prepare(
+    moments: Moments, options: CovarianceOptions, features: Features, source: Source | None
+) -> Estimation:
+    moments, scatters = options.in_working_units(moments), None
+    if options.needs_rows:
         assert source is not None
-        if rule.covariance_estimator is None:
+        if options.covariance_estimator is None:
             scatters = from_rows.ledoit_wolf(source, moments)
         else:
-            scatters = from_rows.custom(source, moments, rule.covariance_estimator)
-    return Estimation(moments, rule, features, scatters)
+            scatters = from_rows.custom(source, moments, options.covariance_estimator)
+    return Estimation(moments, options, features, scatters)

@@ -18,9 +18,9 @@ import numpy as np
 
 from discrimen.bayes.posterior import softmax
 from discrimen.data.arrays import Floats, Indices, block_rows
-from discrimen.data.gaps import Gaps
+from discrimen.data.missing_patterns import MissingPatterns
 from discrimen.errors import InputError, Option, warn
-from discrimen.gaussian.covariance.rule import Rule, check_option
+from discrimen.gaussian.covariance.options import CovarianceOptions, check_option
 from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.quadratic import squares
 from discrimen.kernels.threads import row_blocks
@@ -34,16 +34,21 @@ _Lengths: TypeAlias = Callable[[Floats], Floats]
 
 
 def posterior_quantiles(
-    densities: Densities, rule: Rule | None, weight: Floats, log_priors: Floats, rows: Floats, level: float
+    densities: Densities,
+    options: CovarianceOptions | None,
+    weight: Floats,
+    log_priors: Floats,
+    rows: Floats,
+    level: float,
 ) -> Floats:
     """(2, n_rows, n_classes) the ends of a central interval. A row's do not depend on the other rows."""
     check_option(
         "level", level, lambda value: isinstance(value, Real) and 0 < float(value) < 1, "between 0 and 1"
     )
-    rule, tail = _unregularised(rule), (1 - level) / 2
+    options, tail = _unregularised(options), (1 - level) / 2
     n_draws = round(np.clip(_DRAWS_BEYOND / tail, _FEWEST_DRAWS, _MOST_DRAWS))
     ends = np.empty((2, len(rows), len(weight)))
-    order, starts, sizes = Gaps(np.isnan(rows)).patterns
+    order, starts, sizes = MissingPatterns(np.isnan(rows)).patterns
     for start, size in zip(starts, sizes, strict=True):
         members = order[start : start + size]
         observed = ~np.isnan(rows[members[0]])
@@ -51,7 +56,7 @@ def posterior_quantiles(
         if not marginal.kept.size:
             ends[:, members] = softmax(log_priors)
             continue
-        draws = _Draws(marginal, rule, weight, n_draws)
+        draws = _Draws(marginal, options, weight, n_draws)
         for block in row_blocks(size, max(1, 4 * block_rows(len(weight)) // n_draws)):
             at: Indices = members[block]
             posteriors = softmax(draws.scores(marginal.kept_columns(rows[at][:, observed])) + log_priors)
@@ -59,34 +64,36 @@ def posterior_quantiles(
     return ends
 
 
-def _unregularised(rule: Rule | None) -> Rule:
+def _unregularised(options: CovarianceOptions | None) -> CovarianceOptions:
     """Regularising trades spread for a bias that the rows cannot measure, so an interval would mislead."""
-    if rule is None:
+    if options is None:
         used = [Option("covariance_estimator")]
     else:
-        used = [Option(name) for name in ("shrinkage", "reg_param", "rank") if getattr(rule, name)]
-        used += [Option("pooling")] * (0 < rule.pooling < 1)
-        used += [Option("select", "sparse")] * (rule.select == "sparse")
-    if rule is None or used:
+        used = [Option(name) for name in ("shrinkage", "reg_param", "rank") if getattr(options, name)]
+        used += [Option("pooling")] * (0 < options.pooling < 1)
+        used += [Option("select", "sparse")] * (options.select == "sparse")
+    if options is None or used:
         raise InputError(
             "Intervals are known only for sample covariances and their diagonals, and this fit used ",
             used[0],
             ". Fit it without.",
         )
-    if rule.select:
+    if options.select:
         warn("These intervals take the selected features as given. Another sample may select others.")
-    return rule
+    return options
 
 
 class _Draws:
     """Plausible true parameters, as far as scores depend on them."""
 
-    def __init__(self, densities: Densities, rule: Rule, weight: Floats, n_draws: int) -> None:
+    def __init__(
+        self, densities: Densities, options: CovarianceOptions, weight: Floats, n_draws: int
+    ) -> None:
         self._densities, self._n_draws, self._random = densities, n_draws, np.random.default_rng(0)
         self._means = densities.kept_columns(densities.means)
-        self._freedom, self._multiples = rule.freedom(weight), rule.multiples(weight)
+        self._freedom, self._multiples = options.freedom(weight), options.multiples(weight)
         p, shape = len(densities.kept), (n_draws, len(weight))
-        if (self._freedom <= (0 if rule.diagonal else p - 1)).any():
+        if (self._freedom <= (0 if options.diagonal else p - 1)).any():
             raise InputError(
                 "There are too few rows to say how far the covariance could move. Fit more rows or fewer "
                 "features, or use ",
@@ -96,7 +103,9 @@ class _Draws:
         self._along = self._random.standard_normal(shape) / np.sqrt(weight)
         self._across = self._chi_squared(p - 1, shape) / weight
         self._log_determinants: Floats | float = 0.0  # up to a term that all classes share
-        self._lengths = self._diagonal() if rule.diagonal else self._shared() if rule.shared else self._own()
+        self._lengths = (
+            self._diagonal() if options.diagonal else self._shared() if options.shared else self._own()
+        )
 
     def scores(self, rows: Floats) -> Floats:
         """(n_rows, n_draws, n_classes) log densities."""

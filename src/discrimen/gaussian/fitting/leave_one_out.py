@@ -30,14 +30,14 @@ def leave_one_out(rows: Rows, fit: Fit) -> Floats:
     Those rules, and the few rows that dominate a direction, are refitted; the result is exact either way.
     A selection of columns is repeated without each row, so `rows` has every column.
     """
-    rule = fit.rule
+    options = fit.options
     scores = np.full((len(rows), len(fit.priors)), np.nan)
     if not (
-        rule.select
-        or rule.shrinkage
-        or rule.diagonal
-        or rule.rank
-        or rule.needs_rows
+        options.select
+        or options.shrinkage
+        or options.diagonal
+        or options.rank
+        or options.needs_rows
         or fit.screening.floor.any()
     ):
         for k in range(scores.shape[1]):
@@ -58,7 +58,7 @@ def leave_one_out(rows: Rows, fit: Fit) -> Floats:
 
 def _closed_form(numbers: Floats, members: Indices, k: int, fit: Fit, scores: Floats) -> None:
     """Fill in the scores of class k's rows, leaving NaN where they cannot be trusted."""
-    moments, rule = fit.estimation.moments, fit.estimation.rule
+    moments, options = fit.estimation.moments, fit.estimation.options
     own = np.arange(len(moments.classes)) == k
     weight = moments.weight - own
     if weight[k] < 2:
@@ -66,9 +66,9 @@ def _closed_form(numbers: Floats, members: Indices, k: int, fit: Fit, scores: Fl
     # The divisors of one row fewer, with that row's scatter still in: the matrix A of the downdate.
     estimation = replace(fit.estimation, moments=replace(moments, weight=weight))
     densities = estimation.with_screening(fit.screening)
-    own_multiples, pooled_multiple = rule.blend(weight)
+    own_multiples, pooled_multiple = options.blend(weight)
     stretch = moments.weight[k] / weight[k]
-    steps = (1 - rule.reg_param) * stretch * (own_multiples * own + pooled_multiple)
+    steps = (1 - options.reg_param) * stretch * (own_multiples * own + pooled_multiple)
     for block in row_blocks(len(members), block_rows(densities.means.size)):
         uu, ue, ee = _inner_products(densities, numbers[members[block]], k, np.where(own, stretch, 1.0))
         with np.errstate(all="ignore"):
@@ -104,12 +104,12 @@ def _refit(rows: Rows, row: int, fit: Fit) -> Floats:
     scores = np.where(present, log_of(fit.priors), -np.inf)
     if np.isfinite(scores).sum() > 1:
         priors = fit.priors[present] / fit.priors[present].sum()
-        rule, features = (
-            fit.rule.with_rank_at_most(int(present.sum()) - 1),
+        options, features = (
+            fit.options.with_rank_at_most(int(present.sum()) - 1),
             (fit.selection or fit.estimation).features,
         )
         try:
-            refitted = fit_gaussian(others, rule, features, priors, hold_out=False)
+            refitted = fit_gaussian(others, options, features, priors, hold_out=False)
         except SingularClassError as error:
             raise SingularClassError(f"Without row {row}: ", *error.args) from None
         cells = Cells(refitted.estimation.features.narrow(rows.numbers[[row]]))

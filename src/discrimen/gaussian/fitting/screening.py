@@ -38,14 +38,14 @@ class Screening:
 
 
 def column_noise(
-    covariance: Covariance, size: Floats, precision: Floats | float, share: float | None = None
+    covariance: Covariance, size: Floats, rounding: Floats | float, share: float | None = None
 ) -> Floats:
     """The standard deviation of the noise in each column, whose values lie around `size`."""
     if share is None:
         exact = isinstance(covariance.unscaled, RootScatter)
         share = _ROOT_NOISE if exact else max(_MATRIX_NOISE, 2 * np.sqrt(len(size) * EPSILON))
     deviation = np.sqrt(covariance.variances())
-    noise = np.hypot(share * deviation, precision * (size + deviation))
+    noise = np.hypot(share * deviation, rounding * (size + deviation))
     return np.where(noise > 0, noise, 1.0)
 
 
@@ -84,7 +84,7 @@ def screen(moments: Moments, *, thorough: bool) -> Screening:
     scatter = DiagonalScatter(moments.within_squares) if moments.is_dense and not thorough else moments.within
     within = Covariance.of(scatter).times(1 / moments.weight.sum())
     means, variance = moments.mean / moments.unit, within.variances()
-    noise = column_noise(within, np.abs(means).max(axis=0), moments.precision)
+    noise = column_noise(within, np.abs(means).max(axis=0), moments.rounding)
     flat, extent = variance <= noise**2, np.ptp(means, axis=0)
     separating = flat & (extent > _APART * noise)
     redundant = flat & ~separating

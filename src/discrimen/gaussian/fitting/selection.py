@@ -17,15 +17,15 @@ from discrimen.data.sample import Sample
 from discrimen.data.splits import split_sample
 from discrimen.errors import InputError, Option, counted
 from discrimen.gaussian.covariance.moments import Moments
-from discrimen.gaussian.covariance.rule import Rule
+from discrimen.gaussian.covariance.options import CovarianceOptions
 from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.scoring import score_rows
-from discrimen.gaussian.fitting.doubts import Doubt
+from discrimen.gaussian.fitting.caveats import Caveat
 from discrimen.gaussian.fitting.estimate import all_constant
 from discrimen.gaussian.fitting.ranking import rank_columns
 from discrimen.gaussian.fitting.sweeps import Steps, Thresholds, sweep_stepwise
 
-DensitiesOf: TypeAlias = Callable[[Rows, Rule], Densities]
+DensitiesOf: TypeAlias = Callable[[Rows, CovarianceOptions], Densities]
 
 # The numbers of columns that a sparse selection tries.
 _SIZES = np.unique(np.geomspace(1, 256, 17).round().astype(np.intp))
@@ -41,7 +41,7 @@ class Selection:
     """The chosen columns, and the fit as it was asked for."""
 
     columns: Indices  # in order of entry, or of rank
-    rule: Rule
+    options: CovarianceOptions
     features: Features
     means: Floats  # (n_classes, n_features) of all columns
     steps: Steps | None = None
@@ -54,7 +54,7 @@ class Selection:
         among = counted(self.features.n_numeric, "feature")
         return f"Selected {len(self.columns):,} of {among}, {how}: {self.features.list(self.columns)}."
 
-    def doubts(self) -> Iterator[Doubt]:
+    def caveats(self) -> Iterator[Caveat]:
         if self.steps is not None and self.steps.separating.size:
             yield (untestable(self.steps, self.features),)
         if self.steps is not None and not self.steps.selected.size:
@@ -74,14 +74,14 @@ def untestable(steps: Steps, features: Features) -> str:
 def select(
     moments: Moments,
     sample: Sample,
-    rule: Rule,
+    options: CovarianceOptions,
     features: Features,
     densities_of: DensitiesOf,
     size: int | None,
 ) -> Selection:
     """A sparse selection takes `size` columns, or if that is None as many as predict best."""
     steps = None
-    if rule.select == "stepwise":
+    if options.select == "stepwise":
         if moments.weight.sum() < len(moments.classes) + 1:
             raise InputError(
                 Option("select", "stepwise"),
@@ -93,7 +93,7 @@ def select(
     else:
         ranked = rank_columns(moments, sample.rows)
         if size is None and ranked.columns.size:
-            size = _enough_columns(sample, moments, rule, densities_of)
+            size = _enough_columns(sample, moments, options, densities_of)
             # A few strong markers may predict perfectly, and their fellows are no less real for that. The
             # tests that say so take rows as independent.
             if sample.rows.groups is None:
@@ -101,7 +101,7 @@ def select(
         columns = ranked.columns[:size]
     if not columns.size:
         raise all_constant()
-    return Selection(columns, rule, features, moments.mean, steps)
+    return Selection(columns, options, features, moments.mean, steps)
 
 
 def narrowed(source: Source, columns: Indices) -> Source:
@@ -119,7 +119,9 @@ def _best_alone(moments: Moments) -> Indices:
     return np.append(forward.selected, forward.separating)[:1]
 
 
-def _enough_columns(sample: Sample, moments: Moments, rule: Rule, densities_of: DensitiesOf) -> int:
+def _enough_columns(
+    sample: Sample, moments: Moments, options: CovarianceOptions, densities_of: DensitiesOf
+) -> int:
     """The fewest top columns whose held-out log loss is as good as any. Each fold ranks for itself."""
     sizes = np.unique(_SIZES.clip(max=len(moments.unit))).tolist()
     weights, losses = np.zeros(len(sample.rows)), np.zeros((len(sizes), len(sample.rows)))
@@ -129,7 +131,7 @@ def _enough_columns(sample: Sample, moments: Moments, rule: Rule, densities_of: 
         weights[held], losses[:, held] = sample.standing_for(moments.weight)[held], np.inf
         with suppress(InputError):  # The larger sizes may be too many for the rows.
             for i, columns in enumerate(np.sort(ranked[:size]) for size in sizes):
-                densities = densities_of(_take(others, columns), rule.on_selected(len(columns)))
+                densities = densities_of(_take(others, columns), options.on_selected(len(columns)))
                 cells = Cells(sample.rows.numbers[np.ix_(held, columns)])
                 logs = log_softmax(score_rows(densities, cells, log_priors, "relative"))
                 losses[i, held] = -logs[np.arange(len(held)), codes[held]]

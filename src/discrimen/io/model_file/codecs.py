@@ -1,10 +1,6 @@
-"""The codec table: each kind of part's name in a file, its class, and how to read it.
-
-A part is written as its dataclass's fields, so renaming one changes the format.
-"""
+"""The codec table: each kind of part's name in a file, its class, its keys, and how to read it."""
 
 import dataclasses
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -21,7 +17,7 @@ from discrimen.classifier.pool import Pool
 from discrimen.classifier.power import PowerTransform
 from discrimen.gaussian.density.densities import Densities
 from discrimen.io.model_file.archive import ArchiveWriter, require
-from discrimen.io.model_file.entry import Entry
+from discrimen.io.model_file.entry import Codec, Entry
 from discrimen.io.model_file.gaussian_codecs import GAUSSIAN_CODECS
 
 
@@ -32,8 +28,9 @@ def encode_part(value: Any, archive: ArchiveWriter) -> Any:
         return [encode_part(item, archive) for item in value]
     if not dataclasses.is_dataclass(value):
         return value
-    fields = {f.name: encode_part(getattr(value, f.name), archive) for f in dataclasses.fields(value)}
-    return {"kind": _KINDS[type(value)], **fields}
+    kind = _KINDS[type(value)]
+    fields = (encode_part(getattr(value, field.name), archive) for field in dataclasses.fields(value))
+    return {"kind": kind, **dict(zip(CODECS[kind].keys.split(), fields, strict=True))}
 
 
 def _frequencies(entry: Entry) -> Frequencies:
@@ -140,19 +137,23 @@ def _landmarks(entry: Entry) -> Landmarks:
     )
 
 
-CODECS: dict[str, tuple[type, Callable[[Entry], Any]]] = GAUSSIAN_CODECS | {
-    "gaussians": (Gaussians, lambda entry: Gaussians(entry.part("densities", Densities))),
-    "frequencies": (Frequencies, _frequencies),
-    "sum": (Sum, _sum),
-    "average": (Average, _average),
-    "transformed": (Transformed, _transformed),
-    "power": (PowerTransform, _power),
-    "gap_frequencies": (GapFrequencies, _gap_frequencies),
-    "limits": (Limits, _limits),
-    "hedged": (Hedged, _hedged),
-    "pool": (Pool, _pool),
-    "directions": (Directions, _directions),
-    "axes": (Axes, _axes),
-    "landmarks": (Landmarks, _landmarks),
+CODECS: dict[str, Codec] = GAUSSIAN_CODECS | {
+    "gaussians": Codec(Gaussians, "densities", lambda entry: Gaussians(entry.part("densities", Densities))),
+    "frequencies": Codec(Frequencies, "column log_frequencies", _frequencies),
+    "sum": Codec(Sum, "scorers weights", _sum),
+    "average": Codec(Average, "scorers weights training_priors", _average),
+    "transformed": Codec(Transformed, "transform scorer", _transformed),
+    "power": Codec(PowerTransform, "centre scale exponent", _power),
+    "gap_frequencies": Codec(GapFrequencies, "column log_frequencies", _gap_frequencies),
+    "limits": Codec(Limits, "low high marked_columns markers", _limits),
+    "hedged": Codec(Hedged, "scorer doubt training_priors", _hedged),
+    "pool": Codec(Pool, "base flexible weights offsets training_priors column_shares", _pool),
+    "directions": Codec(Directions, "columns centre directions positions", _directions),
+    "axes": Codec(Axes, "numeric knots heights categorical gaps", _axes),
+    "landmarks": Codec(
+        Landmarks,
+        "axes weights shares points coefficients intercepts slopes offsets training_priors",
+        _landmarks,
+    ),
 }
-_KINDS = {part: kind for kind, (part, _) in CODECS.items()}
+_KINDS = {codec.part: kind for kind, codec in CODECS.items()}

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,12 @@ from discrimen.errors import listing
 from discrimen.io.model_file.archive import ArchiveReader, NewerError, require
 
 Decoded = TypeVar("Decoded")
+
+
+class Codec(NamedTuple):
+    part: type  # a dataclass
+    keys: str  # in the file, one for each of its fields in turn, so that a field can be renamed freely
+    read: Callable[["Entry"], Any]
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ _ADDED_KEYS = ("subset", "below_limit", "origin")
 def migrate(archive: ArchiveReader) -> dict[str, Any]:
     manifest = dict(archive.manifest)
     likelihood = manifest.pop("likelihood")
-    kind, law = likelihood.pop("type"), likelihood.pop("typicality")
+    kind, distribution = likelihood.pop("type"), likelihood.pop("typicality")
 
     def densities(old: dict[str, Any]) -> dict[str, Any]:
         n_numeric, dropped = archive.array(old["means"], None, None).shape[1], old.pop("dropped")
@@ -29,11 +29,11 @@ def migrate(archive: ArchiveReader) -> dict[str, Any]:
     typicality: dict[str, Any]
     if kind == "gaussians":
         scorer = gaussians(likelihood)
-        typicality = {"densities": scorer["densities"], "law": {"kind": "normal_law", **law}}
+        typicality = {"densities": scorer["densities"], "law": {"kind": "normal_law", **distribution}}
     elif kind == "ensemble":
-        scorer, reference = _ensemble(likelihood, gaussians), densities(law.pop("densities"))
-        law = {"kind": "empirical_law", "log_chances": law.pop("log_tails"), **law}
-        typicality = {"densities": reference, "law": law}
+        scorer, reference = _ensemble(likelihood, gaussians), densities(distribution.pop("densities"))
+        distribution = {"kind": "empirical_law", "log_chances": distribution.pop("log_tails"), **distribution}
+        typicality = {"densities": reference, "law": distribution}
     else:
         raise NewerError(f"a part of the unknown kind {kind!r}")
     typicality |= {"kind": "typicality", "member_law": None, "rarity": None}

@@ -1,8 +1,6 @@
 """Reading densities, their factors and typicality."""
 
 import math
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -13,10 +11,16 @@ from discrimen.gaussian.covariance.factors.low_rank import LowRankFactor
 from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.quadratic import Profile
 from discrimen.gaussian.density.rarity import Rarity
-from discrimen.gaussian.density.typicality import EmpiricalLaw, Law, MemberLaw, NormalLaw, Typicality
+from discrimen.gaussian.density.typicality import (
+    DistanceDistribution,
+    EmpiricalDistribution,
+    HotellingDistribution,
+    OwnClassDistribution,
+    TypicalityModel,
+)
 from discrimen.io.model_file.archive import require
-from discrimen.io.model_file.entry import Entry
-from discrimen.io.model_file.origin_codecs import ORIGIN_CODECS
+from discrimen.io.model_file.entry import Codec, Entry
+from discrimen.io.model_file.metadata_codecs import METADATA_CODECS
 
 
 def _densities(entry: Entry) -> Densities:
@@ -50,14 +54,17 @@ def _low_rank(entry: Entry) -> LowRankFactor:
     return factor
 
 
-def _typicality(entry: Entry) -> Typicality:
-    densities, law = entry.part("densities", Densities), entry.part("law", Law)
-    freedom = law.freedom if isinstance(law, NormalLaw) else None
+def _typicality(entry: Entry) -> TypicalityModel:
+    densities, distribution = entry.part("densities", Densities), entry.part("law", DistanceDistribution)
+    freedom = distribution.freedom if isinstance(distribution, HotellingDistribution) else None
     require(
         freedom is None or (freedom > len(densities.kept) - 1).all(), "its degrees of freedom are too few"
     )
-    return Typicality(
-        densities, law, entry.optional_part("member_law", MemberLaw), entry.optional_part("rarity", Rarity)
+    return TypicalityModel(
+        densities,
+        distribution,
+        entry.optional_part("member_law", OwnClassDistribution),
+        entry.optional_part("rarity", Rarity),
     )
 
 
@@ -68,31 +75,33 @@ def _rarity(entry: Entry) -> Rarity:
     return Rarity(counts)
 
 
-def _member_law(entry: Entry) -> MemberLaw:
-    return MemberLaw(entry.per_class("contraction"), entry.part("pooled", EmpiricalLaw))
+def _own_class(entry: Entry) -> OwnClassDistribution:
+    return OwnClassDistribution(entry.per_class("contraction"), entry.part("pooled", EmpiricalDistribution))
 
 
-def _normal_law(entry: Entry) -> NormalLaw:
-    return NormalLaw(
+def _hotelling(entry: Entry) -> HotellingDistribution:
+    return HotellingDistribution(
         entry.per_class("contraction"), None if entry.is_null("freedom") else entry.per_class("freedom")
     )
 
 
-def _empirical_law(entry: Entry) -> EmpiricalLaw:
+def _empirical(entry: Entry) -> EmpiricalDistribution:
     knots = entry.array("knots", None)
     require(knots.size and (np.diff(knots) > 0).all(), "its typicality knots are out of order")
-    return EmpiricalLaw(entry.number("level"), knots, entry.array("log_chances", len(knots)))
+    return EmpiricalDistribution(entry.number("level"), knots, entry.array("log_chances", len(knots)))
 
 
-GAUSSIAN_CODECS: dict[str, tuple[type, Callable[[Entry], Any]]] = ORIGIN_CODECS | {
-    "densities": (Densities, _densities),
-    "profile": (Profile, _profile),
-    "dense": (DenseFactor, _dense),
-    "diagonal": (DiagonalFactor, lambda entry: DiagonalFactor(entry.array("whitener", None, positive=True))),
-    "low_rank": (LowRankFactor, _low_rank),
-    "typicality": (Typicality, _typicality),
-    "normal_law": (NormalLaw, _normal_law),
-    "empirical_law": (EmpiricalLaw, _empirical_law),
-    "member_law": (MemberLaw, _member_law),
-    "rarity": (Rarity, _rarity),
+GAUSSIAN_CODECS: dict[str, Codec] = METADATA_CODECS | {
+    "densities": Codec(Densities, "means kept factors profile", _densities),
+    "profile": Codec(Profile, "contraction tails sharpness", _profile),
+    "dense": Codec(DenseFactor, "whitener", _dense),
+    "diagonal": Codec(
+        DiagonalFactor, "whitener", lambda entry: DiagonalFactor(entry.array("whitener", None, positive=True))
+    ),
+    "low_rank": Codec(LowRankFactor, "scale basis excess", _low_rank),
+    "typicality": Codec(TypicalityModel, "densities law member_law rarity", _typicality),
+    "normal_law": Codec(HotellingDistribution, "contraction freedom", _hotelling),
+    "empirical_law": Codec(EmpiricalDistribution, "level knots log_chances", _empirical),
+    "member_law": Codec(OwnClassDistribution, "contraction pooled", _own_class),
+    "rarity": Codec(Rarity, "counts", _rarity),
 }

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from discrimen.classifier.classifier import Classifier
-from discrimen.classifier.origin import Origin
+from discrimen.classifier.fit_metadata import FitMetadata
 from discrimen.classifier.parts import Scorer
 from discrimen.data.arrays import Labels
 from discrimen.data.below_limit import StandIns
@@ -18,7 +18,7 @@ from discrimen.data.features import Features, Subset
 from discrimen.data.labels import are_bulky
 from discrimen.data.limits import MAX_CLASSES, MAX_FEATURES
 from discrimen.errors import InputError
-from discrimen.gaussian.density.typicality import Typicality
+from discrimen.gaussian.density.typicality import TypicalityModel
 from discrimen.io.model_file import format_1, format_2
 from discrimen.io.model_file.archive import FORMAT, ArchiveReader, DamageError, NewerError, require
 from discrimen.io.model_file.codecs import CODECS
@@ -49,7 +49,7 @@ def _classifier(archive: ArchiveReader) -> Classifier:
     require(type(version) is int and version >= 1, "it has no format number")
     if version > FORMAT:
         raise NewerError(f"format {version}, and this discrimen reads up to format {FORMAT}")
-    decoders = {kind: decode for kind, (_, decode) in CODECS.items()}
+    decoders = {kind: codec.read for kind, codec in CODECS.items()}
     for migrate in (format_1.migrate, format_2.migrate)[version - 1 :]:
         archive.manifest = migrate(archive)
     entry = Entry(archive.manifest, Context(archive, decoders))
@@ -58,24 +58,24 @@ def _classifier(archive: ArchiveReader) -> Classifier:
     priors, notes = entry.priors("priors"), entry.values("notes", str)
     require(notes, "it has no description")
     counts = None if entry.is_null("counts") else entry.per_class("counts")
-    parts = entry.part("scorer", Scorer), entry.part("typicality", Typicality)
+    parts = entry.part("scorer", Scorer), entry.part("typicality", TypicalityModel)
     classifier = Classifier(
-        classes, priors, features, *parts, counts, notes, entry.optional_part("origin", Origin)
+        classes, priors, features, *parts, counts, notes, entry.optional_part("origin", FitMetadata)
     )
-    require(_fits_its_origin(classifier), "its origin does not fit its parts")
+    require(_fits_its_metadata(classifier), "its origin does not fit its parts")
     return entry.finish(classifier)
 
 
-def _fits_its_origin(classifier: Classifier) -> bool:
-    origin, densities = classifier.origin, classifier.yardstick.densities
-    if origin is None:
+def _fits_its_metadata(classifier: Classifier) -> bool:
+    metadata, densities = classifier.metadata, classifier.typicality_model.densities
+    if metadata is None:
         return True
     if classifier.counts is None or classifier.scorer.densities_alone is None:
         return False
-    rule, has_every_column = origin.rule, len(densities.kept) == classifier.features.n_numeric
-    return rule is None or (
-        rule.shared == densities.shared
-        and bool(origin.scatters or has_every_column or rule.needs_rows or rule.select)
+    options, has_every_column = metadata.options, len(densities.kept) == classifier.features.n_numeric
+    return options is None or (
+        options.shared == densities.shared
+        and bool(metadata.scatters or has_every_column or options.needs_rows or options.select)
     )
 
 

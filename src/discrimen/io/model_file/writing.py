@@ -29,9 +29,10 @@ def write_classifier(classifier: Classifier, path: str | os.PathLike[str]) -> No
     }
     if features.declared_gaps:
         manifest["declared_gaps"] = features.declared_gaps._asdict()
-    for name in ("priors", "counts", "scorer", "origin"):
+    for name in ("priors", "counts", "scorer"):
         manifest[name] = encode_part(getattr(classifier, name), archive)
-    manifest["typicality"] = encode_part(classifier.yardstick, archive)
+    manifest["origin"] = encode_part(classifier.metadata, archive)
+    manifest["typicality"] = encode_part(classifier.typicality_model, archive)
     with atomic_write(path) as file:
         archive.write(file, manifest)
 

@@ -42,7 +42,7 @@ class Standardised:
         centre = means[0] + moments.shares @ (means - means[0])
         within = moments.within_squares / moments.weight.sum()
         deviation = np.sqrt(within + moments.shares @ (means - centre) ** 2)
-        kept = np.flatnonzero(deviation > moments.precision * np.abs(centre))
+        kept = np.flatnonzero(deviation > moments.rounding * np.abs(centre))
         kept = kept if among is None else np.intersect1d(kept, among, assume_unique=True)
         if usual is not None:
             bound = np.maximum(_MOST_INFLATION * usual / moments.unit, _LEAST_SHARE * deviation)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from discrimen.data.arrays import Floats, Mask
-from discrimen.data.gaps import Gaps
+from discrimen.data.missing_patterns import MissingPatterns
 from discrimen.gaussian.covariance.scatter import triangular_root
 from discrimen.kernels import worth_compiling
 from discrimen.kernels.threads import row_blocks
@@ -67,8 +67,8 @@ class DenseFactor:
     def colour(self, z: Floats) -> Floats:
         return z @ self._cholesky().T
 
-    def whiten_observed(self, x: Floats, gaps: Gaps) -> tuple[Floats, Floats]:
-        whitened, growth = project_out_gaps(self.whiten(x), self.whitener, gaps)
+    def whiten_observed(self, x: Floats, patterns: MissingPatterns) -> tuple[Floats, Floats]:
+        whitened, growth = project_out_gaps(self.whiten(x), self.whitener, patterns)
         return whitened, self.log_determinant + growth
 
     def marginal(self, observed: Mask) -> "DenseFactor":
@@ -96,14 +96,14 @@ def worth_compiling_factors(count: int, size: int) -> bool:
     return size <= _LARGE and worth_compiling("whitener", 7e-8 * min(size, _SMALL) ** 2 * count)
 
 
-def project_out_gaps(whitened: Floats, whitener: Floats, gaps: Gaps) -> tuple[Floats, Floats]:
+def project_out_gaps(whitened: Floats, whitener: Floats, patterns: MissingPatterns) -> tuple[Floats, Floats]:
     """Remove, in place, what the missing columns could explain of whitened rows.
 
     The marginal distance is the least distance over all values of the missing columns, which is a
     least-squares residual. The second result is log|Σ observed| − log|Σ| for each row.
     """
-    growth = np.zeros(len(gaps.missing))
-    for rows, columns in gaps.groups:
+    growth = np.zeros(len(patterns.missing))
+    for rows, columns in patterns.groups:
         basis, triangle = np.linalg.qr(whitener.T[columns].mT)
         block = whitened[..., rows, :]
         whitened[..., rows, :] = block - (block @ basis) @ basis.mT

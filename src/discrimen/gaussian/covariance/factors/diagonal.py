@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from discrimen.data.arrays import Floats, Mask
-from discrimen.data.gaps import Gaps
+from discrimen.data.missing_patterns import MissingPatterns
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,8 @@ class DiagonalFactor:
     def colour(self, z: Floats) -> Floats:
         return z / self.whitener
 
-    def whiten_observed(self, x: Floats, gaps: Gaps) -> tuple[Floats, Floats]:
-        return self.whiten(x), ~gaps.missing @ (-2 * np.log(self.whitener))
+    def whiten_observed(self, x: Floats, patterns: MissingPatterns) -> tuple[Floats, Floats]:
+        return self.whiten(x), ~patterns.missing @ (-2 * np.log(self.whitener))
 
     def marginal(self, observed: Mask) -> "DiagonalFactor":
         return DiagonalFactor(self.whitener[observed])

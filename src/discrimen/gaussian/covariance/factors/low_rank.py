@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from discrimen.data.arrays import Floats, Mask
-from discrimen.data.gaps import Gaps
+from discrimen.data.missing_patterns import MissingPatterns
 from discrimen.gaussian.covariance.factors.dense import DenseFactor
 
 
@@ -54,12 +54,12 @@ class LowRankFactor:
     def colour(self, z: Floats) -> Floats:
         return self._in_span(self.core.colour, z) * self.scale
 
-    def whiten_observed(self, x: Floats, gaps: Gaps) -> tuple[Floats, Floats]:
+    def whiten_observed(self, x: Floats, patterns: MissingPatterns) -> tuple[Floats, Floats]:
         """Fill each gap with its conditional mean, which adds nothing to a distance."""
         filled = x / self.scale
-        log_determinant = ~gaps.missing @ (2 * np.log(self.scale)) + self.core.log_determinant
+        log_determinant = ~patterns.missing @ (2 * np.log(self.scale)) + self.core.log_determinant
         inside = filled @ self.basis
-        for rows, columns in gaps.groups:
+        for rows, columns in patterns.groups:
             solve = self._among_gaps if columns.shape[1] < len(self.excess) else self._in_basis
             expected, change = solve(self.basis[columns], inside[..., rows, :].mT)
             filled[..., rows[:, :, None], columns[:, None, :]] = expected.mT

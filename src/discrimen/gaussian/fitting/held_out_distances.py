@@ -17,10 +17,10 @@ from discrimen.data.sample import Sample
 from discrimen.data.splits import split_sample
 from discrimen.errors import InputError
 from discrimen.gaussian.covariance.factors import Factor
-from discrimen.gaussian.covariance.rule import Rule
+from discrimen.gaussian.covariance.options import CovarianceOptions
 from discrimen.gaussian.density.densities import Densities, Distances
 from discrimen.gaussian.density.quadratic import mean_contraction, squares
-from discrimen.gaussian.density.typicality import MemberLaw
+from discrimen.gaussian.density.typicality import OwnClassDistribution
 from discrimen.gaussian.fitting.downdate import downdate
 from discrimen.gaussian.fitting.estimate import Estimation
 from discrimen.kernels.threads import row_blocks
@@ -28,7 +28,7 @@ from discrimen.kernels.threads import row_blocks
 Refit: TypeAlias = Callable[[Rows], tuple[Estimation, Densities]]
 
 
-def law_by_refits(sample: Sample, weight: Floats, refit: Refit) -> MemberLaw | None:
+def distribution_by_refits(sample: Sample, weight: Floats, refit: Refit) -> OwnClassDistribution | None:
     """Repeat the whole fit without each fold. None if no row can be held out."""
     squared, dimensions = np.full(len(sample.rows), np.nan), np.ones(len(sample.rows), np.intp)
     for others, held in split_sample(sample):
@@ -40,23 +40,23 @@ def law_by_refits(sample: Sample, weight: Floats, refit: Refit) -> MemberLaw | N
                 np.arange(len(held)), sample.rows.labels.codes[held]
             ]
             dimensions[held] = len(densities.kept)
-    return _law(sample.rows, weight, squared, dimensions)
+    return _distribution(sample.rows, weight, squared, dimensions)
 
 
-def law_by_downdates(
+def distribution_by_downdates(
     rows: Rows, estimation: Estimation, densities: Densities, floor: Floats
-) -> MemberLaw | None:
+) -> OwnClassDistribution | None:
     """Take each row out of its class's mean and covariance in closed form, at the cost of scoring it once."""
     moments, kept = estimation.moments, densities.kept
     codes, squared, whole = rows.labels.codes, np.empty(len(rows)), _whole_shares(estimation)
-    covariances = estimation.rule.covariances(moments, estimation.scatters, floor)
+    covariances = estimation.options.covariances(moments, estimation.scatters, floor)
     for k, (covariance, factor) in enumerate(zip(covariances, densities.factors, strict=True)):
         # Correlations take a row's change whole, and a diagonal or Ledoit and Wolf's ridge column by column.
-        diagonal = covariance.variances() if estimation.rule.diagonal else covariance.ridge
+        diagonal = covariance.variances() if estimation.options.diagonal else covariance.ridge
         sums = moments.within_squares if densities.shared else moments.scatters[k].diagonal()
         n_rows = moments.weight.sum() if densities.shared else moments.weight[k]
         without = _Downdate(
-            estimation.rule,
+            estimation.options,
             moments.weight,
             whole,
             factor.stretch(1 / moments.unit[kept]),
@@ -70,14 +70,14 @@ def law_by_downdates(
             errors = densities.kept_columns((part.numbers - moments.mean[part.labels.codes]) / moments.unit)
             with np.errstate(all="ignore"):
                 squared[members[block]] = without(errors, part.labels.codes, np.minimum(part.frequencies, 1))
-    return _law(rows, moments.weight, squared, np.full(len(rows), len(kept)))
+    return _distribution(rows, moments.weight, squared, np.full(len(rows), len(kept)))
 
 
 @dataclass(frozen=True)
 class _Downdate:
     """One covariance, in the moments' units, ready to lose any one of the rows behind it."""
 
-    rule: Rule
+    options: CovarianceOptions
     weight: Floats  # (n_classes,)
     whole: Floats  # (n_classes,) from `_whole_shares`
     factor: Factor
@@ -87,11 +87,11 @@ class _Downdate:
 
     def __call__(self, errors: Floats, codes: Indices, removed: Floats) -> Floats:
         """Contracted distances without each row, whose offsets from their class means are `errors`."""
-        rule, weight = self.rule, self.weight
+        options, weight = self.options, self.weight
         rest = np.where(weight[codes] > removed, weight[codes] - removed, np.nan)
         stretch, whole = weight[codes] / rest, self.whole[codes]
-        own_multiples, pooled_multiple = rule.blend(weight)
-        multiples = rule.unshrunk_share * (own_multiples[codes] + pooled_multiple)
+        own_multiples, pooled_multiple = options.blend(weight)
+        multiples = options.unshrunk_share * (own_multiples[codes] + pooled_multiple)
         whitened = self.factor.whiten(errors)
         lengths = squares(whitened)
         distances, remainder = downdate(lengths, lengths, lengths, multiples * whole * removed * stretch)
@@ -109,8 +109,8 @@ class _Downdate:
 def _whole_shares(estimation: Estimation) -> Floats:
     """How much of each class's scatter reaches the covariance with its correlations."""
     moments, scatters = estimation.moments, estimation.scatters
-    if estimation.rule.shrinkage != "auto" or scatters is None:
-        return np.full(len(moments.classes), float(not estimation.rule.diagonal))
+    if estimation.options.shrinkage != "auto" or scatters is None:
+        return np.full(len(moments.classes), float(not estimation.options.diagonal))
     shrunk, raw = (
         np.array([scatter.diagonal().sum() for scatter in parts])
         for parts in ([covariance.scatter for covariance in scatters], moments.scatters)
@@ -119,10 +119,14 @@ def _whole_shares(estimation: Estimation) -> Floats:
     return shares
 
 
-def _law(rows: Rows, weight: Floats, contracted: Floats, dimensions: Indices) -> MemberLaw | None:
+def _distribution(
+    rows: Rows, weight: Floats, contracted: Floats, dimensions: Indices
+) -> OwnClassDistribution | None:
     judged = np.isfinite(contracted)
     if not judged.any():
         return None
     own = Distances(contracted[judged, None], np.zeros(1), dimensions[judged, None])
-    law = MemberLaw.fit(own, rows.labels.codes[judged], rows.frequencies[judged], len(weight))
-    return replace(law, contraction=law.contraction * mean_contraction(weight))
+    distribution = OwnClassDistribution.fit(
+        own, rows.labels.codes[judged], rows.frequencies[judged], len(weight)
+    )
+    return replace(distribution, contraction=distribution.contraction * mean_contraction(weight))

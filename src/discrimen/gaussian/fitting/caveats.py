@@ -11,13 +11,13 @@ from discrimen.gaussian.fitting.estimate import REGULARISE, Estimation
 from discrimen.gaussian.fitting.screening import Screening
 
 # A sentence for the model's description, and then the pieces of a remedy for the warning.
-Doubt: TypeAlias = tuple[Any, ...]
+Caveat: TypeAlias = tuple[Any, ...]
 
 _LEAST_TOLERANCE = 1e-4
 _PARTNER_TOLERANCE = 1e-2  # under which a column is named too
 
 
-def singularities(estimation: Estimation, screening: Screening) -> Iterator[Doubt]:
+def singularities(estimation: Estimation, screening: Screening) -> Iterator[Caveat]:
     features = estimation.features
     if len(screening.kept) < len(screening.floor):
         yield (
@@ -33,10 +33,10 @@ def singularities(estimation: Estimation, screening: Screening) -> Iterator[Doub
         )
 
 
-def near_collinearity(estimation: Estimation, densities: Densities, screening: Screening) -> Iterator[Doubt]:
+def near_collinearity(estimation: Estimation, densities: Densities, screening: Screening) -> Iterator[Caveat]:
     """A column's tolerance, 1 / (Σ_jj·Σ⁻¹_jj), is the share of its variance that others leave unexplained."""
-    moments, rule, kept = estimation.moments, estimation.rule, densities.kept
-    if rule.adds_ridge or rule.diagonal or screening.floor.any():
+    moments, options, kept = estimation.moments, estimation.options, densities.kept
+    if options.adds_ridge or options.diagonal or screening.floor.any():
         return
     inflation = np.array([c.variances()[kept] * inverse for c, inverse in estimation.precisions(densities)])
     affected = (inflation * _LEAST_TOLERANCE > 1).any(axis=1)

@@ -14,7 +14,7 @@ from discrimen.gaussian.covariance.moments import Form, Moments
 
 
 @dataclass(frozen=True)
-class Rule:
+class CovarianceOptions:
     """The fields mean what the estimators' parameters of the same names do. LDA is ``pooling=1``."""
 
     pooling: float = 1.0
@@ -84,10 +84,10 @@ class Rule:
             return "diagonal"
         return "pooled" if self.shared and not self.needs_rows else "per_class"
 
-    def with_rank_at_most(self, n_axes: int) -> "Rule":
+    def with_rank_at_most(self, n_axes: int) -> "CovarianceOptions":
         return replace(self, rank=self.rank and min(self.rank, n_axes))
 
-    def on_selected(self, n_columns: int) -> "Rule":
+    def on_selected(self, n_columns: int) -> "CovarianceOptions":
         """The rule once its columns are chosen. A sparse choice may outnumber the rows, so it is shrunk."""
         is_open = self.shrinkage is None and not (
             self.diagonal or self.predictive or self.covariance_estimator

@@ -13,7 +13,7 @@ _GROUP_CELLS = 1 << 20
 
 
 @dataclass(frozen=True)
-class Gaps:
+class MissingPatterns:
     missing: Mask  # (n_rows, n_features)
 
     @cached_property

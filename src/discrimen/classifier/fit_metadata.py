@@ -10,7 +10,7 @@ import numpy as np
 from discrimen.data.arrays import EPSILON, Floats, Labels
 from discrimen.gaussian.covariance.factors import DiagonalFactor, Factor, LowRankFactor
 from discrimen.gaussian.covariance.moments import Moments
-from discrimen.gaussian.covariance.rule import Rule
+from discrimen.gaussian.covariance.options import CovarianceOptions
 from discrimen.gaussian.covariance.scatter import (
     DenseScatter,
     DiagonalScatter,
@@ -26,70 +26,74 @@ _MOST_RIDGE = 1 - 1e-4
 
 
 @dataclass(frozen=True)
-class Origin:
-    rule: Rule | None  # None after a user's own estimator, which is code
+class FitMetadata:
+    options: CovarianceOptions | None  # None after a user's own estimator, which is code
     priors: Floats  # those of the fit, about which the canonical axes are taken
     has_given_priors: bool
     unit: Floats  # as in `Moments`
-    precision: Floats
+    rounding: Floats
     scatters: tuple[Scatter, ...]  # none if the factors hold them, or if they would not do for a refit
 
     @classmethod
-    def of(cls, fit: Fit) -> "Origin":
-        moments, rule = fit.estimation.moments, fit.rule
-        is_needed = not (rule.needs_rows or rule.select or _factors_hold_scatters(fit))
+    def of(cls, fit: Fit) -> "FitMetadata":
+        moments, options = fit.estimation.moments, fit.options
+        is_needed = not (options.needs_rows or options.select or _factors_hold_scatters(fit))
         return cls(
-            None if rule.covariance_estimator else rule,
+            None if options.covariance_estimator else options,
             fit.priors,
             fit.has_given_priors,
             moments.unit,
-            moments.precision,
+            moments.rounding,
             tuple(map(_without_rows, moments.scatters)) if is_needed else (),
         )
 
     def moments(self, classes: Labels, weight: Floats, densities: Densities) -> Moments:
         """Of the training rows, for a rule that needs nothing more of them."""
-        assert self.rule is not None
-        scatters = self.scatters or _scatters(self.rule, weight, densities)
-        return Moments(self.rule.form, classes, weight, densities.means, scatters, self.unit, self.precision)
+        assert self.options is not None
+        scatters = self.scatters or _scatters(self.options, weight, densities)
+        return Moments(
+            self.options.form, classes, weight, densities.means, scatters, self.unit, self.rounding
+        )
 
 
 def _factors_hold_scatters(fit: Fit) -> bool:
     """Whether each covariance is one whole scatter, times a number and plus a ridge that can be taken off."""
-    rule, moments, screening = fit.rule, fit.estimation.moments, fit.screening
-    if 0 < rule.pooling < 1 or len(screening.kept) < len(screening.floor) or (moments.unit != 1).any():
+    options, moments, screening = fit.options, fit.estimation.moments, fit.screening
+    if 0 < options.pooling < 1 or len(screening.kept) < len(screening.floor) or (moments.unit != 1).any():
         return False
-    if not (_multiples(rule, moments.weight) > 0).all():
+    if not (_multiples(options, moments.weight) > 0).all():
         return False
     if all(isinstance(factor, LowRankFactor) for factor in fit.densities.factors):
         return True
-    covariances = rule.covariances(moments) if rule.adds_ridge else ()
+    covariances = options.covariances(moments) if options.adds_ridge else ()
     return not screening.floor.any() and all(
         (covariance.ridge <= _MOST_RIDGE * covariance.variances()).all() for covariance in covariances
     )
 
 
-def _multiples(rule: Rule, weight: Floats) -> Floats:
+def _multiples(options: CovarianceOptions, weight: Floats) -> Floats:
     """Of its scatter in each covariance."""
-    return rule.multiples(weight) * rule.unshrunk_share
+    return options.multiples(weight) * options.unshrunk_share
 
 
-def _scatters(rule: Rule, weight: Floats, densities: Densities) -> tuple[Scatter, ...]:
-    pairs = zip(densities.factors, _multiples(rule, weight), strict=True)
-    scatters = tuple(_without_ridge(factor, rule).times(1 / multiple) for factor, multiple in pairs)
-    if rule.diagonal and rule.shared:  # Diagonal moments are by class, and this rule takes only their sum.
+def _scatters(options: CovarianceOptions, weight: Floats, densities: Densities) -> tuple[Scatter, ...]:
+    pairs = zip(densities.factors, _multiples(options, weight), strict=True)
+    scatters = tuple(_without_ridge(factor, options).times(1 / multiple) for factor, multiple in pairs)
+    if (
+        options.diagonal and options.shared
+    ):  # Diagonal moments are by class, and this rule takes only their sum.
         return tuple(scatters[0].times(share) for share in weight / weight.sum())
     return scatters
 
 
-def _without_ridge(factor: Factor, rule: Rule) -> Scatter:
+def _without_ridge(factor: Factor, options: CovarianceOptions) -> Scatter:
     if isinstance(factor, LowRankFactor):
         spectrum, directions = np.linalg.eigh(factor.excess)
         spectrum[spectrum < len(spectrum) * EPSILON * spectrum.max()] = 0
         return RootScatter((directions * np.sqrt(spectrum)).T @ factor.basis.T * factor.scale)
     # Shrinkage leaves the mean variance as it was.
     variances = factor.variances()
-    ridge = rule.fixed_shrinkage * (variances.mean() - rule.reg_param) + rule.reg_param
+    ridge = options.fixed_shrinkage * (variances.mean() - options.reg_param) + options.reg_param
     if isinstance(factor, DiagonalFactor):
         return DiagonalScatter(variances - ridge)
     root = RootScatter(factor.colour(np.eye(factor.size)))
