@@ -8,16 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from discrimen.bayes.held_out import read_held_out_labels, true_columns
-from discrimen.bayes.posterior import log_posterior, log_softmax, posterior, softmax
+from discrimen.bayes.logistic import fit_logistic
+from discrimen.bayes.posterior import log_posterior, posterior
 from discrimen.data.arrays import Floats, Indices, Labels, as_floats, as_real, output_type
 from discrimen.data.coded import MISSING
 from discrimen.data.labelled import Labelled
 from discrimen.data.labels import are_positions, column_classes, column_names, find_labels, match_labels
 from discrimen.errors import InputError, counted, listing, warn
 
-_NEWTON_STEPS = 200
 _NO_GAIN = 1e-14  # in the mean log loss
-_HALVINGS = 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,8 +111,7 @@ def fit_calibrator(logs: Floats, truth: Indices, classes: Labels) -> Calibrator:
             f"No held-out row has the class {listing(classes[counts == 0])}, so it cannot be calibrated. "
             "Hold out rows of every class."
         )
-    targets = np.eye(len(classes))[truth]
-    sharpness, offsets = _maximise_likelihood(logs, targets)
+    sharpness, offsets = _maximise_likelihood(logs, truth, np.ones(len(truth)))[:2]
     if sharpness <= 0:
         raise InputError(
             "The scores do not favour the true classes of the held-out rows. Check that higher means more "
@@ -124,52 +122,37 @@ def fit_calibrator(logs: Floats, truth: Indices, classes: Labels) -> Calibrator:
             "The scores separate the held-out classes without a mistake, so the temperature is a guess that "
             "allows for one. Hold out more rows."
         )
-        sharpness, offsets = _maximise_likelihood(logs, _with_one_mistake(logs, targets))
+        sharpness, offsets = _maximise_likelihood(*_with_one_mistake(logs, truth))[:2]
     return Calibrator(1 / sharpness, offsets - offsets.mean(), classes, counts / counts.sum())
 
 
-def _with_one_mistake(logs: Floats, targets: Floats) -> Floats:
-    """Each row yields 1 / (n + 2) to its strongest rival, as in Laplace's rule of succession."""
-    rivals = np.where(targets > 0, -np.inf, logs)
-    doubt = np.isfinite(rivals.max(axis=1, keepdims=True)) / (len(logs) + 2)
-    doubted: Floats = (1 - doubt) * targets + doubt * np.eye(logs.shape[1])[rivals.argmax(axis=1)]
-    return doubted
+def _with_one_mistake(logs: Floats, truth: Indices) -> tuple[Floats, Indices, Floats]:
+    """Each row yields 1 / (n + 2) of its weight to its strongest rival: Laplace's rule of succession."""
+    rivals = np.where(np.arange(logs.shape[1]) == truth[:, None], -np.inf, logs)
+    has_rival = np.isfinite(rivals.max(axis=1))
+    yielded = has_rival / (len(logs) + 2)
+    return (
+        np.vstack([logs, logs[has_rival]]),
+        np.append(truth, rivals.argmax(axis=1)[has_rival]),
+        np.append(1 - yielded, yielded[has_rival]),
+    )
 
 
-def _maximise_likelihood(logs: Floats, targets: Floats) -> tuple[float, Floats]:
-    """1 / temperature and the offsets, by Newton's method: the log loss is convex in them."""
+def _maximise_likelihood(logs: Floats, truth: Indices, weights: Floats) -> tuple[float, Floats, float]:
+    """1 / temperature, the offsets and the mean log loss."""
     possible = np.isfinite(logs)
     deficits = np.where(possible, logs - logs.max(axis=1, keepdims=True), 0)
-    # The unit is the usual lead over the runner-up, so that huge scores do not start out saturated.
+    # Start where the usual lead over the runner-up is at most 1, so that huge scores are not saturated.
     leads = -np.where(deficits < 0, deficits, -np.inf).max(axis=1)
-    unit = float(np.median(leads[np.isfinite(leads)])) if np.isfinite(leads).any() else 1.0
-    deficits /= unit
-
-    def scores(parameters: Floats) -> Floats:
-        return np.where(possible, parameters[0] * deficits + parameters[1:], -np.inf)
-
-    def log_loss(parameters: Floats) -> float:
-        return -float(log_softmax(scores(parameters))[targets > 0] @ targets[targets > 0]) / len(deficits)
-
-    parameters = np.append(min(unit, 1), np.zeros(logs.shape[1]))
-    loss = log_loss(parameters)
-    for _ in range(_NEWTON_STEPS):
-        gradient, hessian = _derivatives(deficits, softmax(scores(parameters)), targets)
-        step = np.linalg.lstsq(hessian, gradient)[0]
-        trials = (parameters - step / 2**halvings for halvings in range(_HALVINGS))
-        better = (trial for trial in trials if log_loss(trial) < loss)
-        if gradient @ step < _NO_GAIN or (improved := next(better, None)) is None:
-            break
-        parameters, loss = improved, log_loss(improved)
-    return float(parameters[0]) / unit, parameters[1:]
-
-
-def _derivatives(deficits: Floats, probabilities: Floats, targets: Floats) -> tuple[Floats, Floats]:
-    """The gradient and the Hessian of the mean log loss, with the sharpness first."""
-    excess = probabilities - targets
-    deviations = deficits - (probabilities * deficits).sum(axis=1, keepdims=True)
-    weighted = probabilities * deviations
-    mixed = weighted.sum(axis=0, keepdims=True)
-    among_offsets = np.diag(probabilities.sum(axis=0)) - probabilities.T @ probabilities
-    hessian = np.block([[np.vdot(weighted, deviations), mixed], [mixed.T, among_offsets]])
-    return np.append(np.vdot(excess, deficits), excess.sum(axis=0)) / len(deficits), hessian / len(deficits)
+    lead = float(np.median(leads[np.isfinite(leads)])) if np.isfinite(leads).any() else 1.0
+    fit = fit_logistic(
+        np.where(possible, 0, -np.inf),
+        deficits[None],
+        truth,
+        weights / weights.sum(),
+        usual=np.array([1 / max(lead, 1)]),
+        offset_penalty=0,
+        signed=True,
+        tolerance=_NO_GAIN,
+    )
+    return float(fit.weights[0]), fit.offsets, fit.loss
