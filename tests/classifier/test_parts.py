@@ -11,9 +11,10 @@ from scipy.spatial import distance
 from support import assert_close, blobs
 
 import discrimen as dn
+from discrimen.classifier.codings import Level
 from discrimen.classifier.combinations import Average, Sum, Transformed
 from discrimen.classifier.directions import Directions
-from discrimen.classifier.frequencies import Frequencies, GapFrequencies
+from discrimen.classifier.frequencies import Frequencies
 from discrimen.classifier.gaussians import Gaussians
 from discrimen.classifier.hedged import Hedged
 from discrimen.classifier.landmarks import Axes, Landmarks
@@ -101,13 +102,12 @@ def floored(logs):
 # Each kind, in a scorer, with its log likelihoods of ROWS computed by other means.
 EXAMPLES = {
     Gaussians: (QDA.scorer, normal(X)),
-    Frequencies: (Frequencies(0, TABLE), TABLE[(X[:, 0] > 0).astype(int)]),
+    Frequencies: (Frequencies(Level(3, 2), TABLE), TABLE[(X[:, 0] > 0).astype(int)]),
     Sum: (Sum((QDA.scorer, LDA.scorer), (0.3, 1.5)), 0.3 * normal(X) + 1.5 * normal(X, shared=True)),
     Average: (Average((QDA.scorer, LDA.scorer), (0.25, 0.75), TRAINED_UNDER), np.log(MIXED / TRAINED_UNDER)),
     Transformed: (Transformed(POWER, LDA.scorer), normal(BENT, shared=True)),
     PowerTransform: (Transformed(POWER, QDA.scorer), normal(BENT)),
     Limits: (Transformed(LIMITS, QDA.scorer), limited()),
-    GapFrequencies: (GapFrequencies(1, TABLE), np.tile(TABLE[0], (len(X), 1))),
     Hedged: (
         Hedged(QDA.scorer, 0.1, TRAINED_UNDER),
         np.log(0.9 * posterior(normal(X)) / TRAINED_UNDER + 0.1),

@@ -7,7 +7,8 @@ import numpy as np
 
 from discrimen.auto.cases import Cases, HeldOutCases
 from discrimen.auto.weighing import log_loss, prior_loss
-from discrimen.classifier.frequencies import Frequencies, GapFrequencies
+from discrimen.classifier.codings import Level, Presence
+from discrimen.classifier.frequencies import Frequencies
 from discrimen.classifier.parts import Scorer
 from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.data.cells import Cells
@@ -29,7 +30,8 @@ def level_evidence(column: int, codes: Indices, counts: Floats, cases: Cases, he
     strength, scores = _smooth(codes, counts.shape[1], cases, held)
     if cases.source_multiple is None:
         counts = _count(codes, counts.shape[1], cases, cases.rows.frequencies)
-    return Evidence(Frequencies(column, _table(counts * (cases.source_multiple or 1), strength)), scores)
+    coding = Level(cases.rows.numbers.shape[1] + column, counts.shape[1])
+    return Evidence(Frequencies(coding, _table(counts * (cases.source_multiple or 1), strength)), scores)
 
 
 def gap_evidence(cells: Cells, among: Mask, cases: Cases, held: HeldOutCases) -> dict[int, Evidence]:
@@ -46,7 +48,7 @@ def gap_evidence(cells: Cells, among: Mask, cases: Cases, held: HeldOutCases) ->
         if ((counts - expected) ** 2 / np.maximum(expected, 1e-300)).sum() > needed:
             strength, scores = _smooth(codes, 2, cases, held)
             if without - log_loss(scores + np.log(cases.priors), held) > needed:
-                found[column] = Evidence(GapFrequencies(column, _table(counts, strength)), scores)
+                found[column] = Evidence(Frequencies(Presence(column), _table(counts, strength)), scores)
     return found
 
 

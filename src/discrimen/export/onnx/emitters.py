@@ -11,7 +11,7 @@ import numpy as np
 from discrimen.classifier.classifier import Classifier
 from discrimen.classifier.combinations import Average, Sum, Transformed
 from discrimen.classifier.directions import Directions
-from discrimen.classifier.frequencies import Frequencies, GapFrequencies
+from discrimen.classifier.frequencies import Frequencies
 from discrimen.classifier.gaussians import Gaussians
 from discrimen.classifier.hedged import Hedged
 from discrimen.classifier.landmarks import Landmarks
@@ -21,6 +21,7 @@ from discrimen.classifier.pool import FADING, FLOOR, Pool
 from discrimen.classifier.power import PowerTransform
 from discrimen.data.arrays import Floats
 from discrimen.export.onnx.cells import GraphCells
+from discrimen.export.onnx.codings import look_up_nodes
 from discrimen.export.onnx.graph import Tensor, side_by_side
 from discrimen.export.onnx.landmarks import landmark_scores
 from discrimen.export.onnx.scores import density_scores, log_softmax_nodes, softmax_nodes
@@ -44,14 +45,7 @@ def _gaussians(part: Gaussians, cells: GraphCells) -> Tensor:
 
 
 def _frequencies(part: Frequencies, cells: GraphCells) -> Tensor:
-    # The last row serves both an unseen level and a gap, whose code counts from the end.
-    table = np.pad(part.log_frequencies, ((0, 1), (0, 0)))
-    return cells.categories[part.column].codes.without_axis(1).pick_from(table)
-
-
-def _gap_frequencies(part: GapFrequencies, cells: GraphCells) -> Tensor:
-    presence = side_by_side([cells.is_known(part.column), cells.is_gap(part.column)])
-    return presence.as_floats().times(part.log_frequencies)
+    return look_up_nodes(part.log_frequencies, part.coding, cells)
 
 
 def _directions(part: Directions, cells: GraphCells) -> Tensor:
@@ -129,7 +123,6 @@ def _power(part: PowerTransform, cells: GraphCells) -> GraphCells:
 EMITTERS: dict[type, Callable[..., Any]] = {
     Gaussians: _gaussians,
     Frequencies: _frequencies,
-    GapFrequencies: _gap_frequencies,
     Directions: _directions,
     Landmarks: landmark_scores,
     Sum: _sum,

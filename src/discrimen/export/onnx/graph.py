@@ -132,6 +132,12 @@ class Tensor:
     def __truediv__(self, other: Any) -> "Tensor":
         return self._arithmetic("Div", other)
 
+    def __floordiv__(self, other: float) -> "Tensor":
+        return (self / other).apply("Floor")
+
+    def __mod__(self, other: float) -> "Tensor":
+        return self - self // other * other
+
     def __lt__(self, other: Any) -> "Tensor":
         return self.apply("Less", other)
 

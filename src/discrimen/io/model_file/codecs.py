@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from discrimen.classifier.codings import Coding
 from discrimen.classifier.combinations import Average, Sum, Transformed
 from discrimen.classifier.directions import Directions
-from discrimen.classifier.frequencies import Frequencies, GapFrequencies
+from discrimen.classifier.frequencies import Frequencies
 from discrimen.classifier.gaussians import Gaussians
 from discrimen.classifier.hedged import Hedged
 from discrimen.classifier.landmarks import Axes, Landmarks
@@ -17,6 +18,7 @@ from discrimen.classifier.pool import Pool
 from discrimen.classifier.power import PowerTransform
 from discrimen.gaussian.density.densities import Densities
 from discrimen.io.model_file.archive import ArchiveWriter, require
+from discrimen.io.model_file.coding_codecs import CODING_CODECS
 from discrimen.io.model_file.entry import Codec, Entry
 from discrimen.io.model_file.gaussian_codecs import GAUSSIAN_CODECS
 
@@ -34,9 +36,8 @@ def encode_part(value: Any, archive: ArchiveWriter) -> Any:
 
 
 def _frequencies(entry: Entry) -> Frequencies:
-    column = int(entry.number("column"))
-    n_levels = len(entry.features.levels[column])
-    return Frequencies(column, entry.array("log_frequencies", n_levels, entry.n_classes))
+    coding = entry.part("coding", Coding)
+    return Frequencies(coding, entry.array("log_frequencies", coding.n_codes, entry.n_classes))
 
 
 def _sum(entry: Entry) -> Sum:
@@ -60,11 +61,6 @@ def _power(entry: Entry) -> PowerTransform:
     exponent = entry.array("exponent", p)
     require(not np.isin(exponent, (0, 2)).any(), "an exponent is 0 or 2")
     return PowerTransform(entry.array("centre", p), entry.array("scale", p, positive=True), exponent)
-
-
-def _gap_frequencies(entry: Entry) -> GapFrequencies:
-    column = int(entry.number("column", entry.features.n_columns - 1))
-    return GapFrequencies(column, entry.array("log_frequencies", 2, entry.n_classes))
 
 
 def _limits(entry: Entry) -> Limits:
@@ -137,14 +133,15 @@ def _landmarks(entry: Entry) -> Landmarks:
     )
 
 
-CODECS: dict[str, Codec] = GAUSSIAN_CODECS | {
+CODECS: dict[str, Codec] = {
+    **GAUSSIAN_CODECS,
+    **CODING_CODECS,
     "gaussians": Codec(Gaussians, "densities", lambda entry: Gaussians(entry.part("densities", Densities))),
-    "frequencies": Codec(Frequencies, "column log_frequencies", _frequencies),
+    "frequencies": Codec(Frequencies, "coding log_frequencies", _frequencies),
     "sum": Codec(Sum, "scorers weights", _sum),
     "average": Codec(Average, "scorers weights training_priors", _average),
     "transformed": Codec(Transformed, "transform scorer", _transformed),
     "power": Codec(PowerTransform, "centre scale exponent", _power),
-    "gap_frequencies": Codec(GapFrequencies, "column log_frequencies", _gap_frequencies),
     "limits": Codec(Limits, "low high marked_columns markers", _limits),
     "hedged": Codec(Hedged, "scorer doubt training_priors", _hedged),
     "pool": Codec(Pool, "base flexible weights offsets training_priors column_shares", _pool),

@@ -22,5 +22,20 @@ def migrate(archive: ArchiveReader) -> Fields:
     return manifest
 
 
+def _frequencies(fields: Fields, archive: ArchiveReader) -> Fields:
+    """The column was counted among the categorical ones."""
+    column = archive.manifest["n_numeric"] + fields.pop("column")
+    n_levels = len(archive.array(fields["log_frequencies"], None, None))
+    return fields | {"coding": {"kind": "level", "column": column, "n_levels": n_levels}}
+
+
+def _gap_frequencies(fields: Fields, archive: ArchiveReader) -> Fields:
+    coding = {"kind": "presence", "column": fields.pop("column")}
+    return fields | {"kind": "frequencies", "coding": coding}
+
+
 # The kinds of part that format 3 writes differently.
-_PARTS: dict[str, Callable[[Fields, ArchiveReader], Fields]] = {}
+_PARTS: dict[str, Callable[[Fields, ArchiveReader], Fields]] = {
+    "frequencies": _frequencies,
+    "gap_frequencies": _gap_frequencies,
+}

@@ -1,0 +1,43 @@
+"""How to read each kind of coding."""
+
+from discrimen.classifier.codings import CALENDAR, CalendarPart, Coding, Day, Level, Pair, Presence
+from discrimen.io.model_file.archive import require
+from discrimen.io.model_file.entry import Codec, Entry
+
+
+def _column(entry: Entry, among: int) -> int:
+    return int(entry.number("column", among - 1))
+
+
+def _level(entry: Entry) -> Level:
+    features = entry.features
+    column, n_levels = _column(entry, features.n_columns), int(entry.number("n_levels"))
+    fits = column >= features.n_numeric and n_levels == len(features.levels[column - features.n_numeric])
+    require(fits, "its levels do not fit their column")
+    return Level(column, n_levels)
+
+
+def _calendar_part(entry: Entry) -> CalendarPart:
+    require((part := entry.take("part")) in CALENDAR, "a part of the calendar is unknown")
+    return CalendarPart(_column(entry, entry.features.n_numeric), part)
+
+
+def _day(entry: Entry) -> Day:
+    require(type(first := entry.take("first")) is int and abs(first) < 2**53, "its first day is no day")
+    return Day(_column(entry, entry.features.n_numeric), first, int(entry.number("n_days")))
+
+
+def _pair(entry: Entry) -> Pair:
+    first, second = entry.part("first", Coding), entry.part("second", Coding)
+    combinations = entry.columns("combinations", first.n_codes * second.n_codes)
+    require(combinations.size, "a pair has no combinations")
+    return Pair(first, second, combinations)
+
+
+CODING_CODECS = {
+    "level": Codec(Level, "column n_levels", _level),
+    "presence": Codec(Presence, "column", lambda entry: Presence(_column(entry, entry.features.n_columns))),
+    "calendar_part": Codec(CalendarPart, "column part", _calendar_part),
+    "day": Codec(Day, "column first n_days", _day),
+    "pair": Codec(Pair, "first second combinations", _pair),
+}
