@@ -127,14 +127,17 @@ class Features:
     def codes(self, cells: Cells) -> Sequence[Indices]:
         """For each categorical column, the position of each row's level among the model's, or ``MISSING``.
 
-        A level that the model has not seen takes the position after its last.
+        A level that the model has not seen takes the position after its last. Free text has no levels.
         """
         return [column.recode(np.array(found, np.intp)) for column, found in self._found(cells)]
 
     def in_own_levels(self, cells: Cells) -> Cells:
-        """A level that the model has not seen becomes unknown."""
+        """A level that the model has not seen becomes unknown. Free text stays as it is."""
         codes = self.codes(cells)
-        own = cells._replace(categories=tuple(map(Coded, self.levels, codes)))
+        columns = zip(self.categorical, cells.categories, map(Coded, self.levels, codes), strict=True)
+        own = cells._replace(
+            categories=tuple(old if name in self.texts else new for name, old, new in columns)
+        )
         unseen = [column == len(levels) for column, levels in zip(codes, self.levels, strict=True)]
         if not any(map(np.count_nonzero, unseen)):
             return own
@@ -153,7 +156,11 @@ class Features:
 
     def _found(self, cells: Cells) -> Iterator[tuple[Coded, Sequence[int]]]:
         """Each categorical column, with the positions of its levels among the model's."""
-        for column, levels, known in zip(cells.categories, self.levels, self._level_positions, strict=True):
+        columns = zip(self.categorical, cells.categories, self.levels, self._level_positions, strict=True)
+        for name, column, levels, known in columns:
+            if name in self.texts:
+                yield column, [MISSING] * len(column.levels)
+                continue
             yield (
                 column,
                 [

@@ -100,8 +100,17 @@ def _features(entry: Entry) -> Features:
     subset = (
         None if entry.is_null("subset") else _subset(Entry(entry.take("subset"), entry.context), n_numeric)
     )
+    texts = entry.values("texts", str) if entry.has("texts") else ()
+    require(set(texts) <= set(names), "its free text is in a column that it does not have")
     return Features(
-        n_numeric, numeric, names, tuple(levels), _stand_ins(entry), subset, _declared_gaps(entry)
+        n_numeric,
+        numeric,
+        names,
+        tuple(levels),
+        _stand_ins(entry),
+        subset,
+        _declared_gaps(entry),
+        texts=texts,
     )
 
 

@@ -27,6 +27,8 @@ def write_classifier(classifier: Classifier, path: str | os.PathLike[str]) -> No
             for name, levels in zip(features.categorical, features.levels, strict=True)
         ],
     }
+    if features.texts:
+        manifest["texts"] = features.texts
     if features.declared_gaps:
         manifest["declared_gaps"] = features.declared_gaps._asdict()
     for name in ("priors", "counts", "scorer"):
