@@ -1,7 +1,7 @@
 """The public face of a fitted classifier."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
@@ -238,6 +238,32 @@ class Predictor:
         from discrimen.export.onnx import write_onnx
 
         write_onnx(self._classifier, path, loss, inputs, float32=float32, typicality=typicality)
+
+    def to_sql(
+        self, table: str | Sequence[str], *, dialect: str, loss: Loss | None = None, keep: Sequence[str] = ()
+    ) -> str:
+        """One ``SELECT`` that gives ``predicted`` and each ``p_<class>``. Needs the extra ``sql``.
+
+        It is for scorecards, and for LDA, which gives NULLs for a row with a NULL.
+
+        Parameters
+        ----------
+        table : str or sequence of str
+            The table or view with the model's columns: ``"name"``, ``"schema.name"``, or a list of the parts.
+        dialect : str
+            "postgres", "duckdb" or "sqlite", which are tested, or another that SQLGlot knows.
+        loss : LossTable, mapping, data frame or array-like of shape (n_actions, n_classes), optional
+            Adds ``action`` and ``expected_loss``. Any columns that it names are read from `table`.
+        keep : sequence of str, optional
+            Columns of `table` to put first in the result, such as its key.
+
+        Returns
+        -------
+        str
+        """
+        from discrimen.export.sql.query import select_statement
+
+        return select_statement(self._classifier, table, dialect, loss, keep)
 
 
 class Model(Predictor):

@@ -1,4 +1,6 @@
 import re
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -76,3 +78,23 @@ def test_a_selected_model_needs_only_its_columns(run, refusal):
 
 def test_a_dash_is_not_taken_for_the_name_of_a_file(refusal, model):
     assert "needs a file" in refusal("export model -o -")
+
+
+def test_export_as_sql_gives_the_columns_of_predict(run, refusal, folder):
+    run("fit loans.csv --target outcome --ignore loan,home --model lda -o model")
+    run("export model -o model.sql --loss loan-loss.csv --table loans --dialect sqlite --keep loan,home")
+    with closing(sqlite3.connect(":memory:")) as database:
+        pd.read_csv("applications.csv").dropna().to_sql("loans", database)
+        found = pd.read_sql((folder / "model.sql").read_text(), database)
+    expected = run("predict model applications.csv --loss loan-loss.csv --keep loan,home").table
+    expected = expected[expected["loan"].isin(found["loan"])].drop(columns="typicality")
+    pd.testing.assert_frame_equal(found, expected.reset_index(drop=True), rtol=1e-9)
+    assert "for ONNX" in refusal("export model -o other.sql --float32")
+    assert "ends in .sql" in refusal("export model -o other.onnx --table loans")
+
+
+def test_export_says_when_a_missing_value_would_get_no_answer(run):
+    run("fit penguins.csv --target species -o model --model lda --ignore island,sex")
+    assert "--inputs columns" in run("export model -o model.onnx").err
+    for inputs in ("columns", "matrix"):
+        assert "Warning" not in run(f"export model -o model.onnx --inputs {inputs}").err

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from discrimen.bayes.amounts import read_amounts, read_cell
-from discrimen.data.arrays import Floats, Labels, as_floats
+from discrimen.data.arrays import Floats, Indices, Labels, as_floats
 from discrimen.data.coded import MISSING
 from discrimen.data.labels import label_array, match_labels
 from discrimen.errors import InputError, counted, listing
@@ -83,14 +83,19 @@ class LossTable:
         rows = [dict(zip(self.classes.tolist(), row, strict=True)) for row in cells.tolist()]
         return f"LossTable({dict(zip(self.actions.tolist(), rows, strict=True))})"
 
-    def _losses(self, classes: Labels, data: Any) -> Floats:
+    def _terms(self, classes: Labels) -> tuple[Floats, Indices]:
+        """By action and class: a number, and which of the `amounts` it multiplies, or ``MISSING``."""
         order = match_labels(classes, self.classes, "the loss table")
+        return self._multiples[:, order], self._amount_at[:, order]
+
+    def _losses(self, classes: Labels, data: Any) -> Floats:
+        multiples, amount_at = self._terms(classes)
         if not self.amounts:
-            return self.matrix[:, order]
+            return multiples
         amounts = list(read_amounts(data, self.amounts).values())
         # The last column, where MISSING points, leaves plain numbers as they are.
-        losses: Floats = np.column_stack([*amounts, np.ones(len(amounts[0]))])[:, self._amount_at[:, order]]
-        losses *= self._multiples[:, order]
+        losses: Floats = np.column_stack([*amounts, np.ones(len(amounts[0]))])[:, amount_at]
+        losses *= multiples
         return losses
 
 

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import chain
 
 from discrimen.bayes.priors import EQUAL, Priors, prior_values, read_priors
@@ -18,12 +18,16 @@ _LIMIT = re.compile(r"(.+?)=\s*(\d+)\s*(?:,|$)", re.DOTALL)
 
 
 def find_columns(table: Table, lists: Sequence[str] | None) -> list[str]:
-    """The columns that a repeatable flag names. Each value is one name, or several written as in CSV."""
+    return list(dict.fromkeys(map(table.find, split_names(lists, table.columns))))
+
+
+def split_names(lists: Sequence[str] | None, known: Collection[str] = ()) -> list[str]:
+    """The names in a repeatable flag. Each value is one that is `known`, or several written as in CSV."""
     names: list[str] = []
     for text in lists or ():
         lines = csv.reader(text.splitlines(), skipinitialspace=True)
-        names += [text] if not text or tidy(text) in table.columns else chain.from_iterable(lines)
-    return list(dict.fromkeys(map(table.find, names)))
+        names += [text] if not text or tidy(text) in known else chain.from_iterable(lines)
+    return names
 
 
 def parse_priors(text: str, flag: str = "--priors") -> Priors:

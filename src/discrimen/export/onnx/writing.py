@@ -13,7 +13,7 @@ from onnx import TensorProto, helper
 from discrimen.bayes.loss import Loss, align_loss
 from discrimen.classifier.classifier import Classifier
 from discrimen.data.features import Features
-from discrimen.errors import InputError, Option, listing
+from discrimen.errors import InputError, Option, listing, warn
 from discrimen.export.onnx.answers import Answers, portable
 from discrimen.export.onnx.cells import read_columns, read_matrix
 from discrimen.export.onnx.graph import OPSETS, Graph, Tensor
@@ -77,6 +77,14 @@ def write_onnx(
     model = _model(graph, takes, gives, metadata)
     with atomic_write(path) as file:
         file.write(model.SerializeToString())
+    if inputs is None and not cells.may_be_empty:
+        warn(
+            "The graph gives a row with a missing value no answer: NaN probabilities and a blank label. Use ",
+            Option("inputs", "columns"),
+            " to score such rows, or ",
+            Option("inputs", "matrix"),
+            " if all rows will be complete.",
+        )
 
 
 def _takes_columns(inputs: str | None, features: Features) -> bool:

@@ -1,0 +1,5 @@
+"""A model as one SELECT, built with SQLGlot. Start at `query`."""
+
+from discrimen.errors import require_extra
+
+require_extra("sql", "sqlglot")
