@@ -13,9 +13,9 @@ import discrimen as dn
 from discrimen.analysis.evaluation.evaluate import tally_batch
 from discrimen.analysis.evaluation.rates import evaluation_of
 from discrimen.analysis.evaluation.tally import Tally
-from discrimen.analysis.strict_json import to_json
 from discrimen.data.cells import Cells
 from discrimen.data.labels import read_labels
+from discrimen.results.strict_json import to_json
 
 LOSS = {"treat": {"well": 1, "ill": 0}, "wait": {"well": 0, "ill": 5}}
 CLINIC = [[0.9, 0.1], [0.3, 0.7], [0.2, 0.8], [0.1, 0.9]]

@@ -29,3 +29,13 @@ def test_offsets_alone_give_the_log_shares():
     codes = np.arange(3)
     fit = fit_logistic(0.0, np.empty((0, 3, 3)), codes, np.array([1.0, 2, 5]), np.empty(0), 0, 0, tolerance=0)
     assert_close(np.exp(log_softmax(fit.offsets)), np.array([1, 2, 5]) / 8, 1e-7)
+
+
+def test_shares_of_a_row_are_weighted_copies_of_it():
+    rng = np.random.default_rng(0)
+    scores, shares, weights = rng.normal(size=(1, 50, 3)), rng.dirichlet([1, 1, 1], 50), rng.random(50)
+    options = {"usual": np.ones(1), "offset_penalty": 0.1, "signed": True, "tolerance": 1e-12}
+    soft = fit_logistic(0.0, scores, shares, weights, **options)
+    copies = scores.repeat(3, axis=1), np.arange(150) % 3, (weights[:, None] * shares).ravel()
+    hard = fit_logistic(0.0, *copies, **options)
+    assert_close([*soft.weights, *soft.offsets, soft.loss], [*hard.weights, *hard.offsets, hard.loss])

@@ -1,6 +1,6 @@
 """A temperature and class offsets that make another classifier's scores mean what they say."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -15,12 +15,13 @@ from discrimen.data.coded import MISSING
 from discrimen.data.labelled import Labelled
 from discrimen.data.labels import are_positions, column_classes, column_names, find_labels, match_labels
 from discrimen.errors import InputError, counted, listing, warn
+from discrimen.results.display import Result, TextTable, number, percent
 
 _NO_GAIN = 1e-14  # in the mean log loss
 
 
 @dataclass(frozen=True, eq=False)
-class Calibrator:
+class Calibrator(Result):
     """Calibrated probabilities are softmax(scores / temperature + offsets).
 
     Attributes
@@ -69,6 +70,15 @@ class Calibrator:
 
     def _scores(self, uncalibrated: Floats) -> Floats:
         return uncalibrated / self.temperature + self.offsets
+
+    def _tables(self) -> Iterator[TextTable]:
+        classes = zip(self.classes, self.offsets, self.priors, strict=True)
+        yield TextTable(
+            "Calibration",
+            ["Class", "Offset", "Share"],
+            [[str(label), number(offset), percent(share)] for label, offset, share in classes],
+            f"Scores are divided by the temperature, {self.temperature:.4g}, and then get these offsets.",
+        )
 
 
 def calibrate(scores: ArrayLike, y: ArrayLike, classes: Iterable[Any] | None = None) -> Calibrator:

@@ -1,6 +1,6 @@
 """The action with the least expected loss."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from discrimen.bayes.loss import Loss, align_loss, as_table
 from discrimen.bayes.probabilities import read_probabilities
 from discrimen.data.arrays import EPSILON, Floats, Indices, Labels, Mask
 from discrimen.data.labels import column_classes
+from discrimen.results.display import MOST_ROWS, Result, TextTable, cut_short, number
 
 # Risks within this share of the largest loss at stake differ by rounding alone.
 TIE = 8 * EPSILON
@@ -23,8 +24,10 @@ class _Choice(NamedTuple):
     risks: Floats
 
 
-class Decision(_Choice):
+class Decision(_Choice, Result):
     """The best action for each row. It unpacks into `action`, `risk` and `risks`.
+
+    `to_dict` gives the columns of a table: ``action``, ``risk``, and ``risk_<action>`` for each action.
 
     Attributes
     ----------
@@ -33,11 +36,29 @@ class Decision(_Choice):
         The expected loss of that action.
     risks : ndarray of shape (n_rows, n_actions)
         The expected loss of every action, in the loss table's order.
+    actions : ndarray of shape (n_actions,)
     savings : mapping
         For each action with a capacity, how far one more place would lower the total expected loss.
     """
 
+    actions: Labels | None = None
     savings: Mapping[Any, float] = MappingProxyType({})
+
+    def _data(self) -> dict[str, Any]:
+        risks = self.risks.reshape(-1, self.risks.shape[-1]).T
+        actions = range(len(risks)) if self.actions is None else self.actions
+        of_each = {f"risk_{action}": column for action, column in zip(actions, risks, strict=True)}
+        return {"action": np.ravel(self.action), "risk": np.ravel(self.risk), **of_each}
+
+    def _tables(self) -> Iterator[TextTable]:
+        columns = self._data()
+        first = zip(*(column[:MOST_ROWS] for column in columns.values()), strict=True)
+        yield TextTable(
+            "Decisions",
+            list(columns),
+            [[str(action), *map(number, risks)] for action, *risks in first],
+            "A risk is an expected loss." + cut_short(MOST_ROWS, np.size(self.risk), "first", "rows"),
+        )
 
 
 def least_risk(probabilities: Floats, losses: Floats, allowed: Mask | None = None) -> tuple[Indices, Floats]:
@@ -69,7 +90,7 @@ def choose(
         )
         savings = dict(zip(actions[allocation.limited].tolist(), allocation.savings.tolist(), strict=True))
     decision = Decision(actions[best], np.take_along_axis(risks, best[..., None], axis=-1)[..., 0][()], risks)
-    decision.savings = savings
+    decision.actions, decision.savings = actions, savings
     return decision
 
 

@@ -23,7 +23,7 @@ class LogisticFit(NamedTuple):
 def fit_logistic(
     fixed: Floats | float,
     scores: Floats,
-    codes: Indices,
+    truth: Indices | Floats,
     row_weights: Floats,
     usual: Floats,
     penalty: Floats | float = 0.0,
@@ -35,17 +35,18 @@ def fit_logistic(
     """Minimise the loss of softmax(fixed + Σ w·scores + c), plus penalty·‖w − usual‖² + offset_penalty·‖c‖².
 
     `scores` is (n_scorers, n_rows, n_classes) and finite. `fixed` broadcasts to (n_rows, n_classes), and
-    may rule out a false class with -inf. The search starts at `usual`, and ends when a step promises to
-    gain less than `tolerance`. No weight w is negative unless `signed`. An `offset_penalty` of None means
-    that there are no offsets c.
+    may rule out a false class with -inf. `truth` is each row's class, or (n_rows, n_classes) shares that sum
+    to 1. The search starts at `usual`, and ends when a step promises to gain less than `tolerance`. No
+    weight w is negative unless `signed`. An `offset_penalty` of None means that there are no offsets c.
     """
     n_scorers, n_rows, n_classes = scores.shape
     n_offsets = 0 if offset_penalty is None else n_classes
     centre = np.append(usual, np.zeros(n_offsets))
     stiffness = np.append(np.full(n_scorers, penalty), np.full(n_offsets, offset_penalty or 0.0))
     lowest = np.append(np.full(n_scorers, -np.inf if signed else 0.0), np.full(n_offsets, -np.inf))
+    rows, codes = (np.arange(n_rows), truth.astype(np.intp)) if truth.ndim == 1 else np.nonzero(truth)
+    seen = _Outcomes(codes, rows, row_weights if truth.ndim == 1 else row_weights[rows] * truth[rows, codes])
     # Classes come first, since NumPy reduces over a short last axis slowly.
-    truth = (codes, np.arange(n_rows))
     scores = np.ascontiguousarray(scores.swapaxes(1, 2))
     base = np.broadcast_to(fixed, (n_rows, n_classes)).T
 
@@ -55,12 +56,12 @@ def fit_logistic(
         log_odds -= log_odds.max(axis=0)
         odds = np.exp(log_odds)
         sums = odds.sum(axis=0)
-        loss = float(row_weights @ (np.log(sums) - log_odds[truth]))
+        loss = float(seen.weights @ (np.log(sums)[rows] - log_odds[codes, rows]))
         return _Trial(values, loss + float(stiffness @ (values - centre) ** 2), loss, total, odds / sums)
 
     best = trial_at(centre)
     for _ in range(_STEPS):
-        slope, curvature = _derivatives(scores, best.posteriors, codes, row_weights, bool(n_offsets))
+        slope, curvature = _derivatives(scores, best.posteriors, seen, row_weights, bool(n_offsets))
         slope += 2 * stiffness * (best.values - centre)
         curvature += np.diag(2 * stiffness)
         free = np.flatnonzero((best.values > lowest) | (slope <= 0))
@@ -79,6 +80,12 @@ def fit_logistic(
     return LogisticFit(best.values[:n_scorers], offsets, best.total.T, best.loss)
 
 
+class _Outcomes(NamedTuple):
+    codes: Indices
+    rows: Indices
+    weights: Floats
+
+
 class _Trial(NamedTuple):
     values: Floats  # the weights, and then the offsets
     penalised_loss: float
@@ -88,19 +95,19 @@ class _Trial(NamedTuple):
 
 
 def _derivatives(
-    scores: Floats, posteriors: Floats, codes: Indices, row_weights: Floats, offsets: bool
+    scores: Floats, posteriors: Floats, seen: _Outcomes, row_weights: Floats, offsets: bool
 ) -> tuple[Floats, Floats]:
     """The gradient and the Hessian of the loss."""
     centred = scores - np.einsum("jkn,kn->jn", scores, posteriors)[:, None]
     weighted = posteriors * row_weights
-    slope = -centred[:, codes, np.arange(len(codes))] @ row_weights
+    slope = -centred[:, seen.codes, seen.rows] @ seen.weights
     spread = centred * weighted
     flat = (len(scores), posteriors.size)
     curvature = spread.reshape(flat) @ centred.reshape(flat).T
     if not offsets:
         return slope, curvature
     expected, mixed = weighted.sum(axis=1), spread.sum(axis=2)
-    slope = np.append(slope, expected - np.bincount(codes, row_weights, len(expected)))
+    slope = np.append(slope, expected - np.bincount(seen.codes, seen.weights, len(expected)))
     return slope, np.block([[curvature, mixed], [mixed.T, np.diag(expected) - weighted @ posteriors.T]])
 
 

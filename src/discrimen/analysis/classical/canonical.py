@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc
 
-from discrimen.analysis.display import (
+from discrimen.data.arrays import Floats, Indices, Labels
+from discrimen.gaussian.fitting.fit import Fit
+from discrimen.results.display import (
     MOST_ROWS,
     MOST_TERMS,
     Result,
@@ -18,8 +20,6 @@ from discrimen.analysis.display import (
     p_value,
     percent,
 )
-from discrimen.data.arrays import Floats, Indices, Labels
-from discrimen.gaussian.fitting.fit import Fit
 
 _MOST_AXES = 4
 

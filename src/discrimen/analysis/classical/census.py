@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 
-from discrimen.analysis.display import rows_text
 from discrimen.analysis.shares import ratio
 from discrimen.auto.categories import LevelCounts
 from discrimen.data.arrays import Floats, Mask
@@ -14,6 +13,7 @@ from discrimen.data.features import Features
 from discrimen.data.rows import Changed, Rows, Source
 from discrimen.errors import InputError, listing
 from discrimen.gaussian.covariance.moments import Moments
+from discrimen.results.display import rows_text
 
 
 def take_census(source: Source, features: Features) -> tuple["Census", Source]:

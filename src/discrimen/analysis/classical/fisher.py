@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from discrimen.analysis.display import MOST_TERMS, Result, TextTable, figure
 from discrimen.classifier.classifier import Classifier
 from discrimen.data.arrays import Floats, Labels
 from discrimen.errors import listing
 from discrimen.model import Model
+from discrimen.results.display import MOST_TERMS, Result, TextTable, figure
 
 _MOST_CLASSES = 12
 

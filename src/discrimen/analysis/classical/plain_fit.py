@@ -5,7 +5,6 @@ from functools import partial
 import numpy as np
 
 from discrimen.analysis.classical.significance import BoxM
-from discrimen.analysis.display import count
 from discrimen.data.features import Features
 from discrimen.data.rows import Source
 from discrimen.errors import InputError, listing
@@ -14,6 +13,7 @@ from discrimen.gaussian.covariance.options import CovarianceOptions
 from discrimen.gaussian.covariance.scatter import RootScatter
 from discrimen.gaussian.fitting.estimate import Estimation, SingularClassError
 from discrimen.gaussian.fitting.fit import Fit, fit_moments
+from discrimen.results.display import count
 
 
 def check_rows(moments: Moments, features: Features) -> None:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
-from discrimen.analysis.display import Result, TextTable, count, number, p_value
 from discrimen.data.arrays import Floats
+from discrimen.results.display import Result, TextTable, count, number, p_value
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,6 @@ from discrimen.analysis.classical.census import take_census
 from discrimen.analysis.classical.plain_fit import box_m_of, check_rows, fit_plainly
 from discrimen.analysis.classical.significance import BoxM, Manova
 from discrimen.analysis.classical.univariate import Univariate
-from discrimen.analysis.display import MOST_ROWS, Result, TextTable, count, cut_short, figure, number
 from discrimen.analysis.shares import ratio
 from discrimen.data.arrays import Floats, Indices, Labels
 from discrimen.data.features import Features
@@ -24,6 +23,7 @@ from discrimen.errors import InputError
 from discrimen.gaussian.covariance.moments import Moments
 from discrimen.gaussian.fitting.fit import check_classes, class_priors
 from discrimen.gaussian.fitting.screening import screen
+from discrimen.results.display import MOST_ROWS, Result, TextTable, count, cut_short, figure, number
 
 _MOST_CORRELATED = 12
 _TITLES = {

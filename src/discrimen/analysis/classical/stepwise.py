@@ -8,7 +8,6 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from discrimen.analysis.display import Result, TextTable, count, number, p_value
 from discrimen.data.arrays import Floats, Mask
 from discrimen.data.features import Features
 from discrimen.data.inputs import read_rows
@@ -18,6 +17,7 @@ from discrimen.gaussian.covariance.options import check_option
 from discrimen.gaussian.fitting.fit import class_priors
 from discrimen.gaussian.fitting.selection import untestable
 from discrimen.gaussian.fitting.sweeps import Steps, Thresholds, sweep_stepwise
+from discrimen.results.display import Result, TextTable, count, number, p_value
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
-from discrimen.analysis.display import MOST_ROWS, Result, TextTable, count, cut_short, number, p_value
 from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.gaussian.covariance.moments import Moments
 from discrimen.gaussian.fitting.ranking import benjamini_hochberg
 from discrimen.gaussian.fitting.screening import screen
+from discrimen.results.display import MOST_ROWS, Result, TextTable, count, cut_short, number, p_value
 
 # Cochran's rule: the chi-squared law is a poor guide where over a fifth of the cells expect under 5 rows.
 _FEW_EXPECTED = 5

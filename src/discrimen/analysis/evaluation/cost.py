@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from discrimen.analysis.display import MOST_ROWS, Result, TextTable, count, cut_short, number, percent, span
 from discrimen.data.arrays import Floats, Labels
+from discrimen.results.display import MOST_ROWS, Result, TextTable, count, cut_short, number, percent, span
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from discrimen.analysis.display import Result, TextTable, rows_text
 from discrimen.analysis.evaluation.evaluate import losses_of_rows
 from discrimen.analysis.evaluation.evaluation import Evaluation
 from discrimen.analysis.evaluation.rates import evaluation_of
@@ -25,6 +24,7 @@ from discrimen.data.splits import NEVER, deal_folds, folds_to_validate
 from discrimen.data.target import is_categorical
 from discrimen.errors import InputError, listing, warn
 from discrimen.gaussian.fitting.fit import class_priors
+from discrimen.results.display import Result, TextTable, rows_text
 
 
 @dataclass(frozen=True, repr=False, eq=False)

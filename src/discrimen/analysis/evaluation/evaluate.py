@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from discrimen.analysis.display import percent
 from discrimen.analysis.evaluation.evaluation import Evaluation
 from discrimen.analysis.evaluation.rates import evaluation_of
 from discrimen.analysis.evaluation.tally import Tally
@@ -22,6 +21,7 @@ from discrimen.data.labels import column_classes
 from discrimen.data.rows import merge_all, read_groups, read_weights
 from discrimen.errors import InputError, Option, listing, rows_from, warn
 from discrimen.kernels.threads import row_blocks
+from discrimen.results.display import percent
 
 _FAR_ODDS_RATIO = 2
 _BEYOND_CHANCE = 4  # standard deviations

@@ -6,7 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from discrimen.analysis.display import (
+from discrimen.analysis.evaluation.cost import Cost
+from discrimen.analysis.evaluation.ranks import Roc
+from discrimen.analysis.evaluation.reliability import Calibration
+from discrimen.analysis.shares import ratio
+from discrimen.data.arrays import Floats, Labels
+from discrimen.errors import listing
+from discrimen.results.display import (
     MOST_ROWS,
     Result,
     TextTable,
@@ -17,12 +23,6 @@ from discrimen.analysis.display import (
     span,
     with_interval,
 )
-from discrimen.analysis.evaluation.cost import Cost
-from discrimen.analysis.evaluation.ranks import Roc
-from discrimen.analysis.evaluation.reliability import Calibration
-from discrimen.analysis.shares import ratio
-from discrimen.data.arrays import Floats, Labels
-from discrimen.errors import listing
 
 _FEW_CLASSES = 12
 

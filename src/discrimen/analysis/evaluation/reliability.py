@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from discrimen.analysis.display import Result, TextTable, count, percent, span
 from discrimen.data.arrays import Floats
+from discrimen.results.display import Result, TextTable, count, percent, span
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 from discrimen.analysis.classical.canonical import Canonical
 from discrimen.analysis.classical.census import complete_rows
 from discrimen.analysis.classical.statistics import statistics_of
-from discrimen.analysis.display import percent
 from discrimen.analysis.plots.style import (
     COLOURS,
     canvas,
@@ -26,6 +25,7 @@ from discrimen.data.rows import Rows
 from discrimen.data.sample import Sample
 from discrimen.errors import InputError
 from discrimen.gaussian.covariance.moments import Moments
+from discrimen.results.display import percent
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

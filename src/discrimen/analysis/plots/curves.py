@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from discrimen.analysis.display import with_interval
 from discrimen.analysis.evaluation.evaluation import Evaluation
 from discrimen.analysis.evaluation.ranks import THRESHOLDS
 from discrimen.analysis.plots.style import COLOURS, GUIDE, canvas, colour, draw_key, plain
 from discrimen.data.coded import MISSING
 from discrimen.data.labels import find_labels
 from discrimen.errors import InputError, listing
+from discrimen.results.display import with_interval
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from discrimen.analysis.display import count
 from discrimen.analysis.evaluation.evaluation import Evaluation
 from discrimen.analysis.plots.style import GUIDE, canvas, colour, plain
+from discrimen.results.display import count
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

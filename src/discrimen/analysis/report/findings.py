@@ -13,12 +13,12 @@ from discrimen.analysis.report.held_out import validation_sample
 from discrimen.analysis.report.reclassification import Reclassification
 from discrimen.analysis.report.study import Study
 from discrimen.analysis.report.validation import Validation
-from discrimen.analysis.strict_json import fields_of
 from discrimen.data.arrays import Floats, Labels
 from discrimen.data.rows import Changed
 from discrimen.data.sample import Sample
 from discrimen.errors import InputError, warn
 from discrimen.gaussian.fitting.fit import fit_gaussian
+from discrimen.results.strict_json import fields_of
 
 _SCORED_ROWS = 150
 _MOST_CORRELATED_IN_JSON = 300

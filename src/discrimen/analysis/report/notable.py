@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from discrimen.analysis.display import TextTable, number, p_value, percent, span
 from discrimen.classifier.classifier import Classifier
 from discrimen.data.arrays import Floats, Indices
 from discrimen.data.cells import Cells
 from discrimen.errors import DiscrimenWarning, Message
+from discrimen.results.display import TextTable, number, p_value, percent, span
 
 _SHOWN = 10
 _LEVEL = 0.9

@@ -5,14 +5,14 @@ from typing import BinaryIO
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from discrimen import __version__
-from discrimen.analysis.display import rows_text
 from discrimen.analysis.report.findings import Findings
 from discrimen.analysis.report.notable import notable_tables
 from discrimen.analysis.report.pictures import pictures
 from discrimen.analysis.report.study import Study
 from discrimen.analysis.report.summary import answers, terms
-from discrimen.analysis.strict_json import to_json
 from discrimen.errors import printable
+from discrimen.results.display import rows_text
+from discrimen.results.strict_json import to_json
 
 
 def write_report(study: Study, page: BinaryIO, figures: BinaryIO | None) -> None:

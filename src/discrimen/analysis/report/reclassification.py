@@ -7,7 +7,6 @@ from typing import Self
 
 import numpy as np
 
-from discrimen.analysis.display import TextTable, count, percent
 from discrimen.analysis.evaluation.evaluation import confusion_table
 from discrimen.analysis.report.study import Study
 from discrimen.data.arrays import Floats, Labels
@@ -17,6 +16,7 @@ from discrimen.errors import DiscrimenWarning, InputError
 from discrimen.gaussian.covariance.options import CovarianceOptions
 from discrimen.gaussian.fitting.fit import fit_gaussian
 from discrimen.gaussian.fitting.leave_one_out import leave_one_out
+from discrimen.results.display import TextTable, count, percent
 
 # In multiply-adds, for the rules that refit once for each row.
 _MOST_WORK = 5 * 10**10

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from discrimen.analysis.display import number, percent, span
 from discrimen.analysis.evaluation.cost import Cost
 from discrimen.analysis.evaluation.evaluation import Evaluation
 from discrimen.analysis.report.findings import Findings
 from discrimen.analysis.report.validation import Validation
 from discrimen.data.arrays import Floats
 from discrimen.errors import Message, Option, listing
+from discrimen.results.display import number, percent, span
 
 # Stated and observed shares that are closer than this deserve no warning, however many rows confirm it.
 _TOLERATED_GAP = 0.02

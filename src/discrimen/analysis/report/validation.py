@@ -7,7 +7,6 @@ from typing import Self
 import numpy as np
 
 from discrimen.analysis.classical.statistics import Statistics
-from discrimen.analysis.display import MOST_ROWS, TextTable, cut_short
 from discrimen.analysis.evaluation.evaluation import Evaluation
 from discrimen.analysis.evaluation.rates import evaluation_of
 from discrimen.analysis.evaluation.tally import Tally, take_losses
@@ -16,6 +15,7 @@ from discrimen.analysis.report.notable import NotableRow, shortlists
 from discrimen.analysis.report.study import Study
 from discrimen.data.arrays import Floats, Labels
 from discrimen.data.sample import Sample
+from discrimen.results.display import MOST_ROWS, TextTable, cut_short
 
 _MOST_RANKED = 60
 

@@ -30,7 +30,6 @@ def evaluate(
     from discrimen.analysis.evaluation.evaluate import evaluate_at, tally_batch
     from discrimen.analysis.evaluation.tally import Tally
     from discrimen.analysis.outputs import outputs
-    from discrimen.analysis.strict_json import to_json
     from discrimen.cli.flags.lists import parse_priors
     from discrimen.cli.flags.loss import find_amounts, read_loss
     from discrimen.data.cells import Cells
@@ -38,6 +37,7 @@ def evaluate(
     from discrimen.io.rows.new_rows import read_cells
     from discrimen.io.tables import Batch
     from discrimen.model import load
+    from discrimen.results.strict_json import to_json
 
     fitted = load(model) if priors is None else load(model).with_priors(parse_priors(priors))
     classifier = fitted._classifier

@@ -1,11 +1,14 @@
-"""Results as tables of text, which the terminal and the report both show."""
+"""Results as tables of text, which the terminal, a notebook and the pages all show."""
 
+import html
 import math
 import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from discrimen.errors import printable
+from discrimen.results.strict_json import fields_of, plain
 
 _WIDTH = 88
 # Longer tables show their most telling rows; the results themselves hold all.
@@ -45,9 +48,34 @@ class TextTable:
         )
         return "\n".join([self.title, *(f"  {line}" for line in aligned), _paragraph(self.note, "  ")])
 
+    def html(self) -> str:
+        def line(tag: str, cells: Sequence[str]) -> str:
+            sides = ("left" if j < self.n_names else "right" for j in range(len(cells)))
+            pairs = zip(sides, map(_escaped, cells), strict=True)
+            return "".join(f'<{tag} style="text-align: {side}">{cell}</{tag}>' for side, cell in pairs)
+
+        body = "".join(f"<tr>{line('td', row)}</tr>" for row in self.rows)
+        return (
+            f"<h4>{_escaped(self.title)}</h4><table><thead><tr>{line('th', self.headings)}</tr></thead>"
+            f"<tbody>{body}</tbody></table><p>{_escaped(self.note)}</p>"
+        )
+
 
 class Result:
-    """Prints as its remarks and tables."""
+    """Prints as its remarks and tables, in a terminal and in a notebook."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """The figures as plain lists, numbers and text, which ``json.dumps`` takes.
+
+        Returns
+        -------
+        dict
+            NaN and infinity are None.
+        """
+        return {key: plain(value) for key, value in self._data().items()}
+
+    def _data(self) -> dict[str, Any]:
+        return fields_of(self)
 
     def _remarks(self) -> Iterator[str]:
         yield from ()
@@ -58,6 +86,12 @@ class Result:
     def __repr__(self) -> str:
         remarks = "\n".join(map(_paragraph, self._remarks()))
         return "\n\n".join(filter(None, [remarks, *map(str, self._tables())]))
+
+    def _repr_html_(self) -> str:
+        remarks = (f"<p>{_escaped(remark)}</p>" for remark in self._remarks())
+        # These classes keep a notebook from reading the text between two dollar signs as mathematics.
+        inside = "".join([*remarks, *(table.html() for table in self._tables())])
+        return f'<div class="tex2jax_ignore mathjax_ignore">{inside}</div>'
 
 
 def number(value: float) -> str:
@@ -108,6 +142,10 @@ def cut_short(n_shown: int, n_all: int, which: str, things: str) -> str:
 
 def p_value(p: float) -> str:
     return "-" if math.isnan(p) else "<0.0001" if p < 1e-4 else f"{p:.4f}"
+
+
+def _escaped(text: str) -> str:
+    return html.escape(printable(text))
 
 
 def _paragraph(text: str, indent: str = "") -> str:
