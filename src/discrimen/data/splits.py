@@ -1,36 +1,85 @@
-"""Dealing rows to the folds of a cross-validation: stratified, by whole groups, and the same on every run."""
+"""Which rows are held out together, and from which rows they may be predicted. The same on every run."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from discrimen.data.arrays import Floats, Indices
-from discrimen.data.coded import Coded
+from discrimen.data.coded import Coded, encode
+from discrimen.data.copies import cases_of
 from discrimen.data.rows import Rows
 from discrimen.data.sample import Sample
-from discrimen.errors import InputError, Option
+from discrimen.errors import InputError, Option, warn
 
 NEVER = -1
 N_FOLDS = 5
 
 # More folds keep more of a small table for fitting; a large one can spare a fifth.
 _SMALL_CELLS = 20_000
+# Where groups last through time, a block is judged in this many parts, each by the groups of the others.
+_PARTS = 3
+
+_SHORTFALLS: dict[str, tuple[str | Option, ...]] = {
+    "groups": (
+        "Too few groups can be held out without losing a class. Give rows of two or more groups for each "
+        "class, or check that ",
+        Option("groups"),
+        " names the people or batches.",
+    ),
+    "time": (
+        "No rows can be judged by earlier rows of two or more classes. Give rows of more times, or check "
+        "that ",
+        Option("time"),
+        " says when each row arose.",
+    ),
+}
 
 
 @dataclass(frozen=True)
 class Splits:
-    """Which rows are held out together, and from which rows they may be predicted."""
+    """Folds that keep copies, near copies and groups together, and that follow time where it is given."""
 
     folds: Indices  # (n_rows,) the fold in which each row is held out, or `NEVER`
     units: Indices | None = None  # rows of one number are held out together; None if each stands alone
     time: Floats | None = None
+    ignored: tuple[str, ...] = ()  # "groups" or "time", where they were given but left nothing to judge
 
     @classmethod
-    def of(cls, rows: Rows, keys: NDArray[np.uint64], n_folds: int = N_FOLDS) -> "Splits":
-        folds = deal_folds(rows.labels.codes, rows.groups, keys, n_folds)
-        return cls(folds, rows.groups and rows.groups.codes)
+    def of(cls, rows: Rows, keys: NDArray[np.uint64], n_folds: int = N_FOLDS) -> Self:
+        """Folds for a fit's own choices. It never fails: see `warn`. All may be `NEVER` in a tiny table."""
+        cases, codes = cases_of(rows), rows.labels.codes
+        given = [name for name in _SHORTFALLS if getattr(rows, name) is not None]
+        for ignored in dict.fromkeys([(), *((name,) for name in given), tuple(given)]):
+            units = _units(cases, None if "groups" in ignored else rows.groups)
+            time = None if "time" in ignored else rows.time
+            if time is None:
+                folds = deal_folds(codes, units, keys, n_folds)
+            else:
+                folds = _folds_in_time(codes, units, time, keys, n_folds)
+            if folds.max() != NEVER:
+                break
+        return cls(folds, units and units.codes, time, ignored)
+
+    @classmethod
+    def to_validate(cls, rows: Rows, keys: NDArray[np.uint64], n_cells: int) -> Self:
+        """Folds for figures that will be reported, which may ignore nothing that was given."""
+        splits = cls.of(rows, keys, 2 * N_FOLDS if n_cells <= _SMALL_CELLS and rows.time is None else N_FOLDS)
+        if splits.ignored:
+            raise InputError(*_SHORTFALLS[splits.ignored[0]])
+        if not splits.n_folds:
+            raise InputError("Each class has a single row, or copies of one, so none can be held out.")
+        return splits
+
+    def warn(self) -> None:
+        for name in self.ignored:
+            warn("The fit ignored ", Option(name), ", so it may be too sure of itself. ", *_SHORTFALLS[name])
+
+    @property
+    def n_folds(self) -> int:
+        return int(self.folds.max(initial=NEVER)) + 1
 
     @property
     def is_independent(self) -> bool:
@@ -38,12 +87,24 @@ class Splits:
         return self.units is None and self.time is None
 
     def __iter__(self) -> Iterator[tuple[Indices, Indices]]:
-        """For each fold, the positions of the rows to fit and of the rows to judge."""
-        for fold in range(self.folds.max() + 1):
-            yield np.flatnonzero(self.folds != fold), np.flatnonzero(self.folds == fold)
+        """For each fold that has rows, the positions of the rows to fit and of the rows to judge.
 
-    def take(self, rows: Indices) -> "Splits":
-        return Splits(*(None if part is None else part[rows] for part in vars(self).values()))  # type: ignore[arg-type]
+        The rows to fit have the class of every row to judge. Only with time may they lack another class.
+        """
+        for fold in np.unique(self.folds[self.folds != NEVER]):
+            judged = self.folds == fold
+            may_fit = ~judged if self.time is None else self.time < self.time[judged].min()
+            if self.time is not None and self.units is not None:
+                may_fit &= ~np.isin(self.units, self.units[judged])
+            yield np.flatnonzero(may_fit), np.flatnonzero(judged)
+
+    def take(self, rows: Indices) -> Self:
+        return replace(
+            self,
+            folds=self.folds[rows],
+            units=None if self.units is None else self.units[rows],
+            time=None if self.time is None else self.time[rows],
+        )
 
 
 def folds_to_validate(n_cells: int) -> int:
@@ -51,14 +112,57 @@ def folds_to_validate(n_cells: int) -> int:
 
 
 def split_sample(sample: Sample) -> Iterator[tuple[Rows, Indices]]:
-    """For each fold, if any: the other rows, which have every class, and its own rows' positions."""
-    rows = sample.rows
-    try:
-        folds = deal_folds(rows.labels.codes, rows.groups, sample.keys)
-    except InputError:
-        return
-    for fold in range(folds.max() + 1):
-        yield rows.take(folds != fold).compact(), np.flatnonzero(folds == fold)
+    for fitted, judged in Splits.of(replace(sample.rows, time=None), sample.keys):
+        yield sample.rows.take(fitted).compact(), judged
+
+
+def _units(cases: Indices, groups: Coded | None) -> Coded | None:
+    """Groups, joined where they share copies, unless a few shared rows would chain many groups into one."""
+    if groups is None:
+        return encode(cases) if np.bincount(cases).max() > 1 else None
+    joined, before = groups.codes, None
+    while not np.array_equal(joined, before):
+        before = joined
+        for shared in (cases, groups.codes):
+            least = np.full(shared.max() + 1, joined.max())
+            np.minimum.at(least, shared, joined)
+            joined = least[shared]
+    largest = max(np.bincount(groups.codes).max(), len(cases) / N_FOLDS)
+    return encode(joined) if np.bincount(joined).max() <= largest else groups.compact()
+
+
+def _folds_in_time(
+    codes: Indices, units: Coded | None, time: Floats, keys: NDArray[np.uint64], n_folds: int
+) -> Indices:
+    """Consecutive blocks, less the rows whose class has not been seen in the rows that may predict them."""
+    folds, members = _blocks(codes, time, n_folds), units and units.codes
+    if units is not None and any(
+        2 * len(fitted) < (time < time[judged].min()).sum() for fitted, judged in Splits(folds, members, time)
+    ):
+        blocks, parts = _blocks(codes, time, max(2, n_folds // _PARTS)), deal_folds(codes, units, keys, _PARTS)
+        folds = np.where((blocks == NEVER) | (parts == NEVER), NEVER, blocks * _PARTS + parts)
+    for fitted, judged in list(Splits(folds, members, time)):
+        seen = np.unique(codes[fitted])
+        can_fit = 2 <= len(seen) < len(fitted)
+        folds[judged[~(np.isin(codes[judged], seen) & can_fit)]] = NEVER
+    held = folds != NEVER
+    folds[held] = np.unique(folds[held], return_inverse=True)[1]
+    return folds
+
+
+def _blocks(codes: Indices, time: Floats, n_blocks: int) -> Indices:
+    """Blocks of about equal size that share no time. The earliest rows, two blocks' worth, are only fitted.
+
+    So are any more that it takes to see each class twice, but for classes that come in the last fifth.
+    """
+    order = np.argsort(time)
+    ordered, by_class = time[order], np.argsort(codes[order], kind="stable")
+    counts = np.bincount(codes)
+    seconds = by_class[(np.cumsum(counts) - counts + 1)[counts > 1]]
+    seen_twice = ordered.searchsorted(ordered[seconds], "right")
+    first = seen_twice[seen_twice <= 0.8 * len(time)].max(initial=2 * len(time) // (n_blocks + 2))
+    starts = np.unique(ordered[np.linspace(first, len(time), n_blocks, endpoint=False).astype(np.intp)])
+    return starts[starts > ordered[0]].searchsorted(time, "right") - 1
 
 
 def deal_folds(
@@ -79,7 +183,7 @@ def deal_folds(
     dealt = np.lexsort((group_turn, -np.bincount(members), class_turn[group_class]))
     dealt = dealt[~np.isin(dealt, members[_confined(codes, members)])]
     if len(dealt) < 2:
-        raise _too_few(groups)
+        return np.full(len(codes), NEVER)
     of_group = np.full(len(group_class), NEVER)
     of_group[dealt] = np.arange(len(dealt)) % n_folds
     # Groups that were dealt with other classes can bring all of one class into one fold.
@@ -96,14 +200,3 @@ def _confined(codes: Indices, places: Indices) -> NDArray[np.bool_]:
     somewhere[codes] = places
     confined: NDArray[np.bool_] = ~np.isin(codes, codes[places != somewhere[codes]])
     return confined
-
-
-def _too_few(groups: Coded | None) -> InputError:
-    if groups is None:
-        return InputError("Each class has a single row, so none can be held out.")
-    return InputError(
-        "Too few groups can be held out without losing a class. Give rows of two or more groups for each "
-        "class, or check that ",
-        Option("groups"),
-        " names the people or batches.",
-    )

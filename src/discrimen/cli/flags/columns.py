@@ -35,11 +35,26 @@ class Columns:
         str | None,
         Option(metavar="COL", help="A column of people or batches, whose rows are held out together."),
     ] = None
+    time: Annotated[
+        str | None,
+        Option(
+            metavar="COL", help="A column of dates or numbers. Rows are judged by models of earlier rows."
+        ),
+    ] = None
+    in_time_order: Annotated[
+        bool, Option("--in-time-order", help="Like --time, where the rows run from earliest to latest.")
+    ] = False
 
     def roles(self, table: "Table") -> "Roles":
         from discrimen.cli.flags.lists import find_columns
         from discrimen.io.rows.layout import Roles
 
-        lists = (find_columns(table, names) for names in (self.features, self.ignore, self.categorical))
-        weight, groups = (None if name is None else table.find(name) for name in (self.weight, self.groups))
-        return Roles(table.find(self.target), weight, groups, *lists)
+        chosen, ignored, coded = (
+            find_columns(table, names) for names in (self.features, self.ignore, self.categorical)
+        )
+        weight, groups, time = (
+            None if name is None else table.find(name) for name in (self.weight, self.groups, self.time)
+        )
+        return Roles(
+            table.find(self.target), weight, groups, chosen, ignored, coded, time, self.in_time_order
+        )

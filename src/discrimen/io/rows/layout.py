@@ -25,6 +25,8 @@ class Roles(NamedTuple):
     features: Sequence[str] = ()  # none means all
     ignored: Sequence[str] = ()
     categorical: Sequence[str] = ()
+    time: str | None = None
+    in_time_order: bool = False
 
 
 @dataclass(frozen=True)
@@ -34,13 +36,19 @@ class Layout:
     weight: str | None
     groups: str | None
     complete_only: bool  # LDA and QDA take neither gaps nor categories
+    time: str | None = None
+    in_time_order: bool = False
 
     @classmethod
     def of(cls, table: Table, roles: Roles, complete_only: bool, stand_ins: StandIns | None = None) -> Self:
-        target, weight, groups, chosen, ignored, coded = roles
+        target, weight, groups, chosen, ignored, coded, time, in_time_order = roles
         named = [name for name in (target, weight, groups, *chosen) if name is not None]
         if len(set(named)) < len(named):
             raise InputError("--target, --weight, --groups and --features share a column. Give each its own.")
+        if time is not None and (time == target or in_time_order):
+            raise InputError(
+                "--time cannot be the target, or go with --in-time-order. Give one source of time."
+            )
         table.refuse_missing_header(target)
         unused = {target, weight, groups, *ignored}
         offered = chosen or dict.fromkeys([*table.columns, *coded])  # To name an index is to ask for it.
@@ -75,17 +83,18 @@ class Layout:
             declared_gaps=table.style.declared_gaps,
             has_declared_classes=target in coded,
         )
-        return cls(target, features, weight, groups, complete_only)
+        return cls(target, features, weight, groups, complete_only, time, in_time_order)
 
     def batches(self, table: Table) -> Generator[Batch, None, None]:
         numeric = [*self.features.names, *filter(None, [self.weight])]
+        numeric += filter(None, [self.time])
         labels = [self.target, *filter(None, [self.groups])]
         return table.batches(numeric, self.features.categorical, labels, stand_ins=self.features.below_limit)
 
     def rows(self, batch: Batch) -> Rows:
         """Every row of a batch, usable or not."""
         numbers, (labels, *groups) = batch.numbers[:, : self.features.n_numeric], batch.labels
-        weights = None if self.weight is None else batch.numbers[:, -1]
+        weights = None if self.weight is None else batch.numbers[:, self.features.n_numeric]
         if weights is not None and (bad := (labels.codes != MISSING) & ~(weights >= 0)).any():
             raise InputError(
                 f"{batch.place(int(bad.argmax()))}, column {self.weight!r}: the weight is missing or "
@@ -94,7 +103,11 @@ class Layout:
         if groups and (bad := (labels.codes != MISSING) & (groups[0].codes == MISSING)).any():
             place = batch.place(int(bad.argmax()))
             raise InputError(f"{place}, column {self.groups!r}: the group is missing. Give every row one.")
-        return Rows(numbers, labels, weights, tuple(batch.categories), groups=groups[0] if groups else None)
+        time = None if self.time is None else batch.numbers[:, -1]
+        if time is not None and (bad := (labels.codes != MISSING) & np.isnan(time)).any():
+            place = batch.place(int(bad.argmax()))
+            raise InputError(f"{place}, column {self.time!r}: the time is missing. Give every row one.")
+        return Rows(numbers, labels, weights, tuple(batch.categories), 0, groups[0] if groups else None, time)
 
     def is_usable(self, rows: Rows) -> Mask:
         kept: Mask = rows.labels.codes != MISSING
@@ -112,6 +125,8 @@ class Layout:
         if not kept.all():
             rows = rows.take(kept)
             rows = replace(rows, labels=rows.labels.compact())
+        if self.in_time_order:
+            rows = replace(rows, time=rows.start + np.arange(len(rows), dtype=np.float64))
         kept_classes = frozenset(rows.labels.levels.tolist())
         unlabelled = int((codes == MISSING).sum())
         return rows, LeftOut(self.features.names, kept_classes, unlabelled, int(gappy.sum()), gaps)
