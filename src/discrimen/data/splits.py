@@ -56,7 +56,7 @@ class Splits:
             units = _units(cases, None if "groups" in ignored else rows.groups)
             time = None if "time" in ignored else rows.time
             if time is None:
-                folds = deal_folds(codes, units, keys, n_folds)
+                folds = _deal(codes, units, keys, n_folds)
             else:
                 folds = _folds_in_time(codes, units, time, keys, n_folds)
             if folds.max() != NEVER:
@@ -139,7 +139,10 @@ def _folds_in_time(
     if units is not None and any(
         2 * len(fitted) < (time < time[judged].min()).sum() for fitted, judged in Splits(folds, members, time)
     ):
-        blocks, parts = _blocks(codes, time, max(2, n_folds // _PARTS)), deal_folds(codes, units, keys, _PARTS)
+        blocks, parts = (
+            _blocks(codes, time, max(2, n_folds // _PARTS)),
+            _deal(codes, units, keys, _PARTS),
+        )
         folds = np.where((blocks == NEVER) | (parts == NEVER), NEVER, blocks * _PARTS + parts)
     for fitted, judged in list(Splits(folds, members, time)):
         seen = np.unique(codes[fitted])
@@ -168,6 +171,12 @@ def _blocks(codes: Indices, time: Floats, n_blocks: int) -> Indices:
 def deal_folds(
     codes: Indices, groups: Coded | None, keys: NDArray[np.uint64], n_folds: int = N_FOLDS
 ) -> Indices:
+    if (folds := _deal(codes, groups, keys, n_folds)).max() == NEVER:
+        raise InputError(*_SHORTFALLS["groups"])
+    return folds
+
+
+def _deal(codes: Indices, groups: Coded | None, keys: NDArray[np.uint64], n_folds: int) -> Indices:
     """Each row's fold, given its class and its random key. Without groups, each row is one.
 
     Groups are dealt in turn, a class at a time and largest first. A group is `NEVER` held out if that
