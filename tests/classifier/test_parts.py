@@ -22,6 +22,9 @@ from discrimen.classifier.limits import Limits
 from discrimen.classifier.parts import Scorer, Transform
 from discrimen.classifier.pool import Pool
 from discrimen.classifier.power import PowerTransform
+from discrimen.classifier.tree_inputs import Encoding, TreeInputs
+from discrimen.classifier.trees import Forest, Trees
+from discrimen.classifier.words import Bags, Words
 from discrimen.data.features import Features
 from discrimen.export.onnx.emitters import EMITTERS
 from discrimen.io.model_file.codecs import CODECS
@@ -29,6 +32,7 @@ from discrimen.io.model_file.codecs import CODECS
 X, Y = blobs(90, 3)
 LEVELS = np.array(["p", "q"], dtype=object)
 ROWS = pd.DataFrame(X, columns=list("abc")).assign(kind=LEVELS[(X[:, 0] > 0).astype(int)])
+ROWS["note"] = np.where(X[:, 1] > 0, "Up", "so-so")
 PRIORS, TRAINED_UNDER = np.array([0.5, 0.3, 0.2]), np.array([0.2, 0.2, 0.6])
 LDA = dn.LinearDiscriminantAnalysis().fit(X, Y)._classifier
 QDA = dn.QuadraticDiscriminantAnalysis().fit(X, Y)._classifier
@@ -80,6 +84,25 @@ LANDMARKS = Landmarks(
     -OFFSETS,
     TRAINED_UNDER,
 )
+# "Up" has three distinct terms: " up", "up " and " up ".
+WORDS = Words(4, Bags.of(["up"]).terms, np.array([[1.0, 0], [1, -2], [1, 0]]), np.array([0.5, 0.25]))
+TREES = Trees(
+    TreeInputs(np.array([1, 2]), (Encoding(Level(3, 2), np.array([[5.0], [7.0]])),), (WORDS,)),
+    np.array([[-1.0, 1], [0, 2], [6, 9], [1, 9], [0, 9]]),
+    Forest(
+        classes=np.array([0, 2]),
+        leaves=np.array([[0, 1, 0], [0, 0, 0]], np.uint8),
+        inputs=np.array([[0, 2, 6], [3, 0, 0]]),
+        cuts=np.array([[1, 1, 253], [1, 255, 255]], np.uint8),
+        values=np.array([[0.5, 1, -1, 2], [-0.25, 0.75, 9, 9]]),
+    ),
+    3,
+)
+
+
+def through_trees():
+    first = np.where(X[:, 1] > -1, np.where(X[:, 0] > 0, -1, 1), np.where(X[:, 2] <= 2, 2, 0.5))
+    return np.column_stack([first, np.zeros(len(X)), np.where(X[:, 1] > 0, 0.75, -0.25)])
 
 
 def limited():
@@ -119,8 +142,10 @@ EXAMPLES = {
         ),
     ),
     Landmarks: (LANDMARKS, near_landmarks()),
+    Trees: (TREES, through_trees()),
+    Words: (WORDS, [0, 0.5, 0.25] + (X[:, 1:2] > 0) * np.array([0, 3, -2]) / np.sqrt(3)),
     Pool: (
-        Pool(QDA.scorer, LANDMARKS, (0.4, 0.7), OFFSETS, TRAINED_UNDER, np.full(4, 0.25)),
+        Pool(QDA.scorer, LANDMARKS, (0.4, 0.7), OFFSETS, TRAINED_UNDER, np.array([0.25] * 4 + [0])),
         0.4 * floored(normal(X)) + 0.7 * floored(near_landmarks()) + OFFSETS,
     ),
 }
@@ -132,7 +157,7 @@ def kind(request):
 
 
 def model_of(scorer):
-    features = Features(3, tuple("abc"), ("kind",), (LEVELS,))
+    features = Features(3, tuple("abc"), ("kind", "note"), (LEVELS, LEVELS[:0]), texts=("note",))
     return dn.Model(replace(QDA, metadata=None, scorer=scorer, features=features, priors=PRIORS))
 
 
@@ -165,12 +190,12 @@ def test_gaps(model):
 
 def test_a_row_of_unknowns_gets_the_priors(model):
     classifier = model._classifier
-    unknown = classifier.features.read(ROWS).without(np.ones(4, bool))
+    unknown = classifier.features.read(ROWS).without(np.ones(5, bool))
     assert_close(classifier.score(unknown, "posterior"), np.tile(PRIORS, (len(ROWS), 1)))
 
 
 def test_its_log_odds_split_exactly(model):
-    gappy = ROWS[:20].mask(np.random.default_rng(0).random((20, 4)) < 0.2)
+    gappy = ROWS[:20].mask(np.random.default_rng(0).random((20, 5)) < 0.2)
     logs = model.predict_log_proba(gappy)
     assert_close(model.explain(gappy, 0, 2).log_odds, logs[:, 0] - logs[:, 2])
 
@@ -187,10 +212,10 @@ def test_export(model, tmp_path):
     model.export_onnx(tmp_path / "onnx")
     rows = ROWS.mask(np.random.default_rng(0).random(ROWS.shape) < 0.2)
     feed = {name: rows[[name]].to_numpy(float) for name in "abc"} | {
-        "kind": rows[["kind"]].fillna("").to_numpy(object)
+        name: rows[[name]].fillna("").to_numpy(object) for name in ("kind", "note")
     }
     (found,) = onnxruntime.InferenceSession(tmp_path / "onnx").run(["probabilities"], feed)
-    assert_close(found, model.predict_proba(rows), 1e-6)
+    assert_close(found, model.predict_proba(rows.assign(note=None)), 1e-6)
 
 
 def test_it_describes_itself(model):

@@ -13,7 +13,7 @@ from typing import Literal, TypeAlias
 from discrimen.kernels.ledger import Ledger
 
 Kernel: TypeAlias = Literal[
-    "moments", "whitener", "linear", "shared", "triangular", "diagonal", "softmax", "landmarks"
+    "moments", "whitener", "linear", "shared", "triangular", "diagonal", "softmax", "landmarks", "trees"
 ]
 
 COMPILE_SECONDS: dict[Kernel, float] = {
@@ -25,6 +25,7 @@ COMPILE_SECONDS: dict[Kernel, float] = {
     "diagonal": 2.5,
     "softmax": 2.0,
     "landmarks": 3.0,
+    "trees": 1.5,
 }
 _FIRST_LOAD_SECONDS = 0.5  # mostly Numba's own start
 _LATER_LOAD_SECONDS = 0.03
@@ -32,7 +33,7 @@ _PATIENCE = 2
 # A job that would save less always stays in NumPy, so its result never depends on what ran before.
 _USUALLY_SMALL = 0.01
 # These kernels do most of the automatic model's scoring, whose jobs are often small and repeated.
-_SMALL_SECONDS: dict[Kernel, float] = {"landmarks": 0.0002, "shared": 0.0002, "triangular": 0.0002}
+_SMALL_SECONDS: dict[Kernel, float] = dict.fromkeys(("landmarks", "trees", "shared", "triangular"), 0.0002)
 
 
 class Gate:

@@ -19,12 +19,15 @@ from discrimen.classifier.limits import Limits
 from discrimen.classifier.parts import Scorer, Transform
 from discrimen.classifier.pool import FADING, FLOOR, Pool
 from discrimen.classifier.power import PowerTransform
+from discrimen.classifier.trees import Trees
+from discrimen.classifier.words import Words
 from discrimen.data.arrays import Floats
 from discrimen.export.onnx.cells import GraphCells
 from discrimen.export.onnx.codings import look_up_nodes
 from discrimen.export.onnx.graph import Tensor, side_by_side
 from discrimen.export.onnx.landmarks import landmark_scores
 from discrimen.export.onnx.scores import density_scores, log_softmax_nodes, softmax_nodes
+from discrimen.export.onnx.trees import tree_scores
 
 
 def classifier_scores(classifier: Classifier, cells: GraphCells) -> Tensor:
@@ -46,6 +49,11 @@ def _gaussians(part: Gaussians, cells: GraphCells) -> Tensor:
 
 def _frequencies(part: Frequencies, cells: GraphCells) -> Tensor:
     return look_up_nodes(part.log_frequencies, part.coding, cells)
+
+
+def _words(part: Words, cells: GraphCells) -> Tensor:
+    """ONNX cannot hash, so free text is missing."""
+    return cells.numbers.zeros(len(part.intercepts) + 1)
 
 
 def _directions(part: Directions, cells: GraphCells) -> Tensor:
@@ -125,6 +133,8 @@ EMITTERS: dict[type, Callable[..., Any]] = {
     Frequencies: _frequencies,
     Directions: _directions,
     Landmarks: landmark_scores,
+    Trees: tree_scores,
+    Words: _words,
     Sum: _sum,
     Average: _average,
     Hedged: _hedged,

@@ -21,6 +21,7 @@ from discrimen.io.model_file.archive import ArchiveWriter, require
 from discrimen.io.model_file.coding_codecs import CODING_CODECS
 from discrimen.io.model_file.entry import Codec, Entry
 from discrimen.io.model_file.gaussian_codecs import GAUSSIAN_CODECS
+from discrimen.io.model_file.tree_codecs import TREE_CODECS
 
 
 def encode_part(value: Any, archive: ArchiveWriter) -> Any:
@@ -136,6 +137,7 @@ def _landmarks(entry: Entry) -> Landmarks:
 CODECS: dict[str, Codec] = {
     **GAUSSIAN_CODECS,
     **CODING_CODECS,
+    **TREE_CODECS,
     "gaussians": Codec(Gaussians, "densities", lambda entry: Gaussians(entry.part("densities", Densities))),
     "frequencies": Codec(Frequencies, "coding log_frequencies", _frequencies),
     "sum": Codec(Sum, "scorers weights", _sum),
