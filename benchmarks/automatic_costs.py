@@ -61,6 +61,18 @@ def five_percent_gaps():
     return f"fit time over that on complete rows: {'; '.join(ratios)}"
 
 
+def wide_row_with_missing_values():
+    ratios = []
+    for n_classes in (2, 8, 20):
+        rng, y = np.random.default_rng(0), np.arange(401) % n_classes
+        X = rng.normal(size=(len(y), 2_400)) + 0.2 * rng.normal(size=(n_classes, 2_400))[y]
+        model, row = AutoDiscriminant().fit(X[:400], y[:400]).model_, X[400:]
+        incomplete = np.where(rng.random(row.shape) < 0.3, np.nan, row)
+        calls = [partial(model.predict_proba, each) for each in (incomplete, row)]
+        ratios.append(f"{np.divide(*alternate(calls, 5)):.0f} with {n_classes} classes")
+    return f"400 x 2,400, a row with 30% missing over a complete one: {'; '.join(ratios)}"
+
+
 def normal_classes():
     X, y = make_rows(10**6, 16, 8)
     models = AutoDiscriminant(), AutoDiscriminant(flexible=False), QuadraticDiscriminantAnalysis()
@@ -93,7 +105,14 @@ def interactions():
 
 JOBS = {
     job.__name__: job
-    for job in (embeddings, three_thousand_classes, five_percent_gaps, normal_classes, interactions)
+    for job in (
+        embeddings,
+        three_thousand_classes,
+        five_percent_gaps,
+        wide_row_with_missing_values,
+        normal_classes,
+        interactions,
+    )
 }
 
 if __name__ == "__main__":

@@ -30,7 +30,7 @@ class MissingPatterns:
         return list(self._groups())
 
     @cached_property
-    def patterns(self) -> tuple[Indices, Indices, Indices]:
+    def runs(self) -> tuple[Indices, Indices, Indices]:
         """The rows in order of pattern, where each pattern starts among them, and how many rows have it."""
         n_rows, n_features = self.missing.shape
         if n_rows and np.array_equal(self.missing[1:], self.missing[:-1]):
@@ -47,7 +47,7 @@ class MissingPatterns:
     def _groups(self) -> Iterator[tuple[Indices, Indices]]:
         if not self.missing.any():
             return
-        rows, starts, sizes = self.patterns
+        rows, starts, sizes = self.runs
         masks = self.missing[rows[starts]]
         counts = masks.sum(axis=1)
         for size, count in sorted(

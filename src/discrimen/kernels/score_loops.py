@@ -6,6 +6,7 @@ No product is skipped for a zero weight, so a cell that is not finite always rea
 from typing import NamedTuple
 
 import numpy as np
+from llvmlite import ir
 from numpy.typing import NDArray
 
 from discrimen.kernels.elementary import log1p
@@ -20,7 +21,20 @@ from discrimen.kernels.products import (
     sum_products,
     sum_squared_differences,
 )
-from discrimen.kernels.strips import WIDTH, Floats, Strip, address_of, broadcast, element, fma, load, store
+from discrimen.kernels.strips import (
+    LANES,
+    VECTOR,
+    WIDTH,
+    Floats,
+    Strip,
+    address_of,
+    broadcast,
+    element,
+    fma,
+    lanewise,
+    load,
+    store,
+)
 from discrimen.kernels.tiles import Destination, read_tile, write_rows, write_tile
 
 
@@ -38,9 +52,23 @@ def softmax_block(table: Matrix, output: Destination, scores: Floats, origin: Fl
         write_tile(scores, row, output)
 
 
+@lanewise
+def _zero_if_missing(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
+    """NaN otherwise, which flags a row that has a value where none was expected."""
+    return builder.select(
+        builder.fcmp_unordered("uno", x, x), VECTOR([0.0] * LANES), VECTOR([np.nan] * LANES)
+    )
+
+
 @kernel
 def linear_block(
-    table: Matrix, output: Destination, scores: Floats, tile: Floats, centre: Floats, weights: Floats
+    table: Matrix,
+    output: Destination,
+    scores: Floats,
+    tile: Floats,
+    centre: Floats,
+    weights: Floats,
+    empty: NDArray[np.intp],
 ) -> None:
     n_groups, n_features, _ = weights.shape
     # The next tile's rows are prefetched evenly over this tile's products.
@@ -50,6 +78,9 @@ def linear_block(
         for start in range(0, n_features, DEPTH):
             depth = min(DEPTH, n_features - start)
             read_tile(table, row, start, depth, centre, tile)
+            for column in empty:
+                if start <= column < start + depth:
+                    store(tile, column - start, _zero_if_missing(load(tile, column - start)))
             for group in range(n_groups):
                 first = (group * n_features + start) * GROUP
                 sums = sum_products(tile, depth, weights, first, GROUP, upcoming, pace)

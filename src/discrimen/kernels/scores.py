@@ -134,13 +134,16 @@ class Plan:
         return (n_rows // (self.batch * WIDTH) + 1) * self.batch * WIDTH
 
 
-def linear_plan(centre: ArrayLike, weights: NDArray[Any]) -> Plan:
-    """The scores ``(x - centre) @ weights[k]``, for a centre (p,) and weights (K, p)."""
+def linear_plan(centre: ArrayLike, weights: NDArray[Any], empty: ArrayLike = ()) -> Plan:
+    """The scores ``(x - centre) @ weights[k]``, for a centre (p,) and weights (K, p).
+
+    The columns in `empty` add nothing, and a row is flagged unless it has NaN in each.
+    """
     n_classes, n_features = weights.shape
-    centre, packed = _floats(centre, n_features), pack_rows(weights)
+    centre, packed, columns = _floats(centre, n_features), pack_rows(weights), np.array(empty, np.intp)
 
     def score(table: Matrix, output: Destination, _: Decay) -> None:
-        linear_block(table, output, new_strips(n_classes + GROUP), new_strips(DEPTH), centre, packed)
+        linear_block(table, output, new_strips(n_classes + GROUP), new_strips(DEPTH), centre, packed, columns)
 
     return Plan(score, n_classes, n_features, packed.size)
 

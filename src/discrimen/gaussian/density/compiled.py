@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from discrimen.data.arrays import Floats, Indices, widen
+import numpy as np
+
+from discrimen.data.arrays import Floats, Indices, Mask, widen
 from discrimen.gaussian.covariance.factors import DiagonalFactor, Factor, LowRankFactor
 from discrimen.gaussian.density.linear import LinearForm
 from discrimen.kernels import worth_compiling
@@ -23,12 +25,20 @@ class Plans:
     kept: Indices
     factors: tuple[Factor, ...]
 
-    def of_linear(self, form: LinearForm, n_rows: int, job_rows: int) -> "Plan | None":
+    def of_linear(
+        self, form: LinearForm, n_rows: int, job_rows: int, observed: Mask | None = None
+    ) -> "Plan | None":
+        """With `observed`, these are its marginal densities, and the plan takes the rows whole."""
         if form.is_stiff or not self._is_worth("linear", n_rows, job_rows, 0, self.means.size):
             return None
         from discrimen.kernels.scores import linear_plan
 
-        return linear_plan(form.centre, form.weights)
+        if observed is None:
+            return linear_plan(form.centre, form.weights)
+        centre, weights = (
+            widen(a, observed.nonzero()[0], len(observed)) for a in (form.centre, form.weights)
+        )
+        return linear_plan(centre, weights, np.flatnonzero(~observed))
 
     def of_distances(self, n_rows: int, job_rows: int) -> "Plan | None":
         if isinstance(self.factors[0], LowRankFactor):

@@ -139,7 +139,7 @@ class Densities:
         marginal, and come whole.
         """
         patterns = MissingPatterns(np.isnan(rows))
-        order, starts, sizes = patterns.patterns
+        order, starts, sizes = patterns.runs
         counts = patterns.missing[order[starts]].sum(axis=1).astype(float)
         per_row = len(self.factors) * np.minimum(counts, self._depth) ** 3 + _CALLS_PER_ROW
         per_row += self._factor_cells / 4 + len(self.means) * counts * (counts + _CALLS_PER_MEAN)

@@ -103,7 +103,7 @@ class QuadraticForm:
             residuals = np.ascontiguousarray(rows.T) - self.means[:, :, None]
             whitened = self._stack * residuals if self._stack.shape[2] == 1 else self._stack @ residuals
             return np.asarray(np.einsum("kjn,kjn->kn", whitened, whitened).T)
-        if factors := self._in_one_basis:
+        if factors := self.in_one_basis:
             # Project once for all classes, and treat the parts inside and outside the basis apart.
             inside, outside = factors[0].split(rows - self.centre)
             means = zip(factors, *factors[0].split(self.means - self.centre), strict=True)
@@ -151,7 +151,7 @@ class QuadraticForm:
         return np.array(plain) if plain and self.means.shape[1] <= _STACKED_FEATURES else None
 
     @cached_property
-    def _in_one_basis(self) -> list[LowRankFactor]:
+    def in_one_basis(self) -> list[LowRankFactor]:
         low = [factor for factor in self.factors if isinstance(factor, LowRankFactor)]
         return low if all(f.basis is low[0].basis and f.scale is low[0].scale for f in low) else []
 

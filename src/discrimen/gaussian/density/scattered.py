@@ -1,32 +1,31 @@
-"""Distances of rows whose patterns of gaps are too rare to repay densities of their own.
+"""Distances of rows whose patterns of missing values are too rare to repay densities of their own.
 
-Put anything in the gaps M of a residual r, and let P = Σ⁻¹ and b = (Pr)_M. Then over the observed columns O,
-
-    d_O = rᵀPr − bᵀ(P_MM)⁻¹b,    log|Σ_OO| = log|Σ| + log|P_MM|
-
-so a row costs one small matrix for each covariance. The subtraction can lose digits, and a row where it
-does is redone by the factors' own `whiten_observed`, which is slow and loses none.
+Each shape of factor has a shortcut, which subtracts and so can lose digits. A row where it does is redone
+by the factors' own `whiten_observed`, which is slow and loses none.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 
-from discrimen.data.arrays import Floats, Indices, Mask, block_rows
+from discrimen.data.arrays import Floats, Mask, block_rows
 from discrimen.data.missing_patterns import MissingPatterns
+from discrimen.gaussian.covariance.conditional import Conditional, conditionals
 from discrimen.gaussian.covariance.factors import DenseFactor, DiagonalFactor
+from discrimen.gaussian.covariance.factors.low_rank import observed_distances
 from discrimen.gaussian.density.quadratic import QuadraticForm, squares
 from discrimen.kernels.threads import row_blocks
 
 # A distance is trusted if its rounding is at most that of a number this many times as large.
 _CANCELLATION = 1e4
 _BLOCK_CELLS = 1 << 21
-_CHUNK_CELLS = 1 << 17
-# LAPACK takes one matrix at a time, which is the faster way only for few or large ones.
-_FEW_MATRICES = 16
-_LARGE_MATRIX = 40
+
+# Squared distances, log-determinants, and the size of the numbers that were subtracted.
+_Found: TypeAlias = tuple[Floats, Floats, Floats]
 
 
 @dataclass(frozen=True)
@@ -41,10 +40,9 @@ class Scattered:
         if shortcut := self._shortcut():
             step = max(256, _BLOCK_CELLS // (n_features * len(form.factors) + n_classes + 1))
             for block in row_blocks(len(rows), step):
-                part = rows[block]
-                squared[block], log_determinants[block], size = shortcut(part, np.isnan(part))
+                squared[block], log_determinants[block], size = shortcut(rows[block], np.isnan(rows[block]))
                 trusted[block] = _is_trusted(squared[block], size)
-        untrusted = np.flatnonzero(~trusted)
+        (untrusted,) = (~trusted).nonzero()
         if untrusted.size:
             cells_per_row = max(1, n_features * n_classes // len(form.factors))
             step = max(1, min(8 * block_rows(cells_per_row), 4 * _BLOCK_CELLS // cells_per_row))
@@ -56,35 +54,23 @@ class Scattered:
         """`distances` of one row (1, p) in the fewest NumPy calls; None if it needs more care."""
         if not self._triangles:
             return None
-        form, lengths, (columns,) = self.form, self._column_lengths, missing.nonzero()
-        filled = np.where(missing, form.centre, row)
-        precisions = self._precisions.take(columns, axis=1)
-        try:
-            whiteners = np.linalg.inv(np.linalg.cholesky(precisions.take(columns, axis=2)))
-        except np.linalg.LinAlgError:
-            return None
-        if len(form.factors) == 1:
-            pulls = self._mean_pulls[columns]
-            pulls -= precisions[0] @ ((filled - form.centre) * lengths).T
-            whitened = whiteners[0].dot(pulls)
-            explained = np.einsum("ik,ik->k", whitened, whitened)
-        else:
-            explained = squares(
-                (whiteners @ (precisions @ ((filled - form.means) * lengths)[..., None]))[..., 0]
-            )
+        form, (columns,) = self.form, missing.nonzero()
+        given, filled = Conditional.of_row(columns, self._precisions), np.where(missing, form.centre, row)
+        residuals = (filled - (form.centre if len(form.factors) == 1 else form.means)) * self._column_lengths
         whole = form.squared_distances(filled)
-        squared = whole - explained
-        if not _is_trusted(squared, whole * (np.einsum("fij,fij->f", whiteners, whiteners) / len(columns))):
+        squared = whole - self._explained(given, self._precisions.take(columns, 1) @ residuals[..., None])
+        if not _is_trusted(squared, whole * given.inflations().T):
             return None
-        pivots = lengths.take(columns, axis=1) / whiteners.diagonal(0, 1, 2)
-        return np.maximum(squared, 0), self._log_determinants + 2 * np.log(pivots).sum(axis=1)
+        growth = self._log_precisions[columns].sum(axis=0) + given.log_determinants().T
+        return np.maximum(squared, 0), self._log_determinants + growth
 
-    def _shortcut(self) -> Callable[[Floats, Mask], tuple[Floats, Floats, Floats]] | None:
-        """A function that gives the two results, and the size of the numbers that were subtracted."""
+    def _shortcut(self) -> Callable[[Floats, Mask], _Found] | None:
         factors = self.form.factors
-        if isinstance(factors[0], DiagonalFactor) and len(factors) == 1:
-            return self._shared_diagonal
-        return self._by_elimination if self._triangles else None
+        if isinstance(factors[0], DiagonalFactor):
+            return self._shared_diagonal if len(factors) == 1 else None
+        if self.form.in_one_basis:
+            return self._by_regression if len(factors) > 1 else None
+        return self._by_conditioning if self._triangles else None
 
     def _exactly(self, rows: Floats) -> tuple[Floats, Floats]:
         form, patterns = self.form, MissingPatterns(np.isnan(rows))
@@ -98,54 +84,59 @@ class Scattered:
             log_determinants.append(log_determinant)
         return np.concatenate(squared).T, np.array(log_determinants).T
 
-    def _shared_diagonal(self, rows: Floats, missing: Mask) -> tuple[Floats, Floats, Floats]:
+    def _shared_diagonal(self, rows: Floats, missing: Mask) -> _Found:
         form = self.form
         centred = np.where(missing, 0.0, rows - form.centre)
         whitened, log_determinant = form.factors[0].whiten_observed(centred, MissingPatterns(missing))
         size = squares(whitened)[:, None] + ~missing @ self._position_squares
         return size - 2 * whitened @ form.positions.T, log_determinant[:, None], size
 
-    def _by_elimination(self, rows: Floats, missing: Mask) -> tuple[Floats, Floats, Floats]:
-        n_features, n_factors = rows.shape[1], len(self.form.factors)
-        cells, counts = np.flatnonzero(missing), missing.sum(axis=1)
-        firsts, columns = np.cumsum(counts) - counts, cells % n_features
-        squared, pulls = self._filled_in(rows, cells)
-        size, precisions = squared.copy(), self._precisions.reshape(n_factors, -1)
-        log_determinants = np.tile(self._log_determinants, (len(rows), 1))
-        pulls /= self._column_lengths[:, columns]
-        for count in set(counts.tolist()) - {0}:
-            alike = np.flatnonzero(counts == count)
-            step = max(1, _CHUNK_CELLS // (count * (count * n_factors + squared.shape[1])))
-            for chosen in (alike[block] for block in row_blocks(len(alike), step)):
-                own_cells = firsts[chosen] + np.arange(count)[:, None]
-                own = columns[own_cells]
-                whiteners = _inverse_roots(precisions.take(own[:, None] * n_features + own, axis=1))
-                squared[chosen] -= self._explained(whiteners, pulls.take(own_cells, axis=1), own)
-                pivots = self._column_lengths.take(own, axis=1) / whiteners.diagonal(0, 1, 2).mT
-                log_determinants[chosen] += 2 * np.log(pivots).sum(axis=1).T
-                size[chosen] *= np.einsum("fijn,fijn->nf", whiteners, whiteners) / count
+    def _by_regression(self, rows: Floats, missing: Mask) -> _Found:
+        """It pays only for rows with many missing values, and leaves the others to `_exactly`."""
+        factors, found = self.form.in_one_basis, np.full((3, len(rows), len(self.form.means)), np.nan)
+        order, starts, sizes = MissingPatterns(missing).runs
+        for start, size in zip(starts, sizes, strict=True):
+            observed = ~missing[order[start]]
+            if 2 * len(factors) * np.count_nonzero(~observed) > len(factors[0].excess):
+                for block in row_blocks(size, block_rows(self.form.means.size)):
+                    at = order[start:][block]
+                    with suppress(np.linalg.LinAlgError):
+                        residuals = rows[at][:, observed] - self.form.means[:, None, observed]
+                        squared, found[1, at], condition = observed_distances(factors, residuals, observed)
+                        found[0, at], found[2, at] = squared.T, condition * (squared.T + 1)
+        return found[0], found[1], found[2]
+
+    def _by_conditioning(self, rows: Floats, missing: Mask) -> _Found:
+        squared, pulls = self._filled_in(rows, missing)
+        size, log_determinants = squared.copy(), self._log_determinants + missing @ self._log_precisions
+        for given in conditionals(missing, self._precisions, width=squared.shape[1]):
+            scaled = given.at(pulls) / self._column_lengths.take(given.columns, axis=1)
+            squared[given.rows] -= self._explained(given, scaled)
+            log_determinants[given.rows] += given.log_determinants().T
+            size[given.rows] *= given.inflations().T
         return squared, log_determinants, size
 
-    def _filled_in(self, rows: Floats, cells: Indices) -> tuple[Floats, Floats]:
-        """rᵀPr, and the entries (n_factors, n_cells) of Pr in the gaps: about the centre, if P is shared."""
-        form = self.form
+    def _filled_in(self, rows: Floats, missing: Mask) -> tuple[Floats, Floats]:
+        """rᵀPr, and Pr (n_factors, n_rows, p). Under a shared P, the second is about the centre."""
+        form, cells = self.form, np.flatnonzero(missing)
         shared = len(form.factors) == 1
-        lengths, pulls = np.empty((len(form.factors), len(rows))), np.empty((len(form.factors), len(cells)))
-        for k, factor in enumerate(form.factors):
+        lengths, pulls = np.empty((len(form.factors), len(rows))), np.empty((len(form.factors), *rows.shape))
+        for k, triangle in enumerate(self._triangles):
             residuals = np.subtract(rows, form.centre if shared else form.means[k], order="C")
             residuals.reshape(-1)[cells] = 0
-            whitened = factor.whiten(residuals)
-            lengths[k], pulls[k] = squares(whitened), factor.pull_back(whitened).take(cells)
+            whitened = residuals @ triangle.T
+            lengths[k] = squares(whitened)
+            np.matmul(whitened, triangle, out=pulls[k])
         return np.ascontiguousarray(form.from_whitened(whitened) if shared else lengths.T), pulls
 
-    def _explained(self, whiteners: Floats, pulls: Floats, columns: Indices) -> Floats:
-        """bᵀ(P_MM)⁻¹b, of shape (n_rows, n_classes). The last axis of each argument runs over the rows."""
-        if len(whiteners) > 1:
-            whitened = np.einsum("fijn,fjn->fin", whiteners, pulls)
+    def _explained(self, given: Conditional, pulls: Floats) -> Floats:
+        """(n_rows, n_classes) what the missing values take off rᵀPr."""
+        if len(pulls) > 1:
+            whitened = given.whiten(pulls)
             return np.asarray(np.einsum("fin,fin->nf", whitened, whitened))
-        about_means = self._mean_pulls[columns.T]
+        about_means = self._mean_pulls[given.columns.T]
         about_means -= pulls.T
-        whitened = np.ascontiguousarray(whiteners[0].transpose(2, 0, 1)) @ about_means
+        whitened = np.ascontiguousarray(given.roots[0].transpose(2, 0, 1)) @ about_means
         return np.asarray(np.einsum("nik,nik->nk", whitened, whitened))
 
     @cached_property
@@ -158,14 +149,17 @@ class Scattered:
 
     @cached_property
     def _triangles(self) -> list[Floats]:
-        """Empty unless every factor is dense."""
-        triangles = [factor.whitener for factor in self.form.factors if isinstance(factor, DenseFactor)]
-        return triangles if len(triangles) == len(self.form.factors) else []
+        return [factor.whitener for factor in self.form.factors if isinstance(factor, DenseFactor)]
 
     @cached_property
     def _column_lengths(self) -> Floats:
         """(n_factors, p) the root of P's diagonal. Everything is divided by it, so that no unit overflows."""
         return np.array([np.hypot.reduce(triangle, axis=0) for triangle in self._triangles])
+
+    @cached_property
+    def _log_precisions(self) -> Floats:
+        """(p, n_factors) of P's diagonal."""
+        return np.asarray(2 * np.log(self._column_lengths.T))
 
     @cached_property
     def _precisions(self) -> Floats:
@@ -185,20 +179,3 @@ class Scattered:
 
 def _is_trusted(squared: Floats, size: Floats) -> Mask:
     return np.asarray((size < _CANCELLATION * (squared + 1)).all(axis=1))
-
-
-def _inverse_roots(matrices: Floats) -> Floats:
-    """The inverse Cholesky factors of (n_factors, m, m, n_rows) matrices; not finite where there is none."""
-    n_factors, size, _, n_rows = matrices.shape
-    if n_factors * n_rows < _FEW_MATRICES or size > _LARGE_MATRIX:
-        try:
-            return np.linalg.inv(np.linalg.cholesky(matrices.transpose(0, 3, 1, 2))).transpose(0, 2, 3, 1)
-        except np.linalg.LinAlgError:
-            return np.full(matrices.shape, np.nan)
-    inverses = np.zeros(matrices.shape)
-    for j in range(size):
-        corner = inverses[:, :j, :j]
-        row = np.einsum("fijn,fjn->fin", corner, matrices[:, j, :j])
-        inverses[:, j, j] = 1 / np.sqrt(matrices[:, j, j] - np.einsum("fin,fin->fn", row, row))
-        inverses[:, j, :j] = np.einsum("fin,fijn->fjn", row, corner) * -inverses[:, j, j, None]
-    return inverses

@@ -1,17 +1,20 @@
 """Running densities over any number of rows: by kernel or NumPy, with care for the rows that need it."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from discrimen.bayes.posterior import softmax
-from discrimen.data.arrays import Floats, Indices, block_rows
+from discrimen.data.arrays import Floats, Indices, Mask, block_rows
 from discrimen.data.cells import Cells, check_cells
 from discrimen.errors import RowError
 from discrimen.gaussian.density.densities import Densities, Distances
 from discrimen.kernels.threads import row_blocks
+
+if TYPE_CHECKING:
+    from discrimen.kernels.scores import Plan
 
 # "relative" scores may differ from the full ones by a constant per row.
 Output: TypeAlias = Literal["scores", "relative", "posterior"]
@@ -36,11 +39,9 @@ def score_rows(
             scores += log_priors
             return (softmax(scores) if output == "posterior" else scores).astype(dtype, copy=False)
         job = _Job(log_priors, output, dtype, max(1.0, cells.job_rows / max(1, len(rows))))
-        if _mostly_incomplete(rows):
-            result, flagged = np.empty((len(rows), len(log_priors)), dtype), np.arange(len(rows))
-        else:
-            result, flagged = job.fast(densities, rows)
-        for block in row_blocks(len(flagged), careful_rows(densities)):
+        result, flagged = job.first(densities, rows, cells.allow_missing)
+        # The blocks are large, so that their rows share patterns.
+        for block in row_blocks(len(flagged), 8 * block_rows(max(densities.means.shape))):
             chosen = block if len(flagged) == len(rows) else flagged[block]  # A slice copies nothing.
             part = rows[chosen].astype(np.float64, copy=False)
             check_cells(part, flagged[block], cells.allow_missing)
@@ -58,7 +59,8 @@ def posteriors_and_distances(
             rows, cells.job_rows
         )
     with np.errstate(all="ignore"):
-        if not _mostly_incomplete(rows) and (plan := densities.plans.of_distances(len(rows), cells.job_rows)):
+        is_wasted = _are_most(_glance(rows).any(axis=1))
+        if not is_wasted and (plan := densities.plans.of_distances(len(rows), cells.job_rows)):
             squared, (offsets, *decay) = np.empty((len(rows), len(log_priors))), densities.quadratic.terms
             posteriors, flagged = plan.run(
                 rows, offsets + log_priors, *decay, normalise=True, limit=HUGE_SCORE, distances=squared
@@ -71,11 +73,6 @@ def posteriors_and_distances(
             )
             return posteriors, _amended(complete, flagged, redone)
         return _through_distances(densities, cells, np.arange(len(rows)), log_priors)
-
-
-def careful_rows(densities: Densities) -> int:
-    """How many rows with gaps to take at once: many, so that they share patterns."""
-    return 8 * block_rows(max(densities.means.shape))
 
 
 def _one_row(densities: Densities, row: Floats, output: Output, allow_missing: bool) -> Floats | None:
@@ -100,10 +97,13 @@ def _one_row(densities: Densities, row: Floats, output: Output, allow_missing: b
     return scores if scores[0].dot(scores[0]) < HUGE_SCORE**2 else None
 
 
-def _mostly_incomplete(rows: Floats) -> bool:
-    """Whether, at a glance, a fast pass would be wasted."""
-    glanced = rows[:: len(rows) // _GLANCED_ROWS + 1]
-    return 2 * int(np.isnan(glanced).any(axis=1).sum()) > len(glanced)
+def _glance(rows: Floats) -> Mask:
+    """The missing cells of a few evenly spaced rows."""
+    return np.isnan(rows[:: len(rows) // _GLANCED_ROWS + 1])
+
+
+def _are_most(rows: Mask) -> bool:
+    return 2 * np.count_nonzero(rows) > len(rows)
 
 
 @dataclass(frozen=True)
@@ -113,18 +113,25 @@ class _Job:
     dtype: DTypeLike
     scale: float  # how many times as large the whole job is as the rows at hand
 
+    def first(self, densities: Densities, rows: Floats, allow_missing: bool) -> tuple[Floats, Indices]:
+        """`fast`, unless most rows are incomplete. The linear kernel can skip columns that are empty."""
+        missing = _glance(rows)
+        if not _are_most(missing.any(axis=1)):
+            return self.fast(densities, rows)
+        observed = ~missing.all(axis=0)
+        if allow_missing and self._is_linear(densities) and _are_most((missing != observed).all(axis=1)):
+            marginal = densities.marginal(observed)
+            if plan := marginal.plans.of_linear(marginal.linear, *self._sizes(rows), observed):
+                return self._run(plan, rows, marginal.linear.offsets)
+        return np.empty((len(rows), len(self.log_priors)), self.dtype), np.arange(len(rows))
+
     def fast(self, densities: Densities, rows: Floats) -> tuple[Floats, Indices]:
         """The result for complete, ordinary rows, and the positions of the others."""
-        normalise, sizes = self.output == "posterior", (len(rows), round(len(rows) * self.scale))
-        linear = densities.is_linear and self.output != "scores"
-        if linear and (plan := densities.plans.of_linear(densities.linear, *sizes)):
-            return plan.run(
-                rows, densities.linear.offsets + self.log_priors, normalise=normalise, dtype=self.dtype
-            )
-        if not linear and (plan := densities.plans.of_distances(*sizes)):
-            offsets, *decay = densities.quadratic.terms
-            offsets = offsets + self.log_priors
-            return plan.run(rows, offsets, *decay, normalise=normalise, limit=HUGE_SCORE, dtype=self.dtype)
+        linear = self._is_linear(densities)
+        if linear and (plan := densities.plans.of_linear(densities.linear, *self._sizes(rows))):
+            return self._run(plan, rows, densities.linear.offsets)
+        if not linear and (plan := densities.plans.of_distances(*self._sizes(rows))):
+            return self._run(plan, rows, *densities.quadratic.terms)
         result, all_flagged = np.empty((len(rows), len(self.log_priors)), self.dtype), [_NO_ROWS]
         for block in row_blocks(len(rows), block_rows(max(densities.means.shape))):
             scores, flagged = _numpy_block(densities, rows[block], self.log_priors, linear)
@@ -145,6 +152,20 @@ class _Job:
             scores = densities.log_densities(densities.scattered_distances(rows[rest]))
             result[rest] = self._finish(_sound(scores, self.log_priors, numbering[rest]))
         return result
+
+    def _is_linear(self, densities: Densities) -> bool:
+        return densities.is_linear and self.output != "scores"
+
+    def _sizes(self, rows: Floats) -> tuple[int, int]:
+        return len(rows), round(len(rows) * self.scale)
+
+    def _run(
+        self, plan: "Plan", rows: Floats, offsets: Floats, *decay: Floats | None
+    ) -> tuple[Floats, Indices]:
+        normalise, limit = self.output == "posterior", HUGE_SCORE if decay else np.inf
+        return plan.run(
+            rows, offsets + self.log_priors, *decay, normalise=normalise, limit=limit, dtype=self.dtype
+        )
 
     def _finish(self, scores: Floats) -> Floats:
         return softmax(scores) if self.output == "posterior" else scores

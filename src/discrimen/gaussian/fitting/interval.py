@@ -48,7 +48,7 @@ def posterior_quantiles(
     options, tail = _unregularised(options), (1 - level) / 2
     n_draws = round(np.clip(_DRAWS_BEYOND / tail, _FEWEST_DRAWS, _MOST_DRAWS))
     ends = np.empty((2, len(rows), len(weight)))
-    order, starts, sizes = MissingPatterns(np.isnan(rows)).patterns
+    order, starts, sizes = MissingPatterns(np.isnan(rows)).runs
     for start, size in zip(starts, sizes, strict=True):
         members = order[start : start + size]
         observed = ~np.isnan(rows[members[0]])

@@ -9,9 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
-from discrimen.auto.learners.gaussians.incomplete import by_matrix, gap_blocks
 from discrimen.auto.learners.gaussians.standardised import Standardised
 from discrimen.data.arrays import Floats, Indices, Mask
+from discrimen.gaussian.covariance.conditional import conditionals
 from discrimen.gaussian.covariance.factors import Factor
 from discrimen.gaussian.fitting.downdate import downdate
 from discrimen.kernels.threads import row_blocks
@@ -27,7 +27,7 @@ class JudgedRows:
     """The sampled rows that candidates are judged on."""
 
     standardised: Standardised
-    coordinates: Floats  # (n_rows, n_axes), NaN in gaps
+    coordinates: Floats  # (n_rows, n_axes), NaN where missing
     codes: Indices
     frequencies: Floats
     removed: Floats  # the weight that leaves the moments with each row; 0 for one that is not in them
@@ -65,7 +65,7 @@ class JudgedRows:
 
     @cached_property
     def column_stretch(self) -> Floats:
-        """(n_classes, n_axes) the same with gaps, where a mean rests on the observed values alone."""
+        """(n_classes, n_axes) the same for a mean that rests on a column's observed values alone."""
         sampled = self.own * self.frequencies
         observed = (sampled @ ~self.missing) / np.maximum(sampled.sum(axis=1, keepdims=True), 1e-300)
         counts = np.maximum(observed * self.standardised.moments.weight[:, None], 2)
@@ -113,7 +113,7 @@ class Family:
 
         products, step = _complete_products, max(1, _BLOCK_CELLS // max(1, rows.errors.size))
         if rows.missing.any():
-            products = _gappy_products
+            products = _incomplete_products
         elif self.pooling == 1:
             products, step = _shared_products, n_classes
         blocks = [
@@ -121,7 +121,7 @@ class Family:
         ]
         uu, ue, ee, log_determinants = (np.concatenate(parts) for parts in zip(*blocks, strict=True))
         steps = _pick(multiples * shares, rows.own) * (rows.removed * rows.stretch)
-        # Rounding, and gaps, can claim that a row takes away all the variance there is.
+        # Rounding, and missing values, can claim that a row takes away all the variance there is.
         steps = np.minimum(steps, (1 - 1e-12) / np.maximum(ee, 1e-300))
         distances, remainders = downdate(uu, ue, ee, steps)
         distances += rows.outside / self.shrinkages[:, None]
@@ -190,29 +190,28 @@ def _shared_products(
     )
 
 
-def _gappy_products(rows: JudgedRows, block: slice, vectors: Floats, variances: Floats) -> tuple[Floats, ...]:
-    """The same over the observed columns of each row, with the block's classes stacked as further rows."""
+def _incomplete_products(
+    rows: JudgedRows, block: slice, vectors: Floats, variances: Floats
+) -> tuple[Floats, ...]:
+    """The same over the observed columns of each row."""
     n_block, n_shrinkages, _, n_axes = variances.shape
     own = rows.own[block] > 0
     offsets = np.nan_to_num(rows.coordinates - rows.standardised.means[block, None])
-    offsets = np.where(own[..., None], offsets * rows.column_stretch[block, None], offsets).reshape(
-        -1, n_axes
-    )
-    errors, missing = np.tile(rows.errors, (n_block, 1)), np.tile(rows.missing, (n_block, 1))
-    which = (2 * np.arange(n_block)[:, None] + own).ravel()
-    results = np.empty((4, n_shrinkages, len(which)))
+    offsets = np.where(own[..., None], offsets * rows.column_stretch[block, None], offsets)
+    both = np.array([offsets, np.broadcast_to(rows.errors, offsets.shape)])
+    which = 2 * np.arange(n_block)[:, None] + own
+    results = np.empty((4, n_shrinkages, *own.shape))
     for g, (uu, ue, ee, log_determinants) in enumerate(results.swapaxes(0, 1)):
-        precisions = (vectors[:, None] / variances[:, g, :, None] @ vectors[:, None].mT).reshape(
-            -1, n_axes, n_axes
-        )
-        u, e = by_matrix(offsets, precisions, which), by_matrix(errors, precisions, which)
-        uu[:], ue[:], ee[:] = np.vecdot(u, offsets), np.vecdot(u, errors), np.vecdot(e, errors)
+        precisions = vectors[:, None] / variances[:, g, :, None] @ vectors[:, None].mT
+        pulls = both @ precisions[:, 0]
+        for k, members in enumerate(own):
+            pulls[:, k, members] = both[:, k, members] @ precisions[k, 1]
+        (uu[:], ue[:]), ee[:] = np.vecdot(pulls[0], both), np.vecdot(pulls[1], rows.errors)
         log_determinants[:] = np.log(variances[:, g]).sum(axis=2).ravel()[which]
-        for gaps in gap_blocks(missing, precisions, which):
-            fill_u, fill_e = gaps.fill(u), gaps.fill(e)
-            uu[gaps.rows] += np.vecdot(fill_u, u[gaps.cells])
-            ue[gaps.rows] += np.vecdot(fill_u, e[gaps.cells])
-            ee[gaps.rows] += np.vecdot(fill_e, e[gaps.cells])
-            log_determinants[gaps.rows] -= np.linalg.slogdet(gaps.covariances)[1]
+        for given in conditionals(rows.missing, precisions.reshape(-1, n_axes, n_axes), which):
+            u, e = given.whiten(given.at(pulls))
+            for products, a, b in ((uu, u, u), (ue, u, e), (ee, e, e)):
+                products[:, given.rows] -= np.einsum("kin,kin->kn", a, b)
+            log_determinants[:, given.rows] += given.log_determinants()
     results[0] = np.maximum(results[0], 0)
-    return tuple(results.reshape(4, n_shrinkages, n_block, -1).swapaxes(1, 2))
+    return tuple(results.swapaxes(1, 2))

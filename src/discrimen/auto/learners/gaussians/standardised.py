@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from discrimen.auto.learners.gaussians.incomplete import gap_blocks
 from discrimen.data.arrays import Floats, Indices
 from discrimen.data.limits import check_memory
+from discrimen.gaussian.covariance.conditional import conditionals
 from discrimen.gaussian.covariance.factors import DenseFactor, Factor, LowRankFactor
 from discrimen.gaussian.covariance.factors.low_rank import span_of
 from discrimen.gaussian.covariance.moments import Moments
@@ -68,14 +68,14 @@ class Standardised:
         return squares((rows[:, self.kept] - self.centre) / self.deviation) - squares(self.coordinates(rows))
 
     def filled(self, coordinates: Floats) -> Floats:
-        """With gaps at their conditional means among all rows, which takes no account of a row's class."""
+        """With missing values at their conditional means among all rows, whatever a row's class."""
         missing, filled = np.isnan(coordinates), np.nan_to_num(coordinates)
         n_rows, n_axes = self.moments.weight.sum(), self.means.shape[1]
         spread = self.scatters.sum(axis=0) / n_rows + self.means.T * self.moments.shares @ self.means
         precision = np.linalg.inv(spread + (1e-4 + n_axes / n_rows) * np.eye(n_axes) / 4)
         pulls = filled @ precision
-        for block in gap_blocks(missing, precision[None], np.zeros(len(filled), np.intp)):
-            filled[block.cells] = block.fill(pulls)
+        for given in conditionals(missing, precision[None]):
+            filled[given.rows, given.columns] = given.means(given.at(pulls))[0]
         return filled
 
     def factors(self, covariances: Floats, ridge: float) -> tuple[Factor, ...]:

@@ -1,6 +1,6 @@
 """A diagonal plus a matrix of low rank, for more columns than rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -94,6 +94,36 @@ class LowRankFactor:
     def _in_span(self, change: Callable[[Floats], Floats], z: Floats) -> Floats:
         inside = z @ self.basis
         return z + (change(inside) - inside) @ self.basis.T
+
+
+def observed_distances(
+    factors: Sequence[LowRankFactor], residuals: Floats, observed: Mask
+) -> tuple[Floats, Floats, float]:
+    """Squared lengths of residuals (n_factors, n_rows, n_observed), log-determinants, and a condition number.
+
+    The factors share their scale and basis, so one regression on the basis's observed rows serves them all.
+    With their Gram matrix H, its coefficients have the covariance B + H⁻¹, and its residuals the identity.
+    Raises `LinAlgError` if those rows do not span the basis.
+    """
+    scale, seen, unseen = factors[0].scale[observed], factors[0].basis[observed], factors[0].basis[~observed]
+    gram, scaled = np.eye(seen.shape[1]) - unseen.T @ unseen, (residuals / scale).reshape(-1, len(scale))
+    noise = np.linalg.inv(gram)
+    coefficients = scaled @ seen @ noise
+    outside = ((scaled - coefficients @ seen.T) ** 2).sum(axis=1).reshape(len(factors), -1)
+    pairs = zip(factors, np.split(coefficients, len(factors)), strict=True)
+    inside, growths = zip(*(_measured(own, factor.excess + noise) for factor, own in pairs), strict=True)
+    common = np.linalg.slogdet(gram)[1] + 2 * np.log(scale).sum()
+    return outside + inside, common + np.array(growths), float(np.linalg.norm(noise))
+
+
+def _measured(vectors: Floats, covariance: Floats) -> tuple[Floats, float]:
+    """Squared distances and the log-determinant, for a covariance with no eigenvalue under 1.
+
+    NumPy has no triangular solver, but Cholesky's method solves for whatever borders its matrix.
+    """
+    size, corner = len(covariance), (2 * np.vdot(vectors, vectors) + 1) * np.eye(len(vectors))
+    lower = np.linalg.cholesky(np.block([[covariance, vectors.T], [vectors, corner]]))
+    return (lower[size:, :size] ** 2).sum(axis=1), 2 * float(np.log(lower.diagonal()[:size]).sum())
 
 
 def span_of(rows: Floats) -> tuple[Floats, Floats]:
