@@ -186,13 +186,15 @@ class Predictor:
         low, high = self._classifier.posterior_interval(cells, level)
         return low.astype(output_type(cells.numbers)), high.astype(output_type(cells.numbers))
 
-    def explain(self, X: Any, first: Any, second: Any) -> Explanation:
-        """Split the log odds of one class against another by column.
+    def explain(self, X: Any, first: Any = None, second: Any = None) -> Explanation:
+        """Split the log odds of one class against another by column, and give each row's reasons.
 
         Parameters
         ----------
         X : array-like or data frame of shape (n_rows, n_features)
-        first, second : class labels
+        first, second : class labels, optional
+            One that is left out is each row's most probable class apart from the other. By default, then,
+            the predicted class is compared with the next.
 
         Returns
         -------

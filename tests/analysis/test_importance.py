@@ -5,6 +5,7 @@ from sklearn.metrics import log_loss
 from support import assert_close, blobs
 
 import discrimen as dn
+from discrimen.analysis.inspection.stand_ins import with_stand_ins
 
 
 def test_for_qda_it_equals_a_refit_without_the_column():
@@ -26,3 +27,28 @@ def test_categories_count_and_unlabelled_rows_do_not():
     assert found == pytest.approx(dn.importance(model, table[1:], y[1:]))
     with pytest.raises(dn.InputError, match="no chance to class 2"):
         dn.importance(model, table, y + 1)
+
+
+def spectra(n_rows):
+    """The class moves the peak at channel 20, and not the one at 60."""
+    rng, y = np.random.default_rng(0), np.arange(n_rows) % 2
+    peaks = np.exp(-0.5 * ((np.arange(80) - [[20], [60]]) / 6) ** 2)
+    heights = rng.normal(size=(n_rows, 2)) + np.outer(y, [2.5, 0])
+    return heights @ peaks + 0.1 * rng.normal(size=(n_rows, 80)), y
+
+
+def test_the_channels_of_a_peak_are_measured_together():
+    X, y = spectra(1_600)
+    X[-1, ::3] = np.nan
+    found = dn.importance(
+        dn.LinearDiscriminantAnalysis().fit(X[:1_200], y[:1_200]).model_, X[1_200:], y[1_200:]
+    )
+    assert len(found) == 80
+    assert found["x20"] > 0.2
+    assert abs(found["x60"]) < 0.02
+
+
+def test_columns_that_agree_by_chance_stand_alone():
+    noise = np.random.default_rng(0).normal(size=(8, 300))
+    noise[:, 0], noise[:, 1] = 1, np.nan
+    assert all(len(together) == 1 for together in with_stand_ins(noise, np.arange(301)))

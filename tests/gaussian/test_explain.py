@@ -42,3 +42,25 @@ def test_refusals():
     X, y = blobs()
     with pytest.raises(dn.InputError, match="Pick two of"):
         LDA().fit(X, y).explain(X, 0, 7)
+
+
+def test_reasons_in_closed_form():
+    """Each part is the weight (2, 1 or −1) times the offset from the midpoint (1, 2 or 0)."""
+    model = dn.Model.from_parameters([[0, 0, 0.5], [2, 4, -0.5]], np.diag([1, 4, 1]), classes=["a", "b"])
+    rows = [[1.5, 7, 0.25], [-1, np.nan, 0.25]]
+    assert model.explain(rows).reasons(3).tolist() == [["x1=7", "x0=1.5", ""], ["x0=-1", "x2=0.25", ""]]
+    assert model.explain(rows, second="b").reasons().tolist()[0] == ["x2=0.25", "", "", ""]
+
+
+@pytest.mark.parametrize("estimator", [LDA(priors=[0.6, 0.3, 0.1]), QDA(), dn.AutoDiscriminant()], ids=str)
+def test_classes_that_are_not_named_are_the_most_probable(estimator):
+    X, y = blobs()
+    model = estimator.fit(X, y).model_
+    logs = model.predict_log_proba(X)
+    ordered = np.sort(logs)
+    why = model.explain(X)
+    assert_close(why.log_odds, ordered[:, -1] - ordered[:, -2])
+    assert (why.classes[0] == model.predict(X)).all()
+    assert_close(why.parts[7], model.explain(X[7:8], why.classes[0][7], why.classes[1][7]).parts[0])
+    assert_close(model.explain(X, second=0).log_odds, logs[:, 1:].max(axis=1) - logs[:, 0])
+    assert_close(model.explain(X, first=2).log_odds, logs[:, 2] - logs[:, :2].max(axis=1))

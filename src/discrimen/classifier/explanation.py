@@ -1,24 +1,25 @@
 """Why this row? The log odds between two classes, split into parts that sum exactly."""
 
-from dataclasses import dataclass
-from itertools import permutations
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from discrimen.classifier.classifier import Classifier
-from discrimen.data.arrays import Floats, Indices
+from discrimen.classifier.shapley import EXACT_COLUMNS, shapley_values
+from discrimen.data.arrays import Floats, Indices, Labels
 from discrimen.data.cells import Cells, check_cells
 from discrimen.data.coded import MISSING
+from discrimen.data.features import Features
 from discrimen.data.labels import find_labels
+from discrimen.data.wording import value_text
 from discrimen.errors import InputError, listing
+from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.explain import split_log_ratio
-from discrimen.kernels.threads import row_blocks
 
-# Up to this many columns every order is tried. Past it, a seeded sample of about this many steps.
-_EXACT_COLUMNS = 7
-_STEPS = 256
-_BLOCK_CELLS = 1 << 21
+N_REASONS = 4
+# A part this small is rounding, and no reason for anything.
+_NEGLIGIBLE = 1e-9
 
 
 @dataclass(frozen=True)
@@ -28,26 +29,33 @@ class Explanation:
     Attributes
     ----------
     classes : tuple
-        The two classes. A positive part favours the first.
+        The two classes. A positive part favours the first. One that was not named is an array of shape
+        (n_rows,), with each row's own.
     features : tuple of str
         The numeric columns, then the categorical ones.
-    prior : float
+    prior : float, or ndarray of shape (n_rows,) unless both classes were named
         The log of the ratio of the two priors.
     constant : ndarray of shape (n_rows,)
-        What the sizes of the two covariances add. It is zero for the automatic model and for LDA without
-        `predictive`, and differs between rows only where they have different gaps.
+        What belongs to no column: for QDA, what the sizes of the two covariances add, and for a scorecard
+        the rest of its base points. It is zero for LDA without `predictive`.
     parts : ndarray of shape (n_rows, n_features)
-        For LDA, the feature's weight times its offset from the midpoint of the two means. For QDA, its
-        share of the two squared distances, with each cross term split evenly. For the automatic model, its
-        Shapley value: what learning it adds, averaged over the orders in which the columns might be learnt.
-        A gap adds nothing, unless the model has found it to be evidence.
+        For a scorecard, the feature's points, in log odds. For LDA, its weight times its offset from the
+        midpoint of the two means. For QDA, its share of the two squared distances, with each cross term
+        split evenly. For the automatic model, its Shapley value: what learning it adds, averaged over the
+        orders in which the columns might be learnt. A missing value adds nothing, unless the model has
+        found it to be evidence.
+    is_exact : bool
+        False where the parts are estimates, as the automatic model's are past a few columns. Their sum is
+        exact even then.
     """
 
     classes: tuple[Any, Any]
     features: tuple[str, ...]
-    prior: float
+    prior: float | Floats
     constant: Floats
     parts: Floats
+    is_exact: bool
+    _rows: tuple[Features, Cells] = field(repr=False)
 
     @property
     def log_odds(self) -> Floats:
@@ -55,56 +63,87 @@ class Explanation:
         total: Floats = self.prior + self.constant + self.parts.sum(axis=1)
         return total
 
+    def reasons(self, n: int = N_REASONS) -> Labels:
+        """The columns that most favour the first class, with their values, as in ``"late_payments=3"``.
 
-def explain(classifier: Classifier, cells: Cells, first: Any, second: Any) -> Explanation:
-    a, b = find_labels([first, second], classifier.classes).tolist()
-    if MISSING in (a, b):
-        raise InputError(
-            f"Cannot compare {first!r} with {second!r}. Pick two of {listing(classifier.classes)}."
-        )
-    rows = cells.numbers.astype(np.float64)
+        Parameters
+        ----------
+        n : int, default 4
+
+        Returns
+        -------
+        ndarray of str of shape (n_rows, n)
+            The strongest first, and then ``""`` where fewer than `n` columns favour that class.
+        """
+        if n < 1:
+            raise InputError(f"n is {n}. Ask for one reason or more.")
+        strongest = np.argsort(-self.parts, axis=1, kind="stable")[:, :n]
+        strongest[np.take_along_axis(self.parts, strongest, axis=1) < _NEGLIGIBLE] = MISSING
+        reasons = np.full((len(self.parts), n), "", object)
+        for column in np.unique(strongest[strongest != MISSING]).tolist():
+            rows, places = np.nonzero(strongest == column)
+            reasons[rows, places] = _named_values(*self._rows, column, rows)
+        return reasons
+
+
+def explain(classifier: Classifier, cells: Cells, first: Any = None, second: Any = None) -> Explanation:
+    """A class that is not named is each row's most probable, apart from the other one."""
+    rows, features = cells.numbers.astype(np.float64), classifier.features
     check_cells(rows, range(len(rows)), cells.allow_missing)
-    split: tuple[Floats, Floats]
-    if (densities := classifier.scorer.densities_alone) is None:
-        split = np.zeros(len(rows)), _shapley_values(classifier, cells, a, b)
+    a, b = _compared(classifier, cells, first, second)
+    if (densities := classifier.scorer.densities_alone) is not None:
+        split, is_exact = _split_densities(densities, rows, a, b), True
     else:
-        split = split_log_ratio(densities, rows, a, b)
-    prior = float(classifier.log_priors[a] - classifier.log_priors[b])
-    return Explanation((first, second), classifier.features.columns, prior, *split)
+        split = np.zeros(len(rows)), shapley_values(classifier.scorer, features.in_own_levels(cells), a, b)
+        is_exact = features.n_columns <= EXACT_COLUMNS
+    if first is None or second is None:
+        prior = classifier.log_priors[a] - classifier.log_priors[b]
+    else:
+        prior = float(np.subtract(*classifier.log_priors[find_labels([first, second], classifier.classes)]))
+    classes = (
+        classifier.classes[a] if first is None else first,
+        classifier.classes[b] if second is None else second,
+    )
+    return Explanation(classes, features.columns, prior, *split, is_exact, (features, cells))
 
 
-def _shapley_values(classifier: Classifier, cells: Cells, first: int, second: int) -> Floats:
-    """Each order leads from no column, where the log likelihood ratio is 0, to all, so the sum is exact."""
-    cells = classifier.features.in_own_levels(cells)
-    n_rows, n_columns = len(cells.numbers), cells.numbers.shape[1] + len(cells.categories)
-    turns = _turns(n_columns)
-    hidden = turns[:, None, :] >= np.arange(n_columns + 1)[:, None]
-    distinct, steps = np.unique(hidden.reshape(-1, n_columns), axis=0, return_inverse=True)
-    steps = steps.reshape(len(turns), -1)
-    # How much of the log ratio under each set of hidden columns goes to each column.
-    credit = np.zeros((len(distinct), n_columns))
-    for shift, sign in ((1, 1), (0, -1)):
-        np.add.at(
-            credit,
-            (np.take_along_axis(steps, turns + shift, axis=1), np.arange(n_columns)),
-            sign / len(turns),
+def _compared(classifier: Classifier, cells: Cells, first: Any, second: Any) -> list[Indices]:
+    """The positions of each row's two classes."""
+    named = [label for label in (first, second) if label is not None]
+    positions = find_labels(named, classifier.classes).tolist()
+    if MISSING in positions:
+        raise InputError(
+            f"Cannot compare {listing(named)}: the model lacks such a class. "
+            f"Pick two of {listing(classifier.classes)}."
         )
-    parts, width = np.zeros((n_rows, n_columns)), max(n_columns, len(classifier.classes))
-    for rows in row_blocks(n_rows, max(1, _BLOCK_CELLS // (4 * width))):
-        some = np.arange(rows.start, rows.stop)
-        for sets in row_blocks(len(distinct), max(1, _BLOCK_CELLS // (len(some) * width))):
-            masks = distinct[sets]
-            logs = classifier.scorer.log_likelihoods(
-                cells.take(np.tile(some, len(masks))).without(masks.repeat(len(some), axis=0))
-            )
-            parts[rows] += (logs[:, first] - logs[:, second]).reshape(len(masks), -1).T @ credit[sets]
-    return parts
+    pair = [np.full(len(cells.numbers), position) for position in positions]
+    if len(pair) < 2:
+        others = np.delete(np.arange(len(classifier.classes)), positions)
+        ranks = np.argsort(-classifier.score(cells, "relative")[:, others], axis=1, kind="stable")
+        pair += list(others[ranks[:, : 2 - len(pair)].T])
+    return pair[::-1] if first is None and second is not None else pair
 
 
-def _turns(n_columns: int) -> Indices:
-    """(n_orders, n_columns) when each column is learnt. A sampled order comes with its reverse."""
-    if n_columns <= _EXACT_COLUMNS:
-        return np.array(list(permutations(range(n_columns))))
-    in_order = np.tile(np.arange(n_columns), (max(1, _STEPS // (2 * n_columns)), 1))
-    sampled = np.random.default_rng(0).permuted(in_order, axis=1)
-    return np.vstack([sampled, n_columns - 1 - sampled])
+def _split_densities(
+    densities: Densities, rows: Floats, first: Indices, second: Indices
+) -> tuple[Floats, Floats]:
+    constant, parts = np.empty(len(rows)), np.empty(rows.shape)
+    for a, b in set(zip(first.tolist(), second.tolist(), strict=True)):
+        these = (first == a) & (second == b)
+        constant[these], parts[these] = split_log_ratio(densities, rows[these], a, b)
+    return constant, parts
+
+
+def _named_values(features: Features, cells: Cells, column: int, rows: Indices) -> Labels:
+    """Each distinct value is spelled once."""
+    name = features.columns[column]
+    if column < features.n_numeric:
+        values, codes = np.unique(cells.numbers[rows, column], return_inverse=True)
+        texts = [
+            "(missing)" if np.isnan(value) else value_text(value, name in features.dates) for value in values
+        ]
+    else:
+        levels, codes = cells.categories[column - features.n_numeric].take(rows).compact()
+        texts = [*map(str, levels.tolist()), "(missing)"]
+    named: Labels = np.array([f"{name}={text}" for text in texts], object)[codes]
+    return named

@@ -1,10 +1,12 @@
 """How much a model needs each column: the rise in its log loss when the column is unknown."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from discrimen.analysis.inspection.stand_ins import with_stand_ins
 from discrimen.classifier.classifier import Classifier
 from discrimen.data.arrays import Floats, Indices, block_rows
 from discrimen.data.cells import Cells
@@ -17,10 +19,11 @@ from discrimen.model import Predictor
 
 
 def importance(model: Predictor, X: Any, y: ArrayLike) -> dict[str, float]:
-    """The rise in log loss when each column in turn is unknown, categories included.
+    """The rise in log loss when each column in turn is unknown, along with those that repeat it.
 
-    The model is not refitted: it averages the column out. Columns that repeat each other therefore all
-    score low, and one that misleads scores below 0. Use rows that took no part in fitting.
+    The model is not refitted: it averages the column out. Numeric columns that are strongly correlated
+    in `X`, as along a spectrum, would stand in for each other, so they are hidden together and each gets
+    their joint rise. A column that misleads scores below 0. Use rows that took no part in fitting.
 
     Parameters
     ----------
@@ -53,25 +56,25 @@ def importance(model: Predictor, X: Any, y: ArrayLike) -> dict[str, float]:
     if not labelled.any():
         raise InputError("No row has a label. Give rows whose classes are known.")
     names = classifier.features.columns
-    rises = loss_rises(classifier, cells, truth, labelled / labelled.sum(), np.arange(len(names)))
+    together = with_stand_ins(cells.numbers[labelled], np.arange(len(names)))
+    rises = loss_rises(classifier, cells, truth, labelled / labelled.sum(), together)
     return {names[j]: float(rises[j]) for j in np.argsort(-rises, kind="stable")}
 
 
 def loss_rises(
-    classifier: Classifier, cells: Cells, truth: Indices, weights: Floats, columns: Indices
+    classifier: Classifier, cells: Cells, truth: Indices, weights: Floats, sets: Sequence[Indices]
 ) -> Floats:
-    """For each of some columns, the weighted sum over rows of the rise in log loss without it."""
+    """For each set of columns, the weighted sum over rows of the rise in log loss without them."""
     used, n_columns = np.flatnonzero(weights), cells.numbers.shape[1] + len(cells.categories)
     known = classifier.log_posteriors(cells)[used, truth[used]]
-    rises = np.zeros(len(columns))
-    # Pairs of column and row go in blocks, so that few rows do not mean one call for each column.
-    for block in row_blocks(
-        len(columns) * len(used), 16 * block_rows(max(n_columns, len(classifier.classes)))
-    ):
+    rises = np.zeros(len(sets))
+    # Pairs of set and row go in blocks, so that few rows do not mean one call for each set.
+    for block in row_blocks(len(sets) * len(used), 16 * block_rows(max(n_columns, len(classifier.classes)))):
         which, row = np.divmod(np.arange(block.start, block.stop), len(used))
-        hidden = cells.take(used[row]).without(columns[which, None] == np.arange(n_columns))
+        masks = np.array([np.isin(np.arange(n_columns), each) for each in sets[which[0] : which[-1] + 1]])
+        hidden = cells.take(used[row]).without(masks[which - which[0]])
         logs = classifier.log_posteriors(hidden)[np.arange(len(row)), truth[used[row]]]
-        rises += np.bincount(which, weights[used[row]] * (known[row] - logs), len(columns))
+        rises += np.bincount(which, weights[used[row]] * (known[row] - logs), len(sets))
     return rises
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from discrimen.analysis.inspection.importance import loss_rises
+from discrimen.analysis.inspection.stand_ins import with_stand_ins
 from discrimen.analysis.report.notable import NotableRow, notable_rows
 from discrimen.analysis.report.study import Study
 from discrimen.analysis.shares import ratio
@@ -59,6 +60,7 @@ class HeldOut:
         logs, notable = np.empty((len(rows), len(priors))), []
         weights = _importance_weights(sample, folds, priors, len(columns))
         rises, times_chosen = dict.fromkeys(columns, 0.0), Counter[str]()
+        hidden: dict[tuple[str, ...], list[Indices]] = {}  # by the columns that a fold's model reads
         for fold in range(n_folds):
             held = np.flatnonzero(folds == fold)
             # A fold's own class shares would lean against the rows held out of it.
@@ -70,7 +72,9 @@ class HeldOut:
             read = classifier.features.columns
             times_chosen.update(read)
             wanted = np.flatnonzero([name in rises for name in read])
-            found = loss_rises(classifier, cells, truth, weights[held], wanted)
+            if read not in hidden:
+                hidden[read] = with_stand_ins(study.cells(rows, classifier).numbers, wanted)
+            found = loss_rises(classifier, cells, truth, weights[held], hidden[read])
             for j, rise in zip(wanted.tolist(), found.tolist(), strict=True):
                 rises[read[j]] += rise
         importance = dict(sorted(rises.items(), key=lambda pair: -pair[1]))

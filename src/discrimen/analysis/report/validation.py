@@ -77,8 +77,9 @@ class Validation:
             "Which columns does the model need?",
             ["Column", "Rise in log loss"],
             [[name, f"{round(rise, 4) + 0.0:.4f}"] for name, rise in ranked[:MOST_ROWS]],
-            "How much worse the held-out rows are predicted when a column is unknown. Columns that repeat "
-            "each other all score low, and one at or below 0 adds nothing."
+            "How much worse the held-out rows are predicted when a column is unknown. Strongly correlated "
+            "columns are hidden together, and each shows their joint rise. At or below 0, the other columns "
+            "make up for it."
             + f" Only the {len(ranked)} that separate best alone were tried."
             * (len(ranked) < self._n_columns)
             + cut_short(MOST_ROWS, len(ranked), "best", "columns"),

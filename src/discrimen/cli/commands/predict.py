@@ -24,7 +24,13 @@ def predict(
     ] = None,
     add: Annotated[
         list[str] | None,
-        Option(metavar="WHAT,...", help="Further columns: canonical, distances, typicalities or interval."),
+        Option(
+            metavar="WHAT,...",
+            help="Further columns: reasons, canonical, distances, typicalities or interval.",
+        ),
+    ] = None,
+    against: Annotated[
+        str | None, Option(metavar="CLASS", help="Let --add reasons say why not this class, for every row.")
     ] = None,
     level: Annotated[
         float | None, Option(metavar="P", help="The level of --add interval; 0.9 by default.")
@@ -52,7 +58,7 @@ def predict(
     classifier = read_classifier(model)
     classes, read = classifier.classes, partial(read_cells, features=classifier.features)
     reading = reading.with_gaps_of(classifier.features)
-    additions = Additions(add, level, classifier)
+    additions = Additions(add, level, against, classifier)
     loss = None if deciding.loss is None else read_loss(deciding.loss, reading, classes)
     if priors is not None and priors != "estimate":
         classifier = replace(classifier, priors=flag_priors(priors, classes))

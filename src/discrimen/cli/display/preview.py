@@ -27,7 +27,9 @@ class Preview:
         shown = slice(_MOST_ROWS - len(self._rows))
         texts = []
         for at, (name, column) in enumerate(zip(self._names, columns, strict=True)):
-            if isinstance(column, np.ndarray):
+            if isinstance(column, np.ndarray) and column.dtype == object:
+                texts.append(column[shown].tolist())
+            elif isinstance(column, np.ndarray):
                 self._columns[at] = number_column(name)
                 texts.append([f"{value:,.4f}" for value in column[shown]])
             elif isinstance(column, Coded):

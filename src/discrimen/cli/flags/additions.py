@@ -1,47 +1,59 @@
 """`--add`: further columns about each row, which only a model can give."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from discrimen.classifier.classifier import Classifier
+from discrimen.classifier.explanation import explain
+from discrimen.cli.display.messages import say
 from discrimen.cli.display.results import by_class
-from discrimen.data.arrays import Floats
 from discrimen.data.cells import Cells
 from discrimen.data.coded import Coded
 from discrimen.errors import InputError, listing
 
 
 class _Addition(NamedTuple):
-    values: Callable[[Classifier, Cells], Floats]
-    prefixes: tuple[str, ...]  # each comes before every class; without any, the columns are canonical axes
+    values: Callable[[Classifier, Cells], NDArray[Any]]
+    prefixes: tuple[str, ...]
+    is_by_class: bool = True  # whether each prefix comes before every class, or before a running number
 
 
 class Additions:
     """Making one tries it on no rows, so a model that cannot give a column is refused before any work."""
 
-    def __init__(self, lists: Sequence[str] | None, level: float | None, classifier: Classifier) -> None:
-        offered = _offered(0.9 if level is None else level)
+    def __init__(
+        self, lists: Sequence[str] | None, level: float | None, against: str | None, classifier: Classifier
+    ) -> None:
+        offered = _offered(0.9 if level is None else level, against)
         asked = dict.fromkeys(word.strip().lower() for text in lists or () for word in text.split(","))
         if unknown := [word for word in asked if word not in offered]:
             raise InputError(f"--add does not know {listing(unknown)}. Choose among {','.join(offered)}.")
         if level is not None and "interval" not in asked:
             raise InputError("--level is that of the probabilities' intervals. Pass --add interval too.")
+        if against is not None and "reasons" not in asked:
+            raise InputError("--against is the class that reasons argue against. Pass --add reasons too.")
+        if "reasons" in asked and not explain(classifier, _no_rows(classifier), None, against).is_exact:
+            say("This model's reasons are estimates, and slow. A scorecard's and LDA's are exact.")
         self._chosen = [offered[word] for word in asked]
         self.names: list[str] = []
-        for values, prefixes in self._chosen:
+        for values, prefixes, is_by_class in self._chosen:
             width = values(classifier, _no_rows(classifier)).shape[1]
-            names = [name for prefix in prefixes for name in by_class(prefix, classifier.classes)]
-            self.names += names or [f"LD{axis + 1}" for axis in range(width)]
+            suffixes = classifier.classes if is_by_class else np.arange(width) + 1
+            self.names += [name for prefix in prefixes for name in by_class(prefix, suffixes)]
 
-    def columns(self, classifier: Classifier, cells: Cells) -> list[Floats]:
-        return [column for values, _ in self._chosen for column in values(classifier, cells).T]
+    def columns(self, classifier: Classifier, cells: Cells) -> list[NDArray[Any]]:
+        return [column for values, *_ in self._chosen for column in values(classifier, cells).T]
 
 
-def _offered(level: float) -> dict[str, _Addition]:
+def _offered(level: float, against: str | None) -> dict[str, _Addition]:
     return {
-        "canonical": _Addition(Classifier.canonical_scores, ()),
+        "reasons": _Addition(
+            lambda of, cells: explain(of, cells, None, against).reasons(), ("reason_",), False
+        ),
+        "canonical": _Addition(Classifier.canonical_scores, ("LD",), False),
         "distances": _Addition(Classifier.squared_distances, ("squared_distance_",)),
         "typicalities": _Addition(lambda of, cells: of.typicality(cells, per_class=True), ("typicality_",)),
         "interval": _Addition(
