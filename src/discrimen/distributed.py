@@ -3,6 +3,7 @@
 Each partition is reduced to a summary where it lives, and the summaries merge in a tree.
 """
 
+import copy
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,7 +17,7 @@ from discrimen.data.arrays import Floats, Labels, output_type
 from discrimen.data.features import Features
 from discrimen.data.frames import has_names, split_columns
 from discrimen.data.labels import read_labels
-from discrimen.data.rows import Rows, Source, Summary, merge_all, read_groups, read_weights
+from discrimen.data.rows import Rows, Source, Summary, merge_all, read_groups, read_time, read_weights
 from discrimen.data.spelling import warn_about_spelling
 from discrimen.data.target import is_categorical
 from discrimen.errors import InputError, listing, require_extra, rows_from, warn
@@ -39,7 +40,9 @@ _CONNECT_SECONDS = 5
 _WHOLE_NUMBER = r"-?(0|[1-9]\d*)(\.0)?"
 
 
-def fit(estimator: Estimator, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Estimator:
+def fit(
+    estimator: Estimator, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
+) -> Estimator:
     """Fit a copy of an estimator on the current Dask scheduler. The rows stay where they are.
 
     Parameters
@@ -53,6 +56,8 @@ def fit(estimator: Estimator, X: Any, y: Any, sample_weight: Any = None, groups:
         Frequencies: weight 3 equals three copies of the row.
     groups : like `y`, optional
         The person or batch that each row comes from.
+    time : like `y`, optional
+        Dates or numbers. Choices made by holding rows out then judge each row by strictly earlier rows.
 
     Returns
     -------
@@ -66,7 +71,7 @@ def fit(estimator: Estimator, X: Any, y: Any, sample_weight: Any = None, groups:
         )
     X = _with_whole_rows(X)
     columns = [_blocks(X), _blocks_beside(X, y, "y")]
-    for name, values in (("sample_weight", sample_weight), ("groups", groups)):
+    for name, values in (("sample_weight", sample_weight), ("groups", groups), ("time", time)):
         columns.append([None] * len(columns[0]) if values is None else _blocks_beside(X, values, name))
 
     fitted = cast(Any, estimator).__sklearn_clone__()
@@ -105,12 +110,17 @@ def predict_proba(model: Predictor, X: Any) -> Any:
     # Reading no rows refuses the wrong columns now, not in the middle of a computation.
     cells = classifier.features.read(np.empty((0, X.shape[1]), X.dtype) if is_array else X._meta)
     empty = np.empty((0, len(classifier.classes)), output_type(cells.numbers))
-    predictor = _Posteriors(model, empty)
+    predictor = _Posteriors(copy.copy(model), empty)  # A later fit replaces the original's state.
     if is_array:
         return X.map_blocks(predictor.of_block, chunks=(X.chunks[0], empty.shape[1:]), meta=empty)
     frame = X.map_partitions(predictor.of_frame, meta=predictor.of_frame(X._meta, {"number": 0}))
-    frame.to_parquet = frame.rename(columns=str).to_parquet  # Parquet takes only text as a column's name.
+    frame.to_parquet = partial(_to_parquet, frame)
     return frame
+
+
+def _to_parquet(frame: Any, *arguments: Any, **options: Any) -> Any:
+    """Parquet takes only text as a column's name."""
+    return frame.rename(columns=str).to_parquet(*arguments, **options)
 
 
 @contextmanager
@@ -176,9 +186,9 @@ def _naming_partition(index: int) -> Iterator[None]:
         raise InputError(f"Partition {index}: ", *error.args) from None
 
 
-def _as_partition(features: Features, X: Any, y: Any, weights: Any, groups: Any) -> Partition:
+def _as_partition(features: Features, X: Any, y: Any, weights: Any, groups: Any, time: Any) -> Partition:
     def read() -> Iterator[Rows]:
-        for name, values in (("y", y), ("sample_weight", weights), ("groups", groups)):
+        for name, values in (("y", y), ("sample_weight", weights), ("groups", groups), ("time", time)):
             if hasattr(X, "iloc") and hasattr(values, "iloc") and not X.index.equals(values.index):
                 raise _misaligned(name, "index")
         numbers, categories, *_ = features.read(X) if features.numeric is None else features.read_frame(X)
@@ -189,6 +199,7 @@ def _as_partition(features: Features, X: Any, y: Any, weights: Any, groups: Any)
             read_weights(weights, n_rows),
             categories,
             groups=read_groups(groups, n_rows),
+            time=read_time(time, n_rows),
         )
 
     return read

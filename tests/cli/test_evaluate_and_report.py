@@ -19,8 +19,8 @@ from typer.testing import CliRunner
 import discrimen as dn
 from discrimen.analysis.report import held_out, page
 from discrimen.cli.app import app
-from discrimen.cli.flags.fitter import ChosenModel
 from discrimen.io.tables import table as tables
+from discrimen.specification import Automatic
 
 PENGUINS, PENGUIN_LOSS = (ROOT / "examples" / name for name in ("penguins.csv", "penguin-loss.csv"))
 LDA = ("--model", "lda")
@@ -161,8 +161,8 @@ def test_class_names_do_not_change_the_folds():
 
 @pytest.mark.usefixtures("no_plots")
 def test_each_fold_repeats_the_selection_without_its_rows(monkeypatch):
-    fitted, fit = [], ChosenModel.__call__
-    monkeypatch.setattr(ChosenModel, "__call__", lambda *given: fitted.append(given[1]) or fit(*given))
+    fitted, fit = [], Automatic.fit
+    monkeypatch.setattr(Automatic, "fit", lambda *given: fitted.append(given[1]) or fit(*given))
     report(frame(30, 2, 3))
     everyone, *folds = (set(rows.numbers[:, 0]) for rows in fitted)
     assert sorted(x for fold in folds for x in everyone - fold) == sorted(everyone)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from discrimen.data.arrays import Floats, as_floats
 from discrimen.data.coded import Coded, concatenate
 from discrimen.data.labels import read_labels
-from discrimen.errors import InputError
+from discrimen.errors import InputError, RowError
 
 
 class Mergeable(Protocol):
@@ -128,3 +128,14 @@ def read_groups(groups: ArrayLike | None, n_rows: int) -> Coded | None:
         raise InputError(
             "groups has gaps, fractions or mixed types. Give every row a whole number or a name."
         ) from None
+
+
+def read_time(time: ArrayLike | None, n_rows: int) -> Floats | None:
+    if time is None:
+        return None
+    if np.shape(time) != (n_rows,):
+        raise InputError(f"time has shape {np.shape(time)}. Give the time of each of {n_rows:,} rows.")
+    seconds = as_floats(time, "time")
+    if not np.isfinite(seconds).all():
+        raise RowError(int(np.isfinite(seconds).argmin()), "has no time. Give every row a date or a number.")
+    return seconds

@@ -54,14 +54,24 @@ class Splits:
         given = [name for name in _SHORTFALLS if getattr(rows, name) is not None]
         for ignored in dict.fromkeys([(), *((name,) for name in given), tuple(given)]):
             units = _units(cases, None if "groups" in ignored else rows.groups)
-            time = None if "time" in ignored else rows.time
-            if time is None:
-                folds = _deal(codes, units, keys, n_folds)
-            else:
-                folds = _folds_in_time(codes, units, time, keys, n_folds)
-            if folds.max() != NEVER:
+            splits = cls.deal(codes, keys, n_folds, units, None if "time" in ignored else rows.time)
+            if splits.n_folds:
                 break
-        return cls(folds, units and units.codes, time, ignored)
+        return replace(splits, ignored=ignored)
+
+    @classmethod
+    def deal(
+        cls,
+        codes: Indices,
+        keys: NDArray[np.uint64],
+        n_folds: int,
+        units: Indices | None = None,
+        time: Floats | None = None,
+    ) -> Self:
+        """Folds for rows of these classes, whose units are known already."""
+        if time is None:
+            return cls(_stratified(codes, keys, n_folds, units), units)
+        return cls(_folds_in_time(codes, keys, n_folds, units, time), units, time)
 
     @classmethod
     def to_validate(cls, rows: Rows, keys: NDArray[np.uint64], n_cells: int) -> Self:
@@ -116,10 +126,10 @@ def split_sample(sample: Sample) -> Iterator[tuple[Rows, Indices]]:
         yield sample.rows.take(fitted).compact(), judged
 
 
-def _units(cases: Indices, groups: Coded | None) -> Coded | None:
+def _units(cases: Indices, groups: Coded | None) -> Indices | None:
     """Groups, joined where they share copies, unless a few shared rows would chain many groups into one."""
     if groups is None:
-        return encode(cases) if np.bincount(cases).max() > 1 else None
+        return encode(cases).codes if np.bincount(cases).max() > 1 else None
     joined, before = groups.codes, None
     while not np.array_equal(joined, before):
         before = joined
@@ -128,23 +138,23 @@ def _units(cases: Indices, groups: Coded | None) -> Coded | None:
             np.minimum.at(least, shared, joined)
             joined = least[shared]
     largest = max(np.bincount(groups.codes).max(), len(cases) / N_FOLDS)
-    return encode(joined) if np.bincount(joined).max() <= largest else groups.compact()
+    return encode(joined if np.bincount(joined).max() <= largest else groups.codes).codes
 
 
 def _folds_in_time(
-    codes: Indices, units: Coded | None, time: Floats, keys: NDArray[np.uint64], n_folds: int
+    codes: Indices, keys: NDArray[np.uint64], n_folds: int, units: Indices | None, time: Floats
 ) -> Indices:
     """Consecutive blocks, less the rows whose class has not been seen in the rows that may predict them."""
-    folds, members = _blocks(codes, time, n_folds), units and units.codes
+    folds = _blocks(codes, time, n_folds)
     if units is not None and any(
-        2 * len(fitted) < (time < time[judged].min()).sum() for fitted, judged in Splits(folds, members, time)
+        2 * len(fitted) < (time < time[judged].min()).sum() for fitted, judged in Splits(folds, units, time)
     ):
         blocks, parts = (
             _blocks(codes, time, max(2, n_folds // _PARTS)),
-            _deal(codes, units, keys, _PARTS),
+            _stratified(codes, keys, _PARTS, units),
         )
         folds = np.where((blocks == NEVER) | (parts == NEVER), NEVER, blocks * _PARTS + parts)
-    for fitted, judged in list(Splits(folds, members, time)):
+    for fitted, judged in list(Splits(folds, units, time)):
         seen = np.unique(codes[fitted])
         can_fit = 2 <= len(seen) < len(fitted)
         folds[judged[~(np.isin(codes[judged], seen) & can_fit)]] = NEVER
@@ -171,19 +181,19 @@ def _blocks(codes: Indices, time: Floats, n_blocks: int) -> Indices:
 def deal_folds(
     codes: Indices, groups: Coded | None, keys: NDArray[np.uint64], n_folds: int = N_FOLDS
 ) -> Indices:
-    if (folds := _deal(codes, groups, keys, n_folds)).max() == NEVER:
+    if (folds := _stratified(codes, keys, n_folds, groups and groups.codes)).max() == NEVER:
         raise InputError(*_SHORTFALLS["groups"])
     return folds
 
 
-def _deal(codes: Indices, groups: Coded | None, keys: NDArray[np.uint64], n_folds: int) -> Indices:
+def _stratified(codes: Indices, keys: NDArray[np.uint64], n_folds: int, groups: Indices | None) -> Indices:
     """Each row's fold, given its class and its random key. Without groups, each row is one.
 
     Groups are dealt in turn, a class at a time and largest first. A group is `NEVER` held out if that
     would leave a class without rows to fit.
     """
     by_key = np.argsort(keys)
-    members = np.arange(len(codes)) if groups is None else groups.compact().codes
+    members = np.arange(len(codes)) if groups is None else encode(groups).codes
     # A group goes with its rarest class. Classes and groups take their turn by their lowest key, so that
     # renaming one changes nothing.
     class_turn, group_turn = (np.unique(of[by_key], return_index=True)[1] for of in (codes, members))

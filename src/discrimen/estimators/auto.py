@@ -5,15 +5,13 @@ from typing import Any
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import validate_data
 
-from discrimen.auto.fit import fit_automatic
 from discrimen.bayes.priors import Priors
-from discrimen.classifier.classifier import Classifier
 from discrimen.data.cells import Cells
 from discrimen.data.features import Features
 from discrimen.data.frames import has_names
-from discrimen.data.rows import Rows, Source, read_weights
+from discrimen.data.rows import Rows, read_weights
 from discrimen.estimators.base import Discriminant
-from discrimen.gaussian.covariance.options import check_option, is_flag
+from discrimen.specification import Automatic, Specification
 
 
 class AutoDiscriminant(Discriminant):
@@ -49,16 +47,8 @@ class AutoDiscriminant(Discriminant):
         tags.input_tags.allow_nan = True
         return tags
 
-    def _fitted_classifier(self) -> Classifier:
-        return self._state
-
-    def _replace_classifier(self, classifier: Classifier) -> None:
-        self._state = classifier
-
-    def _fit_source(self, source: Source, features: Features) -> None:
-        check_option("flexible", self.flexible, is_flag, "True or False")
-        self._state = fit_automatic(source, features, self.priors, self.flexible)
-        self.classes_ = self._state.classes.copy()
+    def _specification(self) -> Specification:
+        return Automatic(self.flexible, priors=self.priors)
 
     def _training_rows(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None, *, reset: bool

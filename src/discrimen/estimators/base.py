@@ -4,7 +4,7 @@ import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,16 +19,20 @@ from discrimen.data.coded import Coded
 from discrimen.data.features import Features
 from discrimen.data.labels import read_labels
 from discrimen.data.records import is_records
-from discrimen.data.rows import Rows, Source, read_groups, read_weights
+from discrimen.data.rows import Rows, Source, read_groups, read_time, read_weights
 from discrimen.data.spelling import warn_about_spelling
 from discrimen.data.target import is_categorical
 from discrimen.errors import InputError
 from discrimen.model import Model, Predictor
+from discrimen.specification import Specification
 
 
 class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     priors: Priors | None
+    _state: Any
     _allow_gaps = True
+    # With metadata routing on, what a splitter is given reaches the fit too.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True, "time": True}
 
     @property
     def _classifier(self) -> Classifier:
@@ -36,14 +40,19 @@ class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[m
             check_is_fitted(self)
         return self._fitted_classifier()
 
-    def _fitted_classifier(self) -> Classifier:
+    def _specification(self) -> Specification:
         raise NotImplementedError
+
+    def _fitted_classifier(self) -> Classifier:
+        classifier: Classifier = self._state
+        return classifier
 
     def _fit_source(self, source: Source, features: Features) -> None:
-        raise NotImplementedError
+        self._state = self._specification().fit(source, features)
+        self.classes_ = self._state.classes.copy()
 
     def _replace_classifier(self, classifier: Classifier) -> None:
-        raise NotImplementedError
+        self._state = classifier
 
     def __sklearn_is_fitted__(self) -> bool:
         return "classes_" in vars(self)
@@ -59,7 +68,12 @@ class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[m
         return self.model_.priors
 
     def fit(
-        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        time: ArrayLike | None = None,
     ) -> Self:
         """Fit to labelled rows. If it fails, an earlier fit stays whole.
 
@@ -72,6 +86,9 @@ class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[m
         groups : array-like of shape (n_rows,), optional
             The person or batch that each row comes from. Choices made by holding rows out then hold whole
             groups out.
+        time : array-like of shape (n_rows,), optional
+            Dates or numbers, in any order. Those choices then judge each row by strictly earlier rows. The
+            final model uses all rows.
 
         Returns
         -------
@@ -79,7 +96,8 @@ class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[m
         """
         with self._all_or_nothing():
             rows, features = self._read_training(X, y, sample_weight, reset=True)
-            self._fit_source(replace(rows, groups=read_groups(groups, len(rows))), features)
+            rows = replace(rows, groups=read_groups(groups, len(rows)), time=read_time(time, len(rows)))
+            self._fit_source(rows, features)
             warn_about_spelling(self.classes_, self._classifier.features)
         return self
 

@@ -21,8 +21,9 @@ from discrimen.errors import InputError
 from discrimen.estimators.base import Discriminant
 from discrimen.gaussian.covariance.moments import Moments
 from discrimen.gaussian.covariance.options import CovarianceOptions, check_option, is_flag
-from discrimen.gaussian.fitting.fit import Fit, fit_gaussian, fit_moments
+from discrimen.gaussian.fitting.fit import Fit, fit_moments
 from discrimen.gaussian.fitting.leave_one_out import leave_one_out
+from discrimen.specification import Gaussian
 
 # `partial_fit` cannot look at a chunk again, so it keeps the more exact roots while they cost little.
 _CHEAP_ROOTS = 10**8
@@ -31,11 +32,6 @@ _CHEAP_ROOTS = 10**8
 class _Fitted(NamedTuple):
     fit: Fit
     classifier: Classifier
-
-    @classmethod
-    def of(cls, fit: Fit) -> "_Fitted":
-        fit.warn()
-        return cls(fit, Classifier.of_fit(fit))
 
 
 @dataclass(frozen=True)
@@ -49,7 +45,9 @@ class _Pending:
 
     @cached_property
     def fitted(self) -> _Fitted:
-        return _Fitted.of(fit_moments(self.moments, self.options, self.features, self.priors))
+        fit = fit_moments(self.moments, self.options, self.features, self.priors)
+        fit.warn()
+        return _Fitted(fit, Classifier.of_fit(fit))
 
 
 class _NeedsAllRowsError(InputError, AttributeError):
@@ -92,13 +90,13 @@ class GaussianDiscriminant(Discriminant):
     def _own_options(self) -> dict[str, Any]:
         raise NotImplementedError
 
-    def _options(self) -> CovarianceOptions:
+    def _specification(self) -> Gaussian:
         check_option("solver", self.solver, lambda name: name in self._solvers, f"one of {self._solvers}")
         check_option("tol", self.tol, lambda tol: isinstance(tol, Real) and float(tol) >= 0, "0 or more")
         check_option("store_covariance", self.store_covariance, is_flag, "True or False")
         custom = self.covariance_estimator
         check_option("covariance_estimator", custom, lambda e: e is None or hasattr(e, "fit"), "an estimator")
-        return CovarianceOptions(
+        options = CovarianceOptions(
             shrinkage=self.shrinkage,
             ddof=self.ddof,
             diagonal=self.diagonal,
@@ -106,6 +104,7 @@ class GaussianDiscriminant(Discriminant):
             covariance_estimator=None if custom is None else partial(_estimate_with, custom),
             **self._own_options(),
         )
+        return Gaussian(options, priors=self.priors)
 
     @property
     def _fitted(self) -> _Fitted:
@@ -123,7 +122,8 @@ class GaussianDiscriminant(Discriminant):
         self._state = _Fitted(self._fit, classifier)
 
     def _fit_source(self, source: Source, features: Features) -> None:
-        self._state = _Fitted.of(fit_gaussian(source, self._options(), features, self.priors))
+        fit = self._specification().estimate(source, features)
+        self._state = _Fitted(fit, Classifier.of_fit(fit))
         self.classes_ = self._state.classifier.classes.copy()
 
     @_OnlyFromMoments
@@ -149,7 +149,7 @@ class GaussianDiscriminant(Discriminant):
         if getattr(X, "shape", (1,))[:1] == (0,) and self.__sklearn_is_fitted__():
             return self
         with self._all_or_nothing():
-            options, started = self._options(), self.__sklearn_is_fitted__()
+            options, started = self._specification().options, self.__sklearn_is_fitted__()
             if self.priors is not None:
                 prior_values(self.priors)
             rows, features = self._read_training(X, y, sample_weight, reset=not started)

@@ -1,6 +1,5 @@
 """The report, from Python."""
 
-import copy
 import os
 from dataclasses import replace
 from typing import Any
@@ -11,19 +10,16 @@ from numpy.typing import ArrayLike
 from discrimen.analysis.evaluation.evaluate import losses_of_rows
 from discrimen.analysis.evaluation.tally import take_losses
 from discrimen.analysis.outputs import outputs
-from discrimen.analysis.report.study import Fitter, Study
-from discrimen.auto.fit import fit_automatic
+from discrimen.analysis.report.study import Study
 from discrimen.bayes.loss import Loss
-from discrimen.classifier.classifier import Classifier
 from discrimen.data.arrays import Floats, Indices, Labels
-from discrimen.data.features import Features
 from discrimen.data.inputs import read_labels_with_gaps, read_table
-from discrimen.data.rows import Rows, Source, read_groups, read_weights
+from discrimen.data.rows import Rows, read_groups, read_time, read_weights
 from discrimen.data.spelling import warn_about_spelling
 from discrimen.data.target import is_categorical
-from discrimen.errors import AUTOMATIC, InputError, listing, require_extra, warn
-from discrimen.gaussian.covariance.options import CovarianceOptions
+from discrimen.errors import InputError, require_extra, warn
 from discrimen.io.rows.layout import Layout
+from discrimen.specification import Automatic, Specification
 
 
 def report(
@@ -35,6 +31,7 @@ def report(
     loss: Loss | None = None,
     data: Any = None,
     groups: ArrayLike | None = None,
+    time: ArrayLike | None = None,
     ids: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     json: str | os.PathLike[str] | None = None,
@@ -57,6 +54,8 @@ def report(
         The columns that the loss table names. The default is `X`.
     groups : array-like of shape (n_rows,), optional
         The person or batch of each row. Whole groups are held out, and the intervals allow for them.
+    time : array-like of shape (n_rows,), optional
+        Dates or numbers, in any order. Each row is then judged by a model of strictly earlier rows.
     ids : array-like of shape (n_rows,), optional
         What to call the rows to check. The default is their positions, from 0.
     sample_weight : array-like of shape (n_rows,), optional
@@ -67,24 +66,18 @@ def report(
     require_extra("plot", "matplotlib", "jinja2")
     from discrimen.analysis.report.page import write_report
 
-    fit, options = _fitter(estimator)
+    specification = _specification(estimator)
     cells, features = read_table(X)
     n_rows, target = len(cells.numbers), str(getattr(y, "name", None) or "the class")
     features = replace(features, numeric=features.names, has_declared_classes=is_categorical(y))
     if not features.n_columns:
         raise InputError("X has no columns. Give a table of rows × features.")
-    if options is not None and features.categorical:
-        raise InputError(
-            f"LDA and QDA take only numbers, not the text or categories in {listing(features.categorical)}. "
-            "Leave those columns out, or use ",
-            AUTOMATIC,
-            ".",
-        )
     if ids is not None and np.shape(ids) != (n_rows,):
         raise InputError(f"ids has shape {np.shape(ids)}. Give a name for each of {n_rows:,} rows.")
-    weights, members = read_weights(sample_weight, n_rows), read_groups(groups, n_rows)
-    everyone = Rows(cells.numbers, read_labels_with_gaps(y), weights, cells.categories, groups=members)
-    layout = Layout(target, features, None, None, complete_only=options is not None)
+    weights = read_weights(sample_weight, n_rows)
+    everyone = Rows(cells.numbers, read_labels_with_gaps(y), weights, cells.categories)
+    everyone = replace(everyone, groups=read_groups(groups, n_rows), time=read_time(time, n_rows))
+    layout = Layout(target, features, None, None, specification.complete_only)
     (rows, left_out), kept = layout.usable(everyone), np.flatnonzero(layout.is_usable(everyone))
     if left_out.lost_classes:
         warn(*left_out.lost_classes)
@@ -98,27 +91,21 @@ def report(
         return take_losses(aligned, kept[positions])
 
     with outputs([os.fspath(path), None if json is None else os.fspath(json)], []) as (page, figures):
-        classifier = fit(rows, features)
+        classifier = specification.fit(rows, features)
         warn_about_spelling(classifier.classes, classifier.features)
         classifier = replace(classifier, notes=classifier.notes + left_out.notes)
-        study = Study("a table", target, rows, features, fit, options, classifier, names_at, losses_at, str)
+        study = Study("a table", target, rows, features, specification, classifier, names_at, losses_at, str)
         assert page is not None
         write_report(study, page, figures)
 
 
-def _fitter(estimator: Any) -> tuple[Fitter, CovarianceOptions | None]:
+def _specification(estimator: Any) -> Specification:
     if estimator is None:
-        return fit_automatic, None
-    if not hasattr(estimator, "_fit_source") or isinstance(estimator, type):
+        return Automatic()
+    if not hasattr(estimator, "_specification") or isinstance(estimator, type):
         raise InputError(
             f"estimator is a {type(estimator).__name__}. Give one of discrimen's, such as "
             "LinearDiscriminantAnalysis(). For any other classifier, use cross_validate."
         )
-
-    def fit(source: Source, features: Features) -> Classifier:
-        scratch = copy.copy(estimator)
-        scratch._fit_source(source, features)
-        classifier: Classifier = scratch._classifier
-        return classifier
-
-    return fit, estimator._options() if hasattr(estimator, "_rule") else None
+    specification: Specification = estimator._specification()
+    return specification

@@ -85,7 +85,7 @@ def _fit(study: Study, rows: Rows) -> Classifier:
     # The fit to all rows has given its warnings already.
     with warnings.catch_warnings(action="ignore", category=DiscrimenWarning):
         try:
-            return study.fit(rows, study.features)
+            return study.specification.fit(rows, study.features)
         except InputError as error:
             raise InputError("The model cannot be fitted once a fold is held out. ", *error.args) from None
 

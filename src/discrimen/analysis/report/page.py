@@ -9,7 +9,8 @@ from discrimen.analysis.report.findings import Findings
 from discrimen.analysis.report.notable import notable_tables
 from discrimen.analysis.report.pictures import pictures
 from discrimen.analysis.report.study import Study
-from discrimen.analysis.report.summary import answers, terms
+from discrimen.analysis.report.summary import answers
+from discrimen.analysis.report.terms import terms
 from discrimen.errors import printable
 from discrimen.results.display import rows_text
 from discrimen.results.strict_json import to_json

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from discrimen.classifier.classifier import Classifier
 from discrimen.data.arrays import Floats, Indices, Labels
@@ -11,8 +10,7 @@ from discrimen.data.features import Features
 from discrimen.data.rows import Rows, Source
 from discrimen.errors import Message
 from discrimen.gaussian.covariance.options import CovarianceOptions
-
-Fitter: TypeAlias = Callable[[Source, Features], Classifier]
+from discrimen.specification import Gaussian, Specification
 
 
 @dataclass(frozen=True)
@@ -21,13 +19,17 @@ class Study:
     target: str
     source: Source  # It must deliver its chunks in order.
     features: Features
-    fit: Fitter
-    options: CovarianceOptions | None  # behind `fit`, for LDA and QDA
-    classifier: Classifier  # what `fit` made of the whole source
+    specification: Specification
+    classifier: Classifier  # fitted to the whole source
     # From positions in the source to what a reader calls those rows, and to the actions and their losses.
     names_at: Callable[[Indices], list[str]]
     losses_at: Callable[[Indices], tuple[Labels, Floats] | None]
     spell: Callable[[Message], str]  # with options as flags, or as arguments
+
+    @property
+    def options(self) -> CovarianceOptions | None:
+        """Those of LDA and QDA, which have tables of their own."""
+        return self.specification.options if isinstance(self.specification, Gaussian) else None
 
     @property
     def selects(self) -> bool:

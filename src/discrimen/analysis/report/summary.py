@@ -1,6 +1,5 @@
-"""The report's opening: a few answers in plain words, and the terms on which they hold."""
+"""The report's opening: a few answers in plain words."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +9,7 @@ from discrimen.analysis.evaluation.evaluation import Evaluation
 from discrimen.analysis.report.findings import Findings
 from discrimen.analysis.report.validation import Validation
 from discrimen.data.arrays import Floats
-from discrimen.errors import Message, Option, listing
+from discrimen.errors import Message, Option
 from discrimen.results.display import number, percent, span
 
 # Stated and observed shares that are closer than this deserve no warning, however many rows confirm it.
@@ -47,40 +46,6 @@ def answers(findings: Findings, validation: Validation) -> list[Answer]:
         caught = _caught(evaluation.cost, evaluation.class_shares, findings.loss[1], rare)
         found.insert(0, Answer("What do the decisions achieve?", *caught))
     return found
-
-
-def terms(findings: Findings, validation: Validation) -> Iterator[str]:
-    model, n_groups = findings.study.classifier, validation.evaluation.n_groups
-    yield (
-        f"These figures are cross-validated in {validation.folds} folds: each row was predicted by a model "
-        f"that was selected and fitted without {'any row of its group' if n_groups else 'it'}."
-    )
-    if n_groups:
-        yield f"The intervals allow for the rows coming in {n_groups:,} groups."
-    else:
-        hint = "If rows come in groups, such as several from one person, these figures flatter: pass "
-        yield findings.study.spell(Message(hint, Option("groups", python="groups="), "."))
-    if validation.rows_used < validation.rows_available:
-        yield (
-            "Cross-validation, classification tables and plots use a random sample of "
-            f"{validation.rows_used:,} of the {validation.rows_available:,} rows, with extra rows of rare "
-            "classes. The model and the classical statistics use them all."
-        )
-    if findings.has_own_priors:
-        shares = [f"{percent(p)} {label}" for label, p in zip(model.classes, model.priors, strict=True)]
-        yield (
-            "Rates and costs hold where the classes are as common as the given priors say "
-            f"({', '.join(shares)}), not as in this table. Counts of rows are not reweighted."
-        )
-    else:
-        yield "Rates and costs hold where the classes are as common as in this table."
-    if findings.sample.rows.weights is not None:
-        yield "Weights count as numbers of cases, and each row is held out with all of its weight."
-    if validation.classes_not_held_out.size:
-        yield (
-            f"A class with a single {'group' if n_groups else 'row'} cannot be held out, so the figures say "
-            f"nothing of finding {listing(validation.classes_not_held_out)}."
-        )
 
 
 def _errors(findings: Findings, evaluation: Evaluation) -> tuple[str, str]:

@@ -26,22 +26,21 @@ def fit(
     reading: Reading,
 ) -> None:
     """Fit a model to a labelled table."""
-    from discrimen.cli.flags.fitter import ChosenModel
     from discrimen.io.atomic import check_output
     from discrimen.io.rows.training import Training
     from discrimen.model import Model
 
-    fitter = ChosenModel.of(method)
+    specification = method.specification()
     check_output(output, train)
     if Path(output).is_dir() or not Path(output).parent.is_dir():  # Now, not after a long fit.
         raise InputError(f"Cannot write the model to {output!r}. Name a file in a folder that exists.")
     with reading.open(train) as table, ExitStack() as stack:
-        training = Training(table, columns.roles(table), complete_only=fitter.options is not None)
+        training = Training(table, columns.roles(table), complete_only=specification.complete_only)
         if scheduler is not None:
             from discrimen.distributed import cluster_source
 
             training.read_from(stack.enter_context(cluster_source(scheduler, training.cluster_parts(table))))
-        classifier = training.fit(fitter)
+        classifier = training.fit(specification.fit)
     Model(classifier).save(output)
 
     assert classifier.counts is not None

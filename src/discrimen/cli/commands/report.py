@@ -32,19 +32,18 @@ def report(
     from discrimen.analysis.report.page import write_report
     from discrimen.analysis.report.study import Study
     from discrimen.analysis.report.table_rows import TableRows
-    from discrimen.cli.flags.fitter import ChosenModel
     from discrimen.cli.flags.loss import read_loss
     from discrimen.io.rows.training import Training
 
-    fitter = ChosenModel.of(method)
+    specification = method.specification()
     with (
         outputs([output, json], [*train, loss]) as (page, json_file),
         reading.open(train) as table,
     ):
         roles, named_by = columns.roles(table), None if identifier is None else table.find(identifier)
         roles = roles._replace(ignored=[*roles.ignored, *filter(None, [named_by])])
-        training = Training(table, roles, complete_only=fitter.options is not None, in_order=True)
-        classifier = training.fit(fitter)
+        training = Training(table, roles, complete_only=specification.complete_only, in_order=True)
+        classifier = training.fit(specification.fit)
         losses = None if loss is None else read_loss(loss, reading, classifier.classes)
         rows = TableRows(
             table, training.layout, losses, classifier.classes, named_by, train[0] * (len(train) == 1)
@@ -54,8 +53,7 @@ def report(
             target=training.layout.target,
             source=training.source,
             features=training.features,
-            fit=fitter,
-            options=fitter.options,
+            specification=specification,
             classifier=classifier,
             names_at=rows.names_at,
             losses_at=rows.losses_at,

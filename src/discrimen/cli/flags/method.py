@@ -1,12 +1,16 @@
 """The flags that choose a model."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass
 from enum import StrEnum
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from discrimen.cli.flags.files import PRIORS
+
+if TYPE_CHECKING:
+    from discrimen.specification import Specification
 
 
 class Kind(StrEnum):
@@ -54,3 +58,15 @@ class Method:
     ddof: Annotated[
         int | None, Option(metavar="0|1", help="lda, qda: 0 divides as scikit-learn does, 1 as R does.")
     ] = None
+
+    def specification(self) -> "Specification":
+        """Checks the flags, so that a mistake shows before any rows are read."""
+        from discrimen.cli.flags.lists import parse_priors
+        from discrimen.specification import specify
+
+        given = {name: value for name, value in asdict(self).items() if value is not getattr(Method, name)}
+        if self.priors is not None:
+            given["priors"] = parse_priors(self.priors)
+        with suppress(KeyError, ValueError):  # The options judge anything but a number.
+            given["shrinkage"] = float(given["shrinkage"])
+        return specify(given.pop("model", Kind.AUTO).value, **given)

@@ -1,0 +1,101 @@
+"""Which model to fit, and how. The command line, the estimators and the report all fit through it."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from discrimen.bayes.priors import Priors
+from discrimen.classifier.classifier import Classifier
+from discrimen.data.features import Features
+from discrimen.data.rows import Source
+from discrimen.errors import AUTOMATIC, InputError, Option, listing
+from discrimen.gaussian.covariance.options import CovarianceOptions, check_option, is_flag
+from discrimen.gaussian.fitting.fit import Fit, fit_gaussian
+
+
+@dataclass(frozen=True, kw_only=True)
+class Specification:
+    priors: Priors | None = None
+    complete_only: ClassVar[bool] = False  # whether it takes neither missing values nor categories
+
+    def fit(self, source: Source, features: Features) -> Classifier:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Automatic(Specification):
+    flexible: bool = True
+
+    def fit(self, source: Source, features: Features) -> Classifier:
+        from discrimen.auto.fit import fit_automatic
+
+        check_option("flexible", self.flexible, is_flag, "True or False")
+        return fit_automatic(source, features, self.priors, self.flexible)
+
+
+@dataclass(frozen=True)
+class Gaussian(Specification):
+    """LDA, QDA and their blends."""
+
+    options: CovarianceOptions
+    complete_only: ClassVar[bool] = True
+
+    def fit(self, source: Source, features: Features) -> Classifier:
+        return Classifier.of_fit(self.estimate(source, features))
+
+    def estimate(self, source: Source, features: Features) -> Fit:
+        if features.categorical:
+            raise InputError(
+                "LDA and QDA take only numbers, not the text or categories in "
+                f"{listing(features.categorical)}. Leave those columns out, or use ",
+                AUTOMATIC,
+                ".",
+            )
+        fit = fit_gaussian(source, self.options, features, self.priors)
+        fit.warn()
+        return fit
+
+
+_GAUSSIAN = ("shrinkage", "diagonal", "predictive", "ddof")
+_SETTINGS = {
+    "auto": ("flexible",),
+    "lda": (*_GAUSSIAN, "rank", "select"),
+    "qda": (*_GAUSSIAN, "pooling", "reg_param"),
+}
+
+
+def specify(kind: str, priors: Priors | None = None, **settings: Any) -> Specification:
+    """A kind of model by its name, with the settings that differ from its defaults."""
+    for name, value in settings.items():
+        if name not in _SETTINGS[kind]:
+            kinds = [Option("model", other).flag for other, names in _SETTINGS.items() if name in names]
+            raise InputError(
+                Option(name, False if value is False else None),
+                f" does not apply to --model {kind}. Leave it out, or pass {' or '.join(kinds)}.",
+            )
+    if kind == "auto":
+        return Automatic(priors=priors, **settings)
+    return Gaussian(CovarianceOptions(**{"pooling": float(kind == "lda"), **settings}), priors=priors)
+
+
+def specification_of(classifier: Classifier, priors: Priors | None) -> Specification:
+    """What would fit the same kind of model to other rows."""
+    if classifier.scorer.densities_alone is None:
+        return Automatic(classifier.scorer.holds_rows, priors=priors)
+    if classifier.metadata is None or classifier.metadata.options is None:
+        raise InputError(
+            "This model does not record how it was fitted, so it cannot be fitted again. To use it as it "
+            "is, wrap it in sklearn.frozen.FrozenEstimator."
+        )
+    return Gaussian(classifier.metadata.options, priors=priors)
+
+
+def given_priors(classifier: Classifier) -> Priors | None:
+    """The priors by class, unless they are just the training rows' shares."""
+    counts, priors = classifier.counts, classifier.priors
+    if classifier.metadata is not None:
+        are_given = classifier.metadata.has_given_priors
+    else:
+        are_given = counts is None or not np.allclose(priors, counts / counts.sum())
+    return dict(zip(classifier.classes.tolist(), priors.tolist(), strict=True)) if are_given else None
