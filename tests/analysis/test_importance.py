@@ -40,12 +40,13 @@ def spectra(n_rows):
 def test_the_channels_of_a_peak_are_measured_together():
     X, y = spectra(1_600)
     X[-1, ::3] = np.nan
-    found = dn.importance(
-        dn.LinearDiscriminantAnalysis().fit(X[:1_200], y[:1_200]).model_, X[1_200:], y[1_200:]
-    )
+    model = dn.LinearDiscriminantAnalysis().fit(X[:1_200], y[:1_200]).model_
+    X, y = X[1_200:], y[1_200:]
+    found = dn.importance(model, X, y)
+    without = np.where(np.arange(80) == 20, np.nan, X)
+    alone = log_loss(y, model.predict_proba(without)) - log_loss(y, model.predict_proba(X))
     assert len(found) == 80
-    assert found["x20"] > 0.2
-    assert abs(found["x60"]) < 0.02
+    assert found["x20"] > 10 * max(abs(alone), found["x60"])
 
 
 def test_columns_that_agree_by_chance_stand_alone():

@@ -1,6 +1,7 @@
 """Why this row? The log odds between two classes, split into parts that sum exactly."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,14 +17,15 @@ from discrimen.data.wording import value_text
 from discrimen.errors import InputError, listing
 from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.explain import split_log_ratio
+from discrimen.results.display import MOST_ROWS, Result, TextTable, cut_short, number
 
 N_REASONS = 4
 # A part this small is rounding, and no reason for anything.
 _NEGLIGIBLE = 1e-9
 
 
-@dataclass(frozen=True)
-class Explanation:
+@dataclass(frozen=True, repr=False)
+class Explanation(Result):
     """log P(first class | x) − log P(second | x) = prior + constant + the sum of the features' parts.
 
     Attributes
@@ -55,7 +57,7 @@ class Explanation:
     constant: Floats
     parts: Floats
     is_exact: bool
-    _rows: tuple[Features, Cells] = field(repr=False)
+    _rows: tuple[Features, Cells]
 
     @property
     def log_odds(self) -> Floats:
@@ -84,6 +86,21 @@ class Explanation:
             rows, places = np.nonzero(strongest == column)
             reasons[rows, places] = _named_values(*self._rows, column, rows)
         return reasons
+
+    def _tables(self) -> Iterator[TextTable]:
+        n_rows = len(self.parts)
+        pairs = (np.broadcast_to(np.array(label, object), n_rows) for label in self.classes)
+        shown = replace(self, parts=self.parts[:MOST_ROWS])
+        rows = zip(*pairs, self.log_odds, shown.reasons(), strict=False)
+        yield TextTable(
+            "Reasons",
+            ["For", "Against", "Strongest first", "Log odds"],
+            [[str(a), str(b), ", ".join(filter(None, why)), number(odds)] for a, b, odds, why in rows],
+            "The columns that most favour one class over the other."
+            + " They are estimates." * (not self.is_exact)
+            + cut_short(MOST_ROWS, n_rows, "first", "rows"),
+            n_names=3,
+        )
 
 
 def explain(classifier: Classifier, cells: Cells, first: Any = None, second: Any = None) -> Explanation:
