@@ -1,5 +1,6 @@
 """A diagonal plus a matrix of low rank, for more columns than rows."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -55,16 +56,19 @@ class LowRankFactor:
         return self._in_span(self.core.colour, z) * self.scale
 
     def whiten_observed(self, x: Floats, patterns: MissingPatterns) -> tuple[Floats, Floats]:
-        """Fill each gap with its conditional mean, which adds nothing to a distance."""
-        filled = x / self.scale
+        """Give each missing value its conditional mean, which adds nothing to a distance."""
+        filled = (x / self.scale).reshape(math.prod(x.shape[:-2]), *x.shape[-2:])
         log_determinant = ~patterns.missing @ (2 * np.log(self.scale)) + self.core.log_determinant
         inside = filled @ self.basis
         for rows, columns in patterns.groups:
-            solve = self._among_gaps if columns.shape[1] < len(self.excess) else self._in_basis
-            expected, change = solve(self.basis[columns], inside[..., rows, :].mT)
-            filled[..., rows[:, :, None], columns[:, None, :]] = expected.mT
+            solve = self._among_missing if columns.shape[1] < len(self.excess) else self._in_basis
+            # All the vectors of a pattern stand side by side, so that its system is factored once.
+            sides = inside[:, rows].transpose(1, 3, 0, 2)
+            expected, change = solve(self.basis[columns], sides.reshape(*sides.shape[:2], -1))
+            expected = expected.reshape(*columns.shape, *sides.shape[2:])
+            filled[:, rows[:, :, None], columns[:, None, :]] = expected.transpose(2, 0, 3, 1)
             log_determinant[rows] += change[:, None]
-        return self.whiten(filled * self.scale), log_determinant
+        return self.whiten(filled.reshape(-1, self.size) * self.scale).reshape(x.shape), log_determinant
 
     def marginal(self, observed: Mask) -> "LowRankFactor":
         basis, triangle = span_of(self.basis[observed].T)
@@ -78,14 +82,14 @@ class LowRankFactor:
         return LowRankFactor(self.scale * by, self.basis, self.excess)
 
     def _in_basis(self, unseen: Floats, inside: Floats) -> tuple[Floats, Floats]:
-        """The gaps' conditional means and the change in log|Σ|, from the basis's rows in those gaps."""
+        """Conditional means and the change in log|Σ|, from the basis's rows for the missing columns."""
         identity = np.eye(len(self.excess))
         coupling = identity + self.excess @ (identity - unseen.mT @ unseen)
         expected = unseen @ np.linalg.solve(coupling, self.excess @ inside)
         return expected, np.linalg.slogdet(coupling)[1] - self.core.log_determinant
 
-    def _among_gaps(self, unseen: Floats, inside: Floats) -> tuple[Floats, Floats]:
-        """The same through the gaps' block of Σ⁻¹, which is the smaller system where they are few."""
+    def _among_missing(self, unseen: Floats, inside: Floats) -> tuple[Floats, Floats]:
+        """The same through those columns' block of Σ⁻¹, which is the smaller system where they are few."""
         whitened = self.core.whiten(unseen)
         block = np.eye(unseen.shape[1]) - unseen @ unseen.mT + whitened @ whitened.mT
         expected = np.linalg.solve(block, (unseen - self.core.pull_back(whitened)) @ inside)
