@@ -1,5 +1,8 @@
 import os
+import subprocess
+import sys
 
+import numpy as np
 import pytest
 
 from discrimen.data.limits import check_memory
@@ -28,12 +31,12 @@ GROUPS = {
 def limit(tmp_path, monkeypatch):
     def limit(files):
         for name, text in files.items():
-            path = tmp_path / ("proc/self" if name == "cgroup" else "sys/fs/cgroup") / name
+            path = tmp_path / ("proc/self" if name in ("cgroup", "limits") else "sys/fs/cgroup") / name
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text)
 
     monkeypatch.setattr(container, "_ROOT", tmp_path)
-    for cached in (container.cores, container.memory_bytes):
+    for cached in (container.cores, container.memory_bytes, container.address_bytes):
         monkeypatch.setattr(container, cached.__name__, cached.__wrapped__)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
@@ -53,3 +56,27 @@ def test_a_container_caps_threads_and_memory(limit, groups):
 def test_no_quota_is_no_limit(limit):
     limit(GROUPS["version 1, seen from inside"] | {"cpu/cpu.cfs_quota_us": "-1\n"})
     assert thread_count() == 64
+
+
+def test_a_limit_on_address_space_caps_threads(limit):
+    limit(
+        {
+            "limits": f"Max data size  unlimited  unlimited  bytes\nMax address space  {2**31}  unlimited  bytes\n"
+        }
+    )
+    assert thread_count() == 4
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_wide_file_is_fitted_in_little_address_space(tmp_path):
+    table = np.c_[np.arange(60) % 2, np.random.default_rng(0).normal(size=(60, 2000))]
+    header = ",".join(["y", *(f"x{j}" for j in range(2000))])
+    np.savetxt(tmp_path / "wide.csv", table, "%.15g", ",", header=header, comments="")
+    script = (
+        "import resource, atexit; resource.setrlimit(resource.RLIMIT_AS, (5 << 30, 5 << 30));"
+        "atexit.register(lambda: print(open('/proc/self/status').read().split('VmPeak:')[1].split()[0]));"
+        "from discrimen.cli import main; main()"
+    )
+    command = [sys.executable, "-c", script, "fit", "wide.csv", "--target", "y", "-o", "model"]
+    output = subprocess.check_output(command, cwd=tmp_path, env=os.environ | {"OMP_NUM_THREADS": "1"})
+    assert int(output.split()[-1]) < 2**20  # kilobytes

@@ -1,6 +1,7 @@
-"""The limits that Linux control groups, of version 1 or 2, set on this process. None means no limit."""
+"""The limits that Linux sets on this process, by control groups or `ulimit`. None means no limit."""
 
 import math
+import re
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -18,6 +19,13 @@ def cores() -> int | None:
 def memory_bytes() -> int | None:
     limits = [*_settings("", "memory.max"), *_settings("memory", "memory.limit_in_bytes")]
     return min((size for (size,) in limits), default=None)
+
+
+@cache
+def address_bytes() -> int | None:
+    """``ulimit -v`` or ``-d``, which count memory that is reserved and never touched."""
+    limits = re.findall(r"Max (?:address space|data size) +(\d+)", _text(_ROOT / "proc/self/limits"))
+    return min(map(int, limits), default=None)
 
 
 def _settings(controller: str, *files: str) -> Iterator[list[int]]:

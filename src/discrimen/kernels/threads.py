@@ -11,11 +11,16 @@ from discrimen.kernels import container
 S = TypeVar("S")
 T = TypeVar("T")
 
+# For each thread, NumPy's BLAS, SciPy's and the allocator reserve about a quarter of this between them.
+_ADDRESS_BYTES_PER_THREAD = 2**29
+
 
 def thread_count() -> int:
-    """The cores this process may use, capped by its container and by ``OMP_NUM_THREADS``."""
+    """The cores this process may use, capped by its container, its address space and ``OMP_NUM_THREADS``."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     cores = min(cores, container.cores() or cores)
+    if space := container.address_bytes():
+        cores = min(cores, max(1, space // _ADDRESS_BYTES_PER_THREAD))
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     return min(cores, int(asked)) if asked.isdecimal() and int(asked) > 0 else cores
 

@@ -23,6 +23,7 @@ from discrimen.io.tables.grid import Grid, Row
 from discrimen.io.tables.limits import MAX_ROW_CHARACTERS
 from discrimen.io.tables.options import SPACES, ReadOptions, is_delimiter
 from discrimen.io.tables.table_file import Block
+from discrimen.kernels import container
 
 CHUNK_CHARACTERS = 2**21
 _DELIMITERS = "\t;|,"  # In a tie the comma loses, since it also turns up in numbers and names.
@@ -31,7 +32,7 @@ _ARFF = re.compile(r"(?:\s|%.*+)*+@relation\s", re.IGNORECASE)
 _QUOTED_START = re.compile(r'^ *"([^"\n]*)"', re.MULTILINE)
 _SPARE_SPACES = re.compile(r'((?<![^\n ])"(?:[^"]++|"")*+")|^ ++| ++$|(?<= ) ++', re.MULTILINE)
 _QUOTED_CELL = re.compile(rf'(?<![^\n {_DELIMITERS}])"(?:[^"]++|"")*+"')
-_MOST_ARROW_COLUMNS = 10_000  # Past this its parser reserves gigabytes, and is hardly faster than Python's.
+_MOST_ARROW_COLUMNS = 10_000  # Past this its parser is no faster than Python's.
 
 
 class Chunk(NamedTuple):
@@ -90,7 +91,9 @@ class Delimited(Grid):
                 yield from self.block_of_rows([r for r in self._rows(chunk) if not r.is_blank()], chunk.done)
 
     def _parse(self, chunk: Chunk) -> list[Arrow] | None:
-        if self.width > _MOST_ARROW_COLUMNS:
+        # Arrow reserves the size of the whole chunk for each column, and touches little of it.
+        reserved, space = self.width * len(chunk.text), container.address_bytes()
+        if self.width > _MOST_ARROW_COLUMNS or (space and reserved > space / 8):
             return None
         # In Arrow's own memory: its threads abort the process if they free Python's during shutdown.
         copy = pa.BufferOutputStream()
