@@ -1,5 +1,8 @@
 """When jobs reach the kernels. Each `Gate` stands for a new process."""
 
+import tempfile
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -7,6 +10,7 @@ import discrimen as dn
 from discrimen.cli.commands.compile import compile
 from discrimen.kernels import ahead, gate, ledger, moment_loops, score_loops
 from discrimen.kernels.gate import COMPILE_SECONDS, Gate
+from discrimen.kernels.jit import kernel
 
 
 @pytest.fixture(autouse=True)
@@ -107,3 +111,17 @@ def test_every_compiled_function_is_reached_ahead_of_time(monkeypatch):
         monkeypatch.setattr(f"discrimen.kernels.{module}.{name}", spy)
     assert list(ahead.compile_each()) == list(ahead.SMALLEST_JOBS)
     assert reached == {name for _, name, _ in functions}
+
+
+def test_tempfile_meets_only_a_folder_that_is_known_to_be_writable(tmp_path, monkeypatch):
+    """On Windows it would hang in any other."""
+    tried, original = [], tempfile.TemporaryFile
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda dir: tried.append(Path(dir)) or original(dir=dir))
+    monkeypatch.delenv("NUMBA_CACHE_DIR")
+    monkeypatch.setattr("numba.config.CACHE_DIR", "")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "user"))
+    monkeypatch.setattr(ledger, "_HERE", tmp_path)
+    (tmp_path / "__pycache__").touch()
+    assert kernel(lambda: 1)() == 1
+    assert all(tmp_path / "user" / "numba" in folder.parents for folder in tried)
+    assert list((tmp_path / "user").rglob("*.nbi"))

@@ -11,6 +11,7 @@ from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
 from discrimen.kernels import target
+from discrimen.kernels.ledger import cache_folder
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -49,8 +50,12 @@ def kernel(function: F) -> F:
     # Numba watches only the function's own file, but it names the cache entry after the function.
     function.__qualname__ += f"_{_FINGERPRINT}"
     compiled = numba.njit(**_OPTIONS)(function)
-    with contextlib.suppress(RuntimeError):  # no folder is writable
-        compiled._cache = _ForgivingCache(function)
+    if folder := cache_folder():
+        # Left to choose, Numba would try unwritable folders with `tempfile`, and hang on Windows.
+        theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+        with contextlib.suppress(RuntimeError):
+            compiled._cache = _ForgivingCache(function)
+        numba.config.CACHE_DIR = theirs
     return cast(F, compiled)
 
 

@@ -1,5 +1,8 @@
 """The seconds that each kernel would have saved so far, summed over processes.
 
+A size threshold cannot stand in for this. Compiling costs about six times as much as loading, so a threshold
+would either make a first job several times slower or keep most jobs off kernels that are already cached.
+
 A balance is the length of a small file beside Numba's cache. Processes only append, so they need no lock,
 and no content can be damaged. Where nothing can be written, a balance lasts as long as the process.
 """
@@ -9,12 +12,25 @@ import hashlib
 import importlib.util
 import os
 import sys
-import tempfile
 from functools import cached_property
 from pathlib import Path
 
 _BYTES_PER_SECOND = 64
 _HERE = Path(__file__).parent
+
+
+def cache_folder() -> Path | None:
+    """The first writable place in Numba's own order. The kernels are kept there too."""
+    users = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 - Path's raises
+    for place in filter(None, [os.environ.get("NUMBA_CACHE_DIR"), _HERE / "__pycache__", f"{users}/numba"]):
+        # Not `tempfile`, which on Windows retries almost for ever where it may not write.
+        probe = Path(place, f"discrimen-{os.getpid()}.probe")
+        with contextlib.suppress(OSError):
+            probe.parent.mkdir(parents=True, exist_ok=True)
+            probe.touch()
+            probe.unlink(missing_ok=True)
+            return probe.parent
+    return None
 
 
 class Ledger:
@@ -38,16 +54,7 @@ class Ledger:
 
     @cached_property
     def folder(self) -> Path | None:
-        """The first writable place in Numba's own order, so that clearing its cache clears the balances."""
-        users = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 - Path's raises
-        for place in filter(
-            None, [os.environ.get("NUMBA_CACHE_DIR"), _HERE / "__pycache__", Path(users, "numba")]
-        ):
-            with contextlib.suppress(OSError):
-                Path(place).mkdir(parents=True, exist_ok=True)
-                tempfile.TemporaryFile(dir=place).close()
-                return Path(place)
-        return None
+        return cache_folder()
 
     def _file_name(self, kernel: str) -> str:
         return f"discrimen-{self._stamp}-{kernel}.work"

@@ -6,11 +6,11 @@ def compile() -> None:
     from discrimen.cli.display.messages import say
     from discrimen.errors import InputError
     from discrimen.kernels.gate import is_compiler_off
-    from discrimen.kernels.ledger import Ledger
+    from discrimen.kernels.ledger import cache_folder
 
     if is_compiler_off():
         raise InputError("NUMBA_DISABLE_JIT is set, which turns the compiler off. Unset it.")
-    if (folder := Ledger().folder) is None:
+    if (folder := cache_folder()) is None:
         raise InputError("No cache folder can be written. Set NUMBA_CACHE_DIR to one that can.")
     from discrimen.kernels.ahead import SMALLEST_JOBS, compile_each
 
