@@ -1,5 +1,8 @@
 """Whole pipelines through skl2onnx, run in ONNX Runtime against scikit-learn's answers."""
 
+import subprocess
+import sys
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -116,3 +119,32 @@ def test_refusals():
         to_onnx(LDA().fit(X, Y), X[:1], target_opset=12)
     with pytest.raises(ValueError, match="raw_scores"):
         to_onnx(CalibratedClassifierCV(LDA(), cv=2).fit(X, Y), X[:1])
+
+
+OTHERS = """
+import numpy as np
+from skl2onnx import to_onnx
+from sklearn.compose import make_column_transformer
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import VotingClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import StandardScaler
+
+X, y = np.random.default_rng(0).normal(size=(60, 3)), np.arange(60) % 3
+columns = make_column_transformer((StandardScaler(), [0]), ("drop", [1]), remainder="passthrough")
+nested = make_pipeline(columns, make_union(StandardScaler(), StandardScaler()), LinearDiscriminantAnalysis())
+vote = VotingClassifier([("a", nested), ("b", LogisticRegression())], voting="soft", flatten_transform=False)
+
+def convert():
+    options = None, {"zipmap": False}
+    return [to_onnx(m.fit(X, y), X[:1], "name", options=o).graph for m in (nested, vote) for o in options]
+
+before = convert()
+import discrimen.skl2onnx
+assert convert() == before
+"""
+
+
+def test_importing_changes_no_conversion_of_other_estimators():
+    subprocess.run([sys.executable, "-c", OTHERS], check=True)

@@ -155,10 +155,12 @@ def _canonical_scores(model: Any, cells: GraphCells) -> Tensor:
 
 
 def _note_transformers(scope: Any, steps: list[Any]) -> None:
+    """Only our own LDA is noted, and only `_parse` reads the notes, so no other conversion changes."""
     for _, step, *_ in steps:
         if isinstance(step, Pipeline):
             _note_transformers(scope, step.steps)
-        _transformers.setdefault(scope, set()).add(id(step))
+        elif isinstance(step, LinearDiscriminantAnalysis):
+            _transformers.setdefault(scope, set()).add(id(step))
 
 
 def _watch(container: type, transformers_of: Callable[[Any], list[Any]]) -> None:
