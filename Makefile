@@ -1,11 +1,13 @@
 PYTHON ?= python3
+NEWEST_PYTHON ?= python3.14
+NEWEST_VENV ?= .venv-newest
 VENV ?= .venv
 BIN = $(VENV)/bin
 PYTEST = pytest --numprocesses auto --dist loadfile
 # These settings slow the peers' BLAS, so the benchmarks run without them.
 BENCH = env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python
 
-.PHONY: demo test test-install test-oldest bench quality
+.PHONY: demo test test-install test-oldest test-newest docs bench quality
 
 demo: $(VENV)/installed
 	mkdir -p build
@@ -13,7 +15,7 @@ demo: $(VENV)/installed
 	$(BIN)/discrimen predict build/penguins.model examples/new-penguins.csv --loss examples/penguin-loss.csv
 
 # The test processes fill the cores, and BLAS threads on top of them would only spin.
-test test-oldest: export OPENBLAS_NUM_THREADS = 1
+test test-oldest test-newest: export OPENBLAS_NUM_THREADS = 1
 
 test: $(VENV)/installed-dev
 	$(BIN)/ruff check
@@ -33,6 +35,21 @@ test-oldest:
 	$(PYTHON) -m venv --clear .venv-oldest
 	.venv-oldest/bin/pip install --quiet --constraint build/oldest.txt --editable ".[dev]"
 	.venv-oldest/bin/$(PYTEST)
+
+# The suite on the newest Python and dependencies. The extra skl2onnx holds scikit-learn back, so the
+# estimators' tests run again without it.
+test-newest:
+	$(NEWEST_PYTHON) -m venv --clear $(NEWEST_VENV)
+	$(NEWEST_VENV)/bin/pip install --quiet --editable ".[dev]"
+	$(NEWEST_VENV)/bin/$(PYTEST)
+	$(NEWEST_VENV)/bin/pip uninstall --quiet --yes skl2onnx
+	$(NEWEST_VENV)/bin/pip install --quiet --upgrade scikit-learn
+	$(NEWEST_VENV)/bin/$(PYTEST) tests/estimators
+
+# The site, in build/site. A broken link, or a page that is missing from docs/index.md, fails it.
+docs: $(VENV)/installed-docs
+	rm -rf build/site build/doctrees docs/generated
+	$(BIN)/sphinx-build --quiet --fail-on-warning --doctree-dir build/doctrees docs build/site
 
 bench: $(VENV)/installed-bench
 	$(BENCH) benchmarks/speed.py
