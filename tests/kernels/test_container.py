@@ -59,11 +59,8 @@ def test_no_quota_is_no_limit(limit):
 
 
 def test_a_limit_on_address_space_caps_threads(limit):
-    limit(
-        {
-            "limits": f"Max data size  unlimited  unlimited  bytes\nMax address space  {2**31}  unlimited  bytes\n"
-        }
-    )
+    lines = ["Max data size  unlimited  unlimited  bytes", f"Max address space  {2**31}  unlimited  bytes"]
+    limit({"limits": "\n".join(lines)})
     assert thread_count() == 4
 
 

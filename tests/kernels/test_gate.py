@@ -90,8 +90,8 @@ def test_a_first_fit_takes_numpy_and_one_after_the_command_the_kernel(monkeypatc
 def test_a_stream_of_column_major_batches_loads_no_kernel(order, is_admitted, monkeypatch):
     answers, admits = [], gate.GATE.admits
     monkeypatch.setattr(gate.GATE, "admits", lambda *job: answers.append(admits(*job)))
-    for kernel in ("moments", "softmax"):
-        gate.GATE.open(kernel)
+    for name in ("moments", "softmax"):
+        gate.GATE.open(name)
     batch = np.asarray(np.random.default_rng(0).normal(size=(100_000, 20)), order=order)
     dn.LinearDiscriminantAnalysis().fit(batch, batch[:, 0] > 0)
     dn.posterior(batch)
