@@ -11,7 +11,7 @@ from support import assert_close, blobs
 
 import discrimen as dn
 from discrimen.data.labels import read_labels
-from discrimen.data.splits import deal_folds
+from discrimen.data.splits import Splits
 
 LDA = dn.LinearDiscriminantAnalysis()
 
@@ -30,8 +30,9 @@ def test_each_row_is_predicted_by_a_fit_to_the_other_folds(form):
 
 def test_repeated_measurements_flatter_unless_their_groups_are_given():
     rng, people = np.random.default_rng(0), np.arange(40).repeat(8)
-    X, y = rng.normal(size=(40, 5))[people] + 0.05 * rng.normal(size=(320, 5)), people % 2
-    assert dn.cross_validate(KNeighborsClassifier(), X, y).evaluation.error_rate < 0.02
+    X, y = rng.normal(size=(40, 5))[people] + 0.2 * rng.normal(size=(320, 5)), people % 2
+    with pytest.warns(dn.DiscrimenWarning, match="give time.*give groups"):
+        assert dn.cross_validate(KNeighborsClassifier(), X, y).evaluation.error_rate < 0.05
     found = dn.cross_validate(KNeighborsClassifier(), X, y, groups=[f"p{i}" for i in people])
     assert (pd.Series(found.folds).groupby(people).nunique() == 1).all()
     low, high = found.evaluation.error_interval
@@ -55,7 +56,7 @@ def test_no_fold_takes_a_whole_class_or_part_of_a_group():
     rng = np.random.default_rng(0)
     for _ in range(200):
         codes, groups = read_labels(rng.geometric(0.25, 60)).codes, read_labels(rng.integers(30, size=60))
-        folds = deal_folds(codes, groups, rng.permutation(60).astype(np.uint64))
+        folds = Splits.deal(codes, rng.permutation(60).astype(np.uint64), 5, groups.codes).folds
         assert len(set(zip(groups.codes, folds, strict=True))) == len(groups.levels)
         assert all(set(codes[folds != fold]) == set(codes) for fold in range(folds.max() + 1))
 

@@ -194,7 +194,7 @@ def test_a_long_file_is_sampled_alike_in_any_batches_and_rows_keep_their_lines(m
         (frame(30).assign(x1=np.nan), "", "at their most separate"),
         (frame(30, 400), "--model lda --shrinkage 0.5", "perfectly separate"),
         (pd.DataFrame({"site": list("aabbb" * 4), "label": list("xxxyy" * 4)}), "", "no numeric column"),
-        (frame(6, 1).assign(label=list("aaabbc")), "", "say nothing of finding 'c'"),
+        (frame(6, 1).assign(label=list("aaabbc")), "", "1 row of 'c'. The figures leave"),
         (frame(15, 4), "--model qda", "cannot be fitted once a fold is held out"),
     ],
     ids=["zero prior", "weights", "empty column", "wide", "only text", "tiny classes", "folds too small"],

@@ -12,9 +12,9 @@ from discrimen.data.sample import Sample, SampleSize, keys_of
 from discrimen.data.splits import NEVER, Splits
 
 
-def splits_of(X, y, groups=None, time=None, of=Splits.of):
+def splits_of(X, y, groups=None, time=None):
     rows = Rows(X, read_labels(y), groups=None if groups is None else read_labels(groups), time=time)
-    return of(rows, keys_of(np.arange(len(y))), 5)
+    return Splits.of(rows, keys_of(np.arange(len(y))), 5)
 
 
 def noise(n_rows, n_columns=8, seed=0):
@@ -57,7 +57,7 @@ def test_rows_of_a_table_of_counts_stand_alone():
 def test_one_shared_row_does_not_join_two_sites():
     X, y, _ = noise(60)
     X[-1], y[-1] = X[0], y[0]
-    assert splits_of(X, y, np.arange(60) // 30, of=Splits.to_validate).n_folds == 2
+    assert splits_of(X, y, np.arange(60) // 30).n_folds == 2
 
 
 @pytest.mark.parametrize("groups", [None, np.arange(200) % 12, np.arange(200) // 7])
@@ -83,7 +83,7 @@ def test_a_fit_falls_back_with_a_warning_where_validation_refuses(given):
     with pytest.warns(DiscrimenWarning, match=f"ignored {name}"):
         found.warn()
     with pytest.raises(InputError, match=f"check that {name}"):
-        splits_of(X, y, **given, of=Splits.to_validate)
+        found.require()
 
 
 def is_warned(X, y, n_sampled=10**6):

@@ -18,7 +18,7 @@ from discrimen.data.rows import Rows
 # The distances within which rows may be near copies: a root mean square over columns, in standard deviations.
 # Noise of 0.02 in both copies stays within 0.06.
 _RADII = np.array([0.015, 0.03, 0.06, 0.12])
-_LEAST_SHARE = 0.05  # of rows with near copies, below which the table is taken to have none
+_FEW = 0.05  # a share of rows whose copies make no difference
 _MOST_COPIES = 100  # of one row; more are a cluster
 _PROBES, _PROBE_ROWS, _BLOCK_ROWS = 16, 8, 64
 
@@ -63,6 +63,11 @@ def cases_of(rows: Rows) -> Indices:
     if rows.weights is None:
         cases[order] = cases // int(copies.common_factor)
     return cases
+
+
+def are_many_copies(cases: Indices) -> bool:
+    """Whether they would matter to a figure that takes the rows as independent."""
+    return len(np.unique(cases)) < (1 - _FEW) * len(cases)
 
 
 def fingerprints(numbers: Floats, categories: Sequence[Coded]) -> NDArray[np.uint64]:
@@ -164,7 +169,7 @@ class _Line:
         probed = np.array([self.tally(pairs, radius) for radius in _RADII])[..., pairs.row == pairs.other]
         inside, outside = probed.sum(axis=2).T
         excess = (inside - outside - 3 * np.sqrt(outside)) / probed.shape[2]
-        return float(_RADII[excess.argmax()]) if excess.max() > _LEAST_SHARE else None
+        return float(_RADII[excess.argmax()]) if excess.max() > _FEW else None
 
     def pairs(self, block: slice, radius: float) -> _Pairs:
         """The rows within twice a radius of each row of a block, itself included."""

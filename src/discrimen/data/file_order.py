@@ -17,9 +17,10 @@ _LINES_AWAY = 5
 _ALARMING_SHARE = 0.46  # Cases that are each measured twice give over a half.
 
 
-def warn_about_file_order(rows: Rows, positions: Indices) -> None:
-    """`positions` are the rows' places in their file. They may come in any order, and be a sparse sample."""
-    if rows.groups is None and rows.time is None and share_alike(rows, positions) > _ALARMING_SHARE:
+def warn_about_file_order(rows: Rows, positions: Indices) -> bool:
+    """Whether it warned. `positions` are the rows' places in their file, and may be a sparse sample."""
+    is_due = rows.groups is None and rows.time is None and _share_alike(rows, positions) > _ALARMING_SHARE
+    if is_due:
         warn(
             "Rows that stand next to each other are far more alike than chance would make them. Held-out "
             "rows then look easier than new ones, so probabilities may be too sure and errors too low. If "
@@ -29,9 +30,10 @@ def warn_about_file_order(rows: Rows, positions: Indices) -> None:
             Option("groups"),
             ".",
         )
+    return is_due
 
 
-def share_alike(rows: Rows, positions: Indices) -> float:
+def _share_alike(rows: Rows, positions: Indices) -> float:
     """The share of rows that are close to the next one, beyond what sorting explains. Chance gives 0.05."""
     order = np.argsort(positions)
     steps = np.diff(positions[order])

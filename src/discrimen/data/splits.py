@@ -17,8 +17,6 @@ from discrimen.errors import InputError, Option, warn
 NEVER = -1
 N_FOLDS = 5
 
-# More folds keep more of a small table for fitting; a large one can spare a fifth.
-_SMALL_CELLS = 20_000
 # Where groups last through time, a block is judged in this many parts, each by the groups of the others.
 _PARTS = 3
 
@@ -49,7 +47,7 @@ class Splits:
 
     @classmethod
     def of(cls, rows: Rows, keys: NDArray[np.uint64], n_folds: int = N_FOLDS) -> Self:
-        """Folds for a fit's own choices. It never fails: see `warn`. All may be `NEVER` in a tiny table."""
+        """It never fails, so follow it with `warn` or `require`. In a tiny table all may be `NEVER`."""
         cases, codes = cases_of(rows), rows.labels.codes
         given = [name for name in _SHORTFALLS if getattr(rows, name) is not None]
         for ignored in dict.fromkeys([(), *((name,) for name in given), tuple(given)]):
@@ -73,15 +71,12 @@ class Splits:
             return cls(_stratified(codes, keys, n_folds, units), units)
         return cls(_folds_in_time(codes, keys, n_folds, units, time), units, time)
 
-    @classmethod
-    def to_validate(cls, rows: Rows, keys: NDArray[np.uint64], n_cells: int) -> Self:
-        """Folds for figures that will be reported, which may ignore nothing that was given."""
-        splits = cls.of(rows, keys, 2 * N_FOLDS if n_cells <= _SMALL_CELLS and rows.time is None else N_FOLDS)
-        if splits.ignored:
-            raise InputError(*_SHORTFALLS[splits.ignored[0]])
-        if not splits.n_folds:
+    def require(self) -> None:
+        """Refuse what a fit would make do with, since figures from such folds would mislead."""
+        if self.ignored:
+            raise InputError(*_SHORTFALLS[self.ignored[0]])
+        if not self.n_folds:
             raise InputError("Each class has a single row, or copies of one, so none can be held out.")
-        return splits
 
     def warn(self) -> None:
         for name in self.ignored:
@@ -117,20 +112,17 @@ class Splits:
         )
 
 
-def folds_to_validate(n_cells: int) -> int:
-    return 2 * N_FOLDS if n_cells <= _SMALL_CELLS else N_FOLDS
-
-
-def split_sample(sample: Sample) -> Iterator[tuple[Rows, Indices]]:
-    for fitted, judged in Splits.of(replace(sample.rows, time=None), sample.keys):
-        yield sample.rows.take(fitted).compact(), judged
+def split_sample(sample: Sample) -> Iterator[tuple[Rows, Indices, Indices]]:
+    """For each fold, the rows to fit, the positions of the rows to judge, and the classes fitted."""
+    for fitted, judged in Splits.of(sample.rows, sample.keys):
+        yield sample.rows.take(fitted).compact(), judged, np.unique(sample.rows.labels.codes[fitted])
 
 
 def _units(cases: Indices, groups: Coded | None) -> Indices | None:
     """Groups, joined where they share copies, unless a few shared rows would chain many groups into one."""
     if groups is None:
         return encode(cases).codes if np.bincount(cases).max() > 1 else None
-    joined, before = groups.codes, None
+    joined, before = groups.codes, groups.codes[:0]
     while not np.array_equal(joined, before):
         before = joined
         for shared in (cases, groups.codes):
@@ -175,7 +167,8 @@ def _blocks(codes: Indices, time: Floats, n_blocks: int) -> Indices:
     seen_twice = ordered.searchsorted(ordered[seconds], "right")
     first = seen_twice[seen_twice <= 0.8 * len(time)].max(initial=2 * len(time) // (n_blocks + 2))
     starts = np.unique(ordered[np.linspace(first, len(time), n_blocks, endpoint=False).astype(np.intp)])
-    return starts[starts > ordered[0]].searchsorted(time, "right") - 1
+    blocks: Indices = starts[starts > ordered[0]].searchsorted(time, "right") - 1
+    return blocks
 
 
 def deal_folds(

@@ -1,7 +1,11 @@
 """Cross-validation of any scikit-learn classifier."""
 
+import hashlib
+import pickle
+import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from inspect import signature
 from typing import Any
 
@@ -10,21 +14,23 @@ from numpy.typing import ArrayLike
 
 from discrimen.analysis.evaluation.evaluate import losses_of_rows
 from discrimen.analysis.evaluation.evaluation import Evaluation
+from discrimen.analysis.evaluation.folds import Folds
 from discrimen.analysis.evaluation.rates import evaluation_of
 from discrimen.analysis.evaluation.tally import Tally
 from discrimen.bayes.loss import Loss
 from discrimen.bayes.posterior import softmax
 from discrimen.bayes.probabilities import read_probabilities
 from discrimen.data.arrays import Floats, Indices, Labels
+from discrimen.data.coded import Coded, encode
+from discrimen.data.inputs import read_table
 from discrimen.data.labelled import Labelled
 from discrimen.data.labels import match_labels, read_labels
-from discrimen.data.rows import read_groups
-from discrimen.data.sample import keys_of
-from discrimen.data.splits import NEVER, deal_folds, folds_to_validate
+from discrimen.data.rows import Rows, read_groups, read_time
+from discrimen.data.splits import NEVER
 from discrimen.data.target import is_categorical
-from discrimen.errors import InputError, listing, warn
+from discrimen.errors import DiscrimenWarning, InputError, warn
 from discrimen.gaussian.fitting.fit import class_priors
-from discrimen.results.display import Result, TextTable, rows_text
+from discrimen.results.display import Result, TextTable
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -37,7 +43,8 @@ class CrossValidation(Result):
     probabilities : ndarray of shape (n_rows, n_classes)
         Out of fold; NaN for a row that was never held out.
     folds : ndarray of shape (n_rows,)
-        The fold in which each row was held out, from 0; −1 for the only row or group of a class.
+        The fold in which each row was held out, from 0; −1 for the only row or group of a class, and with
+        `time` for the earliest rows.
     evaluation : Evaluation
     """
 
@@ -60,22 +67,28 @@ def cross_validate(
     y: ArrayLike,
     *,
     groups: ArrayLike | None = None,
+    time: ArrayLike | None = None,
     loss: Loss | None = None,
     data: Any = None,
 ) -> CrossValidation:
     """Predict each row with a copy of a classifier that was fitted without it.
 
-    There are 10 folds, or 5 past 20,000 cells. They are stratified, and the same on every run.
+    There are 10 folds, or 5 past 20,000 cells. They are stratified, and the same on every run. Copies of
+    a row are held out together, and in a table so are near copies.
 
     Parameters
     ----------
     estimator : scikit-learn classifier or pipeline
         It is cloned for each fold. Selection and tuning are honest only if they happen inside its ``fit``.
+        Without `time`, discrimen's own estimators keep the priors of all rows in each fold.
     X : array-like or data frame of shape (n_rows, n_features)
     y : array-like of shape (n_rows,)
     groups : array-like of shape (n_rows,), optional
         The person or batch of each row. Whole groups are held out, the intervals allow for them, and a
         ``fit`` that takes groups gets them.
+    time : array-like of shape (n_rows,), optional
+        Dates or numbers, in any order. Five consecutive blocks are then each judged by a model of strictly
+        earlier rows, and a ``fit`` that takes time gets it.
     loss : LossTable, mapping, data frame or array-like, optional
         As in `evaluate`.
     data : data frame or mapping, optional
@@ -93,31 +106,63 @@ def cross_validate(
     (classes, codes), shape = labels, getattr(X, "shape", None) or (len(X), np.size(X[:1]))
     if shape[0] != len(codes):
         raise InputError(f"X has {shape[0]:,} rows and y has {len(codes):,} labels. Give one label per row.")
-    class_priors(classes, np.bincount(codes).astype(np.float64), None, is_categorical(y))
-    members = read_groups(groups, len(codes))
+    is_ours, ones = hasattr(estimator, "_specification"), np.ones(len(codes))
+    given = getattr(estimator, "priors", None) if is_ours else None
+    priors = class_priors(classes, np.bincount(codes).astype(np.float64), given, is_categorical(y))
+    rows = replace(
+        _as_rows(X, labels), groups=read_groups(groups, len(ones)), time=read_time(time, len(ones))
+    )
     losses = losses_of_rows(loss, classes, X if data is None else data, len(codes))
-    folds = deal_folds(codes, members, keys_of(np.arange(len(codes))), folds_to_validate(int(np.prod(shape))))
-    if (kept := folds == NEVER).any():
-        warn(
-            f"Never held out, since a class would have no rows left to fit: {rows_text(kept.sum())} of "
-            f"{listing(classes[np.unique(codes[kept])])}. The figures leave them out."
-        )
+    folds = Folds.of(rows, np.arange(len(rows)), int(np.prod(shape)))
+    if folds.never_judged:
+        warn(folds.never_judged)
+    metadata = {
+        parameter: values
+        for name, values in (("groups", rows.groups and rows.groups.codes), ("time", rows.time))
+        if values is not None
+        for parameter in _parameters_for(name, estimator)
+    }
 
     probabilities = np.full((len(codes), len(classes)), np.nan)
-    for fold in range(folds.max() + 1):
-        held, rest = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
-        options = dict.fromkeys(_group_parameters(estimator), members.codes[rest]) if members else {}
+    for fold in folds:
+        model, (rest, held, seen) = clone(estimator), fold
+        if is_ours:
+            model.priors = folds.priors(fold, ones, None if given is None else priors)
         known = _safe_indexing(y, rest) if is_categorical(y) else classes[codes[rest]]
-        fitted = clone(estimator).fit(_safe_indexing(X, rest), known, **options)
-        output: Floats = np.asarray(getattr(fitted, method)(_safe_indexing(X, held)), np.float64)
+        with warnings.catch_warnings():
+            # One has been given already, and the other's remedy is met by the whole table.
+            warnings.filterwarnings("ignore", "Rows that stand next|The fit ignored", DiscrimenWarning)
+            model.fit(_safe_indexing(X, rest), known, **{name: of[rest] for name, of in metadata.items()})
+        output: Floats = np.asarray(getattr(model, method)(_safe_indexing(X, held)), np.float64)
         if method == "decision_function":
             output = softmax(output if output.ndim == 2 else np.column_stack([np.zeros(len(held)), output]))
-        if output.shape != (len(held), len(classes)):
+        if output.shape != (len(held), len(seen)):
             raise InputError(f"The estimator's {method} has no column for each class. Give one that has.")
-        probabilities[held] = read_probabilities(output)[:, match_labels(classes, fitted.classes_, "a fit")]
-    weights = (~kept).astype(np.float64)
-    tally = Tally.of(probabilities, labels, classes, losses, weights, groups=members)
-    return CrossValidation(classes, Labelled.of(probabilities, classes), folds, evaluation_of(tally))
+        probabilities[held], order = 0, match_labels(classes[seen], model.classes_, "a fit")
+        probabilities[np.ix_(held, seen)] = read_probabilities(output)[:, order]
+    dealt = folds.splits.folds
+    tally = Tally.of(probabilities, labels, classes, losses, ones * (dealt != NEVER), groups=folds.clusters)
+    return CrossValidation(classes, Labelled.of(probabilities, classes), dealt, evaluation_of(tally))
+
+
+def _as_rows(X: Any, labels: Coded) -> Rows:
+    """A table's cells. Of texts, images and sparse rows, only which are equal."""
+    with suppress(TypeError, ValueError), warnings.catch_warnings(action="ignore", category=DiscrimenWarning):
+        cells, _ = read_table(X)
+        return Rows(cells.numbers, labels, categories=cells.categories)
+    if hasattr(X, "tocsr"):
+        items: Any = (np.append(row.indices, row.data) for row in X.tocsr().sorted_indices())
+    else:
+        items = X if isinstance(X, list | tuple) else np.asarray(X)
+    contents = encode(np.array([hashlib.sha256(_content(item)).hexdigest() for item in items]))
+    # Twice, since rows of a single column would be expected to coincide, as in a table of counts.
+    return Rows(np.empty((len(labels.codes), 0)), labels, categories=(contents, contents))
+
+
+def _content(item: Any) -> bytes:
+    if isinstance(item, list | tuple) or getattr(item, "dtype", None) == np.dtype(object):
+        return repr([_content(part) for part in item]).encode()
+    return item.tobytes() if isinstance(item, np.ndarray) else pickle.dumps(item)
 
 
 def _scoring_method(estimator: Any) -> str:
@@ -138,13 +183,18 @@ def _scoring_method(estimator: Any) -> str:
     return "decision_function"
 
 
-def _group_parameters(estimator: Any) -> Iterator[str]:
-    """The names under which a fit takes groups: its own, its splitter's, or those of a pipeline's steps."""
+def _parameters_for(metadata: str, estimator: Any) -> Iterator[str]:
+    """The names under which a fit takes groups or time: its own, its splitter's, or its steps'."""
+    from sklearn import get_config
+    from sklearn.utils.metadata_routing import get_routing_for_object
+
+    if get_config()["enable_metadata_routing"]:
+        yield from get_routing_for_object(estimator).consumes("fit", [metadata])
+        return
     for name, step in getattr(estimator, "steps", ()):
-        yield from (f"{name}__{parameter}" for parameter in _group_parameters(step))
-    routing = getattr(getattr(estimator, "cv", None), "get_metadata_routing", None)
+        yield from (f"{name}__{parameter}" for parameter in _parameters_for(metadata, step))
     if hasattr(estimator, "fit") and (
-        "groups" in signature(estimator.fit).parameters
-        or (routing and routing().consumes("split", ["groups"]))
+        metadata in signature(estimator.fit).parameters
+        or get_routing_for_object(getattr(estimator, "cv", None)).consumes("split", [metadata])
     ):
-        yield "groups"
+        yield metadata

@@ -10,6 +10,7 @@ import numpy as np
 from discrimen.analysis.evaluation.evaluation import confusion_table
 from discrimen.analysis.report.study import Study
 from discrimen.data.arrays import Floats, Labels
+from discrimen.data.copies import are_many_copies, cases_of
 from discrimen.data.rows import Rows
 from discrimen.data.sample import Sample
 from discrimen.errors import DiscrimenWarning, InputError
@@ -66,6 +67,10 @@ class Reclassification:
 def _leave_one_out(study: Study, options: CovarianceOptions, rows: Rows) -> Floats:
     if rows.groups is not None:
         raise InputError("The rest of a row's group would stay in the fit, so it would flatter too.")
+    if rows.time is not None:
+        raise InputError("Later rows would stay in the fit, so it would flatter too.")
+    if rows.weights is None and are_many_copies(cases_of(rows)):
+        raise InputError("A row's copies would stay in the fit, so it would flatter too.")
     if rows.weights is not None:
         raise InputError("It takes no weights.")
     if options.select == "sparse":

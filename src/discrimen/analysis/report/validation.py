@@ -42,7 +42,8 @@ class Validation:
         model = study.classifier
         columns = model.features.columns
         held_out = HeldOut.of(study, sample, _worth_ranking(columns, statistics))
-        rows, logs = sample.rows.take(held_out.rows), held_out.log_posteriors
+        folds, logs = held_out.folds, held_out.log_posteriors
+        rows = folds.rows.take(held_out.judged)
         loss = take_losses(loss, held_out.rows)
         is_judged = np.bincount(rows.labels.codes, minlength=len(model.classes)) > 0
         tally = Tally.of(
@@ -52,17 +53,17 @@ class Validation:
             loss,
             rows.weights,
             logs=logs,
-            priors=model.priors * is_judged,
-            groups=rows.groups,
+            priors=held_out.priors * is_judged,
+            groups=folds.clusters and folds.clusters.take(held_out.judged),
         )
 
         doubtful, atypical = shortlists(held_out.notable, study.names_at)
         return cls(
-            folds=held_out.n_folds,
+            folds=folds.splits.n_folds,
             rows_used=len(sample.rows),
             rows_available=sample.n_source_rows,
             classes_not_held_out=model.classes[~is_judged],
-            evaluation=evaluation_of(tally, model.priors, reweight=True),
+            evaluation=evaluation_of(tally, held_out.priors, reweight=True),
             importance=held_out.importance,
             times_chosen=dict(held_out.times_chosen.most_common()) if study.selects else None,
             most_doubtful=doubtful,

@@ -31,13 +31,13 @@ Refit: TypeAlias = Callable[[Rows], tuple[Estimation, Densities]]
 def distribution_by_refits(sample: Sample, weight: Floats, refit: Refit) -> OwnClassDistribution | None:
     """Repeat the whole fit without each fold. None if no row can be held out."""
     squared, dimensions = np.full(len(sample.rows), np.nan), np.ones(len(sample.rows), np.intp)
-    for others, held in split_sample(sample):
+    for others, held, classes in split_sample(sample):
         with suppress(InputError):  # A fold may leave too few rows for a fit.
             estimation, densities = refit(others)
             distances = densities.distances(estimation.features.narrow(sample.rows.numbers[held]))
             contraction = mean_contraction(estimation.moments.weight)
             squared[held] = (distances.squared * contraction)[
-                np.arange(len(held)), sample.rows.labels.codes[held]
+                np.arange(len(held)), classes.searchsorted(sample.rows.labels.codes[held])
             ]
             dimensions[held] = len(densities.kept)
     return _distribution(sample.rows, weight, squared, dimensions)

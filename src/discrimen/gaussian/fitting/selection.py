@@ -126,15 +126,15 @@ def _enough_columns(
     sizes = np.unique(_SIZES.clip(max=len(moments.unit))).tolist()
     weights, losses = np.zeros(len(sample.rows)), np.zeros((len(sizes), len(sample.rows)))
     log_priors, codes = np.log(moments.shares), sample.rows.labels.codes
-    for others, held in split_sample(sample):
+    for others, held, classes in split_sample(sample):
         ranked = rank_columns(Moments.of(others, "diagonal"), others).columns
         weights[held], losses[:, held] = sample.standing_for(moments.weight)[held], np.inf
         with suppress(InputError):  # The larger sizes may be too many for the rows.
             for i, columns in enumerate(np.sort(ranked[:size]) for size in sizes):
                 densities = densities_of(_take(others, columns), options.on_selected(len(columns)))
                 cells = Cells(sample.rows.numbers[np.ix_(held, columns)])
-                logs = log_softmax(score_rows(densities, cells, log_priors, "relative"))
-                losses[i, held] = -logs[np.arange(len(held)), codes[held]]
+                logs = log_softmax(score_rows(densities, cells, log_priors[classes], "relative"))
+                losses[i, held] = -logs[np.arange(len(held)), classes.searchsorted(codes[held])]
     losses = losses[np.isfinite(losses).all(axis=1)]
     if not (weights.any() and losses.size):
         raise InputError(
