@@ -14,6 +14,7 @@ from discrimen.bayes.priors import Priors
 from discrimen.classifier.classifier import Classifier
 from discrimen.classifier.explanation import Explanation, explain
 from discrimen.classifier.parameters import from_parameters
+from discrimen.classifier.recalibrated import peeled
 from discrimen.data.arrays import Floats, Labels, output_type
 from discrimen.data.cells import Cells
 from discrimen.data.labels import read_labels
@@ -350,6 +351,30 @@ class Model(Predictor):
         warn_about_spelling(updated.classes, updated.features)
         return type(self)(updated)
 
+    def recalibrate(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """A new model whose probabilities suit these rows, through a temperature and class offsets.
+
+        Its priors are the class shares of these rows. An earlier recalibration is replaced.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_rows, n_features)
+            Rows that the model was not fitted to, such as those of another site or a later month.
+        y : array-like of shape (n_rows,)
+            It must hold every class of the model, and no other.
+        sample_weight : array-like of shape (n_rows,), optional
+            Frequencies: weight 3 equals three copies of the row.
+
+        Returns
+        -------
+        Model
+        """
+        from discrimen.classifier.recalibration import evidence, recalibrate
+
+        logs = evidence(self._classifier, self._cells(X))
+        rows = Rows(logs, read_labels(y), read_weights(sample_weight, len(logs)))
+        return type(self)(recalibrate(self._classifier, rows))
+
     def to_estimator(self) -> "ModelEstimator":
         """This model as a fitted scikit-learn classifier, for ``permutation_importance`` and the like.
 
@@ -389,15 +414,17 @@ class Model(Predictor):
     @property
     def weights(self) -> Floats:
         """w_k = Σ⁻¹μ_k of a linear model, of shape (n_classes, n_features)."""
-        return self._linear_about(0.0).weights
+        _, weight, _ = peeled(self._classifier.scorer, len(self.classes_))
+        return weight * self._linear_about(0.0).weights
 
     @property
     def intercepts(self) -> Floats:
         """w_k0 = −½ μ_kᵀΣ⁻¹μ_k + log π_k of a linear model, of shape (n_classes,)."""
-        return self._linear_about(0.0).offsets + self._classifier.log_priors
+        _, weight, offsets = peeled(self._classifier.scorer, len(self.classes_))
+        return weight * self._linear_about(0.0).offsets + offsets + self._classifier.log_priors
 
     def _linear_about(self, centre: Floats | float) -> LinearForm:
-        densities = self._classifier.scorer.densities_alone
+        densities = self._classifier.fitted_scorer.densities_alone
         if densities is None or not densities.is_linear:
             raise AttributeError(
                 "Only a linear model has weights and intercepts. Fit LDA without predictive."

@@ -81,7 +81,7 @@ def specify(kind: str, priors: Priors | None = None, **settings: Any) -> Specifi
 
 def specification_of(classifier: Classifier, priors: Priors | None) -> Specification:
     """What would fit the same kind of model to other rows."""
-    if classifier.scorer.densities_alone is None:
+    if classifier.fitted_scorer.densities_alone is None:
         return Automatic(classifier.scorer.holds_rows, priors=priors)
     if classifier.metadata is None or classifier.metadata.options is None:
         raise InputError(

@@ -129,6 +129,35 @@ def simulate(rng, n_rows, shares, assumed):
     return dn.posterior(norm.logpdf(x[:, None], 1.5 * np.arange(len(shares))), assumed), y
 
 
+def marker(rng, n_rows, prevalence, separation):
+    """Posteriors under equal priors."""
+    values = rng.normal(size=n_rows) + separation * ((rng.random(n_rows) < prevalence) - 0.5)
+    return dn.posterior(np.column_stack([0 * values, separation * values]))
+
+
+def test_an_estimated_share_is_the_likeliest_of_at_least_half_a_row():
+    rng, n_at_bound = np.random.default_rng(0), 0
+    grid = np.linspace(1 / 400, 0.3, 3000)
+    for _ in range(12):
+        probabilities = marker(rng, 200, 0.02, 1.0)
+        with pytest.warns(dn.DiscrimenWarning, match="boundary|cannot fix") as caught:
+            shares = dn.estimate_priors(probabilities, "equal")
+        assert shares.min() >= 1 / 400
+        assert_close(shares[1], grid[np.log(probabilities @ [1 - grid, grid]).sum(axis=0).argmax()], 2e-4)
+        n_at_bound += "boundary" in str(caught[0].message)
+    assert n_at_bound > 1
+
+
+def test_only_rows_that_cannot_fix_the_shares_get_a_warning(recwarn):
+    rng = np.random.default_rng(0)
+    dn.estimate_priors(marker(rng, 5000, 0.02, 2.5), "equal")
+    dn.estimate_priors(marker(rng, 200, 0.5, 1.5), "equal")
+    assert not recwarn
+    for probabilities in (marker(rng, 300, 0.5, 0.1), np.full((50, 2), 0.5), [[0.2, 0.3, 0.5]]):
+        with pytest.warns(dn.DiscrimenWarning, match="boundary|cannot fix"):
+            assert_close(dn.estimate_priors(probabilities, "equal").sum(), 1)
+
+
 def test_estimate_priors_recovers_a_shift():
     probabilities, _ = simulate(np.random.default_rng(0), 100_000, [0.7, 0.25, 0.05], [0.2, 0.3, 0.5])
     assert_close(dn.estimate_priors(probabilities, [0.2, 0.3, 0.5]), [0.7, 0.25, 0.05], 0.01)

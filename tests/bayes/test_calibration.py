@@ -45,9 +45,39 @@ def test_masked_classes_stay_ruled_out():
     infinite, huge = (calibrate(np.where(masked, mask, scores), y) for mask in (-np.inf, -1e9))
     assert infinite.temperature == pytest.approx(huge.temperature, rel=1e-5)
     assert infinite.predict_proba([0, 1, -np.inf])[2] == 0
-    scores[0, y[0]] = -np.inf
-    with pytest.warns(dn.DiscrimenWarning, match="left out 1 held-out row"):
-        assert calibrate(scores, y).temperature == calibrate(scores[1:], y[1:]).temperature
+
+
+@pytest.mark.parametrize("n_trees", [5, 20])
+def test_no_certainty_is_left_that_held_out_rows_refute(n_trees):
+    rng = np.random.default_rng(0)
+    honest = dn.sigmoid(2 * rng.normal(size=6000))
+    y, votes = rng.random(6000) < honest, rng.binomial(n_trees, dn.sigmoid(3 * dn.logit(honest))) / n_trees
+    with pytest.warns(dn.DiscrimenWarning, match="adds .* to every probability"):
+        calibrator = calibrate(dn.logit(votes[:3000]), y[:3000])
+    found = calibrator.predict_proba(dn.logit(votes[3000:]))[:, 1]
+    for end in (0, 1):
+        assert_close(found[votes[3000:] == end], honest[votes == end].mean(), 0.025)
+    assert (np.diff(found[np.argsort(votes[3000:])]) >= 0).all()
+
+
+def test_one_column_is_the_logit_of_the_second_class():
+    scores, y, _ = overconfident(300)
+    pair, y = scores[y < 2, :2], y[y < 2]
+    expected, logits = calibrate(pair, y).predict_proba(pair), pair[:, 1] - pair[:, 0]
+    for column in (logits, logits[:, None], pd.DataFrame({"logit": logits})):
+        assert_close(calibrate(column, y).predict_proba(column), expected, 1e-6)
+    assert_close(calibrate(-logits, y, classes=[1, 0]).predict_proba(-logits), expected[:, ::-1], 1e-6)
+    assert_close(calibrate(logits, y).predict_proba(logits[:2]), expected[:2], 1e-6)
+
+
+def test_probabilities_are_not_taken_for_logits_in_silence():
+    scores, y, honest = overconfident(300)
+    with pytest.warns(dn.DiscrimenWarning, match=r"np.log\(p\)"):
+        calibrate(honest, y)
+    with pytest.warns(dn.DiscrimenWarning, match=r"np.log\(p\)"):
+        calibrate(scores, y).predict_proba(honest)
+    with pytest.warns(dn.DiscrimenWarning, match=r"dn.logit\(p\)"):
+        calibrate(honest[:, 0], y == 0)
 
 
 def test_columns_are_matched_by_name():

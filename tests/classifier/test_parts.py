@@ -22,6 +22,7 @@ from discrimen.classifier.limits import Limits
 from discrimen.classifier.parts import Scorer, Transform
 from discrimen.classifier.pool import Pool
 from discrimen.classifier.power import PowerTransform
+from discrimen.classifier.recalibrated import Recalibrated
 from discrimen.classifier.tree_inputs import Encoding, TreeInputs
 from discrimen.classifier.trees import Forest, Trees
 from discrimen.classifier.words import Bags, Words
@@ -128,6 +129,7 @@ EXAMPLES = {
     Frequencies: (Frequencies(Level(3, 2), TABLE), TABLE[(X[:, 0] > 0).astype(int)]),
     Sum: (Sum((QDA.scorer, LDA.scorer), (0.3, 1.5)), 0.3 * normal(X) + 1.5 * normal(X, shared=True)),
     Average: (Average((QDA.scorer, LDA.scorer), (0.25, 0.75), TRAINED_UNDER), np.log(MIXED / TRAINED_UNDER)),
+    Recalibrated: (Recalibrated(QDA.scorer, 2.5, np.zeros(3)), normal(X) / 2.5),
     Transformed: (Transformed(POWER, LDA.scorer), normal(BENT, shared=True)),
     PowerTransform: (Transformed(POWER, QDA.scorer), normal(BENT)),
     Limits: (Transformed(LIMITS, QDA.scorer), limited()),

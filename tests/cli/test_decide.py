@@ -5,7 +5,7 @@ from support import assert_close
 
 import discrimen as dn
 from discrimen.bayes.calibration import calibrate
-from discrimen.cli.flags import policy
+from discrimen.io.scoring import policy
 from discrimen.io.tables.output import sheet
 
 CLASSES, WRITTEN = ["bad", "good"], ["p_bad", "p_good"]

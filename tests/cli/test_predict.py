@@ -7,7 +7,7 @@ import pytest
 from support import assert_close, blobs
 
 import discrimen as dn
-from discrimen.analysis.evaluation import prevalence
+from discrimen.data import sample
 
 SPECIES = ["p_Adelie", "p_Chinstrap", "p_Gentoo"]
 
@@ -63,7 +63,8 @@ def test_estimated_priors(run, write, small_batches, monkeypatch):
     assert f"0={priors[0]:.4g}," in outcome.err
     assert_close(outcome.table.filter(like="p_"), model.with_priors(priors).predict_proba(X), 1e-8)
 
-    monkeypatch.setattr(prevalence, "_SAMPLE_CELLS", 1500)
+    monkeypatch.setattr(sample, "_STREAM_CELLS", 1500)
+    monkeypatch.setattr(sample, "_LEAST_STREAM_ROWS", 1)
     messages = run("predict model new.csv --priors estimate").err
     assert "from 500 of" in messages
     assert float(messages.split("0=")[1].split(",")[0]) == pytest.approx(priors[0], abs=0.02)
@@ -211,7 +212,7 @@ def test_canonical_scores_are_named_as_in_r(run, write):
     [
         ("--add canonical", "--model lda"),
         ("--add interval", "only LDA and QDA"),
-        ("--add distance", "Choose among canonical,distances"),
+        ("--add distance", "Choose among reasons,canonical"),
         ("--level 0.5", "--add interval"),
     ],
 )

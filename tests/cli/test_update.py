@@ -57,3 +57,16 @@ def test_the_rule_for_detection_limits_is_learnt_and_kept_under_other_spellings(
     whole = dn.LinearDiscriminantAnalysis().fit(rows[["lead"]], rows.y)
     assert_close(dn.load("model").predict_proba({"lead": "ND"}), whole.predict_proba({"lead": 0.1}))
     assert "one of the model's features" in refusal("update model old.csv --target y --weight lead -o model")
+
+
+def test_recalibrating_equals_python(run, refusal, model, penguins, any_batches):
+    later = penguins.assign(body_mass_g=penguins["body_mass_g"] + 600, n=penguins.index % 3)
+    later.assign(species=later["species"].mask(later.index == 1)).to_csv("later.csv", index=False)
+    outcome = run("update model later.csv --target species --weight n --recalibrate -o better")
+    assert "no label: 1 row" in outcome.err
+    labelled = later.drop(index=1)
+    expected = model.recalibrate(labelled, labelled["species"], labelled["n"])
+    assert_close(dn.load("better").predict_proba(later), expected.predict_proba(later), 1e-6)
+    assert "Recalibrated on 342 rows" in run("show better").out
+    later.replace("Gentoo", "Emperor").to_csv("other.csv", index=False)
+    assert "other.csv, line" in refusal("update model other.csv --target species --recalibrate -o better")

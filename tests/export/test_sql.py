@@ -160,3 +160,10 @@ def test_refusals():
         model.to_sql("new", dialect="sqlite", keep=["predicted"])
     with pytest.raises(dn.InputError, match="as a table"):
         model.to_sql("", dialect="sqlite")
+
+
+def test_recalibrated_lda(in_sql):
+    X, y = blobs()
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    model = LDA().fit(frame, y).model_.recalibrate(2 * frame + 0.5, y)
+    assert_agrees(in_sql(model, frame), model, frame)

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from discrimen.bayes.held_out import read_held_out_labels, true_columns
+from discrimen.bayes.held_out import pair_classes, read_held_out_labels, true_columns
 from discrimen.bayes.logistic import fit_logistic
 from discrimen.bayes.posterior import log_posterior, posterior
+from discrimen.bayes.probabilities import is_one_column, look_like_probabilities
 from discrimen.data.arrays import Floats, Indices, Labels, as_floats, as_real, output_type
 from discrimen.data.coded import MISSING
 from discrimen.data.labelled import Labelled
@@ -18,6 +19,8 @@ from discrimen.errors import InputError, counted, listing, warn
 from discrimen.results.display import Result, TextTable, number, percent
 
 _NO_GAIN = 1e-14  # in the mean log loss
+# Fewer rows of scores may lie between 0 and 1 by chance.
+_TELLING_ROWS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,13 +36,18 @@ class Calibrator(Result):
     classes : ndarray of shape (n_classes,)
     priors : ndarray of shape (n_classes,)
         Each class's share of the held-out rows, which the calibrated probabilities hold.
+    smoothing : float
+        0, unless a held-out row's true class had probability 0. The scores are then log(p + smoothing),
+        where p is the uncalibrated probability, so that no class is ruled out.
     """
 
     temperature: float
     offsets: Floats
     classes: Labels
     priors: Floats
+    smoothing: float = 0.0
     _columns: Labels | None = field(default=None, repr=False)
+    _takes_one_column: bool = field(default=False, repr=False)
 
     def predict_proba(self, scores: ArrayLike) -> Floats:
         """The calibrated probabilities of new rows.
@@ -47,7 +55,7 @@ class Calibrator(Result):
         Parameters
         ----------
         scores : array-like or data frame of shape (..., n_classes)
-            A data frame's columns are matched by name.
+            A data frame's columns are matched by name. If `calibrate` had a single column, so has this.
 
         Returns
         -------
@@ -55,6 +63,9 @@ class Calibrator(Result):
             In the order of `classes`, which it carries on to `decide` and `evaluate`.
         """
         values, names = as_real(scores, "The scores"), column_names(scores)
+        _question_scores(values)
+        if self._takes_one_column and (values.ndim == 0 or is_one_column(values)):
+            values, names = _beside_zeros(values), None
         if values.shape[-1:] != self.classes.shape:
             raise InputError(
                 f"The scores have shape {values.shape}. Give a column for each of {listing(self.classes)}."
@@ -69,6 +80,8 @@ class Calibrator(Result):
         return Labelled.of(np.asarray(calibrated, output_type(values)), self.classes)
 
     def _scores(self, uncalibrated: Floats) -> Floats:
+        if self.smoothing:
+            uncalibrated = _smoothed(log_posterior(uncalibrated), self.smoothing)
         return uncalibrated / self.temperature + self.offsets
 
     def _tables(self) -> Iterator[TextTable]:
@@ -88,6 +101,7 @@ def calibrate(scores: ArrayLike, y: ArrayLike, classes: Iterable[Any] | None = N
     ----------
     scores : array-like or data frame of shape (n_rows, n_classes)
         Any classifier's logits, or the logs of its probabilities, for rows that it was not fitted to.
+        With two classes it may be a single column: the logit of the second.
     y : array-like of shape (n_rows,)
         The true classes.
     classes : sequence of length n_classes, optional
@@ -97,58 +111,98 @@ def calibrate(scores: ArrayLike, y: ArrayLike, classes: Iterable[Any] | None = N
     -------
     Calibrator
     """
-    logs = np.asarray(log_posterior(as_floats(scores, "The scores")))
+    values = as_floats(scores, "The scores")
+    _question_scores(values)
+    is_single = is_one_column(values)
+    logs = np.asarray(log_posterior(_beside_zeros(values) if is_single else values))
     n_classes = logs.shape[-1]
     labels = read_held_out_labels(y, logs, n_classes)
-    names = column_classes(scores, classes, n_classes, labels.levels)
+    names = (
+        pair_classes(classes, labels.levels)
+        if is_single
+        else column_classes(scores, classes, n_classes, labels.levels)
+    )
     names = labels.levels if names is None else names
     calibrator = fit_calibrator(logs, true_columns(labels, names, n_classes), names)
-    return replace(calibrator, _columns=column_names(scores))
+    return replace(
+        calibrator, _columns=None if is_single else column_names(scores), _takes_one_column=is_single
+    )
 
 
-def fit_calibrator(logs: Floats, truth: Indices, classes: Labels) -> Calibrator:
+def _beside_zeros(logits: Floats) -> Floats:
+    """Two columns of scores, the larger of which is 0, so that an infinite logit stays valid."""
+    column = logits[:, 0] if logits.ndim == 2 else logits
+    return np.stack([-column, column], axis=-1).clip(max=0)
+
+
+def _question_scores(values: Floats) -> None:
+    if values.ndim and len(values) >= _TELLING_ROWS and look_like_probabilities(values):
+        remedy = "dn.logit(p)" if is_one_column(values) else "np.log(p)"
+        warn(f"These scores look like probabilities, but are taken for logits. If they are, pass {remedy}.")
+
+
+def fit_calibrator(
+    logs: Floats, truth: Indices, classes: Labels, weights: Floats | None = None
+) -> Calibrator:
     """`logs` are the log posteriors of the uncalibrated scores."""
-    possible = np.isfinite(logs[np.arange(len(truth)), truth])
-    if not possible.all():
-        warn(
-            f"Calibration left out {counted((~possible).sum(), 'held-out row')} whose true class has "
-            "probability 0, which no temperature can raise. To mend that, add a little to every probability."
-        )
-        logs, truth = logs[possible], truth[possible]
-    counts = np.bincount(truth, minlength=len(classes))
+    weights = np.ones(len(truth)) if weights is None else weights
+    logs, truth, weights = logs[weights > 0], truth[weights > 0], weights[weights > 0]
+    counts = np.bincount(truth, weights, len(classes))
     if not counts.all():
         raise InputError(
             f"No held-out row has the class {listing(classes[counts == 0])}, so it cannot be calibrated. "
             "Hold out rows of every class."
         )
-    sharpness, offsets = _maximise_likelihood(logs, truth, np.ones(len(truth)))[:2]
-    if sharpness <= 0:
+    smoothing = 0.0
+    if refuting := float(weights @ np.isinf(logs[np.arange(len(truth)), truth])):
+        smoothing = _best_smoothing(logs, truth, weights)
+        logs = _smoothed(logs, smoothing)
+        warn(
+            f"The true class has probability 0 in {counted(refuting, 'held-out row')}, which no temperature "
+            f"can raise. So calibration adds {smoothing:.2g} to every probability first."
+        )
+    slope, offsets, _ = _maximise_likelihood(logs, truth, weights)
+    if slope <= 0:
         raise InputError(
             "The scores do not favour the true classes of the held-out rows. Check that higher means more "
-            "probable, and that the labels belong to these rows and columns."
+            "probable, and that the labels belong to these rows. "
+            f"The columns are taken for {listing(classes)}."
         )
-    if ((sharpness * logs + offsets).argmax(axis=1) == truth).all():
+    if ((slope * logs + offsets).argmax(axis=1) == truth).all():
         warn(
             "The scores separate the held-out classes without a mistake, so the temperature is a guess that "
             "allows for one. Hold out more rows."
         )
-        sharpness, offsets = _maximise_likelihood(*_with_one_mistake(logs, truth))[:2]
-    return Calibrator(1 / sharpness, offsets - offsets.mean(), classes, counts / counts.sum())
+        slope, offsets, _ = _maximise_likelihood(logs, _with_one_mistake(logs, truth, counts.sum()), weights)
+    return Calibrator(1 / slope, offsets - offsets.mean(), classes, counts / counts.sum(), smoothing)
 
 
-def _with_one_mistake(logs: Floats, truth: Indices) -> tuple[Floats, Indices, Floats]:
-    """Each row yields 1 / (n + 2) of its weight to its strongest rival: Laplace's rule of succession."""
-    rivals = np.where(np.arange(logs.shape[1]) == truth[:, None], -np.inf, logs)
-    has_rival = np.isfinite(rivals.max(axis=1))
-    yielded = has_rival / (len(logs) + 2)
-    return (
-        np.vstack([logs, logs[has_rival]]),
-        np.append(truth, rivals.argmax(axis=1)[has_rival]),
-        np.append(1 - yielded, yielded[has_rival]),
-    )
+def _smoothed(logs: Floats, smoothing: float) -> Floats:
+    return np.logaddexp(logs, np.log(smoothing))
 
 
-def _maximise_likelihood(logs: Floats, truth: Indices, weights: Floats) -> tuple[float, Floats, float]:
+def _best_smoothing(logs: Floats, truth: Indices, weights: Floats) -> float:
+    """By profile likelihood."""
+    from scipy.optimize import minimize_scalar
+
+    def loss(exponent: float) -> float:
+        return _maximise_likelihood(_smoothed(logs, 10**exponent), truth, weights)[2]
+
+    return float(10 ** minimize_scalar(loss, bounds=(-16, -1), options={"xatol": 0.05}).x)
+
+
+def _with_one_mistake(logs: Floats, truth: Indices, n_rows: float) -> Floats:
+    """Each row yields 1 / (n + 2) to its strongest rival, as in Laplace's rule of succession."""
+    certain = np.eye(logs.shape[1])
+    rivals = np.where(certain[truth] > 0, -np.inf, logs)
+    yielded = np.isfinite(rivals.max(axis=1, keepdims=True)) / (n_rows + 2)
+    shares: Floats = (1 - yielded) * certain[truth] + yielded * certain[rivals.argmax(axis=1)]
+    return shares
+
+
+def _maximise_likelihood(
+    logs: Floats, truth: Indices | Floats, weights: Floats
+) -> tuple[float, Floats, float]:
     """1 / temperature, the offsets and the mean log loss."""
     possible = np.isfinite(logs)
     deficits = np.where(possible, logs - logs.max(axis=1, keepdims=True), 0)

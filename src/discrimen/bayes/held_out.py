@@ -1,11 +1,14 @@
 """Labelled rows that took no part in a fit, from which calibration and prediction sets are learnt."""
 
+from collections.abc import Iterable
+from typing import Any
+
 from numpy.typing import ArrayLike
 
-from discrimen.data.arrays import Floats, Indices, Labels
+from discrimen.data.arrays import Floats, Indices, Labels, Mask
 from discrimen.data.coded import MISSING, Coded
-from discrimen.data.labels import find_labels, read_labels
-from discrimen.errors import InputError, listing
+from discrimen.data.labels import column_classes, find_labels, read_labels
+from discrimen.errors import InputError, RowError, listing
 
 
 def read_held_out_labels(y: ArrayLike, table: Floats, n_classes: int) -> Coded:
@@ -27,3 +30,28 @@ def true_columns(labels: Coded, classes: Labels, n_classes: int) -> Indices:
             "Pass classes= with the class of each column."
         )
     return truth
+
+
+def true_positions(labels: Coded, classes: Labels, needed: Mask | bool = True) -> Indices:
+    """The same where the classes are known, so that a label which is none of them is its row's fault."""
+    truth = labels.recode(find_labels(labels.levels, classes))
+    if (faulty := (truth == MISSING) & needed).any():
+        row = int(faulty.argmax())
+        code = labels.codes[row]
+        found = "no label" if code == MISSING else f"the label {listing([labels.levels[code]])}"
+        raise RowError(
+            row, f"has {found}, and the classes are {listing(classes)}. Correct or remove the row."
+        )
+    return truth
+
+
+def pair_classes(classes: Iterable[Any] | None, labels: Labels) -> Labels:
+    """The two classes behind a single column, which is about the second."""
+    names = labels if classes is None else column_classes(None, classes, 2)
+    assert names is not None
+    if len(names) != 2:
+        raise InputError(
+            f"A single column is for the second of two classes, but the labels are {listing(labels)}. "
+            "Give a column for each class, or pass classes= with the two."
+        )
+    return names

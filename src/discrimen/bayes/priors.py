@@ -17,6 +17,7 @@ EQUAL = "equal"
 
 _EM_STEPS = 10_000
 _EM_TOLERANCE = 1e-10
+_VAGUE_ERROR = 0.1  # a standard error that leaves a share open by about ±20 points
 
 
 def prior_values(priors: Priors) -> Floats:
@@ -67,7 +68,8 @@ def estimate_priors(probabilities: ArrayLike, training_priors: Priors) -> Floats
     """Estimate the share of each class among unlabelled rows, by maximum likelihood (EM).
 
     It assumes that the classes look as they did in training and only their shares have changed, and it
-    is as good as the probabilities are calibrated.
+    is as good as the probabilities are calibrated. No share is under half a row's, so that no class is ruled
+    out. It warns if a share runs to that bound, or if the rows cannot fix the shares.
 
     Parameters
     ----------
@@ -84,18 +86,47 @@ def estimate_priors(probabilities: ArrayLike, training_priors: Priors) -> Floats
     posteriors = read_probabilities(probabilities)
     if posteriors.ndim != 2 or not len(posteriors):
         raise InputError(f"The probabilities have shape {posteriors.shape}. Give rows × classes.")
-    n_rows, n_classes = posteriors.shape
-    priors = read_priors(training_priors, n_classes, column_names(probabilities))
+    n_classes, classes = posteriors.shape[1], column_names(probabilities)
+    priors = read_priors(training_priors, n_classes, classes)
     if not priors.all():
         raise InputError(
             "A training prior is zero, which hides that class. Score the rows with positive ones."
         )
-    likelihoods = posteriors / priors
-    priors = np.full(n_classes, 1 / n_classes)
+    return estimate_shares(posteriors / priors, np.arange(n_classes) if classes is None else classes)
+
+
+def estimate_shares(likelihoods: Floats, classes: Labels) -> Floats:
+    n_rows, n_classes = likelihoods.shape
+    least = min(0.5 / n_rows, 1 / n_classes)
+    # Each class is given the least share, and EM divides the rest.
+    rest, parts = max(1 - n_classes * least, 0), np.full(n_classes, 1 / n_classes)
+    components = least * likelihoods.sum(axis=1, keepdims=True) + rest * likelihoods
     for _ in range(_EM_STEPS):
-        previous, priors = priors, priors * ((1 / (likelihoods @ priors)) @ likelihoods) / n_rows
-        if np.abs(priors - previous).max() < _EM_TOLERANCE:
+        previous, parts = parts, parts * ((1 / (components @ parts)) @ components) / n_rows
+        if np.abs(parts - previous).max() < _EM_TOLERANCE:
             break
-    else:
-        warn("The estimate of the priors did not settle: these probabilities barely tell the classes apart.")
-    return priors
+    shares: Floats = least + rest * parts
+    errors = _standard_errors(likelihoods, shares)
+    if (at_bound := shares < 1.1 * least).any() and errors.max() <= _VAGUE_ERROR:
+        warn(
+            f"The estimated share of class {listing(classes[at_bound])} runs to the boundary, so it is "
+            "set to half a row's. The class may be absent, too rare to measure, or changed since training. "
+            "Give known priors if you can."
+        )
+    elif (vague := errors > np.minimum(_VAGUE_ERROR, shares / 2)).any():
+        k = np.argmax(vague * errors / shares)
+        warn(
+            f"These rows cannot fix the shares: that of class {listing([classes[k]])} is {shares[k]:.2g}, "
+            f"give or take {min(2 * errors[k], 1):.2g}. Give more rows, or known priors."
+        )
+    return shares
+
+
+def _standard_errors(likelihoods: Floats, shares: Floats) -> Floats:
+    """From the observed information, among shares that sum to 1."""
+    slopes = likelihoods / (likelihoods @ shares)[:, None]
+    slopes -= slopes.mean(axis=1, keepdims=True)
+    # The ridge stands for knowing that a share lies between 0 and 1.
+    covariance = np.linalg.inv(slopes.T @ slopes + np.eye(len(shares))) - 1 / len(shares)
+    errors: Floats = np.sqrt(covariance.diagonal().clip(0))
+    return errors

@@ -44,3 +44,26 @@ def read_probabilities(probabilities: ArrayLike) -> Floats:
         )
     rescaled: Floats = rows / totals[:, None]
     return rescaled.reshape(values.shape)
+
+
+def is_one_column(values: Floats) -> bool:
+    return values.ndim == 1 or (values.ndim == 2 and values.shape[1] == 1)
+
+
+def read_pair(second: Floats) -> Floats:
+    """(n_rows, 2) from the probability of the second of two classes."""
+    column = second.ravel()
+    if (outside := (column < 0) | (column > 1)).any():
+        row = int(outside.argmax())
+        raise RowError(
+            row,
+            f"has the probability {column[row]:g}. Divide percentages by 100; pass logits through sigmoid.",
+        )
+    return read_probabilities(np.column_stack([1 - column, column]))
+
+
+def look_like_probabilities(scores: Floats) -> bool:
+    """Any numbers are valid scores, so this mistake would otherwise pass in silence."""
+    if not scores.size or scores.min() < 0 or scores.max() > 1:
+        return False
+    return is_one_column(scores) or np.allclose(scores.sum(axis=-1), 1, atol=0.02)

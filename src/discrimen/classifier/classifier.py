@@ -11,6 +11,7 @@ from discrimen.bayes.priors import Priors, log_of, read_priors
 from discrimen.classifier.fit_metadata import FitMetadata
 from discrimen.classifier.gaussians import Gaussians
 from discrimen.classifier.parts import Scorer
+from discrimen.classifier.recalibrated import peeled
 from discrimen.data.arrays import Floats, Labels
 from discrimen.data.cells import Cells
 from discrimen.data.features import Features
@@ -47,6 +48,10 @@ class Classifier:
 
     def metadata_for(self, task: str) -> FitMetadata:
         """Refuse a model that does not know how it was estimated. `task` follows "cannot"."""
+        if self.fitted_scorer is not self.scorer:
+            raise InputError(
+                f"A recalibrated model cannot {task}. Use the model from before it was recalibrated."
+            )
         if self.metadata is not None:
             return self.metadata
         if self.scorer.densities_alone is None:
@@ -55,6 +60,11 @@ class Classifier:
         raise InputError(
             f"This model cannot {task}: {cause}, and does not record how it was fitted. Fit it anew."
         )
+
+    @property
+    def fitted_scorer(self) -> Scorer:
+        """Without any recalibration."""
+        return peeled(self.scorer, len(self.classes))[0]
 
     @cached_property
     def log_priors(self) -> Floats:
@@ -102,7 +112,7 @@ class Classifier:
 
     @cached_property
     def axes(self) -> CanonicalAxes:
-        densities = self.scorer.densities_alone
+        densities = self.fitted_scorer.densities_alone
         if densities is None or not densities.shared:
             lda = Option("model", "lda", python="LinearDiscriminantAnalysis")
             raise InputError("Canonical scores need one covariance for all classes. Fit with ", lda, ".")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from discrimen.classifier.classifier import Classifier
+from discrimen.classifier.recalibrated import peeled
 from discrimen.classifier.shapley import EXACT_COLUMNS, shapley_values
 from discrimen.data.arrays import Floats, Indices, Labels
 from discrimen.data.cells import Cells, check_cells
@@ -39,7 +40,8 @@ class Explanation(Result):
         The log of the ratio of the two priors.
     constant : ndarray of shape (n_rows,)
         What belongs to no column: for QDA, what the sizes of the two covariances add, and for a scorecard
-        the rest of its base points. It is zero for LDA without `predictive`.
+        the rest of its base points. A recalibration adds its offsets. Otherwise it is zero for LDA
+        without `predictive`.
     parts : ndarray of shape (n_rows, n_features)
         For a scorecard, the feature's points, in log odds. For LDA, its weight times its offset from the
         midpoint of the two means. For QDA, its share of the two squared distances, with each cross term
@@ -108,10 +110,11 @@ def explain(classifier: Classifier, cells: Cells, first: Any = None, second: Any
     rows, features = cells.numbers.astype(np.float64), classifier.features
     check_cells(rows, range(len(rows)), cells.allow_missing)
     a, b = _compared(classifier, cells, first, second)
-    if (densities := classifier.scorer.densities_alone) is not None:
+    scorer, weight, offsets = peeled(classifier.scorer, len(classifier.classes))
+    if (densities := scorer.densities_alone) is not None:
         split, is_exact = _split_densities(densities, rows, a, b), True
     else:
-        split = np.zeros(len(rows)), shapley_values(classifier.scorer, features.in_own_levels(cells), a, b)
+        split = np.zeros(len(rows)), shapley_values(scorer, features.in_own_levels(cells), a, b)
         is_exact = features.n_columns <= EXACT_COLUMNS
     if first is None or second is None:
         prior = classifier.log_priors[a] - classifier.log_priors[b]
@@ -121,7 +124,8 @@ def explain(classifier: Classifier, cells: Cells, first: Any = None, second: Any
         classifier.classes[a] if first is None else first,
         classifier.classes[b] if second is None else second,
     )
-    return Explanation(classes, features.columns, prior, *split, is_exact, (features, cells))
+    constant, parts = weight * split[0] + offsets[a] - offsets[b], weight * split[1]
+    return Explanation(classes, features.columns, prior, constant, parts, is_exact, (features, cells))
 
 
 def _compared(classifier: Classifier, cells: Cells, first: Any, second: Any) -> list[Indices]:

@@ -4,6 +4,7 @@ A key depends on a row's position alone, so a sample is the same however the row
 their units.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -22,6 +23,8 @@ class SampleSize(NamedTuple):
 
 
 SMALL = SampleSize(evenly=2_000)
+_STREAM_CELLS = 2**22
+_LEAST_STREAM_ROWS = 2_000
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,17 @@ class Sample:
         """How many of the source's rows each sampled row stands for."""
         codes, frequencies = self.rows.labels.codes, self.rows.frequencies
         return frequencies * (class_weight / np.bincount(codes, frequencies))[codes]
+
+
+def sample_stream(chunks: Iterable[Rows]) -> Sample | None:
+    """As many of some consecutive chunks' rows as a fixed memory holds, drawn at random."""
+    sample, start = None, 0
+    for rows in chunks:
+        width = rows.numbers.shape[1] + len(rows.categories)
+        size = SampleSize(max(_STREAM_CELLS // width, _LEAST_STREAM_ROWS))
+        latest = Sample.of(replace(rows, start=start), size)
+        sample, start = sample.merge(latest) if sample else latest, start + len(rows)
+    return sample
 
 
 def keys_of(positions: Indices) -> NDArray[np.uint64]:

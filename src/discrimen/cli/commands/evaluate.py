@@ -31,10 +31,11 @@ def evaluate(
     from discrimen.analysis.evaluation.tally import Tally
     from discrimen.analysis.outputs import outputs
     from discrimen.cli.flags.lists import parse_priors
-    from discrimen.cli.flags.loss import find_amounts, read_loss
+    from discrimen.cli.flags.loss import read_loss
     from discrimen.data.cells import Cells
     from discrimen.data.rows import merge_all
     from discrimen.io.rows.new_rows import read_cells
+    from discrimen.io.scoring.policy import find_amounts
     from discrimen.io.tables import Batch
     from discrimen.model import load
     from discrimen.results.strict_json import to_json

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from discrimen.cli.display.messages import say
-from discrimen.cli.flags.deciding import Deciding
+from discrimen.cli.flags.deciding import Deciding, read_places
 from discrimen.cli.flags.files import PRIORS, DataFiles, ModelFile
 from discrimen.cli.flags.reading import Reading
 from discrimen.cli.flags.writing import Writing
@@ -43,15 +43,15 @@ def predict(
     from dataclasses import replace
     from functools import partial
 
-    from discrimen.analysis.evaluation.prevalence import estimate_prevalence
     from discrimen.cli.display.results import open_results
     from discrimen.cli.flags.additions import Additions
-    from discrimen.cli.flags.batch_scoring import BatchScoring
     from discrimen.cli.flags.lists import find_columns, flag_priors
     from discrimen.cli.flags.loss import read_loss
-    from discrimen.cli.flags.policy import Policy
     from discrimen.io.model_file import read_classifier
     from discrimen.io.rows.new_rows import read_cells
+    from discrimen.io.scoring.batch_scoring import BatchScoring
+    from discrimen.io.scoring.policy import Policy
+    from discrimen.io.scoring.refitting import estimate_prevalence
 
     deciding.check()
     writing.protect(model, *data, deciding.loss, deciding.sets)
@@ -63,8 +63,9 @@ def predict(
     if priors is not None and priors != "estimate":
         classifier = replace(classifier, priors=flag_priors(priors, classes))
     with reading.open(data) as table:
-        kept, policy = find_columns(table, writing.keep), Policy(deciding, loss, classes, table)
-        names = [*policy.names, "typicality", *additions.names]
+        kept = find_columns(table, writing.keep)
+        policy = Policy(loss, read_places(deciding.capacity, loss), classes, table)
+        names = [*deciding.names, "typicality", *additions.names]
         with open_results(writing.output, writing.verbatim, table, kept, classes, names) as results:
             if priors == "estimate":
                 with read(table, keep=kept, amounts=policy.amounts, doing="Estimating priors") as batches:
@@ -72,9 +73,9 @@ def predict(
                 named = (f"{label}={p:.4g}" for label, p in zip(classes, shares, strict=True))
                 say(f"Estimated priors, from {basis}: {', '.join(named)}")
                 classifier = replace(classifier, priors=shares)
-            policy.learn(
-                BatchScoring(classes, read, partial(classifier.score, output="posterior")), reading, kept
-            )
+            scoring = BatchScoring(classes, read, partial(classifier.score, output="posterior"))
+            policy.sets = deciding.set_rule(scoring, reading)
+            policy.share_out(scoring, kept)
             with read(table, keep=kept, amounts=policy.amounts) as batches:
                 for batch, cells in batches:
                     with batch.placed():
@@ -82,4 +83,5 @@ def predict(
                         concluded = policy.columns(batch, posteriors)
                         added = additions.columns(classifier, cells)
                     results.write(batch, posteriors, [*concluded, typicality, *added])
-    policy.say_savings()
+    for saving in policy.savings():
+        say(saving)

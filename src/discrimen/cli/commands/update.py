@@ -1,7 +1,7 @@
 """`discrimen update`."""
 
 from dataclasses import replace
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -10,6 +10,9 @@ from discrimen.cli.flags.columns import Target
 from discrimen.cli.flags.files import PRIORS, DataFiles, ModelFile
 from discrimen.cli.flags.reading import Reading
 from discrimen.errors import InputError, counted, listing
+
+if TYPE_CHECKING:
+    from discrimen.classifier.classifier import Classifier
 
 
 def update(
@@ -32,9 +35,12 @@ def update(
             metavar=f"{PRIORS}|equal", help="Each class's prior. Needed if a new class joins given priors."
         ),
     ] = None,
+    recalibrate: Annotated[
+        bool, Option("--recalibrate", help="Only fit a temperature and class offsets, which any model takes.")
+    ] = False,
     reading: Reading,
 ) -> None:
-    """Give an LDA or QDA model new rows, and new classes."""
+    """Give an LDA or QDA model new rows and classes, or recalibrate any model."""
     from discrimen.classifier.update import updatable
     from discrimen.classifier.update import update as updated
     from discrimen.cli.flags.lists import parse_priors
@@ -47,6 +53,11 @@ def update(
 
     check_output(output, data)
     earlier, given = read_classifier(model), None if priors is None else parse_priors(priors)
+    if recalibrate:
+        classifier = _recalibrated(earlier, reading, data, target, weight)
+        write_classifier(classifier if given is None else classifier.with_priors(given), output)
+        say(f"Wrote {output}. {classifier.notes[-1]}")
+        return
     updatable(earlier)
     with reading.with_gaps_of(earlier.features).open(data) as table:
         target, weight = table.find(target), weight and table.find(weight)
@@ -81,3 +92,20 @@ def update(
         f"{counted(earlier.counts.sum(), 'earlier row')} and "
         f"{counted(classifier.counts.sum() - earlier.counts.sum(), 'new row')}."
     )
+
+
+def _recalibrated(
+    earlier: "Classifier", reading: Reading, data: list[str], target: str, weight: str | None
+) -> "Classifier":
+    from discrimen.cli.flags.lists import find_target
+    from discrimen.io.rows.new_rows import read_cells
+    from discrimen.io.scoring.refitting import recalibrate_on
+
+    features = earlier.features
+    with reading.with_gaps_of(features).open(data) as table:
+        labels, amounts = (
+            [find_target(table, target, features)],
+            [] if weight is None else [table.find(weight)],
+        )
+        with read_cells(table, features, labels=labels, amounts=amounts, doing="Recalibrating") as batches:
+            return recalibrate_on(earlier, batches)

@@ -23,7 +23,7 @@ def print_summary(classifier: Classifier) -> None:
         screen.paragraph(note)
     _print_classes(screen, classifier)
     _print_features(screen, classifier.features)
-    densities, classes = classifier.scorer.densities_alone, classifier.classes
+    densities, classes = classifier.fitted_scorer.densities_alone, classifier.classes
     if densities is None:
         screen.heading("Parts")
         for line in classifier.scorer.describe(classifier.features):

@@ -7,11 +7,9 @@ from dataclasses import dataclass
 
 from discrimen.data.arrays import Floats, Labels
 from discrimen.data.coded import Coded
+from discrimen.io.scoring.batch_scoring import PREDICTED, PROBABILITY_OF
 from discrimen.io.tables import Batch, Column, Table, TableWriter, open_output
 from discrimen.io.tables.levels import cell_text
-
-PREDICTED = "predicted"
-PROBABILITY_OF = "p_"
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,35 @@
 """The flags that turn probabilities into actions and sets."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from discrimen.cli.flags.files import LossFile
+from discrimen.cli.flags.reading import Reading
 from discrimen.errors import InputError
+
+if TYPE_CHECKING:
+    from discrimen.bayes.conformal import SetRule
+    from discrimen.bayes.loss import LossTable
+    from discrimen.data.arrays import Floats
+    from discrimen.io.scoring.batch_scoring import BatchScoring
+
+Capacity = Annotated[
+    list[str] | None,
+    Option("--capacity", metavar="ACTION=N,...", help="The most rows that an action can take."),
+]
+
+
+def read_places(capacity: list[str] | None, loss: "LossTable | None") -> "Floats | None":
+    from discrimen.bayes.capacity import read_capacity
+    from discrimen.cli.flags.lists import parse_capacity
+
+    if not capacity:
+        return None
+    if loss is None:
+        raise InputError("--capacity limits the actions of a loss table. Give one with --loss.")
+    return read_capacity(parse_capacity(capacity, loss.actions), loss.actions)
 
 
 @dataclass(frozen=True)
@@ -14,9 +37,7 @@ class Deciding:
     """What to conclude from each row's probabilities."""
 
     loss: LossFile = None
-    capacity: Annotated[
-        list[str] | None, Option(metavar="ACTION=N,...", help="The most rows that an action can take.")
-    ] = None
+    capacity: Capacity = None
     sets: Annotated[
         str | None, Option(metavar="FILE", help="Add prediction sets, learnt from these held-out rows.")
     ] = None
@@ -31,10 +52,24 @@ class Deciding:
     ] = False
     per_class: Annotated[bool, Option("--per-class", help="Reach the coverage within every class.")] = False
 
+    @property
+    def names(self) -> list[str]:
+        """Of the columns that these flags add."""
+        return ["action", "expected_loss"] * (self.loss is not None) + ["set"] * (self.sets is not None)
+
+    def set_rule(self, scoring: "BatchScoring", reading: Reading) -> "SetRule | None":
+        from discrimen.bayes.conformal import COVERAGE, SetMethod, SetRule
+
+        if self.sets is None or self.target is None:
+            return None
+        with reading.open([self.sets]) as table:
+            held_out = scoring.held_out(table, self.target)
+        coverage = COVERAGE if self.coverage is None else self.coverage
+        method: SetMethod = "adaptive" if self.adaptive else "smallest"
+        return SetRule.fit(*held_out, scoring.classes, coverage, self.per_class, method)
+
     def check(self, calibrate: str | None = None) -> None:
         """Refuse a flag that would do nothing, before any rows are read."""
-        if self.capacity and self.loss is None:
-            raise InputError("--capacity limits the actions of a loss table. Give one with --loss.")
         if self.sets is None and (self.coverage is not None or self.adaptive or self.per_class):
             raise InputError(
                 "--coverage, --adaptive and --per-class shape prediction sets. Ask for them with --sets."

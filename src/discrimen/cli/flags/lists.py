@@ -7,6 +7,7 @@ from itertools import chain
 
 from discrimen.bayes.priors import EQUAL, Priors, prior_values, read_priors
 from discrimen.data.arrays import Floats, Labels
+from discrimen.data.features import Features
 from discrimen.errors import InputError
 from discrimen.io.tables import Table
 from discrimen.io.tables.losses import spelled_as
@@ -28,6 +29,13 @@ def split_names(lists: Sequence[str] | None, known: Collection[str] = ()) -> lis
         lines = csv.reader(text.splitlines(), skipinitialspace=True)
         names += [text] if not text or tidy(text) in known else chain.from_iterable(lines)
     return names
+
+
+def find_target(table: Table, target: str, features: Features) -> str:
+    column = table.find(target)
+    if features.numeric is not None and column in features.columns:
+        raise InputError(f"{column!r} is one of the model's features. Give --target the column of labels.")
+    return column
 
 
 def parse_priors(text: str, flag: str = "--priors") -> Priors:

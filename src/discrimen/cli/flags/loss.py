@@ -2,11 +2,8 @@
 
 from collections.abc import Iterable
 
-from discrimen.bayes.amounts import CELL_FORMS
 from discrimen.bayes.loss import LossTable
 from discrimen.cli.flags.reading import Reading
-from discrimen.errors import InputError
-from discrimen.io.tables import Table
 from discrimen.io.tables.losses import LossCells, read_loss_cells, respelled
 from discrimen.io.tables.options import ReadOptions
 
@@ -22,11 +19,3 @@ def loss_cells(path: str, reading: Reading) -> LossCells:
 
 def loss_table(cells: LossCells, classes: Iterable[object]) -> LossTable:
     return LossTable(respelled(cells, [str(label) for label in classes]))
-
-
-def find_amounts(table: Table, loss: LossTable | None) -> list[str]:
-    """The columns that the losses name, as `table` spells them."""
-    try:
-        return [] if loss is None else [table.find(name) for name in loss.amounts]
-    except InputError as error:
-        raise InputError("The loss table names a column, but ", *error.args, f" {CELL_FORMS}") from None

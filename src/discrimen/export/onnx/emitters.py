@@ -19,6 +19,7 @@ from discrimen.classifier.limits import Limits
 from discrimen.classifier.parts import Scorer, Transform
 from discrimen.classifier.pool import FADING, FLOOR, Pool
 from discrimen.classifier.power import PowerTransform
+from discrimen.classifier.recalibrated import Recalibrated
 from discrimen.classifier.trees import Trees
 from discrimen.classifier.words import Words
 from discrimen.data.arrays import Floats
@@ -99,6 +100,10 @@ def _floored(log_likelihoods: Tensor, priors: Floats) -> Tensor:
     return ((softmax_nodes(log_likelihoods + np.log(priors)) + math.exp(FLOOR)) / priors).log()
 
 
+def _recalibrated(part: Recalibrated, cells: GraphCells) -> Any:
+    return _emit(part.scorer, cells) / part.temperature + part.offsets
+
+
 def _transformed(part: Transformed, cells: GraphCells) -> Any:
     return _emit(part.scorer, _emit(part.transform, cells))
 
@@ -139,6 +144,7 @@ EMITTERS: dict[type, Callable[..., Any]] = {
     Average: _average,
     Hedged: _hedged,
     Pool: _pool,
+    Recalibrated: _recalibrated,
     Transformed: _transformed,
     Limits: _limits,
     PowerTransform: _power,

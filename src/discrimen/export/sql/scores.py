@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from discrimen.classifier.classifier import Classifier
+from discrimen.classifier.recalibrated import peeled
 from discrimen.data.arrays import Floats, Indices
 from discrimen.errors import InputError, Option
 from discrimen.export.sql.expressions import Sql, first_of, largest, number, weighted_sum
@@ -14,9 +15,10 @@ from discrimen.gaussian.density.densities import Densities
 
 def class_scores(classifier: Classifier, classes: Indices, stages: Stages) -> list[Sql]:
     """Columns of the scores of some classes, with their priors. A row without an answer has NULL in all."""
-    densities = classifier.scorer.densities_alone
+    scorer, weight, offsets = peeled(classifier.scorer, len(classifier.classes))
+    densities = scorer.densities_alone
     if densities is not None and densities.is_linear:
-        return _linear_scores(densities, classifier.log_priors, classes, stages)
+        return _linear_scores(densities, weight, classifier.log_priors + offsets, classes, stages)
     raise InputError(
         "Only a scorecard, or LDA without ",
         Option("predictive"),
@@ -26,16 +28,23 @@ def class_scores(classifier: Classifier, classes: Indices, stages: Stages) -> li
     )
 
 
-def _linear_scores(densities: Densities, log_priors: Floats, classes: Indices, stages: Stages) -> list[Sql]:
+def _linear_scores(
+    densities: Densities, weight: float, log_priors: Floats, classes: Indices, stages: Stages
+) -> list[Sql]:
     """As `LinearForm.scores`, which scores a row again about its winner where that saves digits."""
     form, kept = densities.linear, densities.kept.tolist()
     # Within this bound no product, sum or difference of scores can overflow.
-    bound = 10.0 ** math.floor(math.log10(LARGEST / 4 / max(1.0, np.abs(form.weights).sum(axis=1).max())))
+    bound = 10.0 ** math.floor(
+        math.log10(LARGEST / 4 / max(1.0, np.abs(weight * form.weights).sum(axis=1).max()))
+    )
     (values,) = stages.compute(x=[stages.number(stages.features.names[j], bound) for j in kept])
 
     def about(centre: Floats, weights: Floats, offsets: Floats) -> list[Sql]:
         centred = [x - number(centre[j]) for x, j in zip(values, kept, strict=True)]
-        return [weighted_sum(centred, weights[k, kept], offsets[k] + log_priors[k]) for k in classes]
+        return [
+            weighted_sum(centred, weight * weights[k, kept], weight * offsets[k] + log_priors[k])
+            for k in classes
+        ]
 
     scores = about(form.centre, form.weights, form.offsets)
     if form.is_stiff:

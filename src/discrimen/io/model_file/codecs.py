@@ -16,6 +16,7 @@ from discrimen.classifier.limits import Limits
 from discrimen.classifier.parts import Scorer, Transform
 from discrimen.classifier.pool import Pool
 from discrimen.classifier.power import PowerTransform
+from discrimen.classifier.recalibrated import Recalibrated
 from discrimen.gaussian.density.densities import Densities
 from discrimen.io.model_file.archive import ArchiveWriter, require
 from discrimen.io.model_file.coding_codecs import CODING_CODECS
@@ -51,6 +52,12 @@ def _average(entry: Entry) -> Average:
     weights = entry.numbers("weights", len(scorers))
     require(all(weights) and abs(sum(weights) - 1) < 1e-9, "its members' weights do not sum to 1")
     return Average(scorers, weights, entry.per_class("training_priors"))
+
+
+def _recalibrated(entry: Entry) -> Recalibrated:
+    temperature = entry.number("temperature")
+    require(temperature > 0, "its temperature is zero")
+    return Recalibrated(entry.part("scorer", Scorer), temperature, entry.array("offsets", entry.n_classes))
 
 
 def _transformed(entry: Entry) -> Transformed:
@@ -142,6 +149,7 @@ CODECS: dict[str, Codec] = {
     "frequencies": Codec(Frequencies, "coding log_frequencies", _frequencies),
     "sum": Codec(Sum, "scorers weights", _sum),
     "average": Codec(Average, "scorers weights training_priors", _average),
+    "recalibrated": Codec(Recalibrated, "scorer temperature offsets", _recalibrated),
     "transformed": Codec(Transformed, "transform scorer", _transformed),
     "power": Codec(PowerTransform, "centre scale exponent", _power),
     "limits": Codec(Limits, "low high marked_columns markers", _limits),

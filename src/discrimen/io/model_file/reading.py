@@ -70,7 +70,7 @@ def _fits_its_metadata(classifier: Classifier) -> bool:
     metadata, densities = classifier.metadata, classifier.typicality_model.densities
     if metadata is None:
         return True
-    if classifier.counts is None or classifier.scorer.densities_alone is None:
+    if classifier.counts is None or classifier.fitted_scorer.densities_alone is None:
         return False
     options, has_every_column = metadata.options, len(densities.kept) == classifier.features.n_numeric
     return options is None or (

@@ -8,54 +8,40 @@ import numpy as np
 from discrimen.bayes.calibration import Calibrator, fit_calibrator
 from discrimen.bayes.posterior import log_posterior, posterior
 from discrimen.bayes.priors import log_of
-from discrimen.bayes.probabilities import read_probabilities
-from discrimen.cli.display.messages import say
-from discrimen.cli.display.results import PREDICTED, PROBABILITY_OF
-from discrimen.cli.flags.batch_scoring import BatchScoring
-from discrimen.cli.flags.files import Holds
-from discrimen.cli.flags.lists import flag_priors
-from discrimen.cli.flags.reading import Reading
+from discrimen.bayes.probabilities import look_like_probabilities, read_probabilities
 from discrimen.data.arrays import Floats, Labels
 from discrimen.data.cells import Cells
 from discrimen.data.coded import encode
 from discrimen.data.target import are_integers, as_integers, row_counters
-from discrimen.errors import InputError, counted, listing, warn
+from discrimen.errors import InputError, listing, warn
+from discrimen.io.scoring.batch_scoring import PREDICTED, PROBABILITY_OF, BatchScoring
 from discrimen.io.tables import Batch, Table
 
 
 class ScoreTable:
     """The columns of `table` but for `others` and `target`, in the order of their sorted `classes`."""
 
-    def __init__(self, table: Table, holds: Holds, others: Collection[str], target: str | None) -> None:
+    def __init__(self, table: Table, are_scores: bool, others: Collection[str], target: str | None) -> None:
         if target is not None:
             with suppress(InputError):  # Only held-out rows must have it.
                 others = {*others, table.find(target)}
         self.classes, self._columns = _class_columns(table, others)
-        self._holds, self._is_checked = holds, False
+        self._are_scores, self._is_checked = are_scores, False
         self._calibrator: Calibrator | None = None
         self._priors: Floats | None = None  # to add to the scores, as logs
 
-    def replace_priors(self, new: str | None, old: str | None, *, will_calibrate: bool) -> None:
-        if old is not None and will_calibrate:
-            raise InputError(
-                "--calibrate replaces the training priors by the class shares of the held-out rows. "
-                "Leave out --training-priors."
-            )
-        if new is None:
-            if old is not None:
-                raise InputError("--training-priors changes nothing alone. Give the new ones with --priors.")
-            return
-        self._priors = flag_priors(new, self.classes)
+    def replace_priors(self, new: Floats, old: Floats | None) -> None:
+        """`old` are those that the scores hold, if they hold any."""
+        self._priors = new
         if old is not None:
-            self._take_out(flag_priors(old, self.classes, "--training-priors"))
-        elif not will_calibrate:
-            _question_adding_priors(self._holds)
+            self._take_out(old)
 
-    def calibrate(self, path: str, target: str, reading: Reading) -> None:
-        logs, truth = BatchScoring(self.classes, self.read, self._logs).held_out(path, target, reading)
+    def calibrate(self, held_out: Table, target: str) -> tuple[Calibrator, int]:
+        """Also gives the number of held-out rows."""
+        logs, truth = BatchScoring(self.classes, self.read, self._logs).held_out(held_out, target)
         self._calibrator = fit_calibrator(logs, truth, self.classes)
         self._take_out(self._calibrator.priors)
-        say(f"Calibrated on {counted(len(truth), 'row')}: temperature {self._calibrator.temperature:.4g}.")
+        return self._calibrator, len(truth)
 
     @contextmanager
     def read(
@@ -74,7 +60,7 @@ class ScoreTable:
     def posteriors(self, cells: Cells) -> Floats:
         if self._calibrator is not None:
             return posterior(self._calibrator._scores(self._scores(cells)), self._priors)
-        if self._holds == Holds.PROBABILITIES and self._priors is None:
+        if not self._are_scores and self._priors is None:
             return read_probabilities(cells.numbers)
         return posterior(self._scores(cells), self._priors)
 
@@ -82,7 +68,7 @@ class ScoreTable:
         return log_posterior(self._scores(cells))
 
     def _scores(self, cells: Cells) -> Floats:
-        if self._holds == Holds.PROBABILITIES:
+        if not self._are_scores:
             return log_of(read_probabilities(cells.numbers))
         if not self._is_checked:
             self._question_scores(cells.numbers)
@@ -97,8 +83,7 @@ class ScoreTable:
             self._priors = self._priors / held / (self._priors / held).sum()
 
     def _question_scores(self, values: Floats) -> None:
-        """Any numbers are valid scores, so the usual mistakes would otherwise pass in silence."""
-        if (values >= 0).all() and np.allclose(values.sum(axis=1), 1, atol=0.02):
+        if look_like_probabilities(values):
             warn("These scores sum to 1 in each row. If they are probabilities, pass --from probabilities.")
         if counters := row_counters(self._columns, values):
             warn(f"Column {listing(counters)} counts the rows, yet is read as a class. Pass it to --keep.")
@@ -122,12 +107,3 @@ def _class_columns(table: Table, others: Collection[str]) -> tuple[Labels, list[
     labels = encode(np.array(names))
     classes, codes = as_integers(labels) if are_integers(labels) else labels
     return classes, [columns[at] for at in codes.argsort()]
-
-
-def _question_adding_priors(holds: Holds) -> None:
-    if holds == Holds.PROBABILITIES:
-        raise InputError(
-            "Probabilities already hold priors, so --priors would count them twice. Give the ones to "
-            "replace, usually each class's share of the training rows, with --training-priors."
-        )
-    say("Priors are added as logs. If the scores already hold some, as logits do, pass --training-priors.")

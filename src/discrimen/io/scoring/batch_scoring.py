@@ -6,13 +6,14 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from discrimen.cli.flags.reading import Reading
+from discrimen.bayes.held_out import true_positions
 from discrimen.data.arrays import Floats, Indices, Labels
 from discrimen.data.cells import Cells
-from discrimen.data.coded import MISSING, Coded
-from discrimen.data.labels import find_labels
-from discrimen.errors import RowError, listing
 from discrimen.io.tables import Batch, Table
+
+# The columns of a table of results, which decide can read again.
+PREDICTED = "predicted"
+PROBABILITY_OF = "p_"
 
 
 class Read(Protocol):
@@ -33,28 +34,14 @@ class BatchScoring(NamedTuple):
     read: Read
     score: Callable[[Cells], Floats]
 
-    def held_out(self, path: str, target: str, reading: Reading) -> tuple[Floats, Indices]:
+    def held_out(self, table: Table, target: str) -> tuple[Floats, Indices]:
         """The results for a file of labelled rows, and the position of each row's true class."""
         results, truths = [], []
-        with (
-            reading.open([path]) as table,
-            self.read(table, labels=[table.find(target)], doing="Reading held-out rows") as batches,
-        ):
+        with self.read(table, labels=[table.find(target)], doing="Reading held-out rows") as batches:
             for batch, cells in batches:
                 with batch.placed():
                     results.append(self.score(cells))
-                    truths.append(self._positions(batch.labels[0]))
+                    truths.append(true_positions(batch.labels[0], self.classes))
         if not results:
             raise table.refuse_empty()
         return np.concatenate(results), np.concatenate(truths)
-
-    def _positions(self, labels: Coded) -> Indices:
-        truth = labels.recode(find_labels(labels.levels, self.classes))
-        if (truth == MISSING).any():
-            row = int(truth.argmin())
-            code = labels.codes[row]
-            found = "no label" if code == MISSING else f"the label {listing([labels.levels[code]])}"
-            raise RowError(
-                row, f"has {found}, and the classes are {listing(self.classes)}. Correct or remove the row."
-            )
-        return truth

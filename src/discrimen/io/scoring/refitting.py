@@ -1,0 +1,58 @@
+"""A model's priors or its calibration, fitted again to the rows of a table."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from discrimen.bayes.held_out import true_positions
+from discrimen.bayes.priors import estimate_shares
+from discrimen.classifier.classifier import Classifier
+from discrimen.classifier.recalibration import evidence, recalibrate
+from discrimen.data.arrays import Floats
+from discrimen.data.cells import Cells
+from discrimen.data.coded import MISSING, Coded
+from discrimen.data.rows import Rows
+from discrimen.data.sample import sample_stream
+from discrimen.errors import InputError, RowError, counted, warn
+from discrimen.io.tables.batch import Batch
+
+
+def estimate_prevalence(classifier: Classifier, batches: Iterator[tuple[Batch, Cells]]) -> tuple[Floats, str]:
+    """The share of each class, and the rows behind it: all, or a sample that is the same on every run."""
+    # Equal priors hide no class, whichever ones the model was fitted with.
+    neutral = classifier.with_priors("equal")
+
+    def scored(batch: Batch, cells: Cells) -> Rows:
+        with batch.placed():
+            return Rows(neutral.score(cells, "posterior"), Coded(np.zeros(1), np.zeros(len(batch), np.intp)))
+
+    sample = sample_stream(scored(*each) for each in batches)
+    if sample is None:
+        raise InputError("There are no rows to estimate the priors from. Give them, or add rows.")
+    n_rows, n_used = sample.n_source_rows, len(sample.rows)
+    basis = f"{n_used:,} of " * (n_used < n_rows) + counted(n_rows, "row")
+    return estimate_shares(sample.rows.numbers, classifier.classes), basis
+
+
+def recalibrate_on(classifier: Classifier, batches: Iterator[tuple[Batch, Cells]]) -> Classifier:
+    """Each batch has one column of labels, and after the model's numbers perhaps one of weights."""
+    n_unlabelled = 0
+
+    def scored(batch: Batch, cells: Cells) -> Rows:
+        nonlocal n_unlabelled
+        labels, has_weights = batch.labels[0], batch.numbers.shape[1] > cells.numbers.shape[1]
+        is_labelled = labels.codes != MISSING
+        n_unlabelled += int((~is_labelled).sum())
+        weights = np.where(is_labelled, batch.numbers[:, -1] if has_weights else 1.0, 0)
+        with batch.placed():
+            if not (weights >= 0).all():
+                raise RowError(int((weights >= 0).argmin()), "has no weight of 0 or more. Give it one.")
+            truth = true_positions(labels, classifier.classes, weights > 0)
+            return Rows(evidence(classifier, cells), Coded(classifier.classes, truth), weights)
+
+    sample = sample_stream(scored(*each) for each in batches)
+    if sample is None or not len(sample.rows):
+        raise InputError("There are no labelled rows to recalibrate on. Add some.")
+    if n_unlabelled:
+        warn(f"Left out for having no label: {counted(n_unlabelled, 'row')}.")
+    return recalibrate(classifier, sample.rows)
