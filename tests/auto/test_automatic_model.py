@@ -94,7 +94,7 @@ def test_power_transform_agrees_with_scipy():
     transform = fit_power(X, np.zeros(800, np.intp), np.ones(800), X.std(axis=0))
     for j, column in enumerate(((X - np.median(X, axis=0)) / X.std(axis=0)).T):
         assert_close(transform.exponent[j], stats.yeojohnson_normmax(column), 0.04)
-        assert_close(transform.bend(X)[:, j], stats.yeojohnson(column, transform.exponent[j]), 1e-13)
+        assert_close(transform.apply(X)[:, j], stats.yeojohnson(column, transform.exponent[j]), 1e-13)
 
 
 def test_em_recovers_moments_that_imputation_would_shrink():

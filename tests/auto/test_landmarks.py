@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from discrimen.auto.weighing import weigh
 from scipy import optimize, special
 from scipy.spatial import distance
 from support import assert_close, blobs
@@ -10,8 +11,7 @@ from support import assert_close, blobs
 import discrimen as dn
 from discrimen.auto.cases import Cases, HeldOutCases
 from discrimen.auto.learners.kernel_ridge.ridge import Ridge
-from discrimen.auto.weighing import weigh
-from discrimen.classifier.landmarks import Metric
+from discrimen.classifier.kernel_ridge import Metric
 from discrimen.data.coded import encode
 from discrimen.data.rows import Rows
 from discrimen.data.sample import Sample

@@ -6,6 +6,9 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
+from discrimen.classifier.hedged import Hedged
+from discrimen.classifier.limits import Limits
+from discrimen.classifier.pool import Pool
 from scipy import special, stats
 from scipy.spatial import distance
 from support import assert_close, blobs
@@ -16,11 +19,8 @@ from discrimen.classifier.combinations import Average, Sum, Transformed
 from discrimen.classifier.directions import Directions
 from discrimen.classifier.frequencies import Frequencies
 from discrimen.classifier.gaussians import Gaussians
-from discrimen.classifier.hedged import Hedged
-from discrimen.classifier.landmarks import Axes, Landmarks
-from discrimen.classifier.limits import Limits
+from discrimen.classifier.kernel_ridge import Coordinates, KernelRidge
 from discrimen.classifier.parts import Scorer, Transform
-from discrimen.classifier.pool import Pool
 from discrimen.classifier.power import PowerTransform
 from discrimen.classifier.recalibrated import Recalibrated
 from discrimen.classifier.tree_inputs import Encoding, TreeInputs
@@ -67,14 +67,14 @@ LIMITS = Limits(
 OFFSETS = np.array([0.2, 0.0, -0.1])
 POINTS, COEFFICIENTS = np.array([[0.5, 0.0, 0], [-1, 1, 1], [0, -2, 1]]), np.eye(3) - 0.3
 SLANTS = np.random.default_rng(0).normal(size=(3, 2, 2)) / 3
-AXES = Axes(
+AXES = Coordinates(
     np.array([0, 2]),
     np.tile([-20.0, 0, 20], (2, 1)),
     np.tile([-10.0, 0, 20], (2, 1)),
     np.array([0]),
     np.empty(0, np.intp),
 )
-LANDMARKS = Landmarks(
+LANDMARKS = KernelRidge(
     AXES,
     np.array([0.5, 1, 2]),
     np.full(3, 1 / 3),
@@ -143,7 +143,7 @@ EXAMPLES = {
             [(((X[:, [0, 2]] - 1) @ SLANTS[k].T - POINTS[k, :2]) ** 2).sum(axis=1) for k in range(3)]
         ),
     ),
-    Landmarks: (LANDMARKS, near_landmarks()),
+    KernelRidge: (LANDMARKS, near_landmarks()),
     Trees: (TREES, through_trees()),
     Words: (WORDS, [0, 0.5, 0.25] + (X[:, 1:2] > 0) * np.array([0, 3, -2]) / np.sqrt(3)),
     Pool: (

@@ -1,34 +1,58 @@
-"""The sampled rows as independent cases: what has to be held out together, and what each one is worth.
+"""The sampled rows as independent cases: how each is held out, and what each is worth.
 
-Copies of a row would vouch for each other, so they become one weighted row that is held out whole. The
-exception is a table of counts, whose rows coincide only because there are few to choose from.
+Copies of a row become one weighted row, which is held out whole, unless the table is one of counts.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from discrimen.auto import settings
+from discrimen.bayes.posterior import log_softmax
 from discrimen.data.arrays import Floats, Indices, Mask
-from discrimen.data.coded import Coded
+from discrimen.data.copies import Copies, fingerprints
 from discrimen.data.rows import Rows
 from discrimen.data.sample import Sample, SampleSize, keys_of, lowest_keys
-from discrimen.data.splits import N_FOLDS, NEVER, deal_folds
+from discrimen.data.splits import Splits
 
 _KEYED_COLUMNS = 64
 
 
-class HeldOutCases(NamedTuple):
+class HeldOut(NamedTuple):
     """The cases on which a choice is judged."""
 
-    positions: Indices
+    positions: Indices  # ascending
     codes: Indices
-    standing: Floats  # how many of the source's independent cases each stands for
+    sampling_weights: Floats  # how many of the source's independent cases each stands for
     weights: Floats  # in the same proportions, but summing to the number of cases that these are worth
+    log_priors: Floats
+
+    def take(self, rows: Indices | Mask) -> "HeldOut":
+        return HeldOut(*(values[rows] for values in self[:-1]), self.log_priors)  # type: ignore[call-arg]
+
+    def loss(self, log_likelihoods: Floats) -> float:
+        """The summed log loss."""
+        logs = log_softmax(log_likelihoods + self.log_priors)
+        return -float(self.weights @ logs[np.arange(len(logs)), self.codes])
+
+    @property
+    def prior_loss(self) -> float:
+        return -float(self.weights @ self.log_priors[self.codes])
+
+
+class Fold(NamedTuple):
+    """One fit, and the held-out cases that it judges.
+
+    Independent cases make a single fold: all are fitted, and each in turn is taken out in closed form.
+    """
+
+    fitted: Mask  # (n_cases,)
+    judged: Indices  # among the held-out cases
+    removed: Floats  # the weight that each of those takes out of the fit; 0 if it was never in
 
 
 @dataclass(frozen=True)
@@ -39,35 +63,30 @@ class Cases:
     keys: NDArray[np.uint64]
     class_weight: Floats  # of the whole source, in the units of these weights
     are_counts: bool
-    folds: Indices | None  # where the rows come in groups
+    splits: Splits
     # Multiplies the source's weights into these units. None if these rows stand in for the source.
     source_multiple: float | None
 
     @classmethod
     def of(cls, sample: Sample, class_weight: Floats) -> "Cases":
-        rows, weights = sample.rows, sample.rows.frequencies
-        is_whole, patterns = len(rows) == sample.n_source_rows, _fingerprints(rows.numbers, rows.categories)
-        _, first, copy_of = np.unique(
-            patterns + rows.labels.codes.astype(np.uint64), return_index=True, return_inverse=True
+        rows, copies = sample.rows, Copies.of(sample.rows)
+        first, weights, are_counts = copies.first, copies.weights, copies.are_counts
+        if rows.time is not None or (are_counts and rows.groups is not None):  # Equal rows may differ there.
+            first, weights = np.arange(len(rows)), rows.frequencies
+        multiple = len(copies.first) / weights.sum()
+        if are_counts:
+            multiple = 1 / copies.common_factor
+        distinct = replace(rows.take(first), weights=weights * multiple)
+        is_whole = len(rows) == sample.n_source_rows
+        keys = (
+            _keys_by_content(distinct) if is_whole and len(first) == len(copies.first) else sample.keys[first]
         )
-        order = np.argsort(first)
-        first = first[order]
-        merged: Floats = np.bincount(copy_of, weights)[order].astype(np.float64)
-        distinct = rows.take(first)
-        are_counts = bool(np.ptp(merged) and not (merged % 1).any() and _coincide(distinct, patterns[first]))
-        if rows.groups is not None and len(first) < len(rows) and are_counts:
-            distinct, first, merged = rows, np.arange(len(rows)), weights  # Equal rows may differ in group.
-        multiple = 1 / _common_factor(merged) if are_counts else len(merged) / merged.sum()
-        distinct, keys = (
-            replace(distinct, weights=merged * multiple),
-            (_keys_by_content(distinct) if is_whole else sample.keys[first]),
-        )
-        folds = None if distinct.groups is None else deal_folds(distinct.labels.codes, distinct.groups, keys)
+        splits = Splits.of(distinct, keys)
         # The copies of a sampled row that lie outside the sample could not be held out with it.
-        if is_whole or (len(first) < 0.95 * len(rows) and not are_counts):
+        if is_whole or (len(copies.first) < 0.95 * len(rows) and not are_counts):
             own_weight = class_weight * (distinct.frequencies.sum() / class_weight.sum())
-            return cls(distinct, keys, own_weight, are_counts, folds, None)
-        return cls(distinct, keys, class_weight * multiple, are_counts, folds, multiple)
+            return cls(distinct, keys, own_weight, are_counts, splits, None)
+        return cls(distinct, keys, class_weight * multiple, are_counts, splits, multiple)
 
     @property
     def codes(self) -> Indices:
@@ -79,66 +98,85 @@ class Cases:
         return shares
 
     @cached_property
-    def removed(self) -> Floats:
-        """The weight that leaving each row out removes."""
+    def case_weights(self) -> Floats:
+        """The weight of one case of each row: all of the row's, or 1 of its count."""
         return np.ones(len(self.rows)) if self.are_counts else self.rows.frequencies
 
     def with_numbers(self, numbers: Floats) -> "Cases":
         return replace(self, rows=replace(self.rows, numbers=numbers))
 
     def evenly(self, n_rows: int) -> Indices:
-        return lowest_keys(self.keys, self.codes, SampleSize(evenly=n_rows))
+        """Ascending positions, with as equal a number from each class as the classes allow."""
+        return np.sort(lowest_keys(self.keys, self.codes, SampleSize(evenly=n_rows)))
 
-    def take(self, chosen: Indices) -> "Cases":
-        folds = None if self.folds is None else self.folds[chosen]
-        return replace(self, rows=self.rows.take(chosen), keys=self.keys[chosen], folds=folds)
+    def take(self, rows: Indices) -> "Cases":
+        return replace(self, rows=self.rows.take(rows), keys=self.keys[rows], splits=self.splits.take(rows))
 
-    def standing(self, chosen: Indices | slice = slice(None)) -> Floats:
+    def sampling_weights(self, chosen: Indices | slice = slice(None)) -> Floats:
         """The share of the source's weight that each of some rows stands for."""
         codes, weights = self.codes[chosen], self.rows.frequencies[chosen]
-        standing: Floats = weights * self.class_weight[codes] / np.bincount(codes, weights)[codes]
-        return standing
+        shares: Floats = weights * self.class_weight[codes] / np.bincount(codes, weights)[codes]
+        return shares
 
-    @cached_property
-    def can_leave(self) -> Mask:
-        """A class's only row, or its only fold, cannot be held out."""
-        weights, leaving = self.rows.frequencies, self.removed
-        if self.folds is not None:
-            cells = self.codes * N_FOLDS + np.maximum(self.folds, 0)
-            leaving = np.where(
-                self.folds == NEVER, np.inf, np.bincount(cells, weights * (self.folds != NEVER))[cells]
-            )
-        return leaving * (1 + 1e-9) < np.bincount(self.codes, weights)[self.codes]
-
-    def held_out(self, n_rows: int) -> HeldOutCases:
+    def held_out(self, n_rows: int) -> HeldOut:
+        n_rows = min(n_rows, max(settings.JUDGED_SCORES // len(self.priors), 100))
         chosen = self.evenly(n_rows)
-        chosen = chosen[self.can_leave[chosen]]
+        chosen = chosen[np.any([np.zeros(len(self.rows), bool), *self._parts[1]], axis=0)[chosen]]
         chosen = np.sort(chosen[np.argsort(self.keys[chosen])[:n_rows]])
-        standing = self.standing(chosen) / self._design_effect
-        each = standing * self.removed[chosen] / self.rows.frequencies[chosen]
-        return HeldOutCases(
-            chosen, self.codes[chosen], standing, standing * standing.sum() / max(standing @ each, 1e-300)
-        )
+        sampling = self.sampling_weights(chosen) / self.design_effect
+        if self.splits.time is not None:  # The rows that can be judged have class shares of their own.
+            among = np.flatnonzero(np.any(self._parts[1], axis=0))
+            shares = np.bincount(self.codes[among], self.sampling_weights()[among], len(self.priors))
+            sampling *= (shares / self.class_weight)[self.codes[chosen]]
+        each = sampling * self.case_weights[chosen] / self.rows.frequencies[chosen]
+        weights = sampling * sampling.sum() / max(sampling @ each, 1e-300)
+        return HeldOut(chosen, self.codes[chosen], sampling, weights, np.log(self.priors))
+
+    def folds(self, held: HeldOut) -> Iterator[Fold]:
+        for fitted, judged in zip(*self._parts, strict=True):
+            at = np.flatnonzero(judged[held.positions])
+            if len(at) or fitted.all():
+                yield Fold(fitted, at, (self.case_weights * fitted)[held.positions[at]])
 
     @cached_property
-    def _design_effect(self) -> float:
-        """How many rows are worth one case, by how far the labels agree within groups beyond chance."""
-        if self.rows.groups is None:
+    def _parts(self) -> tuple[list[Mask], list[Mask]]:
+        """For each fold, the cases to fit and those that may be judged. Every fit has every class."""
+        n_rows, weights = len(self.rows), self.rows.frequencies
+        fits, judges = [], []
+        for some, others in () if self.splits.is_independent else self.splits:
+            fitted = ~np.isin(self.codes, self.codes[some])
+            judged = (np.bincount(others, minlength=n_rows) > 0) & ~fitted
+            fitted[some] = True
+            if judged.any():
+                fits.append(fitted)
+                judges.append(judged)
+        has_company = self.case_weights * (1 + 1e-9) < np.bincount(self.codes, weights)[self.codes]
+        return (fits, judges) if fits else ([np.ones(n_rows, bool)], [has_company])
+
+    @cached_property
+    def design_effect(self) -> float:
+        """How many rows are worth one case, by how far labels agree beyond chance among rows that go together."""
+        if (units := self.splits.units) is None:
             return 1.0
-        groups, n_rows = self.rows.groups.codes, len(self.rows)
-        both = np.unique(groups * len(self.class_weight) + self.codes, return_counts=True)[1]
+        n_rows = len(self.rows)
+        both = np.unique(units * len(self.class_weight) + self.codes, return_counts=True)[1]
         chance = (np.bincount(self.codes) ** 2).sum() / n_rows**2
-        return max(
-            1.0, float((both**2).sum() - chance * (np.bincount(groups) ** 2).sum()) / (n_rows * (1 - chance))
-        )
+        agreement = float((both**2).sum() - chance * (np.bincount(units) ** 2).sum())
+        return max(1.0, agreement / (n_rows * (1 - chance)))
 
+    def counts(self, codes: Indices, n_codes: int, fitted: Mask | bool = True) -> Floats:
+        """(n_classes, n_codes) the weight of the cases with each code. Negative codes do not count."""
+        n_classes, known = len(self.priors), (codes >= 0) & fitted
+        cells, weights = self.codes[known] * n_codes + codes[known], self.rows.frequencies[known]
+        return np.bincount(cells, weights, n_classes * n_codes).astype(np.float64).reshape(n_classes, n_codes)
 
-def _fingerprints(numbers: Floats, categories: Sequence[Coded]) -> NDArray[np.uint64]:
-    """Equal for rows with equal features, and all but never for others."""
-    cells = np.column_stack([numbers + 0.0, *(column.codes for column in categories)])
-    bits = np.where(np.isnan(cells), np.nan, cells).view(np.uint64)
-    multiples = np.random.default_rng(0).integers(2**63, size=bits.shape[1], dtype=np.uint64) * 2 + 1
-    return np.asarray((bits ^ (bits >> np.uint64(29)) ^ (bits >> np.uint64(47))) @ multiples)
+    def association(self, codes: Indices, n_codes: int) -> float:
+        """The log likelihood that some codes should gain on new rows, by Akaike's criterion."""
+        counts = self.counts(codes, n_codes) / self.design_effect
+        rows, columns = counts.sum(axis=1, keepdims=True), counts.sum(axis=0)
+        seen = counts > 0
+        gain = counts[seen] @ np.log(counts[seen] * counts.sum() / (rows * columns)[seen])
+        return float(gain - max(np.count_nonzero(rows) - 1, 0) * max(np.count_nonzero(columns) - 1, 0))
 
 
 def _keys_by_content(rows: Rows) -> NDArray[np.uint64]:
@@ -152,23 +190,4 @@ def _keys_by_content(rows: Rows) -> NDArray[np.uint64]:
         if known.mean() - known.min() > (known.max() - known.mean()) * (1 + 1e-9):
             positions = last - positions
         ranks[:, j] = np.where(np.isnan(column), -1, positions)
-    return keys_of(_fingerprints(ranks, rows.categories).view(np.intp))
-
-
-def _coincide(distinct: Rows, patterns: NDArray[np.uint64]) -> bool:
-    """Whether independent cases would often be equal: across classes they are, or by chance could be."""
-    if len(np.unique(patterns)) < 0.9 * len(patterns):
-        return True
-    expected_twins = float(len(distinct))
-    for column in chain(distinct.numbers.T, (column.codes for column in distinct.categories)):
-        expected_twins *= ((np.unique(column, return_counts=True)[1] / len(distinct)) ** 2).sum()
-        if expected_twins < 0.5:
-            return False
-    return True
-
-
-def _common_factor(counts: Floats) -> float:
-    """Many counts that are all multiples of their usual least one are a smaller table, repeated."""
-    least = counts.min()
-    is_repeated = len(counts) >= 20 and (counts == least).mean() >= 0.2 and not (counts % least).any()
-    return float(least) if is_repeated else 1.0
+    return keys_of(fingerprints(ranks, rows.categories).view(np.intp))

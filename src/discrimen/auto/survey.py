@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from discrimen.auto import settings
 from discrimen.auto.categories import LevelCounts
 from discrimen.data.arrays import Floats, block_rows
 from discrimen.data.cells import check_cells
@@ -12,10 +13,6 @@ from discrimen.data.rows import Rows
 from discrimen.data.sample import Sample, SampleSize
 from discrimen.gaussian.covariance.moments import Moments
 from discrimen.kernels.threads import row_blocks
-
-_MOST_SAMPLED_ROWS = 50_000
-_MOST_SAMPLED_CELLS = 4_000_000
-_EVENLY = 6_000
 
 
 @dataclass(frozen=True)
@@ -38,12 +35,14 @@ class Survey:
         if np.isinf(lowest).any() or np.isinf(highest).any():
             check_cells(rows.numbers, range(len(rows)), allow_missing=True)
         n_sampled = min(
-            _MOST_SAMPLED_CELLS // max(1, numbers.shape[1] + len(categorical)), _MOST_SAMPLED_ROWS
+            settings.SAMPLED_CELLS // max(1, numbers.shape[1] + len(categorical)), settings.SAMPLED_ROWS
         )
         columns = zip(categorical, rows.categories, strict=True)
         return cls(
             Moments.of(replace(rows, numbers=rows.numbers[:, :0]), "diagonal"),
-            Sample.of(rows, SampleSize(n_sampled, max(2_000, min(n_sampled, _EVENLY)))),
+            Sample.of(
+                rows, SampleSize(n_sampled, max(settings.QUICK_ROWS, min(n_sampled, settings.JUDGED_ROWS)))
+            ),
             tuple(LevelCounts.of(name, column, rows) for name, column in columns),
             lowest,
             highest,

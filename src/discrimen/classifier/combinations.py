@@ -1,16 +1,14 @@
 """Scorers made of other parts."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, reduce
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from discrimen.classifier.parts import Scorer, Transform, indented
+from discrimen.classifier.parts import Scorer, Transform
 from discrimen.data.arrays import Floats
 from discrimen.data.cells import Cells
-from discrimen.data.features import Features
 from discrimen.gaussian.density.bundle import Bundle
 from discrimen.gaussian.density.scoring import Output
 
@@ -28,11 +26,6 @@ class Sum(Scorer):
         terms = (w * s.log_likelihoods(cells) for s, w in zip(self.scorers, self.weights, strict=True))
         total: Floats = reduce(np.add, terms)
         return total
-
-    def describe(self, features: Features) -> Iterator[str]:
-        yield "The sum of"
-        for scorer, weight in zip(self.scorers, self.weights, strict=True):
-            yield from indented(scorer.describe(features), f"{weight:.2g} × ")
 
 
 @dataclass(frozen=True)
@@ -75,11 +68,6 @@ class Average(Scorer):
 
         return cells.by_blocks(of_block, len(log_priors))
 
-    def describe(self, features: Features) -> Iterator[str]:
-        yield "The average of"
-        for scorer, weight in zip(self.scorers, self.weights, strict=True):
-            yield from indented(scorer.describe(features), f"{weight:.0%}: ")
-
     @cached_property
     def _bundle(self) -> Bundle | None:
         members = [densities for scorer in self.scorers if (densities := scorer.densities_alone)]
@@ -101,7 +89,3 @@ class Transformed(Scorer):
             return self.scorer.score(self.transform(block), log_priors, output, dtype)
 
         return cells.by_blocks(of_block, len(log_priors))
-
-    def describe(self, features: Features) -> Iterator[str]:
-        yield self.transform.describe(features)
-        yield from indented(self.scorer.describe(features))

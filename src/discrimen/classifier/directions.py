@@ -4,16 +4,13 @@ To first order, a covariance Σ + ε·S_k raises the score by ½ε·uᵀΣ⁻¹S
 of as many squares as S_k has rank, so no class needs a p × p matrix.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from discrimen.classifier.parts import Scorer
-from discrimen.classifier.pool import FADING
-from discrimen.data.arrays import Floats, Indices, block_rows
+from discrimen.data.arrays import Floats, Indices, Mask, block_rows
 from discrimen.data.cells import Cells
-from discrimen.data.features import Features
 from discrimen.gaussian.density.quadratic import squares
 from discrimen.kernels.threads import row_blocks
 
@@ -39,8 +36,11 @@ class Directions(Scorer):
             result[block] = squares(
                 (offsets[block] @ flat.T).reshape(-1, *self.positions.shape) - self.positions
             )
-        faded: Floats = result * known.mean(axis=1, keepdims=True) ** FADING
+        faded: Floats = result * fading(known)
         return faded
 
-    def describe(self, features: Features) -> Iterator[str]:
-        yield f"Each class's own spread, along {self.positions.shape[1]} directions"
+
+def fading(known: Mask) -> Floats:
+    """(n_rows, 1) the squared share of each row's cells that it has."""
+    share: Floats = known.mean(axis=1, keepdims=True)
+    return share**2

@@ -1,13 +1,11 @@
 """How often each code, such as a level of a column, occurs in each class."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from discrimen.classifier.codings import Coding, look_up
 from discrimen.classifier.parts import Scorer
 from discrimen.data.arrays import Floats
 from discrimen.data.cells import Cells
-from discrimen.data.features import Features
 
 
 @dataclass(frozen=True)
@@ -17,6 +15,3 @@ class Frequencies(Scorer):
 
     def log_likelihoods(self, cells: Cells) -> Floats:
         return look_up(self.log_frequencies, self.coding(cells))
-
-    def describe(self, features: Features) -> Iterator[str]:
-        yield f"Frequencies of {self.coding.describe(features)}"

@@ -1,6 +1,5 @@
 """One normal or Student-t density per class. LDA and QDA are this part alone."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +8,6 @@ from numpy.typing import DTypeLike
 from discrimen.classifier.parts import Scorer
 from discrimen.data.arrays import Floats
 from discrimen.data.cells import Cells
-from discrimen.data.features import Features
 from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.scoring import Output, score_rows
 
@@ -25,10 +23,6 @@ class Gaussians(Scorer):
         self, cells: Cells, log_priors: Floats, output: Output, dtype: DTypeLike = np.float64
     ) -> Floats:
         return score_rows(self.densities, cells, log_priors, output, dtype)
-
-    def describe(self, features: Features) -> Iterator[str]:
-        shape = "Normal" if self.densities.profile.degrees_of_freedom is None else "Student-t"
-        yield f"{shape} classes with {'one covariance' if self.densities.shared else 'a covariance each'}"
 
     @property
     def densities_alone(self) -> Densities:

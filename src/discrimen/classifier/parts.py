@@ -1,8 +1,8 @@
 """The two roles that a part of a classifier can play. Parts are frozen dataclasses."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -10,7 +10,6 @@ from numpy.typing import DTypeLike
 from discrimen.bayes.posterior import log_softmax, softmax
 from discrimen.data.arrays import Floats
 from discrimen.data.cells import Cells
-from discrimen.data.features import Features
 from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.scoring import Output
 
@@ -21,12 +20,11 @@ class Transform(ABC):
     @abstractmethod
     def __call__(self, cells: Cells) -> Cells: ...
 
-    @abstractmethod
-    def describe(self, features: Features) -> str: ...
-
 
 class Scorer(ABC):
     """Maps cells to one log likelihood per class, by itself or by combining other scorers."""
+
+    is_flexible: ClassVar[bool] = False  # as the parts are that `flexible=False` leaves out
 
     def __getstate__(self) -> dict[str, Any]:
         """Copies and pickles leave the caches behind."""
@@ -39,10 +37,6 @@ class Scorer(ABC):
         Fortran order is the faster, since NumPy works along a short contiguous axis slowly.
         """
 
-    @abstractmethod
-    def describe(self, features: Features) -> Iterator[str]:
-        """A line on this part, and indented lines on those inside it."""
-
     def score(
         self, cells: Cells, log_priors: Floats, output: Output, dtype: DTypeLike = np.float64
     ) -> Floats:
@@ -54,18 +48,14 @@ class Scorer(ABC):
 
         return cells.by_blocks(of_block, len(log_priors))
 
-    @property
-    def holds_rows(self) -> bool:
-        """Whether this part, or one inside it, stores training rows."""
-        values = (each if isinstance(each, tuple) else (each,) for each in vars(self).values())
-        return any(part.holds_rows for parts in values for part in parts if isinstance(part, Scorer))
+    def parts(self) -> Iterator["Scorer | Transform"]:
+        """This part, and all those inside it."""
+        yield self
+        for value in vars(self).values():
+            for part in value if isinstance(value, tuple) else (value,):
+                yield from part.parts() if isinstance(part, Scorer) else [part] * isinstance(part, Transform)
 
     @property
     def densities_alone(self) -> Densities | None:
         """The class densities, if they are all there is to this scorer."""
         return None
-
-
-def indented(lines: Iterable[str], prefix: str = "") -> Iterator[str]:
-    for number, line in enumerate(lines):
-        yield f"  {prefix * (not number)}{line}"

@@ -7,7 +7,6 @@ import numpy as np
 from discrimen.classifier.parts import Transform
 from discrimen.data.arrays import Floats, block_rows
 from discrimen.data.cells import Cells, check_cells
-from discrimen.data.features import Features
 from discrimen.kernels.threads import map_blocks
 
 
@@ -19,20 +18,17 @@ class PowerTransform(Transform):
 
     def __call__(self, cells: Cells) -> Cells:
         check_cells(cells.numbers, range(len(cells.numbers)), allow_missing=True)
-        return cells._replace(numbers=self.bend(cells.numbers))
+        return cells._replace(numbers=self.apply(cells.numbers))
 
-    def describe(self, features: Features) -> str:
-        return "With numeric columns made less skewed (Yeo-Johnson)"
-
-    def bend(self, rows: Floats) -> Floats:
+    def apply(self, rows: Floats) -> Floats:
         """Gaps stay gaps. A value that would overflow becomes merely huge."""
         result = np.empty(rows.shape)
 
         def fill(block: slice) -> None:
             with np.errstate(over="ignore"):
                 standard = (rows[block] - self.centre) / self.scale
-                bent = yeo_johnson(np.sign(standard), np.log1p(np.abs(standard)), self.exponent)
-            np.clip(bent, -1e300, 1e300, out=result[block])
+                transformed = yeo_johnson(np.sign(standard), np.log1p(np.abs(standard)), self.exponent)
+            np.clip(transformed, -1e300, 1e300, out=result[block])
 
         map_blocks(fill, len(rows), block_rows(rows.shape[1]))
         return result

@@ -1,6 +1,5 @@
 """A temperature and class offsets on top of any scorer."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +7,6 @@ import numpy as np
 from discrimen.classifier.parts import Scorer
 from discrimen.data.arrays import Floats
 from discrimen.data.cells import Cells
-from discrimen.data.features import Features
 
 
 @dataclass(frozen=True)
@@ -21,9 +19,6 @@ class Recalibrated(Scorer):
 
     def log_likelihoods(self, cells: Cells) -> Floats:
         return self.scorer.log_likelihoods(cells) / self.temperature + self.offsets
-
-    def describe(self, features: Features) -> Iterator[str]:
-        yield from self.scorer.describe(features)
 
 
 def peeled(scorer: Scorer, n_classes: int) -> tuple[Scorer, float, Floats]:

@@ -7,7 +7,6 @@ A missing value has bin 0, and never moves. To move the low values instead, a sp
 its input, 256 − bin, which in a byte is still 0 for a missing value.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,7 +16,6 @@ from discrimen.classifier.parts import Scorer
 from discrimen.classifier.tree_inputs import TreeInputs
 from discrimen.data.arrays import Floats, Indices
 from discrimen.data.cells import Cells
-from discrimen.data.features import Features
 from discrimen.kernels import worth_compiling
 from discrimen.kernels.threads import row_blocks
 
@@ -85,6 +83,3 @@ class Trees(Scorer):
             sums = forest.sums(bins_of(inputs, self.edges), self.n_classes)
         sums[:, np.isnan(inputs).all(axis=0)] = 0
         return sums.T
-
-    def describe(self, features: Features) -> Iterator[str]:
-        yield f"The sum of {len(self.forest.classes):,} trees"

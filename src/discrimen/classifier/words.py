@@ -17,7 +17,6 @@ from discrimen.classifier.codings import look_up
 from discrimen.classifier.parts import Scorer
 from discrimen.data.arrays import Floats, Indices
 from discrimen.data.cells import Cells
-from discrimen.data.features import Features
 from discrimen.data.sample import keys_of
 from discrimen.kernels.threads import row_blocks
 
@@ -106,6 +105,3 @@ class Words(Scorer):
             for k, coefficients in enumerate(self.coefficients.T):
                 sums[block, k] += np.bincount(holders, values * coefficients[found], len(sums[block]))
         return look_up(sums, codes, np.nan)
-
-    def describe(self, features: Features) -> Iterator[str]:
-        yield f"The words of {features.columns[self.column]!r}"

@@ -55,6 +55,10 @@ class Cells(NamedTuple):
             result[block] = part
         return result
 
+    def are_empty(self) -> Mask:
+        """(n_rows, n_columns) the cells that are missing or unknown."""
+        return np.column_stack([np.isnan(self.numbers), *(each.codes == MISSING for each in self.categories)])
+
     def is_empty(self, column: int) -> Mask:
         """Which rows have a gap or an unknown in a column, counted with the numeric ones first."""
         n_numeric = self.numbers.shape[1]

@@ -1,95 +1,58 @@
-"""Levels and gaps as evidence: their smoothed frequencies in each class, and their held-out scores."""
+"""Levels, missing values and the calendar as evidence: their smoothed frequencies in each class."""
 
-import math
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from discrimen.auto.cases import Cases, HeldOutCases
-from discrimen.auto.weighing import log_loss, prior_loss
-from discrimen.classifier.codings import Level, Presence
+from discrimen.auto import settings
+from discrimen.auto.learners.learner import Gain, Member
+from discrimen.auto.screening.screen import Screened
+from discrimen.classifier.codings import CALENDAR, CalendarPart, Coding, Level, Presence
 from discrimen.classifier.frequencies import Frequencies
-from discrimen.classifier.parts import Scorer
-from discrimen.data.arrays import Floats, Indices, Mask
-from discrimen.data.cells import Cells
+from discrimen.data.arrays import Floats
 from discrimen.data.coded import MISSING
 
-# Made-up rows per level, added to each class and spread over the levels as all rows are.
-_SMOOTHINGS = (0.5, 2.0, 8.0, 32.0, 512.0)
-# Gaps count once they save this much held-out log loss, and more where there are many columns to try.
-_LEAST_GAIN = 3.0
+
+def learn_frequencies(table: Screened, gain: Gain) -> Iterator[Sequence[Member]]:
+    """Each column is a member, so that columns which repeat each other share out their weight."""
+    features, cases = table.features, table.cases
+    members = [
+        _member(table, Level(features.n_numeric + j, len(features.levels[j])), table.level_counts.get(j))
+        for j in table.categories
+    ]
+    members += [_member(table, Presence(column)) for column in table.informative.tolist()]
+    for name in features.dates:
+        for part in CALENDAR if cases.splits.time is None else ("weekday", "hour"):  # The rest follow time.
+            coding = CalendarPart(features.names.index(name), part)
+            if cases.association(coding(table.cells), coding.n_codes) > settings.LEAST_GAIN:
+                members.append(_member(table, coding))
+    if members:
+        yield members
 
 
-class Evidence(NamedTuple):
-    scorer: Scorer
-    held_out: Floats  # (n_held_out, n_classes) log likelihoods
-
-
-def level_evidence(column: int, codes: Indices, counts: Floats, cases: Cases, held: HeldOutCases) -> Evidence:
-    """`counts` is (n_classes, n_levels) over the whole source."""
-    strength, scores = _smooth(codes, counts.shape[1], cases, held)
-    if cases.source_multiple is None:
-        counts = _count(codes, counts.shape[1], cases, cases.rows.frequencies)
-    coding = Level(cases.rows.numbers.shape[1] + column, counts.shape[1])
-    return Evidence(Frequencies(coding, _table(counts * (cases.source_multiple or 1), strength)), scores)
-
-
-def gap_evidence(cells: Cells, among: Mask, cases: Cases, held: HeldOutCases) -> dict[int, Evidence]:
-    """For the columns whose gaps tell the class."""
-    has_gaps = np.append(np.isnan(cells.numbers).any(axis=0), [MISSING in c.codes for c in cells.categories])
-    columns, found = np.flatnonzero(has_gaps.astype(bool) & among).tolist(), {}
-    without = prior_loss(cases.priors, held)
-    for column in columns:
-        codes = cells.presence(column)
-        counts = _count(codes, 2, cases, cases.rows.frequencies)
-        # The chi-squared statistic is about twice the gain in the sample, which held-out rows will not pass.
-        expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / max(counts.sum(), 1e-300)
-        needed = _LEAST_GAIN + math.log(len(columns))
-        if ((counts - expected) ** 2 / np.maximum(expected, 1e-300)).sum() > needed:
-            strength, scores = _smooth(codes, 2, cases, held)
-            if without - log_loss(scores + np.log(cases.priors), held) > needed:
-                found[column] = Evidence(Frequencies(Presence(column), _table(counts, strength)), scores)
-    return found
-
-
-def _smooth(codes: Indices, n_levels: int, cases: Cases, held: HeldOutCases) -> tuple[float, Floats]:
-    """The smoothing that best predicts held-out rows, and their scores under it."""
-    known = np.flatnonzero(codes[held.positions] != MISSING)
-    rows, weights = held.positions[known], cases.rows.frequencies
-    if cases.folds is None:
-        counts = _count(codes, n_levels, cases, weights)
-        own = cases.removed[rows, None] * (cases.codes[rows, None] == np.arange(len(counts)))
-        seen, totals = np.maximum(counts.T[codes[rows]] - own, 0), counts.sum(axis=1) - own
-    else:
-        seen, totals = np.empty((2, len(rows), len(cases.priors)))
-        for fold in np.unique(cases.folds[rows]):
-            counts, inside = (
-                _count(codes, n_levels, cases, weights * (cases.folds != fold)),
-                cases.folds[rows] == fold,
-            )
-            seen[inside], totals[inside] = counts.T[codes[rows[inside]]], counts.sum(axis=1)
-    # Without the row, a level that only it holds is unseen.
-    familiar = seen.sum(axis=1) > 1e-9
+def _member(table: Screened, coding: Coding, source_counts: Floats | None = None) -> Member:
+    """With the smoothing that best predicts held-out rows."""
+    cases, held, codes = table.cases, table.held, coding(table.cells)
+    seen, totals = np.zeros((2, len(held.codes), len(cases.priors)))
+    for fitted, judged, removed in cases.folds(held):
+        known = codes[held.positions[judged]] != MISSING
+        counts, at = cases.counts(codes, coding.n_codes, fitted), judged[known]
+        own = removed[known, None] * (held.codes[at, None] == np.arange(len(counts)))
+        seen[at] = np.maximum(counts.T[codes[held.positions[at]]] - own, 0)
+        totals[at] = counts.sum(axis=1) - own
+    familiar = seen.sum(axis=1) > 1e-9  # Without the row, a level that only it holds is unseen.
 
     def scores(strength: float) -> Floats:
-        logs = np.zeros((len(held.codes), len(cases.priors)))
-        logs[known[familiar]] = _log_frequencies(seen[familiar], totals[familiar], strength)
+        logs = np.zeros(seen.shape)
+        logs[familiar] = _log_frequencies(seen[familiar], totals[familiar], strength)
         return logs
 
-    strengths = [per_level * max(1, n_levels) for per_level in _SMOOTHINGS]
-    best = min(strengths, key=lambda s: round(log_loss(scores(s) + np.log(cases.priors), held), 6))
-    return best, scores(best)
-
-
-def _count(codes: Indices, n_levels: int, cases: Cases, weights: Floats) -> Floats:
-    n_classes, known = len(cases.priors), codes != MISSING
-    counts = np.bincount(cases.codes[known] * n_levels + codes[known], weights[known], n_classes * n_levels)
-    return counts.astype(np.float64).reshape(n_classes, n_levels)
-
-
-def _table(counts: Floats, strength: float) -> Floats:
-    return (
-        _log_frequencies(counts.T + 1e-300, counts.sum(axis=1)[None], strength) if counts.size else counts.T
+    strengths = [per_code * max(1, coding.n_codes) for per_code in settings.SMOOTHINGS]
+    best = min(strengths, key=lambda strength: round(held.loss(scores(strength)), 6))
+    counts = cases.counts(codes, coding.n_codes) if source_counts is None else source_counts
+    scorer = Frequencies(coding, _log_frequencies(counts.T + 1e-300, counts.sum(axis=1)[None] + 1e-300, best))
+    return Member(
+        scorer, scores(best), (f"the frequency in each class of {coding.describe(table.features)}",)
     )
 
 

@@ -1,62 +1,62 @@
-"""Finding the cells that lie far from all others in their column: typos, and markers of a missing value.
+"""Finding the values that lie far from all others in their column: slips, and sentinels for a missing value.
 
-Each test compares distances within one column, so it is free of units.
+A far value is distrusted only if it is an evident code, or if its rows say nothing of the class. Each test
+compares distances within one column, so it is free of units.
 """
 
-import re
-from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
-from discrimen.classifier.limits import Limits
+from discrimen.auto import settings
+from discrimen.auto.cases import Cases
+from discrimen.auto.screening.identifiers import follows_time
+from discrimen.classifier.ranges import CODES, LARGEST, VOID, Ranges
 from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.data.features import Features
-from discrimen.data.rows import Rows
 from discrimen.errors import Option, warn
 
-# A value is wild past a void of this many times the span of the values before it.
-_VOID = 3.0
-# A value that many rows share is a marker past a narrower void, if the column is otherwise varied.
-_MARKER_VOID = 1.0
-_VARIED = 20
-_LONGEST_SIDE = 30
-_LARGEST = float(np.finfo(np.float64).max)
-_FEWEST_MARKED_ROWS = 3
-# Real columns with long tails have wild cells too, so only those this many spans out get a warning.
-_ABSURD = 100
-_LIKE_A_MARKER = re.compile(r"-?(9{2,}[0-9]?|8{3,}|7{3,})(\.9+)?|-[1-9]")
 
-
-class Wild(NamedTuple):
-    column: int
-    value: float
-    is_suspect: bool  # of being a marker or a typo
-
-
-def find_limits(rows: Rows, lowest: Floats, highest: Floats) -> tuple[Limits, list[Wild]]:
-    """From a sample, and the extremes of all the rows."""
+def find_ranges(
+    cases: Cases, lowest: Floats, highest: Floats, features: Features
+) -> tuple[Ranges, Ranges, list[str]]:
+    """For new rows and for the training rows, with notes. `lowest` and `highest` are over all the rows."""
+    numbers = cases.rows.numbers
     # Halves, so that no difference overflows.
-    ordered = np.sort(np.vstack([rows.numbers, lowest, highest]).T / 2, axis=1)
+    ordered = np.sort(np.vstack([numbers, lowest, highest]).T / 2, axis=1)
     low, high, steps = np.nan_to_num(lowest / 2), np.nan_to_num(highest / 2), np.diff(ordered)
-    outlying: list[tuple[int, float, float]] = []
+    outlying: list[tuple[int, float]] = []
     for j in np.flatnonzero(np.fmax.reduce(steps, axis=1) > 0.3 * (high - low)).tolist():
         values = np.unique(ordered[j][~np.isnan(ordered[j])])
-        low[j], high[j] = _ordinary_range(values, rows.numbers[:, j] / 2, rows.labels.codes)
-        beyond = values[(values < low[j]) | (values > high[j])]
-        outlying += [(j, value, abs(value - low[j]) / (high[j] - low[j])) for value in beyond.tolist()]
-    lower, upper = _with_margins(low, high, ordered, steps)
-    markers = [(j, v) for j, v, _ in outlying if (rows.numbers[:, j] == 2 * v).sum() >= _FEWEST_MARKED_ROWS]
-    for j, marker in markers:
-        lower[j] = max(lower[j], low[j] / 2 + marker / 2) if marker < low[j] else lower[j]
-        upper[j] = min(upper[j], high[j] / 2 + marker / 2) if marker > high[j] else upper[j]
-    found = [
-        Wild(j, 2 * v, v != 0 and (spans > _ABSURD or bool(_LIKE_A_MARKER.fullmatch(f"{2 * v:.12g}"))))
-        for j, v, spans in outlying
-        if not lower[j] <= v <= upper[j]
-    ]
-    columns, values = np.reshape(markers, (-1, 2)).T
-    return Limits(2 * lower, 2 * upper, columns.astype(np.intp), 2 * values), found
+        low[j], high[j] = _ordinary_range(values, numbers[:, j] / 2, cases.codes)
+        outlying += [(j, value) for value in values[(values < low[j]) | (values > high[j])].tolist()]
+    far_low, far_high = _with_margins(low, high, ordered, steps)
+    sentinels, outliers = [], []
+    for j, half in outlying:
+        if (numbers[:, j] == 2 * half).sum() >= settings.FEWEST_REPEATS:
+            sentinels.append((j, 2 * half))
+        elif far_low[j] <= half <= far_high[j]:  # the long side of a skewed column
+            low[j], high[j] = min(low[j], half), max(high[j], half)
+        else:
+            outliers.append((j, 2 * half))
+    columns, values = np.reshape(sentinels, (-1, 2)).T
+    coded = np.unique(columns).astype(np.intp)
+    always_filled = coded[~np.isnan(numbers[:, coded]).any(axis=0)]
+    # Values outside the sample may lie between an edge and an outlier, so training keeps up to the margin.
+    far_low, far_high = 2 * far_low, 2 * far_high
+    training = Ranges(
+        2 * low, 2 * high, far_low, far_high, columns.astype(np.intp), values, always_filled, False
+    )
+    # A date's calendar parts need its own value. Parts that take it as a number hold it at the edge themselves.
+    is_date = np.isin(features.names, features.dates)
+    new = replace(
+        training,
+        low=np.where(is_date, -LARGEST, 2 * low),
+        high=np.where(is_date, LARGEST, 2 * high),
+        far_high=np.where(follows_time(cases.rows, features), LARGEST, far_high),
+        clips=True,
+    )
+    return new, training, _warn(sentinels, outliers, features)
 
 
 def _with_margins(low: Floats, high: Floats, ordered: Floats, steps: Floats) -> Floats:
@@ -67,13 +67,13 @@ def _with_margins(low: Floats, high: Floats, ordered: Floats, steps: Floats) -> 
         np.take_along_axis(ordered, (ranks < half).sum(axis=1, keepdims=True), 1)[:, 0] / 2 for half in halves
     )
     n_values = np.maximum((~np.isnan(ordered)).sum(axis=1) - 2, 1)
-    usual = np.minimum(0.5 + 8 / n_values, _VOID) * (high - low)
+    usual = np.minimum(0.5 + 8 / n_values, VOID) * (high - low)
     with np.errstate(all="ignore"):
         sides = np.abs([middle - low, high - middle])
         # This is about as far as half a span reaches in the logarithm.
-        margins = np.fmax(usual, sides * (np.minimum(sides / sides[::-1], _LONGEST_SIDE) - 1))
-        limits: Floats = np.clip([low - margins[0], high + margins[1]], -_LARGEST / 2, _LARGEST / 2)
-    return limits
+        margins = np.fmax(usual, sides * (np.minimum(sides / sides[::-1], settings.LONGEST_SIDE) - 1))
+        ends: Floats = np.clip([low - margins[0], high + margins[1]], -LARGEST / 2, LARGEST / 2)
+    return ends
 
 
 def _ordinary_range(values: Floats, column: Floats, labels: Indices) -> tuple[float, float]:
@@ -82,14 +82,17 @@ def _ordinary_range(values: Floats, column: Floats, labels: Indices) -> tuple[fl
         return values[0], values[-1]
     n_outer = max(1, min(3, len(values) // 8), len(values) // 200)
     first, last = n_outer, len(values) - 1 - n_outer
-    class_sizes = np.maximum(np.bincount(labels, ~np.isnan(column)), 1)
+    sizes, is_code = np.maximum(np.bincount(labels, ~np.isnan(column)), 1), np.isin(column, CODES / 2)
 
     def belongs(at: int, neighbour: int, beyond: Mask) -> bool:
         void, span = abs(values[at] - values[neighbour]), values[last] - values[first]
-        is_marker = len(values) >= _VARIED and (column == values[at]).sum() >= _FEWEST_MARKED_ROWS
-        # Far values that make up a class are that class's home.
-        is_home = (np.bincount(labels, beyond) / class_sizes).max() > (0.95 if is_marker else 0.45)
-        return bool(void / (_MARKER_VOID if is_marker else _VOID) <= span or is_home)
+        repeats = len(values) >= settings.VARIED and (column == values[at]).sum() >= settings.FEWEST_REPEATS
+        if void / (1 if repeats else VOID) <= span:
+            return True
+        is_home = (np.bincount(labels, beyond) / sizes).max() > (0.95 if repeats else 0.45)  # of a far class
+        return bool(is_home) or (
+            values[at] not in CODES / 2 and _tells_the_class(np.bincount(labels, beyond & ~is_code), sizes)
+        )
 
     if first == last:  # A lone value has no span to measure by, so it takes its nearer neighbour.
         first, last = (0, 1) if values[1] - values[0] < values[2] - values[1] else (1, 2)
@@ -102,14 +105,30 @@ def _ordinary_range(values: Floats, column: Floats, labels: Indices) -> tuple[fl
             return values[first], values[last]
 
 
-def warn_of_markers(found: Sequence[Wild], features: Features) -> None:
-    suspects = [wild for wild in found if wild.is_suspect]
-    for value in list(dict.fromkeys(wild.value for wild in suspects))[:5]:
-        columns, text = [wild.column for wild in suspects if wild.value == value], f"{value:.12g}"
-        subject = "Column {} holds" if len(columns) == 1 else "Columns {} hold"
-        warn(
-            f"{subject.format(features.list(columns))} {text}, far from the other values, so the model does "
-            "without those cells. If it is a code for a missing value, ",
-            Option("missing", text, python="replacing it with NaN"),
-            " makes that plain; if it is a typo, correct it.",
-        )
+def _tells_the_class(tail: Floats, sizes: Floats) -> bool:
+    """Whether a tail has more rows of some class than chance would give, by Chernoff's bound."""
+    n_rows = tail.sum()
+    if n_rows < 2:
+        return False
+    seen, usual = np.clip([tail / n_rows, sizes / sizes.sum()], 1e-12, 1 - 1e-12)
+    surprise = n_rows * (seen * np.log(seen / usual) + (1 - seen) * np.log((1 - seen) / (1 - usual)))
+    return bool((surprise * ((seen > usual) & (tail > 1))).max() > settings.SURPRISE / 2)
+
+
+def _warn(
+    sentinels: list[tuple[int, float]], outliers: list[tuple[int, float]], features: Features
+) -> list[str]:
+    notes = []
+    for found, fate in ((sentinels, "count as missing"), (outliers, "are left out of the fit")):
+        if found:
+            columns, texts = dict.fromkeys(j for j, _ in found), dict.fromkeys(f"{v:.12g}" for _, v in found)
+            values = ", ".join(list(texts)[:5]) + " and more" * (len(texts) > 5)
+            notes.append(
+                f"Column {features.list(columns)} holds {values}, far from the other values, so those cells {fate}."
+            )
+            warn(
+                f"{notes[-1]} If that is a code for a missing value, ",
+                Option("missing", next(iter(texts)), python="replacing it with NaN"),
+                " makes it plain; if it is a slip, correct it; if it is real, give the column's logarithm.",
+            )
+    return notes

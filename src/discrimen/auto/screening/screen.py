@@ -1,88 +1,140 @@
-"""What the automatic model makes of an untidy table before it fits anything, and what it warns of."""
+"""From a survey of the rows to the table that learners see."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
-from discrimen.auto.cases import Cases
-from discrimen.auto.screening.leaks import empty_in_a_class, warn_of_leaks
-from discrimen.auto.screening.outliers import Wild, find_limits, warn_of_markers
+from discrimen.auto import settings
+from discrimen.auto.cases import Cases, HeldOut
+from discrimen.auto.screening.identifiers import find_identifiers
+from discrimen.auto.screening.missing import Unmeasured, informative_columns, scarce_columns
+from discrimen.auto.screening.outliers import find_ranges
 from discrimen.auto.survey import Survey
-from discrimen.classifier.limits import Limits
-from discrimen.data.arrays import Floats, Mask
+from discrimen.classifier.ranges import LARGEST, Ranges
+from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.data.cells import Cells
 from discrimen.data.features import Features
+from discrimen.data.file_order import warn_about_file_order
 from discrimen.data.rows import Changed, Rows, Source
-from discrimen.errors import listing, warn
-
-JUDGED_ROWS = 6_000
-# A mostly empty column needs this many values for each class, or it could only mislead.
-_FEWEST_VALUES = 10
+from discrimen.errors import listing
 
 
 @dataclass(frozen=True)
-class Cleaned:
+class Screened:
     features: Features  # with the levels, and without identifiers
-    identifiers: list[str]
-    level_counts: list[Floats]  # (n_classes, n_levels) for each categorical column, over the whole source
-    limits: Limits
-    wild: list[Wild]
-    cells: Cells  # of the cases, as a model sees them past the limits
-    lacking: Mask  # (n_columns,) empty throughout a class: neither values nor gaps are used
-    scarce: Mask  # (n_numeric,) nearly empty: only gaps may be used
-    cases: Cases  # with gaps for wild cells, and zeros in the numeric columns that are not used
-
-    @classmethod
-    def of(cls, survey: Survey, features: Features) -> "Cleaned":
-        sampled, classes = survey.sample.rows, survey.tally.classes
-        if identifiers := [column.name for column in survey.levels if column.is_identifier]:
-            warn(identifier_note(identifiers))
-        columns = [column for column in survey.levels if not column.is_identifier]
-        categories = tuple(sampled.categories[features.categorical.index(c.name)] for c in columns)
-        features = replace(
-            features, categorical=tuple(c.name for c in columns), levels=tuple(c.levels for c in columns)
-        )
-        counts = [c.counts[np.searchsorted(c.classes, classes)] for c in columns if c.counts is not None]
-        # Without the identifiers, which would hide copies.
-        cases = Cases.of(
-            replace(survey.sample, rows=replace(sampled, categories=categories)), survey.tally.weight
-        )
-        warn_of_leaks(cases, features)
-
-        limits, wild = find_limits(cases.rows, survey.lowest, survey.highest)
-        warn_of_markers(wild, features)
-        cells = limits(features.in_own_levels(Cells(cases.rows.numbers, cases.rows.categories)))
-        lacking, judged = empty_in_a_class(cells, cases, features), cases.evenly(JUDGED_ROWS)
-        n_values = (~np.isnan(cells.numbers[judged])).sum(axis=0)
-        scarce = n_values < min(_FEWEST_VALUES * len(classes), len(judged) / 4)
-        cases = cases.with_numbers(np.where(scarce | lacking[: len(scarce)], 0.0, cells.numbers))
-        return cls(features, identifiers, counts, limits, wild, cells, lacking, scarce, cases)
+    cells: Cells  # of the cases, in the model's own levels, and without outliers
+    cases: Cases  # with the same numbers, but zeros in the columns whose values are not used
+    held: HeldOut
+    informative: Indices  # the columns whose missing values tell the classes apart
+    level_counts: dict[int, Floats]  # (n_classes, n_levels) over the source, where it has more than the cases
+    source: Source  # the numbers of every row, treated as those of the cases were
+    has_missing: bool  # among those numbers
+    ranges: Ranges  # for new rows
+    notes: tuple[str, ...]
+    level_totals: tuple[Floats, ...]  # (n_levels,) the rows with each level, for each categorical column
 
     @property
-    def unused(self) -> Mask:
-        return self.scarce | self.lacking[: len(self.scarce)]
+    def categories(self) -> list[int]:
+        """The categorical columns whose levels are used."""
+        left_out = {*self.features.unused, *self.features.texts}
+        return [j for j, name in enumerate(self.features.categorical) if name not in left_out]
 
     @property
-    def used_categories(self) -> list[int]:
-        return [j for j, is_lacking in enumerate(self.lacking[len(self.scarce) :]) if not is_lacking]
-
-    def whole(self, source: Source) -> Source:
-        """Every row, treated as the cases were."""
-        if self.cases.source_multiple is None:
-            return self.cases.rows
-        limits = self.limits if self.wild else None
-        return Changed(
-            source, partial(_cleaned, limits=limits, unused=self.unused, multiple=self.cases.source_multiple)
+    def date_ranges(self) -> Ranges | None:
+        """Holds dates at their edges, which `ranges` does not, for a learner that takes them as numbers."""
+        if not self.features.dates:
+            return None
+        is_date, numbers, none = (
+            np.isin(self.features.names, self.features.dates),
+            self.cases.rows.numbers,
+            np.empty(0, np.intp),
         )
+        low, high = np.where(
+            is_date, [np.fmin.reduce(numbers), np.fmax.reduce(numbers)], [[-LARGEST], [LARGEST]]
+        )
+        return Ranges(low, high, low, high, none, np.empty(0), none)
 
 
-def identifier_note(names: Sequence[str]) -> str:
-    return f"Left out as an identifier, with nearly a different value in every row: {listing(names)}."
+def screen(survey: Survey, source: Source, features: Features) -> Screened:
+    # Identifiers go first, since they would hide copies.
+    sample, features, counters, notes = find_identifiers(survey, features)
+    cases = Cases.of(sample, survey.tally.weight)
+    cases.splits.warn()
+    warn_about_file_order(sample.rows, sample.positions)
+    lowest, highest = (np.where(counters, 0, ends) for ends in (survey.lowest, survey.highest))
+    ranges, training_ranges, outlier_notes = find_ranges(cases, lowest, highest, features)
+    cells = training_ranges(features.in_own_levels(Cells(cases.rows.numbers, cases.rows.categories)))
+    unmeasured = Unmeasured.find(cells, cases, features)
+    cells = unmeasured.filled(cells, cases.codes, cases.keys)
+
+    informative, scarce = informative_columns(cells, cases), scarce_columns(cells, cases)
+    has_no_use = np.append(
+        scarce | ~(training_ranges.low < training_ranges.high), [not len(each) for each in features.levels]
+    )
+    has_no_use = has_no_use.astype(bool) & ~np.isin(features.columns, features.texts)
+    notes += [*outlier_notes, *unmeasured.notes, *_notes(survey, cases, features, has_no_use, counters)]
+    has_no_use[informative] = False
+    features = replace(features, unused=tuple(compress(features.columns, has_no_use)))
+
+    cases = cases.with_numbers(np.where(scarce, 0.0, cells.numbers))
+    has_missing, level_counts = bool(np.isnan(cases.rows.numbers).any()), {}
+    if (multiple := cases.source_multiple) is None:
+        source = cases.rows
+    else:
+        has_missing |= bool(survey.n_incomplete or outlier_notes)
+        screened = partial(
+            _screened, training_ranges if outlier_notes else None, unmeasured, scarce | counters, multiple
+        )
+        source, counted = Changed(source, screened), {column.name: column for column in survey.levels}
+        for j, name in enumerate(features.categorical):
+            counts, classes = counted[name].counts, counted[name].classes
+            if counts is not None and features.n_numeric + j not in unmeasured.columns:
+                level_counts[j] = multiple * counts[np.searchsorted(classes, survey.tally.classes)]
+    totals = tuple(
+        c.counts.sum(axis=0) for c in survey.levels if c.counts is not None and c.name in features.categorical
+    )
+    held = cases.held_out(settings.JUDGED_ROWS)
+    return Screened(
+        features,
+        cells,
+        cases,
+        held,
+        informative,
+        level_counts,
+        source,
+        has_missing,
+        ranges,
+        tuple(notes),
+        totals,
+    )
 
 
-def _cleaned(rows: Rows, limits: Limits | None, unused: Mask, multiple: float) -> Rows:
-    numbers = rows.numbers if limits is None else limits(Cells(rows.numbers)).numbers
+def _screened(
+    ranges: Ranges | None, unmeasured: Unmeasured, zeroed: Mask, multiple: float, rows: Rows
+) -> Rows:
+    numbers = rows.numbers if ranges is None else ranges(Cells(rows.numbers)).numbers
+    numbers = unmeasured.filled_rows(replace(rows, numbers=numbers))
     weights = rows.weights if multiple == 1 else rows.frequencies * multiple
-    return Rows(np.where(unused, 0.0, numbers) if unused.any() else numbers, rows.labels, weights)
+    return Rows(np.where(zeroed, 0.0, numbers) if zeroed.any() else numbers, rows.labels, weights)
+
+
+def _notes(
+    survey: Survey, cases: Cases, features: Features, has_no_use: Mask, counters: Mask
+) -> Iterator[str]:
+    if cases.splits.time is not None:
+        yield "Every choice was judged on later rows than it was fitted to."
+    if cases.rows.groups is not None and not cases.splits.ignored:
+        yield "Whole groups were held out for every choice."
+    elif cases.splits.units is not None or (
+        len(cases.rows) < len(survey.sample.rows) and not cases.are_counts
+    ):
+        yield "Copies and near copies of a row were held out together."
+    if survey.n_incomplete:
+        yield f"{survey.n_incomplete:,} of the training rows had missing numbers, and were used."
+    constant = np.flatnonzero(has_no_use & ~np.pad(counters, (0, len(features.categorical))))
+    if constant.size:
+        names = constant.tolist() if features.numeric is None else [features.columns[j] for j in constant]
+        yield f"Left out as constant, empty or nearly empty: {listing(names)}."

@@ -24,11 +24,7 @@ def print_summary(classifier: Classifier) -> None:
     _print_classes(screen, classifier)
     _print_features(screen, classifier.features)
     densities, classes = classifier.fitted_scorer.densities_alone, classifier.classes
-    if densities is None:
-        screen.heading("Parts")
-        for line in classifier.scorer.describe(classifier.features):
-            screen.paragraph(line)
-    else:
+    if densities is not None:
         names = classifier.features.names[:_MOST_ROWS]
         which = _first(len(names), classifier.features.n_numeric, "features")
         which += _first(_MOST_CLASSES_ACROSS, len(classes), "classes")

@@ -7,26 +7,27 @@ from operator import add, or_
 from typing import Any
 
 import numpy as np
+from onnx import TensorProto
 
 from discrimen.classifier.classifier import Classifier
 from discrimen.classifier.combinations import Average, Sum, Transformed
 from discrimen.classifier.directions import Directions
 from discrimen.classifier.frequencies import Frequencies
 from discrimen.classifier.gaussians import Gaussians
-from discrimen.classifier.hedged import Hedged
-from discrimen.classifier.landmarks import Landmarks
-from discrimen.classifier.limits import Limits
+from discrimen.classifier.kernel_ridge import KernelRidge
 from discrimen.classifier.parts import Scorer, Transform
-from discrimen.classifier.pool import FADING, FLOOR, Pool
 from discrimen.classifier.power import PowerTransform
 from discrimen.classifier.recalibrated import Recalibrated
+from discrimen.classifier.ranges import CODES, Ranges
+from discrimen.classifier.smoothed import Smoothed
+from discrimen.classifier.stack import Stack
 from discrimen.classifier.trees import Trees
 from discrimen.classifier.words import Words
 from discrimen.data.arrays import Floats
 from discrimen.export.onnx.cells import GraphCells
 from discrimen.export.onnx.codings import look_up_nodes
-from discrimen.export.onnx.graph import Tensor, side_by_side
-from discrimen.export.onnx.landmarks import landmark_scores
+from discrimen.export.onnx.graph import ML_DOMAIN, Tensor, side_by_side
+from discrimen.export.onnx.kernel_ridge import kernel_ridge_scores
 from discrimen.export.onnx.scores import density_scores, log_softmax_nodes, softmax_nodes
 from discrimen.export.onnx.trees import tree_scores
 
@@ -61,8 +62,8 @@ def _directions(part: Directions, cells: GraphCells) -> Tensor:
     offsets = cells.numbers.columns(part.columns) - part.centre
     known, flat = offsets.is_number(), part.directions.reshape(-1, len(part.centre))
     along = known.choose(offsets, 0.0).times(flat, transposed=True) - part.positions.ravel()
-    say = (known.as_floats().sum() / float(len(part.centre))).apply("Pow", float(FADING))
-    return along.apply("Reshape", [-1, *part.positions.shape]).lengths() * say
+    share = known.as_floats().sum() / float(len(part.centre))
+    return along.apply("Reshape", [-1, *part.positions.shape]).lengths() * share * share
 
 
 def _sum(part: Sum, cells: GraphCells) -> Any:
@@ -80,24 +81,25 @@ def _average(part: Average, cells: GraphCells) -> Tensor:
     return top + reduce(add, ((term - top).exp() for term in terms)).log() - trained_under
 
 
-def _hedged(part: Hedged, cells: GraphCells) -> Tensor:
+def _smoothed(part: Smoothed, cells: GraphCells) -> Tensor:
     posteriors = softmax_nodes(_emit(part.scorer, cells) + np.log(part.training_priors))
-    return (posteriors * ((1 - part.doubt) / part.training_priors) + part.doubt).log()
+    return (posteriors / part.training_priors + part.floors).log()
 
 
-def _pool(part: Pool, cells: GraphCells) -> Tensor:
-    base, flexible = _emit(part.base, cells), _emit(part.flexible, cells)
-    first, second = _floored(base, part.training_priors), _floored(flexible, part.training_priors)
-    pooled = first * part.weights[0] + second * part.weights[1] + part.offsets
-    known = [cells.numbers.is_number()] if cells.n_numeric else []
-    known += [category.is_known() for category in cells.categories]
-    say = side_by_side(known).as_floats().times(part.column_shares[:, None]).apply("Pow", float(FADING))
-    logs: Tensor = say * pooled + (1.0 - say) * (base - base.max())
-    return logs
-
-
-def _floored(log_likelihoods: Tensor, priors: Floats) -> Tensor:
-    return ((softmax_nodes(log_likelihoods + np.log(priors)) + math.exp(FLOOR)) / priors).log()
+def _stack(part: Stack, cells: GraphCells) -> Tensor:
+    blocks = [cells.numbers.is_number()] if cells.n_numeric else []
+    known = side_by_side([*blocks, *(category.is_known() for category in cells.categories)]).as_floats()
+    if informative := part.informative.tolist():
+        missing = side_by_side([cells.is_gap(column) for column in informative]).as_floats()
+        known += missing.times((part.informative[:, None] == np.arange(len(part.column_shares))) * 1.0)
+    lacking = [1.0 - known.columns(part.calibrated)] if part.calibrated.size else []
+    chosen = side_by_side([known.zeros(1), *lacking]).argmax()
+    share = known.times(part.column_shares[:, None]) / chosen.pick_from(part.other_shares[:, None])
+    trust = share * share
+    weights = trust * chosen.pick_from(part.weights) + (1.0 - trust) * part.fallback
+    terms = (_emit(scorer, cells) * weights.columns([j]) for j, scorer in enumerate(part.scorers))
+    total: Tensor = reduce(add, terms, trust * chosen.pick_from(part.offsets))
+    return total
 
 
 def _recalibrated(part: Recalibrated, cells: GraphCells) -> Any:
@@ -108,18 +110,36 @@ def _transformed(part: Transformed, cells: GraphCells) -> Any:
     return _emit(part.scorer, _emit(part.transform, cells))
 
 
-def _limits(part: Limits, cells: GraphCells) -> GraphCells:
+def _ranges(part: Ranges, cells: GraphCells) -> GraphCells:
     if not cells.n_numeric:
         return cells
-    numbers = cells.numbers
-    outside = (numbers < part.low) | (numbers > part.high)
+    numbers, (void_low, void_high) = cells.numbers, part.void_ends
+    below, above, empty = numbers < part.low, numbers > part.high, ~numbers.is_number()
+    is_code = (
+        ((numbers < void_low) | (numbers > void_high)) & _is_among(numbers, CODES) if part.clips else empty
+    )
+    sentinels = (
+        numbers.equals(np.where(np.arange(cells.n_numeric) == column, value, np.nan))
+        for column, sentinel in zip(part.sentinel_columns, part.sentinels, strict=True)
+        for value in {sentinel, float(np.float32(min(max(sentinel, -3e38), 3e38)))}
+    )
+    is_coded = reduce(or_, sentinels, is_code & ~empty)
 
     def is_gap(column: int) -> Tensor:
-        codes = part.markers[part.marked_columns == column]
-        coded = (outside.columns([column]) & numbers.columns([column]).equals(code) for code in codes)
-        return reduce(or_, coded, cells.is_gap(column))
+        if column >= cells.n_numeric:
+            return cells.is_gap(column)
+        coded = is_coded.columns([column])
+        return coded if column in part.always_filled else coded | cells.is_gap(column)
 
-    return cells._replace(numbers=outside.choose(np.nan, numbers), may_be_empty=True, is_gap=is_gap)
+    low, high = (part.low, part.high) if part.clips else (np.nan, np.nan)
+    held = is_coded.choose(np.nan, below.choose(low, above.choose(high, numbers)))
+    return cells._replace(numbers=held, may_be_empty=True, is_gap=is_gap)
+
+
+def _is_among(numbers: Tensor, codes: Floats) -> Tensor:
+    """As float32, which the input may have been."""
+    table = {"keys_floats": codes.tolist(), "values_int64s": [1] * len(codes), "default_int64": 0}
+    return numbers.apply("Cast", to=TensorProto.FLOAT).apply("LabelEncoder", domain=ML_DOMAIN, **table) > 0
 
 
 def _power(part: PowerTransform, cells: GraphCells) -> GraphCells:
@@ -137,15 +157,15 @@ EMITTERS: dict[type, Callable[..., Any]] = {
     Gaussians: _gaussians,
     Frequencies: _frequencies,
     Directions: _directions,
-    Landmarks: landmark_scores,
+    KernelRidge: kernel_ridge_scores,
     Trees: tree_scores,
     Words: _words,
     Sum: _sum,
     Average: _average,
-    Hedged: _hedged,
-    Pool: _pool,
     Recalibrated: _recalibrated,
+    Smoothed: _smoothed,
+    Stack: _stack,
     Transformed: _transformed,
-    Limits: _limits,
+    Ranges: _ranges,
     PowerTransform: _power,
 }

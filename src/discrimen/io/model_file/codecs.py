@@ -10,13 +10,13 @@ from discrimen.classifier.combinations import Average, Sum, Transformed
 from discrimen.classifier.directions import Directions
 from discrimen.classifier.frequencies import Frequencies
 from discrimen.classifier.gaussians import Gaussians
-from discrimen.classifier.hedged import Hedged
-from discrimen.classifier.landmarks import Axes, Landmarks
-from discrimen.classifier.limits import Limits
+from discrimen.classifier.kernel_ridge import Coordinates, KernelRidge
 from discrimen.classifier.parts import Scorer, Transform
-from discrimen.classifier.pool import Pool
 from discrimen.classifier.power import PowerTransform
 from discrimen.classifier.recalibrated import Recalibrated
+from discrimen.classifier.ranges import Ranges
+from discrimen.classifier.smoothed import Smoothed
+from discrimen.classifier.stack import Stack
 from discrimen.gaussian.density.densities import Densities
 from discrimen.io.model_file.archive import ArchiveWriter, require
 from discrimen.io.model_file.coding_codecs import CODING_CODECS
@@ -71,31 +71,32 @@ def _power(entry: Entry) -> PowerTransform:
     return PowerTransform(entry.array("centre", p), entry.array("scale", p, positive=True), exponent)
 
 
-def _limits(entry: Entry) -> Limits:
-    p, columns = entry.features.n_numeric, entry.array("marked_columns", None)
-    require(np.isin(columns, np.arange(p)).all(), "a marker is for a column that it does not have")
-    return Limits(
-        entry.array("low", p),
-        entry.array("high", p),
-        columns.astype(np.intp),
-        entry.array("markers", len(columns)),
+def _ranges(entry: Entry) -> Ranges:
+    p = entry.features.n_numeric
+    low, high, far_low, far_high = (entry.array(key, p) for key in ("low", "high", "far_low", "far_high"))
+    columns, clips = entry.positions("sentinel_columns", p), entry.take("clips")
+    require(type(clips) is bool and (low <= high).all(), "its ranges are not sound")
+    sentinels = columns, entry.array("sentinels", len(columns)), entry.columns("always_filled", p)
+    return Ranges(low, high, far_low, far_high, *sentinels, clips)
+
+
+def _smoothed(entry: Entry) -> Smoothed:
+    return Smoothed(
+        entry.part("scorer", Scorer), entry.per_class("floors"), entry.per_class("training_priors")
     )
 
 
-def _hedged(entry: Entry) -> Hedged:
-    doubt = entry.number("doubt", 1)
-    require(doubt > 0, "its doubt is zero")
-    return Hedged(entry.part("scorer", Scorer), doubt, entry.per_class("training_priors"))
-
-
-def _pool(entry: Entry) -> Pool:
-    return Pool(
-        entry.part("base", Scorer),
-        entry.part("flexible", Scorer),
-        entry.numbers("weights", 2, 1e6),
-        entry.array("offsets", entry.n_classes),
-        entry.per_class("training_priors"),
-        entry.array("column_shares", entry.features.n_columns),
+def _stack(entry: Entry) -> Stack:
+    scorers, n_columns = entry.parts("scorers", Scorer), entry.features.n_columns
+    calibrated = entry.positions("calibrated", n_columns)
+    return Stack(
+        scorers,
+        entry.array("weights", 1 + len(calibrated), len(scorers)),
+        entry.array("offsets", 1 + len(calibrated), entry.n_classes),
+        calibrated,
+        entry.array("fallback", len(scorers)),
+        entry.array("column_shares", n_columns),
+        entry.columns("informative", n_columns),
     )
 
 
@@ -109,12 +110,12 @@ def _directions(entry: Entry) -> Directions:
     return Directions(columns, entry.array("centre", len(columns)), directions, positions)
 
 
-def _axes(entry: Entry) -> Axes:
+def _axes(entry: Entry) -> Coordinates:
     numeric = entry.columns("numeric", entry.features.n_numeric)
     knots = entry.array("knots", len(numeric), None)
     require(knots.shape[1] > 1 and (np.diff(knots) >= 0).all(), "its knots are out of order")
     categorical = entry.columns("categorical", len(entry.features.categorical))
-    return Axes(
+    return Coordinates(
         numeric,
         knots,
         entry.array("heights", *knots.shape),
@@ -123,12 +124,12 @@ def _axes(entry: Entry) -> Axes:
     )
 
 
-def _landmarks(entry: Entry) -> Landmarks:
-    axes, n_classes = entry.part("axes", Axes), entry.n_classes
-    n_axes = len(axes.numeric) + len(axes.categorical) + len(axes.gaps)
+def _landmarks(entry: Entry) -> KernelRidge:
+    axes, n_classes = entry.part("axes", Coordinates), entry.n_classes
+    n_axes = len(axes.numeric) + len(axes.categorical) + len(axes.informative)
     points = entry.array("points", None, n_axes)
     require(points.size, "it has no landmarks")
-    return Landmarks(
+    return KernelRidge(
         axes,
         entry.array("weights", n_axes, positive=True),
         entry.array("shares", n_axes, positive=True),
@@ -152,13 +153,15 @@ CODECS: dict[str, Codec] = {
     "recalibrated": Codec(Recalibrated, "scorer temperature offsets", _recalibrated),
     "transformed": Codec(Transformed, "transform scorer", _transformed),
     "power": Codec(PowerTransform, "centre scale exponent", _power),
-    "limits": Codec(Limits, "low high marked_columns markers", _limits),
-    "hedged": Codec(Hedged, "scorer doubt training_priors", _hedged),
-    "pool": Codec(Pool, "base flexible weights offsets training_priors column_shares", _pool),
+    "ranges": Codec(
+        Ranges, "low high far_low far_high sentinel_columns sentinels always_filled clips", _ranges
+    ),
+    "smoothed": Codec(Smoothed, "scorer floors training_priors", _smoothed),
+    "stack": Codec(Stack, "scorers weights offsets calibrated fallback column_shares informative", _stack),
     "directions": Codec(Directions, "columns centre directions positions", _directions),
-    "axes": Codec(Axes, "numeric knots heights categorical gaps", _axes),
+    "axes": Codec(Coordinates, "numeric knots heights categorical gaps", _axes),
     "landmarks": Codec(
-        Landmarks,
+        KernelRidge,
         "axes weights shares points coefficients intercepts slopes offsets training_priors",
         _landmarks,
     ),

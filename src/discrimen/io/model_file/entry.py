@@ -72,12 +72,16 @@ class Entry:
         require((priors >= 0).all() and abs(priors.sum() - 1) < 1e-9, "its priors are not probabilities")
         return priors
 
+    def positions(self, key: str, among: int) -> Indices:
+        values = self.array(key, None)
+        require(np.isin(values, np.arange(among)).all(), f"{key!r} names a column that it does not have")
+        return values.astype(np.intp)
+
     def columns(self, key: str, among: int) -> Indices:
         """Ascending positions."""
-        values = self.array(key, None)
-        sound = (values % 1 == 0).all() and (np.diff(values, prepend=-1, append=among) > 0).all()
-        require(sound, f"{key!r} names a column that it does not have")
-        return values.astype(np.intp)
+        values = self.positions(key, among)
+        require((np.diff(values) > 0).all(), f"the columns of {key!r} are out of order")
+        return values
 
     def number(self, key: str, most: float = math.inf) -> float:
         return _number(self.take(key), most)

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from discrimen.io.model_file.archive import ArchiveReader
 
 Fields = dict[str, Any]
@@ -34,8 +36,41 @@ def _gap_frequencies(fields: Fields, archive: ArchiveReader) -> Fields:
     return fields | {"kind": "frequencies", "coding": coding}
 
 
+def _limits(fields: Fields, archive: ArchiveReader) -> Fields:
+    """A value past the limits stays unknown, and they are also where the warning begins."""
+    sentinels = {"sentinel_columns": fields.pop("marked_columns"), "sentinels": fields.pop("markers")}
+    added = {"far_low": fields["low"], "far_high": fields["high"], "always_filled": archive.lend(np.empty(0))}
+    return fields | sentinels | added | {"kind": "ranges", "clips": False}
+
+
+def _hedged(fields: Fields, archive: ArchiveReader) -> Fields:
+    share, n_classes = (
+        min(fields.pop("doubt"), 1 - 1e-15),
+        len(archive.array(fields["training_priors"], None)),
+    )
+    return fields | {"kind": "smoothed", "floors": archive.lend(np.full(n_classes, share / (1 - share)))}
+
+
+def _pool(fields: Fields, archive: ArchiveReader) -> Fields:
+    """Two scorers with their posteriors kept above e⁻²⁰, which gave way to the first as it stood."""
+    base, flexible, priors = (fields.pop(key) for key in ("base", "flexible", "training_priors"))
+    floors = archive.lend(np.exp(-20) / archive.array(priors, None, positive=True))
+    floored = {"kind": "smoothed", "floors": floors, "training_priors": priors}
+    return fields | {
+        "kind": "stack",
+        "scorers": [floored | {"scorer": base}, floored | {"scorer": flexible}, base],
+        "weights": archive.lend(np.array([[*fields["weights"], 0]], np.float64)),
+        "offsets": archive.lend(archive.array(fields["offsets"], None)[None]),
+        "fallback": archive.lend(np.array([0.0, 0, 1])),
+        **dict.fromkeys(["calibrated", "informative"], archive.lend(np.empty(0))),
+    }
+
+
 # The kinds of part that format 3 writes differently.
 _PARTS: dict[str, Callable[[Fields, ArchiveReader], Fields]] = {
+    "limits": _limits,
+    "hedged": _hedged,
+    "pool": _pool,
     "frequencies": _frequencies,
     "gap_frequencies": _gap_frequencies,
 }

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from discrimen.auto.learners.gaussians.medians import median
 from discrimen.classifier.power import PowerTransform, yeo_johnson
 from discrimen.data.arrays import Floats, Indices
 
@@ -35,10 +34,25 @@ def _profile_likelihood(standard: Floats, class_starts: Indices, weights: Floats
     sign, log_size = np.sign(standard), np.log1p(np.abs(standard))
     shares = weights / np.maximum(weights.sum(axis=0), 1e-300)
     class_shares = np.maximum(np.add.reduceat(shares, class_starts), 1e-300)
-    bent = yeo_johnson(sign, log_size, _GRID[:, None, None])
-    weighted = shares * bent
-    squares = np.einsum("gij,gij->gj", weighted, bent)
+    transformed = yeo_johnson(sign, log_size, _GRID[:, None, None])
+    weighted = shares * transformed
+    squares = np.einsum("gij,gij->gj", weighted, transformed)
     within = squares - (np.add.reduceat(weighted, class_starts, axis=1) ** 2 / class_shares).sum(axis=1)
     jacobian = (_GRID[:, None] - 1) * (shares * sign * log_size).sum(axis=0)
     likelihood: Floats = jacobian - 0.5 * np.log(np.maximum(within, 1e-9 * squares + 1e-300))
     return likelihood
+
+
+def median(rows: Floats, weights: Floats) -> Floats:
+    """(n_features,) the median of each column, or 0 if it is empty."""
+    order, columns = np.argsort(rows, axis=0), np.arange(rows.shape[1])
+    ordered = rows[order, columns]
+    below = np.cumsum(weights[order] * ~np.isnan(ordered), axis=0)
+    halves = (0.5 - 1e-9, 0.5 + 1e-9)
+    low, high = (ordered[(below >= half * below[-1]).argmax(axis=0), columns] for half in halves)
+    middle: Floats = np.nan_to_num(low / 2 + high / 2)
+    return middle
+
+
+def median_deviation(rows: Floats, weights: Floats) -> Floats:
+    return median(np.abs(rows - median(rows, weights)), weights)

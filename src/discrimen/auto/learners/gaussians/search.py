@@ -1,79 +1,73 @@
-"""The search for the Gaussian part: a transform, then the covariances and tails that predict best."""
+"""The search for the Gaussians: a power transform, then the covariances and tails that predict best."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 
 import numpy as np
 
-from discrimen.auto.cases import Cases, HeldOutCases
-from discrimen.auto.learners.frequencies import Evidence
+from discrimen.auto import settings
+from discrimen.auto.cases import Cases, Fold, HeldOut
 from discrimen.auto.learners.gaussians.candidates import JudgedRows, on_offer
+from discrimen.auto.learners.gaussians.directions import own_directions
 from discrimen.auto.learners.gaussians.incomplete import Imputer
-from discrimen.auto.learners.gaussians.medians import median_deviation
-from discrimen.auto.learners.gaussians.power import fit_power
+from discrimen.auto.learners.gaussians.power import fit_power, median_deviation
 from discrimen.auto.learners.gaussians.ranking import Ranking
 from discrimen.auto.learners.gaussians.standardised import Standardised
+from discrimen.auto.learners.learner import Gain, Member
+from discrimen.auto.screening.screen import Screened
 from discrimen.classifier.combinations import Transformed
 from discrimen.classifier.power import PowerTransform
 from discrimen.data.arrays import Floats, Indices, block_rows
 from discrimen.data.rows import Rows, Source, merge_all
 from discrimen.gaussian.covariance.moments import Form, Moments
-from discrimen.gaussian.density.densities import Densities
+from discrimen.gaussian.density.densities import Distances
+from discrimen.gaussian.density.rarity import Rarity
+from discrimen.gaussian.density.typicality import EmpiricalDistribution, OwnClassDistribution, TypicalityModel
 from discrimen.kernels.threads import row_blocks
 
-_SCREENED_ROWS = 2_000
-_MOST_SCORES = 300_000  # held-out rows × classes
-_FINALISTS = 4
-# Past this many numbers, classes get covariances of their own only if they have the rows to fill them.
-_CHEAP_COVARIANCES = 2_000_000
+_POWER_CELLS = 200_000
 
 
-class GaussianSearch(NamedTuple):
-    evidence: Evidence
-    ranking: Ranking
-    kept: Indices  # the numeric columns that it uses
-    is_transformed: bool
-    must_share: bool  # the classes are too many for a covariance each
-    reference: Densities  # of untransformed columns for typicality, since a transform pulls far values in
-    reference_ranking: Ranking
-
-
-def held_out_rows(cases: Cases, most: int) -> HeldOutCases:
-    return cases.held_out(min(most, max(_MOST_SCORES // len(cases.priors), 100)))
-
-
-def search_gaussians(
-    cases: Cases, held: HeldOutCases, source: Source | None, has_gaps: bool
-) -> GaussianSearch:
-    """Choose on the cases, then estimate from the `source` if it has more rows than they."""
+def learn_gaussians(table: Screened, gain: Gain) -> Iterator[Sequence[Member]]:
+    """Choose on the judged cases, then estimate from all the rows."""
+    judged = table.cases.evenly(settings.JUDGED_ROWS)
+    cases = table.cases.take(judged)
+    held = table.held._replace(positions=np.searchsorted(judged, table.held.positions))
     n_rows, n_features = cases.class_weight.sum(), cases.rows.numbers.shape[1]
     per_class = len(cases.priors) * min(n_features, n_rows) ** 2
-    form: Form = "pooled" if per_class > max(_CHEAP_COVARIANCES, n_rows * n_features) else "per_class"
-    is_wide = bool(n_features > cases.rows.frequencies.sum() + 1e-9)
-    plain = best = _View(cases, form, is_wide, has_gaps)
-    # Exponents chosen with the labels of wide rows would leak them.
-    n_groups = np.inf if cases.rows.groups is None else len(np.unique(cases.rows.groups.codes))
-    if not is_wide and n_features <= n_groups and (kept := plain.standardised.kept).size:
-        scale = np.ones(n_features)
-        scale[kept] = plain.standardised.deviation
-        some = cases.evenly(min(_SCREENED_ROWS, 200_000 // n_features))
-        power = fit_power(cases.rows.numbers[some], cases.codes[some], cases.standing(some), scale)
-        bent = replace(
-            plain, cases=cases.with_numbers(power.bend(cases.rows.numbers)), power=power, among=kept
-        )
-        best = min(plain, bent, key=lambda view: view.screened.loss)
-    if source is not None:
-        best = replace(best, source=source, imputer_so_far=best.imputer)
+    must_share = per_class > max(settings.COVARIANCE_CELLS, n_rows * n_features)
+    plain = _View(cases, "pooled" if must_share else "per_class", table.has_missing)
+    best = min([plain, *plain.transformed()], key=lambda view: view.quick.loss)
+    if len(judged) < len(table.cases.rows) or cases.source_multiple is not None:
+        best = replace(best, source=table.source, imputer_so_far=best.imputer)
     ranking = best.ranked(held)
-    evidence = ranking.evidence(best.standardised)
-    if best.power is not None:
-        evidence = evidence._replace(scorer=Transformed(best.power, evidence.scorer))
-    unbent, on = (ranking, best) if best.power is None else (plain.ranked(plain.screened.held, 1), plain)
-    reference = next(unbent.densities(on.standardised, 1))
-    return GaussianSearch(
-        evidence, ranking, best.standardised.kept, best.power is not None, form == "pooled", reference, unbent
+    scorer, scores = ranking.average(best.standardised)
+    notes = [*ranking.notes()]
+    for transform in filter(None, [best.power, table.date_ranges]):
+        scorer = Transformed(transform, scorer)
+    if best.power is None:
+        typicality = _typicality(ranking, best, table)
+    else:  # A power transform pulls far values in, where typicality should see them.
+        notes.append("Numeric columns are first made less skewed (Yeo-Johnson), which predicted better.")
+        typicality = _typicality(plain.ranked(plain.quick.held, 1), plain, table)
+    if must_share:
+        notes.append("The classes have too few rows for a covariance each, so they share one.")
+    yield [Member(scorer, scores, tuple(notes), typicality=typicality)]
+    if must_share:
+        yield from own_directions(typicality.densities, table.cases, table.held)
+
+
+def _typicality(ranking: Ranking, view: "_View", table: Screened) -> TypicalityModel:
+    held, squared, cases = ranking.held, ranking.ranked[0].distances.T, view.cases
+    distances = Distances(squared, np.zeros(1), ranking.dimensions[:, None])
+    own = distances._replace(squared=np.take_along_axis(squared, held.codes[:, None], axis=1))
+    n_cases = (cases.rows.frequencies / cases.case_weights)[held.positions]
+    return TypicalityModel(
+        next(ranking.densities(view.standardised, 1)),
+        EmpiricalDistribution.fit(distances, held.sampling_weights, float(n_cases.sum())),
+        OwnClassDistribution.fit(own, held.codes, n_cases, len(cases.priors)),
+        Rarity(table.level_totals) if table.level_totals else None,
     )
 
 
@@ -83,85 +77,87 @@ class _View:
 
     cases: Cases  # already transformed
     form: Form
-    is_wide: bool
-    has_gaps: bool
+    has_missing: bool
     power: PowerTransform | None = None
     among: Indices | None = None
     source: Source | None = None  # untransformed; without it, the moments are those of the cases
     imputer_so_far: Imputer | None = None
+    _of_fold: dict[bytes, Standardised] = field(default_factory=dict)
+
+    def transformed(self) -> Iterator["_View"]:
+        """Exponents chosen with the labels of wide rows would leak them, so those get none."""
+        cases, kept, units = self.cases, self.standardised.kept, self.cases.splits.units
+        n_features = cases.rows.numbers.shape[1]
+        if kept.size and not self._is_wide and (units is None or n_features <= len(np.unique(units))):
+            scale = np.ones(n_features)
+            scale[kept] = self.standardised.deviation
+            some = cases.evenly(min(settings.QUICK_ROWS, _POWER_CELLS // n_features))
+            power = fit_power(
+                cases.rows.numbers[some], cases.codes[some], cases.sampling_weights(some), scale
+            )
+            numbers = power.apply(cases.rows.numbers)
+            yield _View(cases.with_numbers(numbers), self.form, self.has_missing, power, kept)
 
     @cached_property
     def imputer(self) -> Imputer | None:
-        if self.imputer_so_far or not self.has_gaps:
+        if self.imputer_so_far or not self.has_missing:
             return self.imputer_so_far
-        return Imputer.fit(self.cases.rows, self.form, wide=self.is_wide)
+        return Imputer.fit(self.cases.rows, self.form, wide=self._is_wide)
 
     @cached_property
     def standardised(self) -> Standardised:
         if self.source is None:
             return self._standardise(_moments(self.cases.rows, self.form, self.imputer, None))
-        return self._standardise(
-            self.source.summarise(partial(_moments, form=self.form, imputer=self.imputer, power=self.power))
-        )
+        moments_of = partial(_moments, form=self.form, imputer=self.imputer, power=self.power)
+        return self._standardise(self.source.summarise(moments_of))
 
     @cached_property
-    def screened(self) -> Ranking:
-        """Every candidate, judged quickly: on fewer rows, with their gaps filled in."""
-        held = held_out_rows(self.cases, _SCREENED_ROWS)
-        return Ranking.of(
-            self._folds(held, exact=False), on_offer(self.standardised), held, self.cases.priors
-        )
+    def quick(self) -> Ranking:
+        """Every candidate, judged on fewer rows, with their missing values filled in."""
+        held = self.cases.held_out(settings.QUICK_ROWS)
+        return Ranking.of(self._judged(held, exact=False), on_offer(self.standardised), held)
 
-    def ranked(self, held: HeldOutCases, n_finalists: int = _FINALISTS) -> Ranking:
-        exact = self.has_gaps and self.form != "pooled"
-        if not exact and len(held.codes) == len(self.screened.held.codes):
-            return self.screened
-        return Ranking.of(
-            self._folds(held, exact), self.screened.finalists(n_finalists), held, self.cases.priors
-        )
+    def ranked(self, held: HeldOut, n_finalists: int | None = None) -> Ranking:
+        exact = self.has_missing and self.form != "pooled"
+        if not exact and np.array_equal(held.positions, self.quick.held.positions):
+            return self.quick
+        finalists = self.quick.finalists(n_finalists or settings.FINALISTS)
+        return Ranking.of(self._judged(held, exact), finalists, held)
+
+    @property
+    def _is_wide(self) -> bool:
+        return bool(self.cases.rows.numbers.shape[1] > self.cases.rows.frequencies.sum() + 1e-9)
 
     def _standardise(self, moments: Moments) -> Standardised:
         return Standardised.of(moments, self.among, self._usual_deviation)
 
     @cached_property
     def _usual_deviation(self) -> Floats:
-        some = self.cases.evenly(_SCREENED_ROWS)
-        return median_deviation(self.cases.rows.numbers[some], self.cases.standing(some))
+        some = self.cases.evenly(settings.QUICK_ROWS)
+        return median_deviation(self.cases.rows.numbers[some], self.cases.sampling_weights(some))
 
-    @cached_property
-    def _without_fold(self) -> Callable[[int], Standardised]:
-        def standardise(fold: int) -> Standardised:
-            rest = self.cases.rows.take((self.cases.folds != fold) | ~self.cases.can_leave)
-            return self._standardise(_moments(rest, self.form, self.imputer, None))
+    def _fitted_to(self, fold: Fold) -> Standardised:
+        if fold.fitted.all():
+            return self.standardised
+        if (key := fold.fitted.tobytes()) not in self._of_fold:
+            rows = self.cases.rows.take(fold.fitted)
+            self._of_fold[key] = self._standardise(_moments(rows, self.form, self.imputer, None))
+        return self._of_fold[key]
 
-        return cache(standardise)
-
-    def _folds(self, held: HeldOutCases, exact: bool) -> list[tuple[Indices, JudgedRows]]:
-        """A row leaves the moments by a downdate, and a fold of groups by a refit."""
-        if self.cases.folds is None or not len(held.codes):
-            removed = self.cases.removed[held.positions]
-            return [
-                (np.arange(len(held.codes)), self._judged(self.standardised, held.positions, removed, exact))
-            ]
-        folds = self.cases.folds[held.positions]
-        members = {fold: np.flatnonzero(folds == fold) for fold in np.unique(folds).tolist()}
-        return [
-            (at, self._judged(self._without_fold(fold), held.positions[at], np.zeros(len(at)), exact))
-            for fold, at in members.items()
-        ]
-
-    def _judged(
-        self, standardised: Standardised, chosen: Indices, removed: Floats, exact: bool
-    ) -> JudgedRows:
-        rows = self.cases.rows.take(chosen)
-        numbers, is_in_span = rows.numbers, standardised.basis is not None
-        if self.imputer and (self.is_wide or is_in_span):
-            numbers = self.imputer.fill_plainly(numbers)
-        coordinates = standardised.coordinates(numbers)
-        if not exact and np.isnan(coordinates).any():
-            coordinates = standardised.filled(coordinates)
-        outside = standardised.outside(numbers).clip(0) if is_in_span and not removed.any() else 0.0
-        return JudgedRows(standardised, coordinates, rows.labels.codes, rows.frequencies, removed, outside)
+    def _judged(self, held: HeldOut, exact: bool) -> list[tuple[Indices, JudgedRows]]:
+        found = []
+        for fold in self.cases.folds(held):
+            standardised, rows = self._fitted_to(fold), self.cases.rows.take(held.positions[fold.judged])
+            numbers, is_in_span = rows.numbers, standardised.basis is not None
+            if self.imputer and (self._is_wide or is_in_span):
+                numbers = self.imputer.fill_plainly(numbers)
+            coordinates = standardised.coordinates(numbers)
+            if not exact and np.isnan(coordinates).any():
+                coordinates = standardised.filled(coordinates)
+            outside = standardised.outside(numbers).clip(0) if is_in_span and not fold.removed.any() else 0.0
+            cases = rows.labels.codes, rows.frequencies, fold.removed
+            found.append((fold.judged, JudgedRows(standardised, coordinates, *cases, outside)))
+        return found
 
 
 def _moments(rows: Rows, form: Form, imputer: Imputer | None, power: PowerTransform | None) -> Moments:
@@ -170,7 +166,7 @@ def _moments(rows: Rows, form: Form, imputer: Imputer | None, power: PowerTransf
 
     def of_block(block: slice) -> Moments:
         part = rows.take(block)
-        part = part if power is None else replace(part, numbers=power.bend(part.numbers))
+        part = part if power is None else replace(part, numbers=power.apply(part.numbers))
         return Moments.of(part, form) if imputer is None else imputer.moments(part)
 
     n_features = rows.numbers.shape[1]

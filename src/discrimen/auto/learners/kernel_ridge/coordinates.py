@@ -4,18 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from discrimen.classifier.landmarks import Axes, Metric
-from discrimen.data.arrays import Floats
+from discrimen.auto import settings
+from discrimen.classifier.kernel_ridge import Coordinates, Metric
+from discrimen.data.arrays import Floats, Indices
 from discrimen.data.coded import MISSING
 
 _KNOTS = 41
 _PROBES = 128
-# How far a category's levels lie apart, and a gap from a value, beside a number of unit spread.
-_LEVEL_WEIGHT = 1.0
-_GAP_WEIGHT = 0.7
 
 
-def fit_axes(numbers: Floats, categorical: Sequence[int], gaps: Sequence[int]) -> Axes:
+def fit_coordinates(numbers: Floats, categorical: Sequence[int], informative: Indices) -> Coordinates:
     """A number's coordinate is the mean of its softly limited standard score and its rank's normal score."""
     columns, lines = [], []
     shares = 1 / (1 + np.exp(-np.linspace(-6, 6, _KNOTS) * np.abs(np.linspace(-1, 1, _KNOTS)) ** 0.3))
@@ -34,14 +32,15 @@ def fit_axes(numbers: Floats, categorical: Sequence[int], gaps: Sequence[int]) -
         columns.append(j)
         lines.append((knots, np.interp(knots, values, heights)))
     knots, heights = np.reshape(lines, (-1, 2, _KNOTS)).swapaxes(0, 1).copy()
-    return Axes(
-        np.array(columns, np.intp), knots, heights, np.array(categorical, np.intp), np.array(gaps, np.intp)
+    return Coordinates(
+        np.array(columns, np.intp), knots, heights, np.array(categorical, np.intp), informative
     )
 
 
-def usual_weights(axes: Axes) -> Floats:
+def usual_weights(mapping: Coordinates) -> Floats:
     return np.repeat(
-        [1.0, _LEVEL_WEIGHT, _GAP_WEIGHT], [len(axes.numeric), len(axes.categorical), len(axes.gaps)]
+        [1.0, 1.0, settings.PRESENCE_WEIGHT],
+        [len(mapping.numeric), len(mapping.categorical), len(mapping.informative)],
     )
 
 

@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from discrimen.auto.cases import Cases, HeldOutCases
-from discrimen.classifier.landmarks import Metric
+from discrimen.auto.cases import Cases, HeldOut
+from discrimen.classifier.kernel_ridge import Metric
 from discrimen.data.arrays import Floats
-from discrimen.data.splits import N_FOLDS
 from discrimen.gaussian.density.quadratic import squares
 from discrimen.kernels.threads import row_blocks
 
@@ -39,60 +38,53 @@ class Ridge:
         targets: Floats,
         importance: Floats,
         cases: Cases,
-        held: HeldOutCases,
+        held: HeldOut,
     ) -> None:
-        # Rows that are never held out have the fold −1, and so the last place.
-        n_terms, n_folds = len(points) + 1, 1 if cases.folds is None else N_FOLDS + 1
-        among = metric.similarities(points, points)
+        n_terms, among = len(points) + 1, metric.similarities(points, points)
         # Taking off the usual similarity keeps the digits that squaring would lose.
         self._centre = among.mean(axis=0)
         self._roughness = np.pad(among + _JITTER * np.eye(len(points)), (0, 1))
-        self._grams, self._pulls = (
-            np.zeros((n_folds, n_terms, n_terms)),
-            np.zeros((n_folds, n_terms, targets.shape[1])),
-        )
-        self._terms = np.empty((len(held.codes), n_terms))
+        self._folds = [
+            fold._replace(removed=importance[held.positions[fold.judged]] * fold.removed)
+            for fold in cases.folds(held)
+        ]
+        # The products of the terms with themselves and the targets: over the rows that each fold leaves out,
+        # and last over all.
+        self._products = np.zeros((len(self._folds) + 1, n_terms, n_terms + targets.shape[1]))
+        self._terms, self._targets = np.empty((len(held.codes), n_terms)), targets[held.positions]
         roots = np.sqrt(importance * cases.rows.frequencies)[:, None]
-        for fold in (0,) if cases.folds is None else np.unique(cases.folds):
-            members = np.arange(len(targets)) if cases.folds is None else np.flatnonzero(cases.folds == fold)
-            for rows in (members[block] for block in row_blocks(len(members), _BLOCK_CELLS // n_terms)):
-                terms = np.ones((len(rows), n_terms))
-                np.subtract(metric.similarities(coordinates[rows], points), self._centre, out=terms[:, :-1])
-                _, here, there = np.intersect1d(rows, held.positions, assume_unique=True, return_indices=True)
-                self._terms[there] = terms[here]
-                terms *= roots[rows]
-                self._grams[fold] += terms.T @ terms
-                self._pulls[fold] += terms.T @ (targets[rows] * roots[rows])
-        self._targets, self._removed = (
-            targets[held.positions],
-            (importance * cases.removed)[held.positions, None],
-        )
-        self._folds = None if cases.folds is None else cases.folds[held.positions]
+        for block in row_blocks(len(targets), _BLOCK_CELLS // n_terms):
+            terms = np.ones((block.stop - block.start, n_terms))
+            np.subtract(metric.similarities(coordinates[block], points), self._centre, out=terms[:, :-1])
+            judged = slice(*np.searchsorted(held.positions, [block.start, block.stop]))
+            self._terms[judged] = terms[held.positions[judged] - block.start]
+            terms *= roots[block]
+            left_out = (np.flatnonzero(~fold.fitted[block]) for fold in self._folds)
+            for products, rows in zip(self._products, [*left_out, slice(None)], strict=True):
+                if len(some := terms[rows]):
+                    products[:, :n_terms] += some.T @ some
+                    products[:, n_terms:] += some.T @ (targets[block] * roots[block])[rows]
 
     def solve(self, penalty: float) -> Solution:
-        gram, pull = self._grams.sum(axis=0), self._pulls.sum(axis=0)
-        factor, solved = self._fitted(gram, pull, penalty)
-        if self._folds is None:
-            leverage = self._removed * squares(factor.forward(self._terms))[:, None]
-            predicted = self._targets - (self._targets - self._terms @ solved) / np.maximum(
-                1 - leverage, 1e-9
+        whole, held_out = self._fitted(self._products[-1], penalty), np.empty(self._targets.shape)
+        for (fitted, judged, removed), left_out in zip(self._folds, self._products, strict=False):
+            factor, solved, totals, weight = (
+                whole if fitted.all() else self._fitted(self._products[-1] - left_out, penalty)
             )
-            held_out = predicted - (pull[-1] - self._removed * self._targets) / (gram[-1, -1] - self._removed)
-        else:
-            held_out = np.empty(self._targets.shape)
-            for fold in np.unique(self._folds):
-                others, pulls = gram - self._grams[fold], pull - self._pulls[fold]
-                predicted = self._terms[self._folds == fold] @ self._fitted(others, pulls, penalty)[1]
-                held_out[self._folds == fold] = predicted - pulls[-1] / others[-1, -1]
-        return Solution(
-            solved[:-1], solved[-1] - self._centre @ solved[:-1] - pull[-1] / gram[-1, -1], held_out
-        )
+            terms, targets = self._terms[judged], self._targets[judged]
+            leverage = removed * squares(factor.forward(terms)) if removed.any() else removed
+            predicted = targets - (targets - terms @ solved) / np.maximum(1 - leverage, 1e-9)[:, None]
+            held_out[judged] = predicted - (totals - removed[:, None] * targets) / (weight - removed[:, None])
+        _, solved, totals, weight = whole
+        return Solution(solved[:-1], solved[-1] - self._centre @ solved[:-1] - totals / weight, held_out)
 
-    def _fitted(self, gram: Floats, pull: Floats, penalty: float) -> tuple["_Cholesky", Floats]:
+    def _fitted(self, products: Floats, penalty: float) -> tuple["_Cholesky", Floats, Floats, float]:
+        """The factor, the solution, and the weighted sums of the targets and of 1."""
+        gram, pull = np.hsplit(products, [len(products)])
         system = gram + penalty * self._roughness
         system[np.diag_indices_from(system)] += _ROUNDING * gram[-1, -1]
         factor = _Cholesky(system)
-        return factor, factor.backward(factor.forward(pull.T)).T
+        return factor, factor.backward(factor.forward(pull.T)).T, pull[-1], gram[-1, -1]
 
 
 class _Cholesky:

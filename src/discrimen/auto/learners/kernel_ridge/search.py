@@ -1,56 +1,33 @@
-"""The search for the landmark part, which is kept only where held-out rows show a gain.
+"""The search for the kernel ridge regression.
 
-The reach, the penalty and the axes' weights are chosen on a small fit. Rows and landmarks are added after
-that, the more the larger the gain, and where the other parts go wrong.
+The bandwidth, the penalty and the coordinates' weights are chosen on a pilot fit to few rows. If that would
+gain, all the rows are fitted, and with more landmarks if the gain is large.
 """
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from discrimen.auto.cases import Cases, HeldOutCases
-from discrimen.auto.learners.frequencies import Evidence
+from discrimen.auto import settings
+from discrimen.auto.cases import Cases, HeldOut
 from discrimen.auto.learners.kernel_ridge.coordinates import (
     filled,
+    fit_coordinates,
     sensitivities,
     usual_differences,
     usual_weights,
 )
 from discrimen.auto.learners.kernel_ridge.ridge import Ridge, Solution
-from discrimen.auto.weighing import Weighing, prior_loss, weigh
+from discrimen.auto.learners.learner import Gain, Member
+from discrimen.auto.screening.screen import Screened
+from discrimen.bayes.logistic import LogisticFit, fit_logistic
 from discrimen.bayes.posterior import softmax
-from discrimen.classifier.landmarks import Axes, Landmarks, Metric, link_terms
-from discrimen.classifier.pool import Pool, floored, say_of
+from discrimen.classifier.kernel_ridge import Coordinates, KernelRidge, Metric, link_terms
 from discrimen.data.arrays import Floats, Indices
-from discrimen.data.cells import Cells
 
-_FEWEST_CASES = 20
-_MOST_CLASSES = 100
-_TUNING_ROWS = 1_200
-_TUNING_LANDMARKS = 200
-_FIRST_LANDMARKS = 500
-_MOST_LANDMARKS = 1_600
-_MOST_LANDMARK_CELLS = 400_000
-# The distance at which similarity falls by a factor e, as a multiple of the usual one between two rows.
-_REACHES = (0.5, 2.0)
-_FIRST_PENALTY = 0.3
-_PENALTY_STEP = 5.0
 _MOST_PENALTY_STEPS = 3
-_REWEIGHTINGS = 2
-_REWEIGHTED_CASES = 120
-# Gains are in summed held-out log loss; slight and large ones are shares of it.
-_WORTH_TRYING = 0.5
-_WORTH_KEEPING = 1.3
-_LUCKY_CASES = 200  # with as few as this, luck alone can add 1 to a gain
-_SLIGHT_GAIN = 0.003
-_LARGE_GAIN = 0.04
-# The held-out rows also chose the reach, the weights and the landmarks, so they flatter the pool a little.
-_MODESTY = 0.91
-# The Newton step leans on held-out scores and gives all classes one curvature. So it needs many errors, and
-# few classes.
-_NEWTON_LOSS = 100
-_NEWTON_CLASSES = 7
 
 
 class _Fitted(NamedTuple):
@@ -59,19 +36,19 @@ class _Fitted(NamedTuple):
     points: Floats
     penalty: float
     solution: Solution
-    link: Weighing
+    link: LogisticFit
 
 
 @dataclass(frozen=True)
 class _Problem:
     coordinates: Floats
     cases: Cases
-    held: HeldOutCases
+    held: HeldOut
     targets: Floats  # (n_rows, n_classes)
     importance: Floats  # (n_rows,)
 
     @classmethod
-    def of(cls, coordinates: Floats, cases: Cases, held: HeldOutCases) -> "_Problem":
+    def of(cls, coordinates: Floats, cases: Cases, held: HeldOut) -> "_Problem":
         return cls(coordinates, cases, held, np.eye(len(cases.priors))[cases.codes], np.ones(len(cases.rows)))
 
     def fit(self, metric: Metric, points: Floats, penalty: float, *, retune: bool = False) -> _Fitted:
@@ -84,7 +61,7 @@ class _Problem:
             return _Fitted(round(link.loss, 4), metric, points, penalty, solution, link)
 
         first = best = at(penalty)
-        for step in (_PENALTY_STEP, 1 / _PENALTY_STEP) if retune else ():
+        for step in (settings.PENALTY_STEP, 1 / settings.PENALTY_STEP) if retune else ():
             for _ in range(_MOST_PENALTY_STEPS):
                 if (tried := at(best.penalty * step)).loss >= best.loss:
                     break
@@ -93,11 +70,9 @@ class _Problem:
                 break
         return best
 
-    def _link(self, terms: Floats) -> Weighing:
-        priors = self.cases.priors
-        return weigh(
-            np.log(priors), terms, self.held, np.array([len(priors) + 2.0, 0.0][: len(terms)]), 1e-3, 1.0
-        )
+    def _link(self, terms: Floats) -> LogisticFit:
+        held, usual = self.held, np.array([len(self.cases.priors) + 2.0, 0.0][: len(terms)])
+        return fit_logistic(held.log_priors, terms, held.codes, held.weights, usual, 1e-3, 1.0)
 
     def newton_step(self, fit: _Fitted) -> "_Problem":
         """One step of logistic regression, which stops spending effort on rows that are already certain."""
@@ -114,114 +89,102 @@ class _Problem:
         return replace(self, targets=moved / max(link.weights[0], 1), importance=curvature / curvature.mean())
 
 
-def with_landmarks(
-    base: Evidence, cells: Cells, axes: Axes, cases: Cases, held: HeldOutCases
-) -> tuple[Evidence, int]:
-    """The base pooled with a landmark model, unless that does no better, and the number of landmarks."""
-    coordinates = axes(cells)
-    if held.weights.sum() < _FEWEST_CASES or len(cases.priors) > _MOST_CLASSES or not coordinates.size:
-        return base, 0
-    complete = filled(coordinates, len(axes.numeric))
-    judged_cells = cells.take(held.positions)
+def learn_kernel_ridge(table: Screened, gain: Gain) -> Iterator[Sequence[Member]]:
+    cases, held = table.cases, table.held
+    if held.weights.sum() < settings.FEWEST_CASES or len(cases.priors) > settings.MOST_CLASSES:
+        return
+    numbers = cases.rows.numbers[cases.evenly(settings.JUDGED_ROWS)]
+    mapping = fit_coordinates(numbers, table.categories, table.informative)
+    if not (coordinates := mapping(table.cells)).size:
+        return
+    complete = filled(coordinates, len(mapping.numeric))
+    n_pilot, n_first, n_most = settings.LANDMARKS
 
-    def pooled(fit: _Fitted, among: Indices | slice, judged: HeldOutCases) -> tuple[float, Weighing]:
-        """The gain over the base, and the pool that gives it."""
-        alone, say = (
-            base.held_out[among],
-            say_of(judged_cells, _column_shares(axes, fit.metric, cells))[among],
-        )
-        opinions = say * floored(np.array([alone, fit.link.scores]), cases.priors)
-        found = weigh((1 - say) * alone + np.log(cases.priors), opinions, judged, np.full(2, 0.5), 5.0, 5.0)
-        # The base gets a weight and offsets too, or those would pass for a gain.
-        without = weigh((1 - say) * alone + np.log(cases.priors), opinions[:1], judged, np.ones(1), 5.0, 5.0)
-        gain = without.loss - found.loss - _SLIGHT_GAIN * without.loss
-        return gain, found._replace(scores=found.scores + (1 - say) * alone)
+    def member(fit: _Fitted, judged: Indices = held.positions) -> Member:
+        scores = np.full((len(held.codes), len(cases.priors)), np.nan)
+        _, here, there = np.intersect1d(held.positions, judged, assume_unique=True, return_indices=True)
+        scores[here] = fit.link.scores[there]
+        return Member(_scorer(fit, mapping, cases.priors), scores, _notes(len(fit.points)), is_flexible=True)
 
-    few = np.intersect1d(cases.evenly(_TUNING_ROWS * (1 + (len(cases.rows) > 10_000))), held.positions)
-    if len(np.unique(cases.codes[few])) < len(cases.priors):  # a class that cannot be held out
-        few = np.union1d(few, cases.evenly(0))
+    few = cases.evenly(settings.PILOT_ROWS * (1 + (len(cases.rows) > 10_000)))
     small = _Problem.of(coordinates[few], some := cases.take(few), some.held_out(len(few)))
-    tuned = _tune(small, complete[few][np.argsort(some.keys)], axes)
-    among = np.searchsorted(held.positions, few[small.held.positions]).clip(max=len(held.codes) - 1)
-    if pooled(tuned, among, small.held)[0] < _WORTH_TRYING:
-        return base, 0
+    tuned = _tune(small, complete[few][np.argsort(some.keys)], n_pilot, mapping)
+    if gain([pilot := member(tuned, few[small.held.positions])]) < -settings.LEAST_GAIN * settings.PILOT:
+        return
 
-    problem = _Problem.of(coordinates, cases, held)
-    best = problem.fit(
-        tuned.metric, complete[_hardest(base.held_out, cases, held, _FIRST_LANDMARKS)], tuned.penalty
-    )
-    if best.loss > _NEWTON_LOSS and len(cases.priors) <= _NEWTON_CLASSES and len(cases.rows) > 1_000:
+    problem, so_far = _Problem.of(coordinates, cases, held), pilot.scores.copy()
+    unjudged = np.isnan(so_far[:, 0])
+    so_far[unjudged] = pilot.scorer.log_likelihoods(table.cells.take(held.positions[unjudged]))
+    best = problem.fit(tuned.metric, complete[_hardest(so_far, cases, held, n_first)], tuned.penalty)
+    if (
+        best.loss > settings.NEWTON_LOSS
+        and len(cases.priors) <= settings.NEWTON_CLASSES
+        and len(cases.rows) > 1_000
+    ):
         stepped = problem.newton_step(best)
         refined = stepped.fit(best.metric, best.points, best.penalty, retune=True)
         problem, best = min((problem, best), (stepped, refined), key=lambda pair: pair[1].loss)
-    gain, weights = pooled(best, slice(None), held)
-    n_most = min(_MOST_LANDMARKS, _MOST_LANDMARK_CELLS // coordinates.shape[1], len(cases.rows))
-    if gain > _LARGE_GAIN * weights.loss and n_most > 1.2 * _FIRST_LANDMARKS:
-        points = complete[_hardest(weights.scores, cases, held, n_most)]
-        best = min(best, problem.fit(best.metric, points, best.penalty), key=_loss)
-        gain, weights = pooled(best, slice(None), held)
-    if gain < _WORTH_KEEPING + _LUCKY_CASES / held.weights.sum():
-        return base, 0
-    shares = _column_shares(axes, best.metric, cells)
-    flexible = _scorer(best, axes, cases.priors)
-    multiples, offsets = (_MODESTY * weights.weights).tolist(), _MODESTY * weights.offsets
-    both = Pool(base.scorer, flexible, tuple(multiples), offsets, cases.priors, shares)
-    return Evidence(both, weights.scores), len(best.points)
+    n_most = min(n_most, settings.LANDMARK_CELLS // coordinates.shape[1], len(cases.rows))
+    if n_most > 1.2 * n_first and gain([member(best)]) > settings.LARGE_GAIN * best.loss:
+        points = complete[_hardest(best.link.scores, cases, held, n_most)]
+        best = min(best, problem.fit(best.metric, points, best.penalty), key=lambda fit: fit.loss)
+    yield [member(best)]
 
 
-def _tune(problem: _Problem, shuffled: Floats, axes: Axes) -> _Fitted:
-    points, n_ordered, usual = shuffled[:_TUNING_LANDMARKS], len(axes.numeric), usual_weights(axes)
+def _tune(problem: _Problem, shuffled: Floats, n_landmarks: int, mapping: Coordinates) -> _Fitted:
+    points, n_ordered, usual = shuffled[:n_landmarks], len(mapping.numeric), usual_weights(mapping)
     differences = usual_differences(shuffled, n_ordered)
 
-    def metric(weights: Floats, reach: float) -> Metric:
+    def metric(weights: Floats, bandwidth: float) -> Metric:
         total = weights @ differences
-        return Metric(weights / (total * reach), weights * differences / total, n_ordered)
+        return Metric(weights / (total * bandwidth), weights * differences / total, n_ordered)
 
-    # A longer reach needs a lighter penalty for the same freedom.
-    fits = {r: problem.fit(metric(usual, r), points, _FIRST_PENALTY / r**2, retune=True) for r in _REACHES}
-    reach = min(fits, key=lambda reach: fits[reach].loss)
-    best, n_rows, n_axes = fits[reach], problem.held.weights.sum(), shuffled.shape[1]
-    # The weights are learnt from the held-out rows too. Among many axes they would find a signal in noise.
-    signal = prior_loss(problem.cases.priors, problem.held) - best.loss
-    may_reweight = n_rows >= max(10 * n_axes, 2 * _REWEIGHTED_CASES) or (
-        5 * n_rows >= n_axes and n_rows >= _REWEIGHTED_CASES and signal > 15
+    # A wider kernel needs a lighter penalty for the same freedom.
+    fits = {
+        bandwidth: problem.fit(
+            metric(usual, bandwidth), points, settings.FIRST_PENALTY / bandwidth**2, retune=True
+        )
+        for bandwidth in settings.BANDWIDTHS
+    }
+    bandwidth = min(fits, key=lambda bandwidth: fits[bandwidth].loss)
+    best, n_rows, n_coordinates = fits[bandwidth], problem.held.weights.sum(), shuffled.shape[1]
+    # The weights are learnt from the held-out rows too. Among many columns they would find a signal in noise.
+    has_signal = problem.held.prior_loss - best.loss > 15
+    may_reweight = n_rows >= max(10 * n_coordinates, 2 * settings.REWEIGHTED_CASES) or (
+        5 * n_rows >= n_coordinates and n_rows >= settings.REWEIGHTED_CASES and has_signal
     )
-    for turn in range(_REWEIGHTINGS if may_reweight and n_axes > 1 else 0):
+    for turn in range(settings.REWEIGHTINGS if may_reweight and n_coordinates > 1 else 0):
         moves = sensitivities(best.metric, points, best.solution.coefficients, shuffled)
         weights = usual * (moves / max(moves.mean(), 1e-300) + 0.1) ** 0.7
-        tried = problem.fit(metric(weights, reach), points, best.penalty, retune=turn == 0)
+        tried = problem.fit(metric(weights, bandwidth), points, best.penalty, retune=turn == 0)
         if tried.loss >= best.loss:
             break
         best = tried
     return best
 
 
-def _hardest(log_likelihoods: Floats, cases: Cases, held: HeldOutCases, n_landmarks: int) -> Indices:
+def _hardest(log_likelihoods: Floats, cases: Cases, held: HeldOut, n_landmarks: int) -> Indices:
     """Rows drawn at random, the likelier the worse that they were predicted."""
     chances = np.full(len(cases.rows), 1e-6)
-    right = softmax(log_likelihoods + np.log(cases.priors))[np.arange(len(held.codes)), held.codes]
-    chances[held.positions] = 1.1 - right
+    right = softmax(log_likelihoods + held.log_priors)[np.arange(len(held.codes)), held.codes]
+    chances[held.positions] = 1.1 - right * settings.HARD_ROWS
     # Independent of the keys that chose the held-out rows, which are all low.
     uniform = ((cases.keys & np.uint64(2**32 - 1)) + 0.5) / 2**32
     return np.sort(np.argsort(-np.log(uniform) / chances)[:n_landmarks])
 
 
-def _column_shares(axes: Axes, metric: Metric, cells: Cells) -> Floats:
-    n_numeric = cells.numbers.shape[1]
-    columns = np.r_[axes.numeric, n_numeric + axes.categorical]
-    shares = np.bincount(columns, metric.shares[: len(columns)], n_numeric + len(cells.categories))
-    normalised: Floats = shares / max(shares.sum(), 1e-300)
-    return normalised
-
-
-def _scorer(fit: _Fitted, axes: Axes, priors: Floats) -> Landmarks:
+def _scorer(fit: _Fitted, mapping: Coordinates, priors: Floats) -> KernelRidge:
     weights, shares, _ = fit.metric
     coefficients, intercepts, _ = fit.solution
     slopes = tuple(fit.link.weights.tolist())
-    return Landmarks(
-        axes, weights, shares, fit.points, coefficients, intercepts, slopes, fit.link.offsets, priors
+    return KernelRidge(
+        mapping, weights, shares, fit.points, coefficients, intercepts, slopes, fit.link.offsets, priors
     )
 
 
-def _loss(fit: _Fitted) -> float:
-    return fit.loss
+def _notes(n_landmarks: int) -> tuple[str, ...]:
+    return (
+        f"kernel ridge regression on {n_landmarks:,} landmarks",
+        "Landmarks are training rows, so the model file holds their values. To keep rows out of it, fit with "
+        "flexible=False or --no-flexible.",
+    )

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from discrimen.classifier.landmarks import KNEE, LEAST_KNOWN_SHARE, Axes, Landmarks
+from discrimen.classifier.kernel_ridge import KNEE, LEAST_KNOWN_SHARE, Coordinates, KernelRidge
 from discrimen.export.onnx.cells import GraphCells
 from discrimen.export.onnx.control import by_blocks
 from discrimen.export.onnx.graph import Tensor, side_by_side
 from discrimen.export.onnx.tables import interpolate
 
 
-def landmark_scores(part: Landmarks, cells: GraphCells) -> Tensor:
-    coordinates = _coordinates(part.axes, cells)
+def kernel_ridge_scores(part: KernelRidge, cells: GraphCells) -> Tensor:
+    coordinates = _coordinates(part.coordinates, cells)
     is_known = coordinates.is_number()
     known = is_known.as_floats()
     known_share = (1.0 - (1.0 - known).times(part.shares[:, None])).apply("Max", LEAST_KNOWN_SHARE)
@@ -20,21 +20,21 @@ def landmark_scores(part: Landmarks, cells: GraphCells) -> Tensor:
     return (known.sum() > 0.0).choose(sums * part.slopes[0] + bent * part.slopes[1] + part.offsets, 0.0)
 
 
-def _coordinates(axes: Axes, cells: GraphCells) -> Tensor:
+def _coordinates(mapping: Coordinates, cells: GraphCells) -> Tensor:
     """(n_rows, n_axes), with NaN where a row has no value."""
     blocks = []
-    if len(axes.numeric):
-        blocks.append(interpolate(cells.numbers.columns(axes.numeric), axes.knots, axes.heights))
-    for column in axes.categorical.tolist():
+    if len(mapping.numeric):
+        blocks.append(interpolate(cells.numbers.columns(mapping.numeric), mapping.knots, mapping.heights))
+    for column in mapping.categorical.tolist():
         category = cells.categories[column]
         blocks.append(category.is_known().choose(category.codes.as_floats(), np.nan))
-    for column in axes.gaps.tolist():
+    for column in mapping.informative.tolist():
         blocks.append(cells.is_known(column).choose(0.0, cells.is_gap(column).choose(1.0, np.nan)))
     return side_by_side(blocks)
 
 
-def _sums(part: Landmarks, coordinates: Tensor, weights: Tensor) -> Tensor:
-    n_axes, n_ordered = len(part.weights), len(part.axes.numeric)
+def _sums(part: KernelRidge, coordinates: Tensor, weights: Tensor) -> Tensor:
+    n_axes, n_ordered = len(part.weights), len(part.coordinates.numeric)
 
     def of_block(rows: Tensor, weights: Tensor) -> Tensor:
         sizes = (rows.with_axis(2) - part.points.T).apply("Abs")

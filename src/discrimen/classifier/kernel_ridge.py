@@ -1,11 +1,10 @@
-"""Scores from a row's similarity to some training rows, for thresholds, interactions and clusters.
+"""Kernel ridge regression on some training rows, the Nyström landmarks, for thresholds, interactions and clusters.
 
     s_k(x) = Σ_l coefficient_lk·exp(−D(x, l)) + intercept_k,    D(x, l) = Σ_j weight_j·|u_j(x) − u_j(l)|
 
 An axis that a row lacks is left out of D, and the others are weighted up to make good its share.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -16,7 +15,6 @@ from discrimen.classifier.parts import Scorer
 from discrimen.data.arrays import Floats, Indices, block_rows
 from discrimen.data.cells import Cells
 from discrimen.data.coded import MISSING
-from discrimen.data.features import Features
 from discrimen.kernels.gate import worth_compiling
 from discrimen.kernels.threads import map_blocks, row_blocks
 
@@ -33,18 +31,20 @@ _CELLS_PER_EXP = 5
 
 
 @dataclass(frozen=True)
-class Axes:
+class Coordinates:
     """The coordinates u. Ordered axes come first; on the others, any two different codes are 1 apart."""
 
     numeric: Indices  # the columns that give an axis each, by straight lines between knots
     knots: Floats  # (n_ordered, n_knots) ascending
     heights: Floats  # the same shape
     categorical: Indices  # among the categorical columns
-    gaps: Indices  # among all columns: those whose gaps are evidence
+    informative: Indices  # among all columns: those whose missing values are evidence
 
     def __call__(self, cells: Cells) -> Floats:
         """(n_rows, n_axes), with NaN where a row has no value."""
-        codes = [cells.categories[j].codes for j in self.categorical] + [cells.presence(j) for j in self.gaps]
+        codes = [cells.categories[j].codes for j in self.categorical] + [
+            cells.presence(j) for j in self.informative
+        ]
         coordinates = np.empty((len(self.numeric) + len(codes), len(cells.numbers)))
         for axis, line in enumerate(
             zip(cells.numbers.T[self.numeric], self.knots, self.heights, strict=True)
@@ -95,8 +95,10 @@ def link_terms(sums: Floats, training_priors: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Landmarks(Scorer):
-    axes: Axes
+class KernelRidge(Scorer):
+    is_flexible = True
+
+    coordinates: Coordinates
     weights: Floats  # (n_axes,)
     shares: Floats  # (n_axes,)
     points: Floats  # (n_landmarks, n_axes) the coordinates of training rows
@@ -107,18 +109,11 @@ class Landmarks(Scorer):
     training_priors: Floats
 
     def log_likelihoods(self, cells: Cells) -> Floats:
-        coordinates = self.axes(cells)
+        coordinates = self.coordinates(cells)
         straight, bent = link_terms(self._sums(coordinates, cells.job_rows), self.training_priors)
         logs: Floats = self.slopes[0] * straight + self.slopes[1] * bent + self.offsets
         logs[np.isnan(coordinates).all(axis=1)] = 0
         return logs
-
-    def describe(self, features: Features) -> Iterator[str]:
-        yield f"Similarity to {len(self.points):,} landmarks, which are training rows"
-
-    @property
-    def holds_rows(self) -> bool:
-        return True
 
     def _sums(self, coordinates: Floats, job_rows: int) -> Floats:
         n_rows, (n_landmarks, n_axes) = len(coordinates), self.points.shape
@@ -133,7 +128,7 @@ class Landmarks(Scorer):
 
     @cached_property
     def _metric(self) -> Metric:
-        return Metric(self.weights, self.shares, len(self.axes.numeric))
+        return Metric(self.weights, self.shares, len(self.coordinates.numeric))
 
     @cached_property
     def _by_axis(self) -> Floats:
@@ -143,4 +138,4 @@ class Landmarks(Scorer):
     def _plan(self) -> "Plan":
         from discrimen.kernels.landmarks import landmark_plan
 
-        return landmark_plan(self.points, len(self.axes.numeric), self.coefficients)
+        return landmark_plan(self.points, len(self.coordinates.numeric), self.coefficients)

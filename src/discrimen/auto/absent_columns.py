@@ -1,0 +1,84 @@
+"""Keeping the stack calibrated in rows that lack a column.
+
+Its weights were fitted to rows as they came in training. Without a column, the right probabilities are the
+mean of those that it gives with the column, so those are what each column's own weights are fitted to.
+"""
+
+import numpy as np
+
+from discrimen.auto import settings
+from discrimen.auto.screening.screen import Screened
+from discrimen.auto.stacking import Stacking
+from discrimen.bayes.logistic import fit_logistic
+from discrimen.bayes.posterior import softmax
+from discrimen.classifier.combinations import Sum
+from discrimen.classifier.parts import Scorer
+from discrimen.classifier.stack import Stack
+from discrimen.data.arrays import Floats, Indices
+
+_PROBE_ROWS = (8, 48)  # the fewest that tell which columns matter, and enough
+
+
+def calibrated_without_columns(stacking: Stacking, table: Screened) -> Scorer:
+    scorers = tuple(member.scorer for member in stacking.members)
+    at = stacking.judged
+    at = at[np.argsort(table.cases.keys[table.held.positions[at]])[: settings.CALIBRATION_ROWS]]
+    shares, is_measured = _column_shares(stacking, table, table.held.positions[at])
+    columns = np.argsort(-shares.round(6), kind="stable")[: settings.CALIBRATED_COLUMNS * is_measured]
+    columns = columns[shares[columns] > 0]
+    weights, offsets, gains = [stacking.weights], [stacking.offsets], [0.0]
+    held = table.held.take(at)
+    held = held._replace(weights=held.weights * min(1, len(at) / max(held.weights.sum(), 1e-300)))
+    targets = softmax(stacking.scores[at] + held.log_priors)
+    for scores in _scores_without(stacking, table, held.positions, columns).swapaxes(0, 1):
+        has_offsets = len(held.log_priors) <= settings.MOST_CLASSES
+        usual = np.tensordot(stacking.weights, scores, 1)[None] + stacking.offsets + held.log_priors
+        before = fit_logistic(usual[0], scores[:0], targets, held.weights, np.empty(0))
+        found = fit_logistic(
+            held.log_priors,
+            scores,
+            targets,
+            held.weights,
+            stacking.weights,
+            1.0,
+            0.1 if has_offsets else None,
+        )
+        weights.append(found.weights)
+        offsets.append(found.offsets)
+        gains.append(before.loss - found.loss)
+    if max(gains) < settings.LEAST_GAIN and not stacking.offsets.any():
+        is_alone = stacking.weights.tolist() == [1]
+        return scorers[0] if is_alone else Sum(scorers, tuple(stacking.weights.tolist()))
+    return Stack(
+        scorers, np.array(weights), np.array(offsets), columns, stacking.fallback, shares, table.informative
+    )
+
+
+def _column_shares(stacking: Stacking, table: Screened, positions: Indices) -> tuple[Floats, bool]:
+    """How far the posteriors move without each column. In a wide table, all count alike and none is tried."""
+    features = table.features
+    used = np.flatnonzero(~np.isin(features.columns, features.unused))
+    moves, n_rows = (
+        np.zeros(features.n_columns),
+        min(len(table.cases.rows) // max(len(used), 1), len(positions)),
+    )
+    moves[used] = 1e-3
+    if is_measured := bool(n_rows >= _PROBE_ROWS[0] and len(stacking.members)):
+        probes = positions[: min(n_rows, _PROBE_ROWS[1])]
+        scores = _scores_without(stacking, table, probes, np.append(used, -1))
+        totals = np.tensordot(stacking.weights, scores, 1) + stacking.offsets + table.held.log_priors
+        posteriors = softmax(totals)
+        moves[used] += ((posteriors[:-1] - posteriors[-1]) ** 2).sum(axis=(1, 2)) ** 0.5
+    return moves / max(moves.sum(), 1e-300), is_measured
+
+
+def _scores_without(stacking: Stacking, table: Screened, positions: Indices, columns: Indices) -> Floats:
+    """(n_members, n_columns, n_positions, n_classes) with each column in turn unknown."""
+    rows = np.tile(positions, len(columns))
+    hidden = columns.repeat(len(positions))[:, None] == np.arange(table.features.n_columns)
+    cells = table.cells.take(rows).without(hidden)
+    scores = [
+        member.rescore(cells, rows) if member.rescore else member.scorer.log_likelihoods(cells)
+        for member in stacking.members
+    ]
+    return np.reshape(scores, (len(scores), len(columns), len(positions), len(table.cases.priors)))

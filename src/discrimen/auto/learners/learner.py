@@ -1,0 +1,29 @@
+"""What a learner is given, and what it gives."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, TypeAlias
+
+from discrimen.auto.screening.screen import Screened
+from discrimen.classifier.parts import Scorer
+from discrimen.data.arrays import Floats, Indices
+from discrimen.data.cells import Cells
+from discrimen.gaussian.density.typicality import TypicalityModel
+
+
+class Member(NamedTuple):
+    """A scorer that is offered to the stack."""
+
+    scorer: Scorer
+    scores: Floats  # (n_held_out, n_classes) out-of-fold log likelihoods; NaN in rows that it cannot judge
+    notes: tuple[str, ...]  # a phrase that names it, and then any sentences on it
+    # A flexible member rivals all the others, and cannot integrate columns out. Any other adds evidence.
+    is_flexible: bool = False
+    # Out-of-fold scores of other cells for the cases at some positions, where the scorer itself would flatter.
+    rescore: Callable[[Cells, Indices], Floats] | None = None
+    typicality: TypicalityModel | None = None  # from the one member that measures distances
+
+
+# What some members would add to the stack as it stands, beyond the least that is worth keeping.
+Gain: TypeAlias = Callable[[Sequence[Member]], float]
+# A learner makes offers, each of members that are kept or left out together. It may make none.
+Learner: TypeAlias = Callable[[Screened, Gain], Iterator[Sequence[Member]]]

@@ -1,0 +1,67 @@
+"""Every tuned constant of the automatic model, with its reason. Gains are in summed held-out log loss."""
+
+import math
+
+# How many rows each step sees. These bound time and memory, and more would gain little.
+SAMPLED_ROWS = 50_000
+SAMPLED_CELLS = 4_000_000
+JUDGED_ROWS = 6_000  # drawn evenly from the classes, to judge every choice
+JUDGED_SCORES = 300_000  # judged rows × classes
+QUICK_ROWS = 2_000  # for a first look at many candidates
+
+# Screening.
+SURPRISE = 10.0  # A pattern counts once the log of its chance of being an accident is below minus this.
+FEWEST_VALUES = 10  # for each class, in a mostly empty column; fewer could only mislead
+FEWEST_REPEATS = 3  # of a far value, to make it a sentinel and not a slip
+VARIED = 20  # values. Among so many, one that repeats is a sentinel past a void of a single span.
+LONGEST_SIDE = 30  # how far the long side of a skewed column may grow before a value there is far
+LEAK_ERROR = 0.02  # a column that alone misclassifies fewer rows than this may give the label away
+LEAK_LEAD = 6  # and does if guessing, and the other columns, make this many times its errors
+
+# Stacking. A learner is kept if it gains the first plus the second's share of the loss.
+LEAST_GAIN = 2.0  # which one useless weight gains by luck about once in forty fits
+LEAST_SHARE = 0.003  # less would not repay the time to score it
+STACK_PENALTY = 5.0  # draws weights to their usual values and offsets to 0, which steadies small tables
+MOST_CLASSES = 100  # for offsets and flexible learners, whose cost grows with the classes
+GAUSSIAN_FLOOR = math.exp(-20)
+MODESTY = 0.91
+CALIBRATED_COLUMNS = 6  # the most needed ones, each of which gets weights for the rows that lack it
+CALIBRATION_ROWS = 600
+
+# Smoothing towards the priors, the one correction for the optimism of choices made on held-out rows.
+FEW_ROWS_PER_CLASS = 8  # With this many, the rule of succession counts half, and soon after for nothing.
+ODDS_OF_NO_SIGNAL = 6  # which the best of many candidates must overcome, since it beats the priors by luck
+FEWEST_TO_DISBELIEVE = 16  # rows. Fewer could hardly overcome those odds, whatever the signal.
+
+# Gaussians.
+POOLINGS = (1.0, 0.8, 0.2, 0.0)
+SHRINKAGES = (0.75, 0.25, 0.03, 1e-3, 1e-5)
+SAFE_SHRINKAGE = 0.03  # Lighter ones need two degrees of freedom for each feature.
+DEGREES_OF_FREEDOM = (4.0, 16.0, math.inf)
+FINALISTS = 4  # covariances that are judged again, on all the judged rows
+MOST_MEMBERS = 8  # of the average. Each costs a pass over the rows at prediction.
+LEAST_MEMBER = 0.01  # of the best member's weight
+MOST_INFLATION = 30  # median deviations in a column's scale, or the least shrinkage would swamp ordinary rows
+COVARIANCE_CELLS = (
+    2_000_000  # Past this, classes get a covariance each only if they have the rows to fill it.
+)
+
+# Frequencies: made-up rows for each code, added to each class and spread over the codes as all rows are.
+SMOOTHINGS = (0.5, 2.0, 8.0, 32.0, 512.0)
+
+# Kernel ridge.
+FEWEST_CASES = 20
+PILOT_ROWS = 1_200
+LANDMARKS = (200, 500, 1_600)  # of the pilot, of the fit, and of a second fit after a large gain
+LANDMARK_CELLS = 400_000  # landmarks × coordinates
+LARGE_GAIN = 0.04  # as a share of the loss
+BANDWIDTHS = (0.5, 2.0)  # as multiples of the usual distance between two rows
+FIRST_PENALTY = 0.3
+PENALTY_STEP = 5.0
+PRESENCE_WEIGHT = 0.7  # how far a missing value lies from any value, where a number's spread is 1
+REWEIGHTINGS = 2  # of the coordinates, by how much the scores depend on each
+REWEIGHTED_CASES = 120  # With fewer, those weights would find a signal in noise.
+NEWTON_LOSS = 100  # The Newton step leans on held-out scores, so it needs many errors,
+NEWTON_CLASSES = 7  # and gives all classes one curvature, so it needs few classes.
+HARD_ROWS = 1
+PILOT = 0.75

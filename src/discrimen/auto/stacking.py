@@ -1,0 +1,103 @@
+"""Stacking: the weights under which members' out-of-fold scores add up best, and the rule for keeping one."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from discrimen.auto import settings
+from discrimen.auto.cases import HeldOut
+from discrimen.auto.learners.learner import Member
+from discrimen.bayes.logistic import fit_logistic
+from discrimen.bayes.posterior import sigmoid
+from discrimen.data.arrays import Floats, Indices
+
+_NEGLIGIBLE_WEIGHT = 0.005
+
+
+@dataclass(frozen=True)
+class Stacking:
+    """The members kept so far. Their sum is judged on the held-out cases that all of them can judge."""
+
+    held: HeldOut
+    members: tuple[Member, ...]
+    weights: Floats  # (n_members,)
+    offsets: Floats  # (n_classes,)
+    fallback: Floats  # (n_members,) the weights before any flexible member joined
+
+    @classmethod
+    def empty(cls, held: HeldOut) -> "Stacking":
+        return cls(held, (), np.empty(0), np.zeros(len(held.log_priors)), np.empty(0))
+
+    def offered(self, members: Sequence[Member]) -> "Stacking":
+        """With these members too, if they are the first or gain enough."""
+        if not self.members:
+            ones = np.ones(len(members))
+            return replace(self, members=tuple(members), weights=ones, fallback=ones)
+        joined, gain = self._joined(members)
+        return joined._pruned() if gain > 0 else self
+
+    def gain(self, members: Sequence[Member]) -> float:
+        """The held-out log loss that some members would save, beyond the least that is worth keeping."""
+        return self._joined(members)[1]
+
+    @property
+    def judged(self) -> Indices:
+        return np.flatnonzero(~np.any([np.isnan(member.scores[:, 0]) for member in self.members], axis=0))
+
+    @property
+    def scores(self) -> Floats:
+        """(n_held_out, n_classes) out-of-fold log likelihoods."""
+        total: Floats = np.tensordot(self.weights, [member.scores for member in self.members], 1)
+        return total + self.offsets
+
+    def notes(self) -> Iterator[str]:
+        yield "Automatic: a stack of the learners that best predicted rows held out of their fit."
+        for member, weight in zip(self.members, self.weights, strict=True):
+            name, *sentences = member.notes
+            role = f"Weight {weight:.2f}" if weight else "Only for rows that lack columns"
+            yield from (f"{role}: {name}.", *sentences)
+
+    def _joined(self, members: Sequence[Member]) -> tuple["Stacking", float]:
+        both = replace(self, members=(*self.members, *members))
+        at, is_flexible = both.judged, members[0].is_flexible
+        held, scores = self.held.take(at), np.array([member.scores[at] for member in both.members])
+        n_old, has_offsets = len(self.members), is_flexible or self.offsets.any()
+
+        def weigh(scores: Floats, usual: Floats, penalty: float = settings.STACK_PENALTY):  # type: ignore
+            offset_penalty = penalty if has_offsets else None
+            return fit_logistic(
+                held.log_priors, scores, held.codes, held.weights, usual, penalty, offset_penalty
+            )
+
+        old = np.tensordot(self.weights, scores[:n_old], 1)
+        shares = np.full(2, 0.5)
+        if not is_flexible:  # With few rows, all the new members stay near one common weight.
+            shares = weigh(np.array([old, scores[n_old:].sum(axis=0)]), np.ones(2), 1.0).weights.clip(max=1)
+        found = weigh(scores, np.append(shares[0] * self.weights, np.full(len(members), shares[1])))
+        # The old members are weighed again too, or that alone would pass for a gain.
+        before = weigh(scores[:n_old], self.weights).loss
+        fallback = np.pad(self.fallback, (0, len(members))) if has_offsets else found.weights
+        gain = before - found.loss - settings.LEAST_GAIN - settings.LEAST_SHARE * before
+        m = settings.MODESTY if is_flexible else 1
+        return replace(both, weights=m * found.weights, offsets=m * found.offsets, fallback=fallback), gain
+
+    def _pruned(self) -> "Stacking":
+        weights = np.where(self.weights < _NEGLIGIBLE_WEIGHT, 0, self.weights)
+        is_idle = [np.nanmax(np.abs(member.scores)) < 1e-9 for member in self.members]  # for want of columns
+        kept = np.flatnonzero((np.maximum(weights, self.fallback) >= _NEGLIGIBLE_WEIGHT) & ~np.array(is_idle))
+        members = tuple(self.members[j] for j in kept)
+        return replace(self, members=members, weights=weights[kept], fallback=self.fallback[kept])
+
+    def weight_of_priors(self, n_cases: float, n_columns: int) -> float:
+        """How far to smooth towards the priors: a few held-out rows can show no error, or a signal, by luck."""
+        held, per_class = self.held.take(at := self.judged), n_cases / len(self.offsets)
+        weight = 1 / (n_cases + 1) / (1 + (per_class / settings.FEW_ROWS_PER_CLASS) ** 2)
+        if len(at) >= settings.FEWEST_TO_DISBELIEVE:
+            # Among many columns, two rows alike by luck each vouch for the other, so that luck counts twice.
+            gain = (held.prior_loss - held.loss(self.scores[at])) / (
+                1 + min(1, n_columns / held.weights.sum())
+            )
+            weight += (1 - weight) * float(sigmoid(math.log(settings.ODDS_OF_NO_SIGNAL) - gain))
+        return weight

@@ -1,0 +1,69 @@
+"""The range of each numeric column in training, and what becomes of a value outside it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from discrimen.classifier.parts import Transform
+from discrimen.data.arrays import Floats, Indices, Mask
+from discrimen.data.cells import Cells, check_cells
+
+LARGEST = float(np.finfo(np.float64).max)
+# What people write for a missing value. Far from the data, these are evidently no measurements.
+CODES = np.outer(
+    [1, -1],
+    [9, 99.9, 999.9, 9999.9, 777, 7777, 888, 8888, 998, 9998, *(10**digits - 1 for digits in range(2, 13))],
+).ravel()
+# A value is far from the data past a void of this many times their span.
+VOID = 3.0
+
+
+@dataclass(frozen=True)
+class Ranges(Transform):
+    """A value past its column's range is held at the edge. A sentinel, like −999, is a missing value."""
+
+    low: Floats  # (n_numeric,) the edges
+    high: Floats
+    far_low: Floats  # (n_numeric,) past these, a new value gets a warning
+    far_high: Floats
+    sentinel_columns: Indices  # (n_sentinels,) with those that training met, which get no warning
+    sentinels: Floats
+    always_filled: Indices  # columns with sentinels and no empty cell in training. There, one is unknown.
+    clips: bool = True  # If not, a value past an edge is unknown, as in training and in format 2.
+
+    def __call__(self, cells: Cells) -> Cells:
+        numbers, empty = cells.numbers, np.isnan(cells.numbers[:, self.always_filled])
+        outside, missing = (numbers < self.low) | (numbers > self.high), self.are_sentinels(numbers)
+        if not (outside.any() or missing.any() or empty.any()):
+            return cells
+        check_cells(numbers, range(len(numbers)), allow_missing=True)
+        unknown = np.zeros((len(numbers), numbers.shape[1] + len(cells.categories)), bool)
+        if self.clips:
+            missing |= self.are_codes(numbers)
+            numbers = np.clip(numbers, self.low, self.high)
+        else:
+            unknown[:, : numbers.shape[1]] = outside & ~missing
+        unknown[:, self.always_filled] |= empty
+        cells = cells._replace(numbers=np.where(missing, np.nan, numbers) if missing.any() else numbers)
+        return cells.without(unknown) if unknown.any() else cells
+
+    def are_sentinels(self, numbers: Floats) -> Mask:
+        found = np.zeros(numbers.shape, bool)
+        for column, sentinel in zip(self.sentinel_columns, self.sentinels, strict=True):
+            found[:, column] |= numbers[:, column] == numbers.dtype.type(sentinel)
+        return found
+
+    def are_codes(self, numbers: Floats) -> Mask:
+        low, high = self.void_ends
+        found: Mask = (numbers < low) | (numbers > high)
+        if found.any():
+            with np.errstate(over="ignore"):  # A code matches at either width.
+                found[found] = np.isin(numbers[found].astype(np.float32), CODES.astype(np.float32))
+        return found
+
+    @cached_property
+    def void_ends(self) -> tuple[Floats, Floats]:
+        with np.errstate(over="ignore"):
+            void = VOID * (self.high - self.low)
+            return np.minimum(self.low - void, self.far_low), np.maximum(self.high + void, self.far_high)

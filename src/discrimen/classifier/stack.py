@@ -1,0 +1,51 @@
+"""A weighted sum of scorers, whose weights follow the columns that a row has."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from discrimen.classifier.parts import Scorer
+from discrimen.data.arrays import Floats, Indices, Mask
+from discrimen.data.cells import Cells
+
+
+@dataclass(frozen=True)
+class Stack(Scorer):
+    """Σ weight·log likelihood + offsets.
+
+    A row that lacks a calibrated column takes the weights and offsets of the first that it lacks. As it lacks
+    more, those give way to the fallback, by the square of the share of the other columns that it has.
+    """
+
+    scorers: tuple[Scorer, ...]
+    weights: Floats  # (1 + n_calibrated, n_scorers) for a complete row, then without each calibrated column
+    offsets: Floats  # (1 + n_calibrated, n_classes)
+    calibrated: Indices  # columns, the most needed first
+    fallback: Floats  # (n_scorers,) weights, of only those that integrate any columns out
+    column_shares: Floats  # (n_columns,) how much each is needed, summing to 1
+    informative: Indices  # the columns in which a missing value is evidence, and so no lack
+
+    def log_likelihoods(self, cells: Cells) -> Floats:
+        lacking = self._lacking(cells)
+        weights, total = self._mixed(lacking) if lacking.any() else (self.weights[:1], self.offsets[:1])
+        for scorer, weight in zip(self.scorers, weights.T, strict=True):
+            if weight.any():
+                total = (scorer.log_likelihoods(cells).T * weight + total.T).T
+        return np.broadcast_to(total, (len(lacking), total.shape[1]))
+
+    @cached_property
+    def other_shares(self) -> Floats:
+        """(1 + n_calibrated,) the share of the columns that each set of weights counts on."""
+        return np.maximum(1 - np.append(0, self.column_shares[self.calibrated]), 1e-6)
+
+    def _lacking(self, cells: Cells) -> Mask:
+        lacking = cells.are_empty()
+        lacking[:, self.informative] = False if cells.unknown is None else cells.unknown[:, self.informative]
+        return lacking
+
+    def _mixed(self, lacking: Mask) -> tuple[Floats, Floats]:
+        """Each row's weights and offsets."""
+        chosen = np.column_stack([np.zeros(len(lacking), bool), lacking[:, self.calibrated]]).argmax(axis=1)
+        trust = (~lacking @ self.column_shares / self.other_shares[chosen])[:, None] ** 2
+        return trust * self.weights[chosen] + (1 - trust) * self.fallback, trust * self.offsets[chosen]
