@@ -201,7 +201,7 @@ def test_constant_and_empty_columns_change_nothing():
     padded = np.column_stack([X, np.full(len(y), np.nan), with_gaps(np.full(len(y), 0.1), 0.3)])
     model = dn.AutoDiscriminant().fit(padded, y)
     assert_close(model.predict_proba(padded), dn.AutoDiscriminant().fit(X, y).predict_proba(X))
-    assert "Left out as constant or empty: 4, 5" in model.model_.describe()
+    assert "Left out as constant, empty or nearly empty: 4, 5" in model.model_.describe()
 
 
 def test_categories_count_and_frames_match_by_name():

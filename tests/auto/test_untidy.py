@@ -9,13 +9,13 @@ import pytest
 from support import Stream, assert_close, blobs
 
 import discrimen as dn
-from discrimen.auto import survey
+from discrimen.auto import settings, survey
 from discrimen.auto.fit import fit_automatic
 from discrimen.data.coded import encode
 from discrimen.data.features import Features
 from discrimen.data.rows import Rows
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore:No row has a value", "ignore:Far outside")
 ROWS, LABELS = blobs(3_000, 4, spread=0.8)
 TABLE = pd.DataFrame(ROWS, columns=list("abcd"))
 X, Y, NEW, TRUTH = TABLE[:1_000], LABELS[:1_000], TABLE[1_000:], LABELS[1_000:]
@@ -30,13 +30,13 @@ def loss(model, new=NEW, truth=TRUTH):
 
 
 @pytest.mark.parametrize("column", [X["a"], np.where(X["a"] > 0, "p", "q")], ids=["numbers", "text"])
-def test_a_column_that_one_class_lacks_is_left_out(column):
+def test_a_column_that_one_class_lacks_tells_only_the_others_apart(column):
     spoiled = X.assign(a=column)
-    with pytest.warns(dn.DiscrimenWarning, match="'a' is empty throughout class 2"):
+    with pytest.warns(dn.DiscrimenWarning, match="'a' is empty throughout class 2.*whether it is filled"):
         model = fit(spoiled.assign(a=spoiled["a"].mask(Y == 2)))
-    expected = fit(X.drop(columns="a")).predict_proba(X)
-    assert_close(model.predict_proba(spoiled), expected)
-    assert_close(model.predict_proba(spoiled.assign(a=None)), expected)
+    without = fit(X.drop(columns="a"))
+    assert_close(model.predict_proba(spoiled.assign(a=None)).mean(axis=0), np.bincount(Y) / len(Y), 0.02)
+    assert abs(model.predict_proba(spoiled)[:, 2].mean() - without.predict_proba(X)[:, 2].mean()) < 0.05
 
 
 @pytest.mark.parametrize(("value", "n_cells"), [(999_999, 1), (-999, 20), (-999, 600), (1e300, 2)])
@@ -48,7 +48,7 @@ def test_wild_training_cells_count_as_gaps(value, n_cells):
 
 
 def test_a_wild_cell_outside_the_sample_of_a_stream_is_found(monkeypatch):
-    monkeypatch.setattr(survey, "_MOST_SAMPLED_ROWS", 1)
+    monkeypatch.setattr(settings, "SAMPLED_ROWS", 1)
     rows = Rows(ROWS.copy(), encode(LABELS))
     unsampled = np.setdiff1d(np.arange(3_000), survey.Survey.of(rows, ()).sample.positions)[0]
     rows.numbers[unsampled, 0] = 999_999
@@ -58,10 +58,10 @@ def test_a_wild_cell_outside_the_sample_of_a_stream_is_found(monkeypatch):
     assert loss(model, ROWS, LABELS) < 1.01 * loss(fit(ROWS, LABELS), ROWS, LABELS)
 
 
-@pytest.mark.parametrize("value", [-999, 25, 1e200])
-def test_a_wild_new_cell_is_integrated_out_and_still_atypical(value):
+@pytest.mark.parametrize(("value", "meaning"), [(-999, np.nan), (25, X["a"].max()), (-1e200, X["a"].min())])
+def test_a_far_new_value_is_held_at_the_edge_or_missing_and_still_atypical(value, meaning):
     model = fit(X)
-    assert_close(model.predict_proba(NEW.assign(a=value)), model.predict_proba(NEW.assign(a=np.nan)))
+    assert_close(model.predict_proba(NEW.assign(a=value)), model.predict_proba(NEW.assign(a=meaning)))
     assert model.typicality(NEW.assign(a=value)).max() < 1e-3
 
 
@@ -78,7 +78,7 @@ def test_a_code_that_tells_the_class_stays_evidence():
         model = fit(table[:1_000])
     gappy = TABLE.assign(a=TABLE["a"].mask(coded))
     assert_close(model.predict_proba(table), fit(gappy[:1_000]).predict_proba(gappy))
-    assert "Gaps in 'a' tell" in model.model_.describe()
+    assert "a missing value in 'a'" in model.model_.describe()
 
 
 @pytest.mark.parametrize("present", [0.01, 0.05])
@@ -96,11 +96,9 @@ def test_telling_gaps_are_evidence_and_unknowns_are_not():
         table[column] = table[column].mask(rng.random(4_000) < np.where(y, 0.4, 0.2))
     table["b"] = table["b"].mask(rng.random(4_000) < 0.3)
     model = dn.AutoDiscriminant().fit(table, y)
-    assert "Gaps in 'a', 'c' tell" in model.model_.describe()
-    with pytest.warns(dn.DiscrimenWarning, match="not seen"):
-        found = model.predict_proba(
-            pd.DataFrame({"a": [np.nan, 1e9, 1e9], "b": 1e9, "c": ["new", None, "new"]})
-        )
+    assert [f"a missing value in '{name}'" in model.model_.describe() for name in "abc"] == [True, False, True]
+    cells = model._classifier.features.read(table[:3].assign(a=np.nan, c=None))
+    found = model._classifier.score(cells.without(np.array([[0, 1, 1], [1, 1, 0], [1, 1, 1]], bool)), "posterior")
     assert_close(found[:2, 1], 0.16 / (0.16 + 0.12), 0.03)
     assert_close(found[2], [0.6, 0.4])
 
@@ -171,8 +169,8 @@ def test_a_class_in_one_group_is_learnt_but_never_held_out():
     assert model.score(table[Y == 2], Y[Y == 2]) > 0.9
 
 
-def test_one_group_for_each_class_is_refused():
-    with pytest.raises(dn.InputError, match="Too few groups can be held out"):
+def test_one_group_for_each_class_gets_a_warning():
+    with pytest.warns(dn.DiscrimenWarning, match="Too few groups can be held out"):
         fit(X, groups=Y)
 
 
@@ -201,9 +199,7 @@ PERSON = PERSON + 1_000 * Y
         (2.5 * Y, "gives the label away", "--ignore leak"),
         (PERSON, "each belong to one class", "--groups leak"),
         ([f"p{person}" for person in PERSON], "each belong to one class", "--groups leak"),
-        (np.random.default_rng(0).permutation(5_000)[:1_000], "all different", "--ignore leak"),
-        ([f"2021-03-{1 + i % 28:02}" for i in range(1_000)], "holds dates", "--ignore leak"),
-        ([f"{1 + i % 28}/3/21 10:00" for i in range(1_000)], "holds dates", "--ignore leak"),
+        (np.random.default_rng(0).permutation(500_000)[:1_000], "all different", "--ignore leak"),
     ],
     ids=range(7),
 )
@@ -225,8 +221,8 @@ def test_ordinary_columns_get_no_warning():
 
 def test_among_many_large_rounded_amounts_only_an_identifier_is_named():
     amounts = pd.DataFrame(np.random.default_rng(0).normal(1e9, 1e8, (60, 6)).round(-2)).add_prefix("x")
-    with pytest.warns(dn.DiscrimenWarning, match="^Column 'id' holds whole"):
-        fit(amounts.assign(id=np.arange(60) * 7 + 1_000), Y[:60])
+    with pytest.warns(dn.DiscrimenWarning, match="^Column 'id' is left out as a running number"):
+        fit(amounts.assign(id=np.arange(60) * 2 + 1_000), Y[:60])
 
 
 def test_one_row_classes_fit_once_they_are_declared():

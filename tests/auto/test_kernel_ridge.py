@@ -1,15 +1,13 @@
-"""The landmark part, and the pooling of held-out scores."""
+"""Kernel ridge regression, and the stack that it joins."""
 
 import numpy as np
 import pandas as pd
 import pytest
-from discrimen.auto.weighing import weigh
-from scipy import optimize, special
 from scipy.spatial import distance
 from support import assert_close, blobs
 
 import discrimen as dn
-from discrimen.auto.cases import Cases, HeldOutCases
+from discrimen.auto.cases import Cases
 from discrimen.auto.learners.kernel_ridge.ridge import Ridge
 from discrimen.classifier.kernel_ridge import Metric
 from discrimen.data.coded import encode
@@ -47,30 +45,11 @@ def test_held_out_predictions_equal_refits(grouped):
     found = Ridge(metric, X[:12], X, targets, importance, cases, cases.held_out(40)).solve(0.3).held_out
     similar = np.exp(-distance.cdist(X, X[:12], "cityblock", w=metric.weights))
     terms, penalty = np.c_[similar, np.ones(40)], 0.3 * np.pad(similar[:12] + 1e-6 * np.eye(12), (0, 1))
-    folds = cases.folds if grouped else np.arange(40)
+    folds = cases.splits.folds if grouped else np.arange(40)
     for i in range(40):
         weights = importance * cases.rows.weights * (folds != folds[i])
         solved = np.linalg.solve(terms.T * weights @ terms + penalty, terms.T * weights @ targets)
         assert_close(found[i], terms[i] @ solved - weights @ targets / weights.sum(), 1e-8)
-
-
-def test_pooling_finds_the_least_penalised_loss():
-    rng, y = np.random.default_rng(0), np.arange(200) % 3
-    scores = rng.normal(size=(3, 200, 3)) + np.array([1, 0.3, -1])[:, None, None] * np.eye(3)[y]
-    weights = rng.uniform(0.5, 2, 200)
-
-    def objective(values):
-        logs = special.log_softmax(np.tensordot(values[:3], scores, 1) + values[3:] + [0, 0, 1], axis=1)
-        return (
-            -weights @ logs[np.arange(200), y]
-            + 2 * ((values[:3] - 0.5) ** 2).sum()
-            + 3 * values[3:] @ values[3:]
-        )
-
-    best = optimize.minimize(objective, np.zeros(6), bounds=[(0, None)] * 3 + [(None, None)] * 3)
-    found = weigh(np.array([0.0, 0, 1]), scores, HeldOutCases(y, y, weights, weights), np.full(3, 0.5), 2, 3)
-    assert_close(np.r_[found.weights, found.offsets], best.x, 2e-3)
-    assert found.weights[2] == 0
 
 
 def test_it_learns_an_interaction_and_says_that_it_holds_rows(model):
