@@ -82,7 +82,7 @@ def specify(kind: str, priors: Priors | None = None, **settings: Any) -> Specifi
 def specification_of(classifier: Classifier, priors: Priors | None) -> Specification:
     """What would fit the same kind of model to other rows."""
     if classifier.fitted_scorer.densities_alone is None:
-        return Automatic(classifier.scorer.holds_rows, priors=priors)
+        return Automatic(classifier.scorer.has_flexible_part, priors=priors)
     if classifier.metadata is None or classifier.metadata.options is None:
         raise InputError(
             "This model does not record how it was fitted, so it cannot be fitted again. To use it as it "

@@ -96,9 +96,15 @@ def test_telling_gaps_are_evidence_and_unknowns_are_not():
         table[column] = table[column].mask(rng.random(4_000) < np.where(y, 0.4, 0.2))
     table["b"] = table["b"].mask(rng.random(4_000) < 0.3)
     model = dn.AutoDiscriminant().fit(table, y)
-    assert [f"a missing value in '{name}'" in model.model_.describe() for name in "abc"] == [True, False, True]
+    assert [f"a missing value in '{name}'" in model.model_.describe() for name in "abc"] == [
+        True,
+        False,
+        True,
+    ]
     cells = model._classifier.features.read(table[:3].assign(a=np.nan, c=None))
-    found = model._classifier.score(cells.without(np.array([[0, 1, 1], [1, 1, 0], [1, 1, 1]], bool)), "posterior")
+    found = model._classifier.score(
+        cells.without(np.array([[0, 1, 1], [1, 1, 0], [1, 1, 1]], bool)), "posterior"
+    )
     assert_close(found[:2, 1], 0.16 / (0.16 + 0.12), 0.03)
     assert_close(found[2], [0.6, 0.4])
 
@@ -201,7 +207,7 @@ PERSON = PERSON + 1_000 * Y
         ([f"p{person}" for person in PERSON], "each belong to one class", "--groups leak"),
         (np.random.default_rng(0).permutation(500_000)[:1_000], "all different", "--ignore leak"),
     ],
-    ids=range(7),
+    ids=range(5),
 )
 def test_leaks_are_named(column, cause, flag):
     with pytest.warns(dn.DiscrimenWarning, match=f"'leak' .*{cause}") as caught:

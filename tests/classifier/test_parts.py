@@ -6,9 +6,6 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
-from discrimen.classifier.hedged import Hedged
-from discrimen.classifier.limits import Limits
-from discrimen.classifier.pool import Pool
 from scipy import special, stats
 from scipy.spatial import distance
 from support import assert_close, blobs
@@ -23,6 +20,9 @@ from discrimen.classifier.kernel_ridge import Coordinates, KernelRidge
 from discrimen.classifier.parts import Scorer, Transform
 from discrimen.classifier.power import PowerTransform
 from discrimen.classifier.recalibrated import Recalibrated
+from discrimen.classifier.ranges import Ranges
+from discrimen.classifier.smoothed import Smoothed
+from discrimen.classifier.stack import Stack
 from discrimen.classifier.tree_inputs import Encoding, TreeInputs
 from discrimen.classifier.trees import Forest, Trees
 from discrimen.classifier.words import Bags, Words
@@ -58,12 +58,8 @@ def posterior(logs, priors=TRAINED_UNDER):
 
 BENT = np.column_stack([stats.yeojohnson(x / 2, power) for x, power in zip(X.T, POWER.exponent, strict=True)])
 MIXED = 0.25 * posterior(normal(X)) + 0.75 * posterior(normal(X, shared=True))
-LIMITS = Limits(
-    np.full(3, -np.abs(X).max()),
-    np.array([np.abs(X).max()] * 2 + [np.median(X[:, 2])]),
-    np.array([2]),
-    np.array([99.0]),
-)
+EDGES = np.full(3, -np.abs(X).max()), np.array([np.abs(X).max()] * 2 + [np.median(X[:, 2])])
+RANGES = Ranges(*EDGES, EDGES[0] - 99, EDGES[1] + 99, np.array([2]), np.array([99.0]), np.empty(0, np.intp))
 OFFSETS = np.array([0.2, 0.0, -0.1])
 POINTS, COEFFICIENTS = np.array([[0.5, 0.0, 0], [-1, 1, 1], [0, -2, 1]]), np.eye(3) - 0.3
 SLANTS = np.random.default_rng(0).normal(size=(3, 2, 2)) / 3
@@ -106,21 +102,11 @@ def through_trees():
     return np.column_stack([first, np.zeros(len(X)), np.where(X[:, 1] > 0, 0.75, -0.25)])
 
 
-def limited():
-    """Past its limit the third column is integrated out."""
-    alone = dn.QuadraticDiscriminantAnalysis(priors="equal").fit(X[:, :2], Y).predict_log_proba(X[:, :2])
-    return np.where(X[:, 2:] > LIMITS.high[2], alone, normal(X))
-
-
 def near_landmarks():
     u = np.column_stack([np.maximum(X[:, [0, 2]], X[:, [0, 2]] / 2), X[:, 0] > 0])
     sums = np.exp(-distance.cdist(u, POINTS, "cityblock", w=LANDMARKS.weights)) @ COEFFICIENTS + OFFSETS / 4
     estimate = sums + TRAINED_UNDER
     return 3 * sums + 0.5 * np.log((estimate + np.sqrt(estimate**2 + 0.05**2)) / TRAINED_UNDER) - OFFSETS
-
-
-def floored(logs):
-    return np.log((posterior(logs) + np.exp(-20)) / TRAINED_UNDER)
 
 
 # Each kind, in a scorer, with its log likelihoods of ROWS computed by other means.
@@ -132,9 +118,9 @@ EXAMPLES = {
     Recalibrated: (Recalibrated(QDA.scorer, 2.5, np.zeros(3)), normal(X) / 2.5),
     Transformed: (Transformed(POWER, LDA.scorer), normal(BENT, shared=True)),
     PowerTransform: (Transformed(POWER, QDA.scorer), normal(BENT)),
-    Limits: (Transformed(LIMITS, QDA.scorer), limited()),
-    Hedged: (
-        Hedged(QDA.scorer, 0.1, TRAINED_UNDER),
+    Ranges: (Transformed(RANGES, QDA.scorer), normal(np.clip(X, *EDGES))),
+    Smoothed: (
+        Smoothed(QDA.scorer, np.full(3, 0.1 / 0.9), TRAINED_UNDER),
         np.log(0.9 * posterior(normal(X)) / TRAINED_UNDER + 0.1),
     ),
     Directions: (
@@ -146,9 +132,17 @@ EXAMPLES = {
     KernelRidge: (LANDMARKS, near_landmarks()),
     Trees: (TREES, through_trees()),
     Words: (WORDS, [0, 0.5, 0.25] + (X[:, 1:2] > 0) * np.array([0, 3, -2]) / np.sqrt(3)),
-    Pool: (
-        Pool(QDA.scorer, LANDMARKS, (0.4, 0.7), OFFSETS, TRAINED_UNDER, np.array([0.25] * 4 + [0])),
-        0.4 * floored(normal(X)) + 0.7 * floored(near_landmarks()) + OFFSETS,
+    Stack: (
+        Stack(
+            (QDA.scorer, LANDMARKS),
+            np.array([[0.4, 0.7], [0.9, 0.2]]),
+            np.array([OFFSETS, -OFFSETS]),
+            np.array([1]),
+            np.array([1.0, 0]),
+            np.array([0.25] * 4 + [0]),
+            np.empty(0, np.intp),
+        ),
+        0.4 * normal(X) + 0.7 * near_landmarks() + OFFSETS,
     ),
 }
 
@@ -218,13 +212,6 @@ def test_export(model, tmp_path):
     }
     (found,) = onnxruntime.InferenceSession(tmp_path / "onnx").run(["probabilities"], feed)
     assert_close(found, model.predict_proba(rows.assign(note=None)), 1e-6)
-
-
-def test_it_describes_itself(model):
-    classifier = model._classifier
-    first, *inner = classifier.scorer.describe(classifier.features)
-    assert first[0].isupper()
-    assert all(line.startswith("  ") for line in inner)
 
 
 @pytest.mark.parametrize("n_rows", [50, 50_000])

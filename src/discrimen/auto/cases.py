@@ -32,7 +32,8 @@ class HeldOut(NamedTuple):
     log_priors: Floats
 
     def take(self, rows: Indices | Mask) -> "HeldOut":
-        return HeldOut(*(values[rows] for values in self[:-1]), self.log_priors)  # type: ignore[call-arg]
+        positions, codes, sampling_weights, weights, log_priors = self
+        return HeldOut(positions[rows], codes[rows], sampling_weights[rows], weights[rows], log_priors)
 
     def loss(self, log_likelihoods: Floats) -> float:
         """The summed log loss."""
@@ -155,7 +156,7 @@ class Cases:
 
     @cached_property
     def design_effect(self) -> float:
-        """How many rows are worth one case, by how far labels agree beyond chance among rows that go together."""
+        """How many rows are worth one case, by how far labels agree beyond chance within a unit."""
         if (units := self.splits.units) is None:
             return 1.0
         n_rows = len(self.rows)
@@ -176,7 +177,8 @@ class Cases:
         rows, columns = counts.sum(axis=1, keepdims=True), counts.sum(axis=0)
         seen = counts > 0
         gain = counts[seen] @ np.log(counts[seen] * counts.sum() / (rows * columns)[seen])
-        return float(gain - max(np.count_nonzero(rows) - 1, 0) * max(np.count_nonzero(columns) - 1, 0))
+        n_classes, n_seen = int(seen.any(axis=1).sum()), int(seen.any(axis=0).sum())
+        return float(gain - max(n_classes - 1, 0) * max(n_seen - 1, 0))
 
 
 def _keys_by_content(rows: Rows) -> NDArray[np.uint64]:

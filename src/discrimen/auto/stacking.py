@@ -91,7 +91,7 @@ class Stacking:
         return replace(self, members=members, weights=weights[kept], fallback=self.fallback[kept])
 
     def weight_of_priors(self, n_cases: float, n_columns: int) -> float:
-        """How far to smooth towards the priors: a few held-out rows can show no error, or a signal, by luck."""
+        """How far to smooth towards the priors: few held-out rows can show no error, or a signal, by luck."""
         held, per_class = self.held.take(at := self.judged), n_cases / len(self.offsets)
         weight = 1 / (n_cases + 1) / (1 + (per_class / settings.FEW_ROWS_PER_CLASS) ** 2)
         if len(at) >= settings.FEWEST_TO_DISBELIEVE:

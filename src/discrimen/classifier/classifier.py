@@ -12,6 +12,7 @@ from discrimen.classifier.fit_metadata import FitMetadata
 from discrimen.classifier.gaussians import Gaussians
 from discrimen.classifier.parts import Scorer
 from discrimen.classifier.recalibrated import peeled
+from discrimen.classifier.ranges import Ranges
 from discrimen.data.arrays import Floats, Labels
 from discrimen.data.cells import Cells
 from discrimen.data.features import Features
@@ -69,6 +70,11 @@ class Classifier:
     @cached_property
     def log_priors(self) -> Floats:
         return log_of(self.priors)
+
+    @cached_property
+    def ranges(self) -> Ranges | None:
+        """Those of the training rows, if the model acts on values outside them."""
+        return next((part for part in self.scorer.parts() if isinstance(part, Ranges)), None)
 
     def score(self, cells: Cells, output: Output, dtype: DTypeLike = np.float64) -> Floats:
         if cells.categories:

@@ -54,7 +54,8 @@ class Level(_OfColumn):
     n_levels: int
 
     def __call__(self, cells: Cells) -> Indices:
-        return cells.categories[self.column - cells.numbers.shape[1]].codes
+        codes: Indices = cells.categories[self.column - cells.numbers.shape[1]].codes
+        return codes
 
     @property
     def n_codes(self) -> int:

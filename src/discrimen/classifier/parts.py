@@ -56,6 +56,10 @@ class Scorer(ABC):
                 yield from part.parts() if isinstance(part, Scorer) else [part] * isinstance(part, Transform)
 
     @property
+    def has_flexible_part(self) -> bool:
+        return any(isinstance(part, Scorer) and part.is_flexible for part in self.parts())
+
+    @property
     def densities_alone(self) -> Densities | None:
         """The class densities, if they are all there is to this scorer."""
         return None

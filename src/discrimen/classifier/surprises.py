@@ -33,7 +33,9 @@ class Surprises:
             codes = ranges.are_codes(cells.numbers) if ranges.clips else far
             for j in np.flatnonzero(far.any(axis=0)).tolist():
                 row = int(far[:, j].argmax())
-                n_far, n_codes, first = self._far.get(j, (0, 0, f"{cells.numbers[row, j]:.6g} in {place(row)}"))
+                n_far, n_codes, first = self._far.get(
+                    j, (0, 0, f"{cells.numbers[row, j]:.6g} in {place(row)}")
+                )
                 self._far[j] = n_far + far[:, j].sum(), n_codes + (codes & far)[:, j].sum(), first
 
     def warn(self, fewest_empty: int = 1) -> None:
@@ -45,7 +47,9 @@ class Surprises:
                 for j, n_far, n_codes, first in sorted(far)[:_MOST_NAMED]
             )
             more = f"; and {len(far) - _MOST_NAMED:,} more columns" * (len(far) > _MOST_NAMED)
-            held = any(n_far > n_codes for _, n_far, n_codes, _ in far) and self._ranges and self._ranges.clips
+            held = (
+                any(n_far > n_codes for _, n_far, n_codes, _ in far) and self._ranges and self._ranges.clips
+            )
             warn(
                 f"Far outside the training range: {'; '.join(columns)}{more}. "
                 + "The model holds such a value at the edge of the range. " * bool(held)

@@ -18,7 +18,7 @@ class Member(NamedTuple):
     notes: tuple[str, ...]  # a phrase that names it, and then any sentences on it
     # A flexible member rivals all the others, and cannot integrate columns out. Any other adds evidence.
     is_flexible: bool = False
-    # Out-of-fold scores of other cells for the cases at some positions, where the scorer itself would flatter.
+    # Out-of-fold scores of other cells for the cases at some positions, if the scorer itself would flatter.
     rescore: Callable[[Cells, Indices], Floats] | None = None
     typicality: TypicalityModel | None = None  # from the one member that measures distances
 

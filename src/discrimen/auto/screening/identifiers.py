@@ -39,7 +39,7 @@ def find_identifiers(survey: Survey, features: Features) -> tuple[Sample, Featur
 
 
 def follows_time(rows: Rows, features: Features) -> Mask:
-    """(n_numeric,) the columns whose new values are expected to pass the range: dates, and the time itself."""
+    """(n_numeric,) the columns whose new values should pass the range: dates, and the time itself."""
     if rows.time is None:
         return np.zeros(features.n_numeric, bool)
     found: Mask = (rows.numbers == rows.time[:, None]).all(axis=0) | np.isin(features.names, features.dates)
@@ -58,8 +58,8 @@ def _running_numbers(rows: Rows, features: Features) -> Mask:
         counters[:] = False  # There would be nothing left to learn from.
     if names := list(compress(features.names, counters)):
         warn(
-            f"Column {listing(names)} is left out as a running number: its whole numbers never repeat, and new "
-            "rows will have others. To keep it, give it as ",
+            f"Column {listing(names)} is left out as a running number: its whole numbers never repeat, and "
+            "new rows will have others. To keep it, give it as ",
             Option("time", names[0], python="time="),
             " if it tells the order in which rows arose, or add 0.5 to it if it is a measurement.",
         )

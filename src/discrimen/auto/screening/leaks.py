@@ -46,8 +46,8 @@ def warn_of_leaks(scorer: Scorer, cells: Cells, cases: Cases, features: Features
         )
     if names := [features.columns[j] for j in groups]:
         warn(
-            f"Column {listing(names)} has many values that each belong to one class, as a person's or batch's "
-            "identifier does, so the model may do far worse on new ones. If it is one, use ",
+            f"Column {listing(names)} has many values that each belong to one class, as a person's or "
+            "batch's identifier does, so the model may do far worse on new ones. If it is one, use ",
             Option("groups", names[0], python="fit(groups=) in its place"),
             ".",
         )

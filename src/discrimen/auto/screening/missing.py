@@ -22,7 +22,7 @@ def informative_columns(cells: Cells, cases: Cases) -> Indices:
     """Those whose missing values tell the class, by more than the best of so many columns would by luck."""
     columns = np.flatnonzero(cells.are_empty().any(axis=0))
     needed = settings.LEAST_GAIN + 1 + math.log(max(len(columns), 1))
-    return columns[np.array([cases.association(cells.presence(j), 2) > needed for j in columns], bool)]
+    return columns[np.array([cases.association(cells.presence(j), 2) for j in columns.tolist()]) > needed]
 
 
 def scarce_columns(cells: Cells, cases: Cases) -> Mask:
@@ -59,7 +59,7 @@ class Unmeasured:
             present = np.bincount(cases.codes, ~empty[:, j])
             if (lacking := present == 0).any() and not lacking.all():
                 rate = 1 - present.sum() / (sizes[~lacking].sum() + 1)
-                # By chance a class would be empty with probability rate^size, and there are many to choose from.
+                # By chance a class is empty with probability rate^size, and there are many to choose from.
                 if rate ** sizes[lacking].sum() * len(sizes) * len(incomplete) < 0.01:
                     found.setdefault(lacking.tobytes(), []).append(j)
         blocks, notes = [], []

@@ -47,7 +47,7 @@ def find_ranges(
     training = Ranges(
         2 * low, 2 * high, far_low, far_high, columns.astype(np.intp), values, always_filled, False
     )
-    # A date's calendar parts need its own value. Parts that take it as a number hold it at the edge themselves.
+    # A date's calendar parts need its own value. Parts that take it as a number hold it at the edge.
     is_date = np.isin(features.names, features.dates)
     new = replace(
         training,
@@ -91,7 +91,8 @@ def _ordinary_range(values: Floats, column: Floats, labels: Indices) -> tuple[fl
             return True
         is_home = (np.bincount(labels, beyond) / sizes).max() > (0.95 if repeats else 0.45)  # of a far class
         return bool(is_home) or (
-            values[at] not in CODES / 2 and _tells_the_class(np.bincount(labels, beyond & ~is_code), sizes)
+            values[at] not in CODES / 2
+            and _tells_the_class(np.bincount(labels[beyond & ~is_code], minlength=len(sizes)), sizes)
         )
 
     if first == last:  # A lone value has no span to measure by, so it takes its nearer neighbour.
@@ -105,7 +106,7 @@ def _ordinary_range(values: Floats, column: Floats, labels: Indices) -> tuple[fl
             return values[first], values[last]
 
 
-def _tells_the_class(tail: Floats, sizes: Floats) -> bool:
+def _tells_the_class(tail: Indices, sizes: Floats) -> bool:
     """Whether a tail has more rows of some class than chance would give, by Chernoff's bound."""
     n_rows = tail.sum()
     if n_rows < 2:
@@ -124,7 +125,8 @@ def _warn(
             columns, texts = dict.fromkeys(j for j, _ in found), dict.fromkeys(f"{v:.12g}" for _, v in found)
             values = ", ".join(list(texts)[:5]) + " and more" * (len(texts) > 5)
             notes.append(
-                f"Column {features.list(columns)} holds {values}, far from the other values, so those cells {fate}."
+                f"Column {features.list(columns)} holds {values}, far from the other values, so those cells "
+                f"{fate}."
             )
             warn(
                 f"{notes[-1]} If that is a code for a missing value, ",

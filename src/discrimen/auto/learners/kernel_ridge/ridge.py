@@ -6,7 +6,7 @@ import numpy as np
 
 from discrimen.auto.cases import Cases, HeldOut
 from discrimen.classifier.kernel_ridge import Metric
-from discrimen.data.arrays import Floats
+from discrimen.data.arrays import Floats, Mask
 from discrimen.gaussian.density.quadratic import squares
 from discrimen.kernels.threads import row_blocks
 
@@ -59,8 +59,8 @@ class Ridge:
             judged = slice(*np.searchsorted(held.positions, [block.start, block.stop]))
             self._terms[judged] = terms[held.positions[judged] - block.start]
             terms *= roots[block]
-            left_out = (np.flatnonzero(~fold.fitted[block]) for fold in self._folds)
-            for products, rows in zip(self._products, [*left_out, slice(None)], strict=True):
+            left_out: list[Mask | slice] = [*(~fold.fitted[block] for fold in self._folds), slice(None)]
+            for products, rows in zip(self._products, left_out, strict=True):
                 if len(some := terms[rows]):
                     products[:, :n_terms] += some.T @ some
                     products[:, n_terms:] += some.T @ (targets[block] * roots[block])[rows]
