@@ -146,6 +146,7 @@ def test_a_table_of_counts_stays_sharp(as_rows):
     assert_close(model.predict_proba(table[::2])[:, 1], counts[1::2] / (counts[::2] + counts[1::2]), 0.025)
 
 
+@pytest.mark.filterwarnings("ignore:Rows that stand next to each other")
 @pytest.mark.parametrize(("n_features", "share"), [(8, 0), (8, 0.1), (150, 0)])
 def test_groups_are_held_out_whole(n_features, share):
     rng, groups, y = np.random.default_rng(0), np.arange(40).repeat(3), np.arange(440) % 2

@@ -23,7 +23,6 @@ LEAST_GAIN = 2.0  # which one useless weight gains by luck about once in forty f
 LEAST_SHARE = 0.003  # less would not repay the time to score it
 STACK_PENALTY = 5.0  # draws weights to their usual values and offsets to 0, which steadies small tables
 MOST_CLASSES = 100  # for offsets and flexible learners, whose cost grows with the classes
-GAUSSIAN_FLOOR = math.exp(-20)
 MODESTY = 0.91
 CALIBRATED_COLUMNS = 6  # the most needed ones, each of which gets weights for the rows that lack it
 CALIBRATION_ROWS = 600

@@ -22,16 +22,7 @@ def warn_of_leaks(scorer: Scorer, cells: Cells, cases: Cases, features: Features
     cells, labels = cells.take(rows), cases.codes[rows]
     values = np.column_stack([cells.numbers, *(column.codes for column in cells.categories)])
     values[cells.are_empty()] = np.nan
-    errors, shares = _errors_alone(values.T, labels), np.bincount(labels) / len(labels)
-    guessing = 1 - shares.max()
-    suspects = (errors <= settings.LEAK_ERROR) & (settings.LEAK_LEAD * errors < guessing)
-    if len(labels) * guessing > settings.SURPRISE / 2 and suspects.any():
-        others = scorer.log_likelihoods(cells.without(suspects)) + np.log(cases.priors)
-        error_of_others = (others.argmax(axis=1) != labels).mean()
-        if error_of_others < max(settings.LEAK_LEAD * errors[suspects].min(), guessing / settings.LEAK_LEAD):
-            suspects[:] = False
-    else:
-        suspects[:] = False
+    suspects = _giving_the_label_away(scorer, cells, values, labels, cases.priors)
     groups = [
         j
         for j in range(features.n_columns if cases.rows.groups is None else 0)
@@ -51,6 +42,19 @@ def warn_of_leaks(scorer: Scorer, cells: Cells, cases: Cases, features: Features
             Option("groups", names[0], python="fit(groups=) in its place"),
             ".",
         )
+
+
+def _giving_the_label_away(
+    scorer: Scorer, cells: Cells, values: Floats, labels: Indices, priors: Floats
+) -> Mask:
+    """(n_columns,) those that classify well alone, if they are the exception and the rest do far worse."""
+    errors, guessing = _errors_alone(values.T, labels), 1 - np.bincount(labels).max() / len(labels)
+    suspects: Mask = (errors <= settings.LEAK_ERROR) & (settings.LEAK_LEAD * errors < guessing)
+    if not 0 < suspects.mean() <= 0.5 or len(labels) * guessing <= settings.SURPRISE / 2:
+        return np.zeros_like(suspects)
+    others = scorer.log_likelihoods(cells.without(suspects)) + np.log(priors)
+    far_worse = max(settings.LEAK_LEAD * errors[suspects].min(), guessing / settings.LEAK_LEAD)
+    return suspects & bool((others.argmax(axis=1) != labels).mean() >= far_worse)
 
 
 def _errors_alone(columns: Floats, labels: Indices) -> Floats:

@@ -74,7 +74,8 @@ class Entry:
 
     def positions(self, key: str, among: int) -> Indices:
         values = self.array(key, None)
-        require(np.isin(values, np.arange(among)).all(), f"{key!r} names a column that it does not have")
+        is_known = (values >= 0) & (values < among) & (values % 1 == 0)
+        require(is_known.all(), f"{key!r} names a column that it does not have")
         return values.astype(np.intp)
 
     def columns(self, key: str, among: int) -> Indices:

@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
+from discrimen.auto import settings
 from discrimen.auto.learners.gaussians.standardised import Standardised
 from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.gaussian.covariance.conditional import conditionals
@@ -16,9 +17,6 @@ from discrimen.gaussian.covariance.factors import Factor
 from discrimen.gaussian.fitting.downdate import downdate
 from discrimen.kernels.threads import row_blocks
 
-_POOLINGS = (1.0, 0.8, 0.2, 0.0)
-_SHRINKAGES = np.array([0.75, 0.25, 0.03, 1e-3, 1e-5])
-_SAFE_SHRINKAGE = 0.03
 _BLOCK_CELLS = 1 << 17
 
 
@@ -131,12 +129,12 @@ class Family:
 def on_offer(standardised: Standardised) -> dict[float, Floats]:
     """The shrinkages for each pooling. Light ones need many rows, and a covariance of its own three."""
     own, offers = standardised.moments.weight - 1, {}
-    for pooling in (
-        (1.0,) if standardised.moments.form == "pooled" or not standardised.kept.size else _POOLINGS
-    ):
+    must_share = standardised.moments.form == "pooled" or not standardised.kept.size
+    shrinkages = np.array(settings.SHRINKAGES)
+    for pooling in (1.0,) if must_share else settings.POOLINGS:
         if pooling or own.min() > 2 - 1e-9:
             supported = (own.sum() if pooling else own.min()) >= 2 * len(standardised.kept) - 1e-9
-            offers[pooling] = _SHRINKAGES if supported else _SHRINKAGES[_SHRINKAGES >= _SAFE_SHRINKAGE]
+            offers[pooling] = shrinkages if supported else shrinkages[shrinkages >= settings.SAFE_SHRINKAGE]
     return offers
 
 

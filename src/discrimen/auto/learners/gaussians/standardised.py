@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from discrimen.auto import settings
 from discrimen.data.arrays import Floats, Indices
 from discrimen.data.limits import check_memory
 from discrimen.gaussian.covariance.conditional import conditionals
@@ -17,9 +18,7 @@ from discrimen.gaussian.covariance.moments import Moments
 from discrimen.gaussian.covariance.scatter import RootScatter
 from discrimen.gaussian.density.quadratic import squares
 
-# The scale is at most this many median deviations, or the least shrinkage would swamp the ordinary rows.
-_MOST_INFLATION = 30
-# It stays above this share of the standard deviation, so that every candidate can still be factored.
+# A scale stays above this share of the standard deviation, so that every candidate can be factored.
 _LEAST_SHARE = 1e-3
 
 
@@ -45,7 +44,7 @@ class Standardised:
         kept = np.flatnonzero(deviation > moments.rounding * np.abs(centre))
         kept = kept if among is None else np.intersect1d(kept, among, assume_unique=True)
         if usual is not None:
-            bound = np.maximum(_MOST_INFLATION * usual / moments.unit, _LEAST_SHARE * deviation)
+            bound = np.maximum(settings.MOST_INFLATION * usual / moments.unit, _LEAST_SHARE * deviation)
             deviation = np.where(usual > 0, np.minimum(deviation, bound), deviation)
         centre, deviation, unit = centre[kept], deviation[kept], moments.unit[kept]
         means = (means[:, kept] - centre) / deviation
