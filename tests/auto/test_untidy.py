@@ -146,7 +146,6 @@ def test_a_table_of_counts_stays_sharp(as_rows):
     assert_close(model.predict_proba(table[::2])[:, 1], counts[1::2] / (counts[::2] + counts[1::2]), 0.025)
 
 
-@pytest.mark.filterwarnings("ignore:Rows that stand next to each other")
 @pytest.mark.parametrize(("n_features", "share"), [(8, 0), (8, 0.1), (150, 0)])
 def test_groups_are_held_out_whole(n_features, share):
     rng, groups, y = np.random.default_rng(0), np.arange(40).repeat(3), np.arange(440) % 2
@@ -155,7 +154,9 @@ def test_groups_are_held_out_whole(n_features, share):
         people = rng.normal(size=(440, n_features))
         visits = people[groups] + 0.2 * rng.normal(size=(120, n_features))
         visits[rng.random(visits.shape) < share] = np.nan
-        models = (dn.AutoDiscriminant().fit(visits, y[groups], groups=given) for given in (groups, None))
+        models = [dn.AutoDiscriminant().fit(visits, y[groups], groups=groups)]
+        with pytest.warns(dn.DiscrimenWarning, match="next to each other"):
+            models.append(dn.AutoDiscriminant().fit(visits, y[groups]))
         losses.append([loss(model, people[40:], y[40:]) for model in models])
     grouped, ungrouped = np.mean(losses, axis=0)
     assert grouped < 0.78
