@@ -19,8 +19,8 @@ from discrimen.classifier.gaussians import Gaussians
 from discrimen.classifier.kernel_ridge import Coordinates, KernelRidge
 from discrimen.classifier.parts import Scorer, Transform
 from discrimen.classifier.power import PowerTransform
-from discrimen.classifier.recalibrated import Recalibrated
 from discrimen.classifier.ranges import Ranges
+from discrimen.classifier.recalibrated import Recalibrated
 from discrimen.classifier.smoothed import Smoothed
 from discrimen.classifier.stack import Stack
 from discrimen.classifier.tree_inputs import Encoding, TreeInputs

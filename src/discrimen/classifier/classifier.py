@@ -11,8 +11,8 @@ from discrimen.bayes.priors import Priors, log_of, read_priors
 from discrimen.classifier.fit_metadata import FitMetadata
 from discrimen.classifier.gaussians import Gaussians
 from discrimen.classifier.parts import Scorer
-from discrimen.classifier.recalibrated import peeled
 from discrimen.classifier.ranges import Ranges
+from discrimen.classifier.recalibrated import peeled
 from discrimen.data.arrays import Floats, Labels
 from discrimen.data.cells import Cells
 from discrimen.data.features import Features
