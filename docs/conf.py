@@ -13,8 +13,14 @@ default_role = "code"
 autodoc_typehints = "none"  # The docstrings give the types, with shapes.
 numpydoc_show_class_members = False
 # The reference has a page for each public name, so a new one needs no edit here.
-autosummary_ignore_module_all = False
-autosummary_filename_map = {
-    "discrimen.Statistics": "Statistics-class",
-    "discrimen.Stepwise": "Stepwise-class",
-}
+autosummary_ignore_module_all, autosummary_imported_members = False, True
+# Some file systems would take the class Statistics and the function statistics for one page.
+autosummary_filename_map = {f"discrimen.{n}": f"{n}-class" for n in discrimen.__all__ if n[0].isupper()}
+
+
+def setup(app):
+    def is_left_to_scikit_learn(app, what, name, member, skip, options):
+        """Its docstrings refer to its own manual."""
+        return (getattr(member, "__module__", None) or "").startswith("sklearn") or None
+
+    app.connect("autodoc-skip-member", is_left_to_scikit_learn)
