@@ -39,7 +39,8 @@ class Conditional(NamedTuple):
 
     def at(self, values: Floats) -> Floats:
         """The missing cells (..., m, n_rows) of a table (..., n_all_rows, p)."""
-        return values.reshape(*values.shape[:-2], -1).take(self.rows * values.shape[-1] + self.columns, -1)
+        cells: Indices = self.rows * values.shape[-1] + self.columns
+        return values.reshape(*values.shape[:-2], -1).take(cells, -1)
 
     def whiten(self, pulls: Floats) -> Floats:
         """Rb, whose squared length is bᵀ(P_MM)⁻¹b."""
@@ -97,7 +98,7 @@ def _distinct_roots(precisions: Floats, columns: Indices, which: Indices | None)
     if is_new.all():
         return _roots(precisions, columns, which)
     roots = _roots(precisions, columns[:, is_new], None if which is None else which[:, is_new])
-    return roots.take(is_new.cumsum() - 1, axis=3)
+    return np.asarray(roots.take(is_new.cumsum() - 1, axis=3))
 
 
 def _roots(precisions: Floats, columns: Indices, which: Indices | None) -> Floats:

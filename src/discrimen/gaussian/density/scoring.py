@@ -59,7 +59,7 @@ def posteriors_and_distances(
             rows, cells.job_rows
         )
     with np.errstate(all="ignore"):
-        is_wasted = _are_most(_glance(rows).any(axis=1))
+        is_wasted = _most_have_any(_glance(rows))
         if not is_wasted and (plan := densities.plans.of_distances(len(rows), cells.job_rows)):
             squared, (offsets, *decay) = np.empty((len(rows), len(log_priors))), densities.quadratic.terms
             posteriors, flagged = plan.run(
@@ -102,8 +102,8 @@ def _glance(rows: Floats) -> Mask:
     return np.isnan(rows[:: len(rows) // _GLANCED_ROWS + 1])
 
 
-def _are_most(rows: Mask) -> bool:
-    return 2 * np.count_nonzero(rows) > len(rows)
+def _most_have_any(cells: Mask) -> bool:
+    return 2 * int(np.count_nonzero(cells.any(axis=1))) > len(cells)
 
 
 @dataclass(frozen=True)
@@ -116,10 +116,10 @@ class _Job:
     def first(self, densities: Densities, rows: Floats, allow_missing: bool) -> tuple[Floats, Indices]:
         """`fast`, unless most rows are incomplete. The linear kernel can skip columns that are empty."""
         missing = _glance(rows)
-        if not _are_most(missing.any(axis=1)):
+        if not _most_have_any(missing):
             return self.fast(densities, rows)
-        observed = ~missing.all(axis=0)
-        if allow_missing and self._is_linear(densities) and _are_most((missing != observed).all(axis=1)):
+        observed = np.asarray(~missing.all(axis=0))
+        if allow_missing and self._is_linear(densities) and not _most_have_any(missing == observed):
             marginal = densities.marginal(observed)
             if plan := marginal.plans.of_linear(marginal.linear, *self._sizes(rows), observed):
                 return self._run(plan, rows, marginal.linear.offsets)
