@@ -196,8 +196,7 @@ def _with_one_mistake(logs: Floats, truth: Indices, n_rows: float) -> Floats:
     certain = np.eye(logs.shape[1])
     rivals = np.where(certain[truth] > 0, -np.inf, logs)
     yielded = np.isfinite(rivals.max(axis=1, keepdims=True)) / (n_rows + 2)
-    shares: Floats = (1 - yielded) * certain[truth] + yielded * certain[rivals.argmax(axis=1)]
-    return shares
+    return (1 - yielded) * certain[truth] + yielded * certain[rivals.argmax(axis=1)]
 
 
 def _maximise_likelihood(

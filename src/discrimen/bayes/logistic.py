@@ -115,5 +115,4 @@ def _solve(curvature: Floats, slope: Floats) -> Floats:
     """Least squares, since only differences of offsets matter; scaled, so that units do not decide rank."""
     diagonal = curvature.diagonal()
     units = np.sqrt(np.where(diagonal > 0, diagonal, 1.0))
-    step: Floats = np.linalg.lstsq(curvature / units / units[:, None], slope / units, rcond=1e-12)[0] / units
-    return step
+    return np.linalg.lstsq(curvature / units / units[:, None], slope / units, rcond=1e-12)[0] / units

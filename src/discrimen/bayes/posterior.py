@@ -25,8 +25,7 @@ def log_softmax(scores: Floats) -> Floats:
     # Leaving the winner's 1 out of the sum keeps the digits of its log posterior, however near 0.
     rivals = np.exp(log_odds)
     np.put_along_axis(rivals, winner, 0.0, axis=-1)
-    result: Floats = log_odds - np.log1p(rivals.sum(axis=-1, keepdims=True))
-    return result
+    return log_odds - np.log1p(rivals.sum(axis=-1, keepdims=True))
 
 
 def posterior(scores: ArrayLike, priors: Priors | None = None) -> Floats:
@@ -94,8 +93,7 @@ def sigmoid(a: ArrayLike) -> Floats:
     if np.isnan(values).any():
         raise InputError("The log odds contain NaN. Leave out or fill in the missing ones.")
     odds = np.exp(-np.abs(values.astype(np.float64)))
-    result: Floats = (np.where(values >= 0, 1.0, odds) / (1 + odds)).astype(output_type(values))
-    return result
+    return (np.where(values >= 0, 1.0, odds) / (1 + odds)).astype(output_type(values))
 
 
 def logit(p: ArrayLike) -> Floats:
@@ -149,5 +147,4 @@ def _add_priors(values: Floats, priors: Priors, table: object) -> Floats:
     shares = read_priors(priors, n_classes, column_names(table))
     possible = _valid(np.where(shares > 0, _valid(values), -np.inf))
     # Centre first, or huge scores would swallow the priors.
-    result: Floats = possible - possible.max(axis=-1, keepdims=True) + log_of(shares)
-    return result
+    return possible - possible.max(axis=-1, keepdims=True) + log_of(shares)

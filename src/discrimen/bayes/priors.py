@@ -55,8 +55,7 @@ def read_priors(priors: Priors, n_classes: int, classes: Labels | None) -> Float
     total = values.sum()
     if abs(total - 1) > 1e-5:
         warn(f"The priors sum to {total:g}, not 1, so they were rescaled.")
-    rescaled: Floats = values / total
-    return rescaled
+    return values / total
 
 
 def log_of(priors: Floats) -> Floats:
@@ -128,5 +127,4 @@ def _standard_errors(likelihoods: Floats, shares: Floats) -> Floats:
     slopes -= slopes.mean(axis=1, keepdims=True)
     # The ridge stands for knowing that a share lies between 0 and 1.
     covariance = np.linalg.inv(slopes.T @ slopes + np.eye(len(shares))) - 1 / len(shares)
-    errors: Floats = np.sqrt(covariance.diagonal().clip(0))
-    return errors
+    return np.sqrt(covariance.diagonal().clip(0))

@@ -64,8 +64,7 @@ class Explanation(Result):
     @property
     def log_odds(self) -> Floats:
         """The sum, of shape (n_rows,)."""
-        total: Floats = self.prior + self.constant + self.parts.sum(axis=1)
-        return total
+        return self.prior + self.constant + self.parts.sum(axis=1)
 
     def reasons(self, n: int = N_REASONS) -> Labels:
         """The columns that most favour the first class, with their values, as in ``"late_payments=3"``.
@@ -166,5 +165,4 @@ def _named_values(features: Features, cells: Cells, column: int, rows: Indices) 
     else:
         levels, codes = cells.categories[column - features.n_numeric].take(rows).compact()
         texts = [*map(str, levels.tolist()), "(missing)"]
-    named: Labels = np.array([f"{name}={text}" for text in texts], object)[codes]
-    return named
+    return np.array([f"{name}={text}" for text in texts], object)[codes]

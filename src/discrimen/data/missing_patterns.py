@@ -18,8 +18,7 @@ class MissingPatterns:
 
     @cached_property
     def n_observed(self) -> Indices:
-        counts: Indices = self.missing.shape[1] - self.missing.sum(axis=1)
-        return counts
+        return self.missing.shape[1] - self.missing.sum(axis=1)
 
     @cached_property
     def groups(self) -> list[tuple[Indices, Indices]]:

@@ -167,8 +167,7 @@ def _blocks(codes: Indices, time: Floats, n_blocks: int) -> Indices:
     seen_twice = ordered.searchsorted(ordered[seconds], "right")
     first = seen_twice[seen_twice <= 0.8 * len(time)].max(initial=2 * len(time) // (n_blocks + 2))
     starts = np.unique(ordered[np.linspace(first, len(time), n_blocks, endpoint=False).astype(np.intp)])
-    blocks: Indices = starts[starts > ordered[0]].searchsorted(time, "right") - 1
-    return blocks
+    return starts[starts > ordered[0]].searchsorted(time, "right") - 1
 
 
 def deal_folds(
@@ -210,5 +209,4 @@ def _confined(codes: Indices, places: Indices) -> NDArray[np.bool_]:
     """The rows of the classes that lie in a single place."""
     somewhere = np.zeros(codes.max() + 1, np.intp)
     somewhere[codes] = places
-    confined: NDArray[np.bool_] = ~np.isin(codes, codes[places != somewhere[codes]])
-    return confined
+    return ~np.isin(codes, codes[places != somewhere[codes]])

@@ -85,8 +85,7 @@ def _gather(
 @inlined
 def _upcoming_cell(table: Matrix, rows: NDArray[np.int32], position: int, column: int) -> int:
     """The rows of a class are scattered, so the processor cannot guess where the next run lies."""
-    address: int = cell_address(table, np.intp(rows[np.uintp(min(position, len(rows) - 1))]), column)
-    return address
+    return cell_address(table, np.intp(rows[np.uintp(min(position, len(rows) - 1))]), column)
 
 
 @inlined

@@ -69,8 +69,7 @@ def instruction(returns: types.Type) -> Callable[[Intrinsic], Intrinsic]:
         def define(_: Any, *arguments: types.Type) -> Any:
             return returns(*arguments), generate
 
-        compiled: Intrinsic = intrinsic(define)
-        return compiled
+        return intrinsic(define)
 
     return decorate
 

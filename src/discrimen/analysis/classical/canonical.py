@@ -105,8 +105,7 @@ class Canonical(Result):
     def _scores(self, numbers: Floats) -> Floats:
         """NaN for a row with a gap in a column that counts."""
         used = self.scaling.any(axis=1)
-        scores: Floats = (numbers - self.centre)[:, used] @ self.scaling[used]
-        return scores
+        return (numbers - self.centre)[:, used] @ self.scaling[used]
 
     def _tables(self) -> Iterator[TextTable]:
         yield TextTable(

@@ -48,5 +48,4 @@ class _Correlations:
         squared = (self._centred[:, j] @ self._centred) ** 2 / np.where(spreads > 0, spreads, np.inf)
         # The chance of a correlation r or larger among n independent pairs is under (1 − r²)^((n − 2) / 2).
         exponents = np.maximum(self._present[:, j] @ self._present - 2, 0) / 2
-        found: Mask = (squared >= least**2) & ((1 - squared).clip(min=0) ** exponents < 1 / odds)
-        return found
+        return (squared >= least**2) & ((1 - squared).clip(min=0) ** exponents < 1 / odds)

@@ -107,5 +107,4 @@ def _specification(estimator: Any) -> Specification:
             f"estimator is a {type(estimator).__name__}. Give one of discrimen's, such as "
             "LinearDiscriminantAnalysis(). For any other classifier, use cross_validate."
         )
-    specification: Specification = estimator._specification()
-    return specification
+    return estimator._specification()

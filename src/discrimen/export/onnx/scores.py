@@ -56,8 +56,7 @@ def _marginal_scores(densities: Densities, rows: Tensor) -> Tensor:
 
 def _log_densities(squared: Tensor, offsets: Any, slopes: Any, rates: Floats | None) -> Tensor:
     falls = squared if rates is None else (squared * rates).log1p()
-    logs: Tensor = falls * -slopes + offsets
-    return logs
+    return falls * -slopes + offsets
 
 
 def _sound(log_densities: Tensor, log_priors: Floats) -> Tensor:

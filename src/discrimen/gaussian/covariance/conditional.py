@@ -44,10 +44,10 @@ class Conditional(NamedTuple):
 
     def whiten(self, pulls: Floats) -> Floats:
         """Rb, whose squared length is bᵀ(P_MM)⁻¹b."""
-        return np.asarray(np.einsum("...ijn,...jn->...in", self.roots, pulls))
+        return np.einsum("...ijn,...jn->...in", self.roots, pulls)
 
     def means(self, pulls: Floats) -> Floats:
-        return np.asarray(-np.einsum("...ijn,...in->...jn", self.roots, self.whiten(pulls)))
+        return -np.einsum("...ijn,...in->...jn", self.roots, self.whiten(pulls))
 
     def covariances(self) -> Floats:
         """(n_normals, n_rows, m, m)."""
@@ -56,11 +56,11 @@ class Conditional(NamedTuple):
 
     def inflations(self) -> Floats:
         """(n_normals, n_rows) the mean of the diagonal of (P_MM)⁻¹."""
-        return np.asarray(np.einsum("fijn,fijn->fn", self.roots, self.roots) / len(self.columns))
+        return np.einsum("fijn,fijn->fn", self.roots, self.roots) / len(self.columns)
 
     def log_determinants(self) -> Floats:
         """(n_normals, n_rows) log|P_MM|."""
-        return np.asarray(-2 * np.log(self.roots.diagonal(0, 1, 2)).sum(axis=2))
+        return -2 * np.log(self.roots.diagonal(0, 1, 2)).sum(axis=2)
 
 
 def conditionals(
@@ -98,7 +98,7 @@ def _distinct_roots(precisions: Floats, columns: Indices, which: Indices | None)
     if is_new.all():
         return _roots(precisions, columns, which)
     roots = _roots(precisions, columns[:, is_new], None if which is None else which[:, is_new])
-    return np.asarray(roots.take(is_new.cumsum() - 1, axis=3))
+    return roots.take(is_new.cumsum() - 1, axis=3)
 
 
 def _roots(precisions: Floats, columns: Indices, which: Indices | None) -> Floats:

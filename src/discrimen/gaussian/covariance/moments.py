@@ -69,8 +69,7 @@ class Moments:
 
     @property
     def shares(self) -> Floats:
-        shares: Floats = self.weight / self.weight.sum()
-        return shares
+        return self.weight / self.weight.sum()
 
     def in_units(self, unit: Floats) -> "Moments":
         if np.array_equal(unit, self.unit):
@@ -109,10 +108,7 @@ class Moments:
 
     def _magnitude(self) -> Floats:
         """The size of the values in each column, in the moments' units."""
-        size: Floats = np.abs(self.mean).max(axis=0) / self.unit + np.sqrt(
-            self.within_squares / self.weight.sum()
-        )
-        return size
+        return np.abs(self.mean).max(axis=0) / self.unit + np.sqrt(self.within_squares / self.weight.sum())
 
     def _in_safe_range(self) -> bool:
         if not len(self.classes):

@@ -62,11 +62,10 @@ class RootScatter:
     rows: Floats
 
     def diagonal(self) -> Floats:
-        squares: Floats = np.einsum("ij,ij->j", self.rows, self.rows)
-        return squares
+        return np.einsum("ij,ij->j", self.rows, self.rows)
 
     def dense(self) -> Floats:
-        return np.asarray(self.rows.T.dot(self.rows))  # `@` would hold the GIL for so small a result
+        return self.rows.T.dot(self.rows)  # `@` would hold the GIL for so small a result
 
     def times(self, multiple: float) -> "RootScatter":
         return RootScatter(self.rows * np.sqrt(multiple))
@@ -94,4 +93,4 @@ def total(parts: Sequence[Scatter]) -> Scatter:
 
 def triangular_root(rows: Floats) -> Floats:
     """The upper triangle R with RᵀR = rowsᵀ·rows."""
-    return np.asarray(np.linalg.qr(rows, mode="r"))
+    return np.linalg.qr(rows, mode="r")

@@ -67,8 +67,7 @@ class Densities:
     @cached_property
     def centre(self) -> Floats:
         ordered = np.sort(self.means, axis=0)
-        middle: Floats = ordered[(len(ordered) - 1) // 2] / 2 + ordered[len(ordered) // 2] / 2
-        return middle
+        return ordered[(len(ordered) - 1) // 2] / 2 + ordered[len(ordered) // 2] / 2
 
     @cached_property
     def linear(self) -> LinearForm:

@@ -66,5 +66,4 @@ class LinearForm:
 
 
 def _half_squares(positions: Floats) -> Floats:
-    halves: Floats = -0.5 * np.einsum("kj,kj->k", positions, positions)
-    return halves
+    return -0.5 * np.einsum("kj,kj->k", positions, positions)

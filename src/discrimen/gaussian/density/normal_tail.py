@@ -18,7 +18,7 @@ def tail(statistic: Floats, dimensions: Any, freedom: Floats | None) -> Floats:
     from scipy.special import betainc, chdtrc
 
     if freedom is None:
-        return np.asarray(chdtrc(dimensions, statistic))
+        return chdtrc(dimensions, statistic)
     a, b, ratio = np.broadcast_arrays((freedom - dimensions + 1) / 2, dimensions / 2, statistic / freedom)
     chances = np.asarray(betainc(a, b, 1 / (1 + ratio)))
     near = statistic < 0.01  # Adding 1 to so small a ratio would lose its digits.
@@ -55,5 +55,4 @@ def _cubics(dimensions: int, freedom: float | None) -> Floats:
     """(pieces, 4) the log tail as a cubic in each piece of the distance, the highest power first."""
     distances = (np.arange(_PIECES)[:, None] + _NODES) * (_last_distance(dimensions) / _PIECES)
     logs = np.log(tail(distances**2, dimensions, None if freedom is None else np.array(freedom)))
-    cubics: Floats = logs @ np.linalg.inv(np.vander(_NODES)).T
-    return cubics
+    return logs @ np.linalg.inv(np.vander(_NODES)).T

@@ -71,8 +71,7 @@ class Profile:
         ratios = np.array(
             [math.lgamma((tail + dimensions) / 2) - math.lgamma(tail / 2) for tail in degrees_of_freedom]
         )
-        constants: Floats = ratios[of_class] + 0.5 * dimensions * self._log_rates
-        return constants
+        return ratios[of_class] + 0.5 * dimensions * self._log_rates
 
     @cached_property
     def _distinct_degrees(self) -> tuple[list[float], Indices]:
@@ -81,7 +80,7 @@ class Profile:
 
     @cached_property
     def _log_rates(self) -> Floats:
-        return np.asarray(np.log(self.contraction / np.pi))
+        return np.log(self.contraction / np.pi)
 
 
 @dataclass(frozen=True)
@@ -102,7 +101,7 @@ class QuadraticForm:
         if len(rows) * self.means.size <= _STACKED_CELLS and self._stack is not None:
             residuals = np.ascontiguousarray(rows.T) - self.means[:, :, None]
             whitened = self._stack * residuals if self._stack.shape[2] == 1 else self._stack @ residuals
-            return np.asarray(np.einsum("kjn,kjn->kn", whitened, whitened).T)
+            return np.einsum("kjn,kjn->kn", whitened, whitened).T
         if factors := self.in_one_basis:
             # Project once for all classes, and treat the parts inside and outside the basis apart.
             inside, outside = factors[0].split(rows - self.centre)
@@ -118,7 +117,7 @@ class QuadraticForm:
         """The squared distances of rows that are centred and whitened by a shared factor."""
         if len(whitened) * self.means.size <= _FEW_CELLS:
             residuals = whitened[:, None] - self.positions
-            return np.asarray(np.vecdot(residuals, residuals))
+            return np.vecdot(residuals, residuals)
         lengths = squares(whitened)
         # NumPy is fastest along the longer axis, so that one is made contiguous.
         tall = len(whitened) > len(self.means)
@@ -158,8 +157,7 @@ class QuadraticForm:
 
 def squares(vectors: Floats) -> Floats:
     """The squared length of each vector along the last axis."""
-    lengths: Floats = np.einsum("...j,...j->...", vectors, vectors)
-    return lengths
+    return np.einsum("...j,...j->...", vectors, vectors)
 
 
 def mean_contraction(weight: Floats) -> Floats:

@@ -28,8 +28,7 @@ class Rarity:
             chances = np.minimum(chances, of_level[column][:, None])
         steps, shares = self.worst_level
         as_rare = shares[np.searchsorted(steps, chances, side="right")]
-        combined: Floats = chances + (1 - chances) * as_rare
-        return combined
+        return chances + (1 - chances) * as_rare
 
     @cached_property
     def level_chances(self) -> list[Floats]:

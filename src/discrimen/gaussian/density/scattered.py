@@ -133,11 +133,11 @@ class Scattered:
         """(n_rows, n_classes) what the missing values take off rᵀPr."""
         if len(pulls) > 1:
             whitened = given.whiten(pulls)
-            return np.asarray(np.einsum("fin,fin->nf", whitened, whitened))
+            return np.einsum("fin,fin->nf", whitened, whitened)
         about_means = self._mean_pulls[given.columns.T]
         about_means -= pulls.T
         whitened = np.ascontiguousarray(given.roots[0].transpose(2, 0, 1)) @ about_means
-        return np.asarray(np.einsum("nik,nik->nk", whitened, whitened))
+        return np.einsum("nik,nik->nk", whitened, whitened)
 
     @cached_property
     def _position_squares(self) -> Floats:
@@ -159,7 +159,7 @@ class Scattered:
     @cached_property
     def _log_precisions(self) -> Floats:
         """(p, n_factors) of P's diagonal."""
-        return np.asarray(2 * np.log(self._column_lengths.T))
+        return 2 * np.log(self._column_lengths.T)
 
     @cached_property
     def _precisions(self) -> Floats:
@@ -178,4 +178,4 @@ class Scattered:
 
 
 def _is_trusted(squared: Floats, size: Floats) -> Mask:
-    return np.asarray((size < _CANCELLATION * (squared + 1)).all(axis=1))
+    return (size < _CANCELLATION * (squared + 1)).all(axis=1)

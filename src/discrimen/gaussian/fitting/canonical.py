@@ -42,8 +42,7 @@ class CanonicalAxes:
     def shares(self) -> Floats:
         """The share of the variance between classes on each axis; equal shares if there is none."""
         variances = self.variances if self.variances.any() else np.ones_like(self.variances)
-        shares: Floats = variances / variances.sum()
-        return shares
+        return variances / variances.sum()
 
     def project(self, rows: Floats, n_axes: int | None = None) -> Floats:
         """(n_rows, n_axes) canonical scores of complete rows."""

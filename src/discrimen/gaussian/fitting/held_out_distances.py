@@ -115,8 +115,7 @@ def _whole_shares(estimation: Estimation) -> Floats:
         np.array([scatter.diagonal().sum() for scatter in parts])
         for parts in ([covariance.scatter for covariance in scatters], moments.scatters)
     )
-    shares: Floats = shrunk / np.where(raw > 0, raw, 1)
-    return shares
+    return shrunk / np.where(raw > 0, raw, 1)
 
 
 def _distribution(

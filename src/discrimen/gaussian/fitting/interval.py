@@ -110,8 +110,7 @@ class _Draws:
     def scores(self, rows: Floats) -> Floats:
         """(n_rows, n_draws, n_classes) log densities."""
         lengths = np.sqrt((self._lengths(rows) - self._across).clip(min=0))
-        scores: Floats = -0.5 * ((lengths - self._along) ** 2 + self._log_determinants)
-        return scores
+        return -0.5 * ((lengths - self._along) ** 2 + self._log_determinants)
 
     def _own(self) -> _Lengths:
         p = self._means.shape[1]

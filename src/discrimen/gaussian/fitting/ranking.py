@@ -58,8 +58,7 @@ def _moderated(variances: Floats, freedom: float) -> Floats:
     """Pull log variances together as far as chance explains their spread, sparing any in units of its own."""
     logs, error = np.log(variances), np.sqrt(2 / freedom)
     pull = (logs.mean() - logs) * error**2 / max(logs.var(), error**2)
-    moderated: Floats = variances * np.exp(np.where(np.abs(pull) < 3 * error, pull, 0))
-    return moderated
+    return variances * np.exp(np.where(np.abs(pull) < 3 * error, pull, 0))
 
 
 def _decorrelated(scores: Floats, residuals: Floats, n_classes: int) -> Floats:
@@ -77,5 +76,4 @@ def _decorrelated(scores: Floats, residuals: Floats, n_classes: int) -> Floats:
     # (1/√(a + (1 − a)s) − 1/√a) / s for each eigenvalue s, in a form that holds at s = 0.
     root = np.sqrt(amount + (1 - amount) * spectrum.clip(min=0))
     gains = (amount - 1) / (root * np.sqrt(amount) * (root + np.sqrt(amount)))
-    decorrelated: Floats = scores / np.sqrt(amount) + (scores @ z.T @ basis * gains) @ basis.T @ z
-    return decorrelated
+    return scores / np.sqrt(amount) + (scores @ z.T @ basis * gains) @ basis.T @ z

@@ -73,7 +73,7 @@ def flat_directions(covariance: Covariance, noise: Floats) -> tuple[Indices, Flo
 
 def involved(directions: Floats, noise: Floats) -> Mask:
     """Which columns take a real part in any of the flat directions."""
-    return np.asarray((np.abs(directions * noise) > 1e-3).any(axis=0))
+    return (np.abs(directions * noise) > 1e-3).any(axis=0)
 
 
 def screen(moments: Moments, *, thorough: bool) -> Screening:

@@ -37,8 +37,7 @@ class JudgedRows:
 
     @cached_property
     def dimensions(self) -> Indices:
-        observed: Indices = len(self.standardised.kept) - self.missing.sum(axis=1)
-        return observed
+        return len(self.standardised.kept) - self.missing.sum(axis=1)
 
     @cached_property
     def own(self) -> Floats:
@@ -89,8 +88,7 @@ class Family:
     @cached_property
     def freedom(self) -> Floats:
         own = np.maximum(self.standardised.moments.weight - 1, 0)
-        blended: Floats = (1 - self.pooling) * own + self.pooling * own.mean()
-        return blended
+        return (1 - self.pooling) * own + self.pooling * own.mean()
 
     def factors(self, shrinkage: float) -> tuple[Factor, ...]:
         multiples = (1 - shrinkage) * _reciprocal(self.freedom[: len(self.scatters)])

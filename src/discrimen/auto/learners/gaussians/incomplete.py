@@ -76,8 +76,7 @@ class Imputer:
         return replace(self, means=self._standard(moments.mean), precisions=precisions)
 
     def _standard(self, numbers: Floats) -> Floats:
-        standard: Floats = (numbers - self.centre)[:, self.varying] / self.scale
-        return standard
+        return (numbers - self.centre)[:, self.varying] / self.scale
 
     def fill_plainly(self, numbers: Floats) -> Floats:
         return np.where(np.isnan(numbers), self.centre, numbers)

@@ -55,8 +55,7 @@ class DenseFactor:
     @cached_property
     def precisions(self) -> Floats:
         """The diagonal of the inverse covariance."""
-        squares: Floats = np.einsum("ij,ij->j", self.whitener, self.whitener)
-        return squares
+        return np.einsum("ij,ij->j", self.whitener, self.whitener)
 
     def whiten(self, x: Floats) -> Floats:
         return x @ self.whitener.T
@@ -79,16 +78,14 @@ class DenseFactor:
         return DenseFactor(corner * np.sign(corner.diagonal())[:, None])
 
     def variances(self) -> Floats:
-        squares: Floats = (self._cholesky() ** 2).sum(axis=1)
-        return squares
+        return (self._cholesky() ** 2).sum(axis=1)
 
     def stretch(self, by: Floats) -> "DenseFactor":
         return self if (by == 1).all() else DenseFactor(self.whitener / by)
 
     def _cholesky(self) -> Floats:
         diagonal = self.whitener.diagonal()
-        lower: Floats = _inverse(self.whitener / diagonal) / diagonal[:, None]
-        return lower
+        return _inverse(self.whitener / diagonal) / diagonal[:, None]
 
 
 def worth_compiling_factors(count: int, size: int) -> bool:
@@ -119,7 +116,7 @@ def _lower_cholesky(matrix: Floats) -> Floats:
     upper, failure = dpotrf(matrix.T)
     if failure:
         raise np.linalg.LinAlgError("Matrix is not positive definite")
-    return np.asarray(upper.T)
+    return upper.T
 
 
 def _inverse(lower: Floats) -> Floats:
@@ -127,7 +124,7 @@ def _inverse(lower: Floats) -> Floats:
     if len(lower) > _SMALL:
         from scipy.linalg.lapack import dtrtri
 
-        return np.asarray(dtrtri(lower.T, overwrite_c=True)[0].T)
+        return dtrtri(lower.T, overwrite_c=True)[0].T
     if len(lower) <= 2 * _BLOCK:
         # An upper triangle needs no pivoting, so its zeros stay exact.
         return np.ascontiguousarray(np.linalg.inv(lower.T).T)

@@ -75,8 +75,7 @@ class LowRankFactor:
         return LowRankFactor(self.scale[observed], basis, triangle @ self.excess @ triangle.T)
 
     def variances(self) -> Floats:
-        squares: Floats = self.scale**2 * (1 + np.einsum("ij,ij->i", self.basis @ self.excess, self.basis))
-        return squares
+        return self.scale**2 * (1 + np.einsum("ij,ij->i", self.basis @ self.excess, self.basis))
 
     def stretch(self, by: Floats) -> "LowRankFactor":
         return LowRankFactor(self.scale * by, self.basis, self.excess)
