@@ -291,3 +291,13 @@ def test_a_worker_killed_mid_run_changes_nothing(estimator, client, data, tmp_pa
     assert killed in workers
     assert killed not in client.run(os.getpid, on_error="ignore").values()
     assert_same(fitted, clone(estimator).fit(X, y), X)
+
+
+def test_a_lazy_prediction_outlives_a_refit_and_writes_columns_assigned_since(data, tmp_path):
+    X, y = data
+    model, rows = LDA().fit(X, y), dd.from_pandas(pd.DataFrame(X), npartitions=3)
+    expected, lazy = model.predict_proba(X), distributed.predict_proba(model, rows)
+    model.fit(-X, y)
+    lazy["first"] = rows[0]
+    lazy.to_parquet(tmp_path)
+    assert_close(pd.read_parquet(tmp_path), np.column_stack([expected, X[:, 0]]))

@@ -95,7 +95,10 @@ def test_rows_left_out_are_counted_once(run, write, any_batches):
     labels[50:101], labels[170] = None, "rare"
     write(X, labels)
     messages = run(f"{FIT} --model lda --shrinkage auto").err
-    for note in ("Left out 51 rows with no label.", "Left out 3 rows with gaps in 'b'."):
+    for note in (
+        "Left out 51 rows with no label.",
+        "Left out 3 rows with gaps in 'b'. By class: 1 of 'a', 1 of 'b', 1 of 'rare'.",
+    ):
         assert note in messages
         assert note in dn.load("model").describe()
     assert "Every row of 'rare' has a gap" in messages

@@ -55,7 +55,15 @@ def singular_checks(estimator):
 
 
 @parametrize_with_checks(
-    [LDA(), LDA(shrinkage="auto"), QDA(), QDA(pooling=0.5), AutoDiscriminant()],
+    [
+        LDA(),
+        LDA(shrinkage="auto"),
+        QDA(),
+        QDA(pooling=0.5),
+        AutoDiscriminant(),
+        LDA(select="stepwise"),
+        LDA(select="sparse"),
+    ],
     expected_failed_checks=singular_checks,
 )
 def test_scikit_learn_checks(estimator, check):

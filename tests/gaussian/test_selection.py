@@ -80,6 +80,23 @@ def test_removal_matches_brute_force(n_rows):
     assert "Removed" in repr(result)
 
 
+def test_forced_features_stay_and_the_rest_are_tested_as_if_they_entered():
+    X, y = markers(90, 8, 3)
+    found = stepwise(X, y, force=["x7", 6])
+    inside = [int(name[1:]) for name in found.selected]
+    assert inside[:2] == [7, 6]
+    assert found.p[:2].min() > 0.1
+    rest = [int(name[1:]) for name in found.left_out.features]
+    assert sorted(inside + rest) == list(range(8))
+    df2 = 90 - 3 - len(inside)
+    F = np.array([wilks(X, y, inside) / wilks(X, y, [*inside, j]) - 1 for j in rest]) * df2 / 2
+    assert_close([found.left_out.F, found.left_out.p], [F, stats.f.sf(F, 2, df2)], 1e-9)
+    assert "F to enter" in repr(found)
+    for force in (["x9"], [-1], [0, 8]):
+        with pytest.raises(dn.InputError, match="Cannot force"):
+            stepwise(np.column_stack([X, 2 * X[:, 0]]), y, force=force)
+
+
 def test_tolerance_keeps_out_a_near_copy():
     X, y = markers(300, 2, 2)
     X = np.column_stack([X, X[:, 0] + 0.005 * (y + np.random.default_rng(1).normal(size=300))])
@@ -192,3 +209,16 @@ def test_one_feature_is_kept_when_none_tells(method):
     assert len(fitted.selected_features_) == 1
     assert fitted.transform(X).shape == (30, 2)
     assert_close(fitted.predict_proba(X), 1 / 3)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_only_the_selected_columns_of_new_rows_are_checked(method):
+    X, y = markers(90, 30, 4)
+    fitted, new = LDA(select=method).fit(X, y), X.copy()
+    new[::2, np.setdiff1d(range(30), fitted.selected_features_)] = np.nan
+    assert_close(fitted.predict_proba(new), fitted.predict_proba(X))
+    for bad in (np.nan, np.inf):
+        new[0, fitted.selected_features_[0]] = bad
+        for use in (fitted.predict, lambda rows: LDA(select=method).fit(rows, y)):
+            with pytest.raises(ValueError, match=r"NaN|inf"):
+                use(new)

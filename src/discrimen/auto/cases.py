@@ -14,12 +14,10 @@ from numpy.typing import NDArray
 from discrimen.auto import settings
 from discrimen.bayes.posterior import log_softmax
 from discrimen.data.arrays import Floats, Indices, Mask
-from discrimen.data.copies import Copies, fingerprints
+from discrimen.data.copies import Copies, keys_by_content
 from discrimen.data.rows import Rows
-from discrimen.data.sample import Sample, SampleSize, keys_of, lowest_keys
+from discrimen.data.sample import Sample, SampleSize, lowest_keys
 from discrimen.data.splits import Splits
-
-_KEYED_COLUMNS = 64
 
 
 class HeldOut(NamedTuple):
@@ -80,7 +78,7 @@ class Cases:
         distinct = replace(rows.take(first), weights=weights * multiple)
         is_whole = len(rows) == sample.n_source_rows
         keys = (
-            _keys_by_content(distinct) if is_whole and len(first) == len(copies.first) else sample.keys[first]
+            keys_by_content(distinct) if is_whole and len(first) == len(copies.first) else sample.keys[first]
         )
         splits = Splits.of(distinct, keys)
         # The copies of a sampled row that lie outside the sample could not be held out with it.
@@ -179,17 +177,3 @@ class Cases:
         gain = counts[seen] @ np.log(counts[seen] * counts.sum() / (rows * columns)[seen])
         n_classes, n_seen = int(seen.any(axis=1).sum()), int(seen.any(axis=0).sum())
         return float(gain - max(n_classes - 1, 0) * max(n_seen - 1, 0))
-
-
-def _keys_by_content(rows: Rows) -> NDArray[np.uint64]:
-    """Keys from the ranks of a row's values, which neither the order of rows nor the units can change."""
-    varying = np.flatnonzero(np.fmin.reduce(rows.numbers) < np.fmax.reduce(rows.numbers))[:_KEYED_COLUMNS]
-    ranks = np.empty((len(rows), len(varying)))
-    for j, column in enumerate(rows.numbers.T[varying]):
-        values, positions = np.unique(column, return_inverse=True)
-        known, last = column[~np.isnan(column)] / len(column), (~np.isnan(values)).sum() - 1
-        # Counting from the crowded end makes a change of sign no change.
-        if known.mean() - known.min() > (known.max() - known.mean()) * (1 + 1e-9):
-            positions = last - positions
-        ranks[:, j] = np.where(np.isnan(column), -1, positions)
-    return keys_of(fingerprints(ranks, rows.categories).view(np.intp))

@@ -4,7 +4,7 @@ The exception is a table of counts, whose rows coincide only because there are f
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import NamedTuple, Self
 
@@ -14,12 +14,14 @@ from numpy.typing import NDArray
 from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.data.coded import Coded
 from discrimen.data.rows import Rows
+from discrimen.data.sample import Sample, keys_of
 
 # The distances within which rows may be near copies: a root mean square over columns, in standard deviations.
 # Noise of 0.02 in both copies stays within 0.06.
 _RADII = np.array([0.015, 0.03, 0.06, 0.12])
 _FEW = 0.05  # a share of rows whose copies make no difference
 _MOST_COPIES = 100  # of one row; more are a cluster
+_KEYED_COLUMNS = 64
 _PROBES, _PROBE_ROWS, _BLOCK_ROWS = 16, 8, 64
 
 
@@ -79,6 +81,31 @@ def fingerprints(numbers: Floats, categories: Sequence[Coded]) -> NDArray[np.uin
     bits = cells.view(np.uint64)
     multiples = np.random.default_rng(0).integers(2**63, size=bits.shape[1], dtype=np.uint64) * 2 + 1
     return np.asarray((bits ^ (bits >> np.uint64(29)) ^ (bits >> np.uint64(47))) @ multiples)
+
+
+def keys_by_content(rows: Rows) -> NDArray[np.uint64]:
+    """Keys from the ranks of a row's values, which neither the order of rows nor the units can change."""
+    varying = np.flatnonzero(np.fmin.reduce(rows.numbers) < np.fmax.reduce(rows.numbers))[:_KEYED_COLUMNS]
+    ranks = np.empty((len(rows), len(varying)))
+    for j, column in enumerate(rows.numbers.T[varying]):
+        values, positions = np.unique(column, return_inverse=True)
+        known, last = column[~np.isnan(column)] / len(column), (~np.isnan(values)).sum() - 1
+        # Counting from the crowded end makes a change of sign no change.
+        if known.mean() - known.min() > (known.max() - known.mean()) * (1 + 1e-9):
+            positions = last - positions
+        ranks[:, j] = np.where(np.isnan(column), -1, positions)
+    return keys_of(fingerprints(ranks, rows.categories).view(np.intp))
+
+
+def merged(sample: Sample) -> Sample:
+    """A whole table in one form, whatever the order of its rows and whether weights stand for copies."""
+    rows, copies = sample.rows, Copies.of(sample.rows)
+    if copies.are_counts or rows.groups or rows.time is not None or len(rows) < sample.n_source_rows:
+        return sample
+    distinct = replace(rows.take(copies.first), weights=copies.weights)
+    return Sample(distinct, keys_by_content(distinct).view(np.intp), sample.size, len(distinct)).within(
+        sample.size
+    )
 
 
 def z_scores(numbers: Floats) -> Floats:

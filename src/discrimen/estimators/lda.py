@@ -113,6 +113,7 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        tags.no_validation = self.select is not None  # Columns that were not selected may hold anything.
         return tags
 
     def _own_options(self) -> dict[str, Any]:

@@ -3,11 +3,11 @@
 import html
 import math
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from discrimen.errors import printable
+from discrimen.errors import listing, printable
 from discrimen.results.strict_json import fields_of, plain
 
 _WIDTH = 88
@@ -114,6 +114,13 @@ def count(value: float) -> str:
 
 def rows_text(n_rows: float) -> str:
     return f"{count(n_rows)} row{'s' * bool(n_rows != 1)}"
+
+
+def by_class(n_rows: Mapping[Any, float]) -> str:
+    """A sentence that counts some rows by class, the most first."""
+    ranked = sorted((label for label in n_rows if n_rows[label]), key=lambda label: (-n_rows[label], label))
+    shown = ", ".join(f"{count(n_rows[label])} of {listing([label])}" for label in ranked[:MOST_ROWS])
+    return f"By class: {shown}{', and others' * (len(ranked) > MOST_ROWS)}."
 
 
 def percent(share: float) -> str:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtrc
 
+from discrimen.analysis.classical.significance import bartlett
 from discrimen.data.arrays import Floats, Indices, Labels
 from discrimen.gaussian.fitting.fit import Fit
 from discrimen.results.display import (
@@ -81,8 +81,6 @@ class Canonical(Result):
         structure = np.full_like(scaling, np.nan)
         structure[varying] = covariance.take(varying).dense() @ in_units[varying] / deviation[varying]
 
-        log_wilks = -np.log1p(eigenvalues)[::-1].cumsum()[::-1]
-        chi2, df = -(n - 1 - (p + q + 1) / 2) * log_wilks, ((p - axes) * (q - axes)).astype(np.float64)
         return cls(
             features=fit.estimation.features.names,
             classes=moments.classes,
@@ -96,10 +94,7 @@ class Canonical(Result):
             proportion_of_trace=fit.axes.shares[axes],
             correlations=np.sqrt(eigenvalues / (1 + eigenvalues)),
             svd=np.sqrt(eigenvalues * (n - q - 1) / q),
-            wilks=np.exp(log_wilks),
-            chi2=chi2,
-            df=df,
-            p=chdtrc(df, chi2),
+            **bartlett(eigenvalues, p, q, n - q - 1),
         )
 
     def _scores(self, numbers: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """One pass over the rows for the classical statistics: moments, gaps and the counts of levels."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -13,7 +13,7 @@ from discrimen.data.features import Features
 from discrimen.data.rows import Changed, Rows, Source
 from discrimen.errors import InputError, listing
 from discrimen.gaussian.covariance.moments import Moments
-from discrimen.results.display import rows_text
+from discrimen.results.display import by_class, rows_text
 
 
 def take_census(source: Source, features: Features) -> tuple["Census", Source]:
@@ -52,6 +52,7 @@ class Census:
     levels: tuple[LevelCounts, ...]
     has_gaps: Mask  # (n_features,)
     has_values: Mask  # (n_features,)
+    has_groups: bool
 
     @classmethod
     def of(cls, rows: Rows, categorical: tuple[str, ...]) -> "Census":
@@ -66,6 +67,7 @@ class Census:
             ),
             n_gaps > 0,
             n_gaps < len(rows),
+            rows.groups is not None,
         )
 
     def merge(self, other: "Census") -> "Census":
@@ -79,6 +81,7 @@ class Census:
             ),
             self.has_gaps | other.has_gaps,
             self.has_values | other.has_values,
+            self.has_groups,
         )
 
     @property
@@ -89,20 +92,27 @@ class Census:
         deviations: Floats = np.sqrt(ratio(squares, moments.weight[:, None] - 1)) * moments.unit
         return deviations
 
-    @property
-    def tables(self) -> dict[str, Floats]:
-        return {c.name: c.counts for c in self.levels if c.counts is not None and not c.is_identifier}
+    def tables(self, rows_per_case: Mapping[object, float]) -> dict[str, Floats]:
+        """Each category's counts of cases, by class and level."""
+        return {
+            c.name: c.counts / np.array([rows_per_case.get(k, 1) for k in c.classes.tolist()]).reshape(-1, 1)
+            for c in self.levels
+            if c.counts is not None and not c.is_identifier
+        }
 
     def left_out(self, features: Features) -> Iterator[str]:
-        if self.tables:
-            yield f"Each text column is tested alone, and is in no other statistic: {listing(self.tables)}."
+        if tested := self.tables({}):
+            yield f"Each text column is tested alone, and is in no other statistic: {listing(tested)}."
         if identifiers := [column.name for column in self.levels if column.is_identifier]:
             yield f"The statistics leave out as having too many different values: {listing(identifiers)}."
         if self.has_gaps.any():
             incomplete = rows_text(self.everyone.weight.sum() - self.complete.weight.sum())
             gappy = features.list(np.flatnonzero(self.has_gaps))
             lost = np.setdiff1d(self.everyone.classes, self.complete.classes)
+            dropped = self.everyone.weight.copy()
+            dropped[self.everyone.classes.searchsorted(self.complete.classes)] -= self.complete.weight
             yield (
                 f"The statistics leave out {incomplete} with gaps in {gappy}."
                 + f" That is every row of class {listing(lost)}." * bool(lost.size)
+                + f" {by_class(dict(zip(self.everyone.classes.tolist(), dropped.round(6), strict=True)))}"
             )

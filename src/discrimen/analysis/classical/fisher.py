@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from discrimen.data.arrays import Floats, Labels
 from discrimen.errors import listing
 from discrimen.model import Model
 from discrimen.results.display import MOST_TERMS, Result, TextTable, figure
+
+if TYPE_CHECKING:  # It needs SciPy, which `show` does without.
+    from discrimen.analysis.classical.canonical import Canonical
 
 _MOST_CLASSES = 12
 
@@ -31,7 +34,16 @@ class Cut(NamedTuple):
         if centroids[0] == centroids[1] or not classifier.priors.all():
             return None
         score = centroids.mean() - (np.diff(classifier.log_priors) / np.diff(centroids)).item()
-        return cls(coefficients, -float(centre @ coefficients), centroids, float(score))
+        return cls(coefficients, -float(centre @ coefficients), centroids, _rounded(score, centroids))
+
+    def on(self, canonical: "Canonical") -> "Cut":
+        """The same rule in the statistics' scores, if it has their axis. Priors and ddof move its own."""
+        coefficients, centroids = canonical.scaling[:, 0], canonical.centroids[:, 0]
+        stretch = (np.diff(centroids) / np.diff(self.centroids)).item()
+        if not np.allclose(stretch * self.coefficients, coefficients, rtol=1e-6, atol=0):
+            return self
+        score = centroids[0] + stretch * (self.score - self.centroids[0])
+        return Cut(coefficients, float(canonical.constant[0]), centroids, _rounded(score, centroids))
 
     def in_words(self, classes: Labels) -> str:
         low, high = (
@@ -42,6 +54,11 @@ class Cut(NamedTuple):
             f"The cutting score is {figure(self.score)}, under the model's priors: a row scoring above it "
             f"is classed as {high}, and one below it as {low}."
         )
+
+
+def _rounded(score: float, centroids: Floats) -> float:
+    """Equal priors put the cut at 0, which rounding error would hide."""
+    return float(score) if abs(score) > 1e-7 * np.ptp(centroids) else 0.0
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -55,12 +72,18 @@ class Fisher(Result):
     cut: Cut | None  # for two classes
 
     @classmethod
-    def of(cls, classifier: Classifier) -> "Fisher | None":
-        """None unless the model is linear."""
+    def of(cls, classifier: Classifier, canonical: "Canonical | None" = None) -> "Fisher | None":
+        """None unless the model is linear. `canonical` is what the same page says of the same rows."""
         densities, model = classifier.scorer.densities_alone, Model(classifier)
         if densities is None or not densities.is_linear:
             return None
         cut = Cut.of(classifier, densities.means) if len(classifier.classes) == 2 else None
+        if (
+            cut
+            and canonical
+            and (canonical.features, len(canonical.classes)) == (classifier.features.names, 2)
+        ):
+            cut = cut.on(canonical)
         return cls(classifier.features.names, classifier.classes, model.weights, model.intercepts, cut)
 
     def _tables(self) -> Iterator[TextTable]:
@@ -82,7 +105,7 @@ class Fisher(Result):
             values = [*self.cut.coefficients[:MOST_TERMS], self.cut.constant]
             yield TextTable(
                 "The model's discriminant function and cutting score",
-                ["Feature", "LD1"],
+                ["Feature", "Score"],
                 [[name, figure(value)] for name, value in zip([*names, "(constant)"], values, strict=True)],
                 self.cut.in_words(self.classes) + partly,
             )

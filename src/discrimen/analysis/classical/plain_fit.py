@@ -1,12 +1,13 @@
 """The plain fits behind the joint statistics, and why a table may not support them."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from discrimen.analysis.classical.significance import BoxM
 from discrimen.data.features import Features
-from discrimen.data.rows import Source
+from discrimen.data.rows import Rows, Source
 from discrimen.errors import InputError, listing
 from discrimen.gaussian.covariance.moments import Moments
 from discrimen.gaussian.covariance.options import CovarianceOptions
@@ -58,3 +59,12 @@ def box_m_of(pooled: Fit, source: Source) -> BoxM:
         # Its remedy is for fitting, which is no help here.
         raise InputError(error.args[0]) from None
     return BoxM.of(pooled.densities.log_determinants - own.log_determinants, moments.weight - 1, n_kept)
+
+
+def box_m_of_means(means: Rows, of_rows: Fit) -> BoxM:
+    means, n_kept = replace(means, weights=None), len(of_rows.screening.kept)
+    features = replace(of_rows.estimation.features, has_declared_classes=True)
+    try:
+        return box_m_of(fit_plainly(Moments.of(means, "pooled"), features, means, n_kept), means)
+    except InputError as error:
+        raise InputError("Each group counts as one row. ", *error.args) from None

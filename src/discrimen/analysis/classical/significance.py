@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import chdtrc, fdtrc
@@ -74,6 +75,13 @@ class Manova(Result):
             "A small p says that they do, not that rows can be classified well. Pillai's test suffers "
             "least from unequal covariances; Roy's p is a lower bound.",
         )
+
+
+def bartlett(eigenvalues: Floats, p: int, between: int, within: float) -> dict[str, Any]:
+    """For each axis, the test that it and all later ones separate nothing. Arguments as in `Manova.of`."""
+    log_wilks, axes = -np.log1p(eigenvalues)[::-1].cumsum()[::-1], np.arange(float(len(eigenvalues)))
+    chi2, df = -(within - (p - between + 1) / 2) * log_wilks, (p - axes) * (between - axes)
+    return {"wilks": np.exp(log_wilks), "chi2": chi2, "df": df, "p": chdtrc(df, chi2)}
 
 
 @dataclass(frozen=True, repr=False)

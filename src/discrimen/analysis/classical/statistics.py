@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,14 +11,15 @@ from numpy.typing import ArrayLike
 
 from discrimen.analysis.classical.canonical import Canonical
 from discrimen.analysis.classical.census import take_census
-from discrimen.analysis.classical.plain_fit import box_m_of, check_rows, fit_plainly
-from discrimen.analysis.classical.significance import BoxM, Manova
+from discrimen.analysis.classical.group_means import GroupMeans, design_effects
+from discrimen.analysis.classical.plain_fit import box_m_of, box_m_of_means, check_rows, fit_plainly
+from discrimen.analysis.classical.significance import BoxM, Manova, bartlett
 from discrimen.analysis.classical.univariate import Univariate
 from discrimen.analysis.shares import ratio
 from discrimen.data.arrays import Floats, Indices, Labels
 from discrimen.data.features import Features
 from discrimen.data.inputs import read_rows
-from discrimen.data.rows import Source
+from discrimen.data.rows import Rows, Source, read_groups
 from discrimen.errors import InputError
 from discrimen.gaussian.covariance.moments import Moments
 from discrimen.gaussian.fitting.fit import check_classes, class_priors
@@ -74,6 +75,7 @@ class Statistics(Result):
     unavailable: dict[str, str]
     left_out: tuple[str, ...]
     _moments: Moments
+    _level: str  # what the tests take as their cases, unless it is the rows
 
     @cached_property
     def correlations(self) -> Floats:
@@ -87,7 +89,7 @@ class Statistics(Result):
         return within.stretch(ratio(np.ones(len(columns)), np.sqrt(within.diagonal()))).dense().clip(-1, 1)
 
     def _remarks(self) -> Iterator[str]:
-        yield from self.left_out
+        yield from filter(None, [self._level, *self.left_out])
         yield from self._absences()
 
     def _absences(self) -> Iterator[str]:
@@ -164,7 +166,9 @@ def _with_deviation(mean: float, deviation: float) -> str:
     return f"{mean:,.{max(places, 0)}f} ({deviation:,.{max(places, 0)}f})"
 
 
-def statistics(X: Any, y: ArrayLike, *, sample_weight: ArrayLike | None = None) -> Statistics:
+def statistics(
+    X: Any, y: ArrayLike, *, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+) -> Statistics:
     """The classical tests and tables of discriminant analysis.
 
     They describe the data and no fitted model: classes weigh as many rows as they have, and covariances
@@ -177,6 +181,9 @@ def statistics(X: Any, y: ArrayLike, *, sample_weight: ArrayLike | None = None) 
     y : array-like of shape (n_rows,)
     sample_weight : array-like of shape (n_rows,), optional
         Frequencies: weight 3 equals three copies of the row.
+    groups : array-like of shape (n_rows,), optional
+        The person or batch of each row. The tests then take as their cases the means of each group's rows of
+        each class. Means, correlations, axes and distances still describe the rows.
 
     Returns
     -------
@@ -184,7 +191,7 @@ def statistics(X: Any, y: ArrayLike, *, sample_weight: ArrayLike | None = None) 
     """
     rows, features = read_rows(X, y, sample_weight)
     check_classes(rows, features)
-    return statistics_of(rows, features)
+    return statistics_of(replace(rows, groups=read_groups(groups, len(rows))), features)
 
 
 def statistics_of(source: Source, features: Features) -> Statistics:
@@ -193,8 +200,11 @@ def statistics_of(source: Source, features: Features) -> Statistics:
     found: dict[str, Any] = {}
     unavailable, left_out = {}, list(census.left_out(features))
     moments = census.complete
-    if census.tables or (features.n_numeric and 1 < len(moments.classes) < moments.weight.sum()):
-        found["univariate"] = Univariate.of(moments, features.names, census.tables)
+    has_means = census.has_groups and moments.mean.size
+    groups = complete.summarise(partial(_group_means, moments.unit)) if has_means else None
+    tables = census.tables(design_effects(source) if census.has_groups and census.levels else {})
+    if tables or (features.n_numeric and 1 < len(moments.classes) < moments.weight.sum()):
+        found["univariate"] = Univariate.of(moments, features.names, tables, groups)
     # Each statistic needs all that the one before it does, so the first refusal covers the rest.
     try:
         check_rows(moments, features)
@@ -205,12 +215,18 @@ def statistics_of(source: Source, features: Features) -> Statistics:
                 "The joint statistics leave out as empty, constant or a combination of other columns: "
                 f"{features.list(fit.screening.dropped)}."
             )
-        found["canonical"] = canonical = Canonical.of(fit, varying)
-        between, n = len(moments.classes) - 1, float(moments.weight.sum())
-        found["manova"] = Manova.of(canonical.eigenvalues, len(fit.screening.kept), between, n - between - 1)
         positions = fit.densities.positions
+        found["canonical"] = axes = Canonical.of(fit, varying)
         found["distances"] = np.array([np.linalg.norm(positions - one, axis=1) for one in positions])
-        found["box_m"] = box_m_of(fit, complete)
+        shape, eigenvalues = (len(fit.screening.kept), len(positions) - 1), axes.eigenvalues
+        freedom = float(moments.weight.sum()) - len(positions)
+        if groups:
+            # The axes describe the rows. Their tests stay undefined if the groups are too few.
+            found["canonical"] = replace(axes, **bartlett(eigenvalues * np.nan, *shape, freedom))
+            eigenvalues, freedom = groups.eigenvalues(fit.screening.kept), groups.error_freedom
+            found["canonical"] = replace(axes, **bartlett(eigenvalues, *shape, freedom))
+        found["manova"] = Manova.of(eigenvalues, *shape, freedom)
+        found["box_m"] = box_m_of_means(groups.rows, fit) if groups else box_m_of(fit, complete)
     except InputError as reason:
         unavailable = {name: str(reason) for name in _TITLES if name not in found}
     return Statistics(
@@ -222,5 +238,11 @@ def statistics_of(source: Source, features: Features) -> Statistics:
         unavailable=unavailable,
         left_out=tuple(left_out),
         _moments=moments,
+        _level=groups.note if groups else "",
         **{name: found.get(name) for name in _TITLES},
     )
+
+
+def _group_means(unit: Floats, rows: Rows) -> GroupMeans:
+    """In units that can be squared."""
+    return GroupMeans.of(replace(rows, numbers=rows.numbers / unit))

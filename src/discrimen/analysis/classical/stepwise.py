@@ -1,8 +1,9 @@
 """Stepwise selection of features, as a table of its steps."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, cast
 
 import numpy as np
@@ -17,7 +18,53 @@ from discrimen.gaussian.covariance.options import check_option
 from discrimen.gaussian.fitting.fit import class_priors
 from discrimen.gaussian.fitting.selection import untestable
 from discrimen.gaussian.fitting.sweeps import Steps, Thresholds, sweep_stepwise
-from discrimen.results.display import Result, TextTable, count, number, p_value
+from discrimen.results.display import (
+    MOST_ROWS,
+    Result,
+    TextTable,
+    by_class,
+    count,
+    cut_short,
+    number,
+    p_value,
+)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Candidates(Result):
+    """The features that a selection left out, best first, each tested as if it entered next.
+
+    Attributes
+    ----------
+    features : list of str
+        Constant ones are not listed.
+    tolerance : ndarray of shape (n_left_out,)
+        The share of its variance within classes that the selected features leave unexplained.
+    wilks, F, p : ndarray of shape (n_left_out,)
+        Wilks' Λ with it, its F to enter, and that F's p. NaN where the tolerance or too few rows bar it.
+    df1, df2 : float
+    """
+
+    features: list[str]
+    tolerance: Floats
+    wilks: Floats
+    F: Floats
+    p: Floats
+    df1: float
+    df2: float
+
+    def _tables(self) -> Iterator[TextTable]:
+        yield TextTable(
+            "Features left out",
+            ["Feature", "Tolerance", "Wilks", "F to enter", "p"],
+            [
+                [name, *(number(of[j]) for of in (self.tolerance, self.wilks, self.F)), p_value(self.p[j])]
+                for j, name in enumerate(self.features[:MOST_ROWS])
+            ],
+            f"What each would add to the selected features, on {count(self.df1)} and {count(self.df2)} "
+            "degrees of freedom. A dash marks one that they all but determine."
+            + cut_short(MOST_ROWS, len(self.features), "best", "features"),
+        )
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -36,6 +83,8 @@ class Stepwise(Result):
         Wilks' Λ after the step.
     F, df1, df2, p : ndarray of shape (n_steps,)
         The test of that feature given the others in the model: F to enter, or F to remove.
+    left_out : Candidates
+        The other `features`, with their `tolerance`, `F` to enter and `p`.
     """
 
     selected: list[str]
@@ -46,13 +95,25 @@ class Stepwise(Result):
     df1: Floats
     df2: Floats
     p: Floats
+    left_out: Candidates
 
     @classmethod
     def of(cls, steps: Steps, features: Features) -> "Stepwise":
         """`features` are all that the selection chose from."""
-        names = features.names
-        columns, entered, *tests = np.array(steps.taken, dtype=np.float64).reshape(-1, 7).T
-        return cls([names[j] for j in steps.selected], [names[int(j)] for j in columns], entered > 0, *tests)
+        names, rest = features.names, steps.left_out
+        best = np.argsort(rest.wilks, kind="stable")
+        left_out = Candidates(
+            [names[j] for j in rest.columns[best]],
+            rest.tolerance[best],
+            rest.wilks[best],
+            rest.F[best],
+            rest.p[best],
+            rest.df1,
+            rest.df2,
+        )
+        columns, entered, wilks, F, df1, df2, p = np.array(steps.taken, dtype=np.float64).reshape(-1, 7).T
+        selected, moved = ([names[int(j)] for j in some] for some in (steps.selected, columns))
+        return cls(selected, moved, entered > 0, wilks, F, df1, df2, p, left_out)
 
     def _remarks(self) -> Iterator[str]:
         yield f"Selected: {listing(self.selected, 40)}." if self.selected else "No feature was significant."
@@ -72,14 +133,23 @@ class Stepwise(Result):
                     ]
                     for i, name in enumerate(self.features)
                 ],
-                "Each step takes the feature that lowers Wilks' lambda most. Because it is the best of many, "
-                "its p is too small to be read as a test: judge the selection on held-out rows.",
+                "Each step that is not forced takes the feature that lowers Wilks' lambda most. Because it "
+                "is the best of many, its p is too small to be read as a test: judge the selection on "
+                "held-out rows.",
                 n_names=3,
             )
+        if self.left_out.features:
+            yield from self.left_out._tables()
 
 
 def stepwise(
-    X: Any, y: ArrayLike, *, enter: float = 0.05, remove: float | None = 0.10, tolerance: float = 0.001
+    X: Any,
+    y: ArrayLike,
+    *,
+    enter: float = 0.05,
+    remove: float | None = 0.10,
+    tolerance: float = 0.001,
+    force: Sequence[str | int] | None = None,
 ) -> Stepwise:
     """Select features by Wilks' Λ, as SPSS's DISCRIMINANT and SAS's STEPDISC do.
 
@@ -98,6 +168,8 @@ def stepwise(
     tolerance : float, default 0.001
         No feature enters that would leave less than this share of its own variance within classes, or of
         another's in the model, unexplained by the rest.
+    force : sequence of str or int, optional
+        The names or positions of features that enter first, in this order, and never leave.
 
     Returns
     -------
@@ -118,14 +190,36 @@ def stepwise(
     if not (features.n_numeric and complete.any()):
         raise InputError("X has no complete row of numbers. Give numeric columns, without the emptiest ones.")
     if not complete.all():
-        warn(f"Left out {counted(int((~complete).sum()), 'row')} with gaps.")
+        lost = Counter(rows.labels.levels[rows.labels.codes[~complete]].tolist())
+        warn(f"Left out {counted(lost.total(), 'row')} with gaps. {by_class(lost)}")
         rows = rows.take(complete)
     moments = Moments.of(rows, "pooled")
     class_priors(moments.classes, moments.weight, None, features.has_declared_classes)
-    steps = sweep_stepwise(moments, Thresholds(enter, remove, tolerance))
+    named = () if force is None else [force] if isinstance(force, str | int) else force
+    forced = [_position(column, X, features) for column in named]
+    steps = sweep_stepwise(moments, Thresholds(enter, remove, tolerance), forced)
+    if (barred := np.setdiff1d(forced, steps.selected).astype(np.intp)).size:
+        raise InputError(
+            f"Cannot force {features.list(barred)}, which is constant within classes or all but a "
+            "combination of those forced before it. Leave it out of force, or lower tolerance."
+        )
     if steps.separating.size:
         warn(untestable(steps, features))
     return Stepwise.of(steps, features)
+
+
+def _position(column: str | int, X: Any, features: Features) -> int:
+    """Among the numeric features, from a name or from a position in X."""
+    header = [str(name) for name in getattr(X, "columns", features.names)]
+    is_position = (
+        isinstance(column, Integral) and str(column) not in header and 0 <= int(column) < len(header)
+    )
+    name = header[int(column)] if is_position else str(column)
+    if name not in features.names:
+        raise InputError(
+            f"Cannot force {column!r}. Choose among the numeric columns: {listing(features.names)}."
+        )
+    return features.names.index(name)
 
 
 def _is_share(value: Any) -> bool:

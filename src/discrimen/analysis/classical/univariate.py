@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
+from discrimen.analysis.classical.group_means import GroupMeans
 from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.gaussian.covariance.moments import Moments
 from discrimen.gaussian.fitting.ranking import benjamini_hochberg
@@ -65,14 +66,15 @@ class Univariate(Result):
     categories: Associations
 
     @classmethod
-    def of(cls, moments: Moments, features: tuple[str, ...], tables: dict[str, Floats]) -> "Univariate":
+    def of(
+        cls, moments: Moments, features: tuple[str, ...], tables: dict[str, Floats], groups: GroupMeans | None
+    ) -> "Univariate":
         """`tables` holds each category's counts, by class and level."""
         df1, df2 = len(moments.classes) - 1, float(moments.weight.sum()) - len(moments.classes)
-        F = (
-            _one_way(moments) * df2 / df1
-            if features and min(df1, df2) > 0
-            else np.full(len(features), np.nan)
-        )
+        df2, F = groups.error_freedom if groups else df2, np.full(len(features), np.nan)
+        if features and min(df1, df2) > 0:
+            odds = _one_way(moments)
+            F = (np.where(np.isfinite(odds), groups.explained_odds(), odds) if groups else odds) * df2 / df1
         chi2, df, cramers_v, sparse = np.reshape([_pearson(table) for table in tables.values()], (-1, 4)).T
         p, category_p = fdtrc(df1, df2, F), chdtrc(df, chi2)
         q, category_q = np.split(benjamini_hochberg(np.append(p, category_p)), [len(p)])

@@ -45,7 +45,8 @@ class Findings:
         reclassification = (
             None if study.options is None else Reclassification.of(study, study.options, sample)
         )
-        found = study, sample, loss, statistics, _steps(study), Fisher.of(study.classifier), reclassification
+        fisher = Fisher.of(study.classifier, statistics.canonical)
+        found = study, sample, loss, statistics, _steps(study), fisher, reclassification
         try:
             return cls(*found, Validation.of(study, sample, statistics, loss), None)
         except InputError as reason:

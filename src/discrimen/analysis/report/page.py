@@ -55,7 +55,7 @@ def _render(findings: Findings) -> str:
         ],
         notable=validation and notable_tables(validation.most_doubtful, validation.least_typical),
         statistics=list(statistics._tables()),
-        has_groups=findings.sample.rows.groups is not None,
+        level=statistics._level,
         selects=study.selects,
         absent=list(statistics._absences()),
         model_notes=[note for note in model.notes if note not in left_out],

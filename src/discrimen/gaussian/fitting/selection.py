@@ -11,6 +11,7 @@ import numpy as np
 from discrimen.bayes.posterior import log_softmax
 from discrimen.data.arrays import Floats, Indices
 from discrimen.data.cells import Cells
+from discrimen.data.copies import merged
 from discrimen.data.features import Features
 from discrimen.data.rows import Changed, Rows, Source
 from discrimen.data.sample import Sample
@@ -91,12 +92,13 @@ def select(
         steps = sweep_stepwise(moments, Thresholds())
         columns = steps.selected if steps.selected.size else _best_alone(moments)
     else:
+        sample = merged(sample)
         ranked = rank_columns(moments, sample.rows)
         if size is None and ranked.columns.size:
             size = _enough_columns(sample, moments, options, densities_of)
             # A few strong markers may predict perfectly, and their fellows are no less real for that. The
             # tests that say so take rows as independent.
-            if sample.rows.groups is None:
+            if sample.rows.groups is None and sample.rows.time is None:
                 size = max(size, min(ranked.n_significant, _MOST_FELLOWS, len(sample.rows) // 2))
         columns = ranked.columns[:size]
     if not columns.size:

@@ -3,6 +3,7 @@
 A column changes Λ by the ratio of its residual sums of squares in W and in T, given the columns already in.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -29,26 +30,54 @@ class Step(NamedTuple):
     p: float
 
 
+class Entries(NamedTuple):
+    """What would happen if each of some columns entered next. NaN for one that fails the tolerance."""
+
+    columns: Indices
+    tolerance: Floats  # the share of its variance within classes that the model's columns leave unexplained
+    wilks: Floats
+    F: Floats
+    df1: float
+    df2: float
+    p: Floats
+
+    def step(self, i: int) -> Step:
+        return Step(int(self.columns[i]), True, self.wilks[i], self.F[i], self.df1, self.df2, self.p[i])
+
+
 class Steps(NamedTuple):
     taken: tuple[Step, ...]
     selected: Indices  # in order of entry
     separating: Indices  # columns that cannot be tested: constant within classes, yet not between them
+    left_out: Entries  # the other columns that vary
 
 
-def sweep_stepwise(moments: Moments, thresholds: Thresholds) -> Steps:
-    """Enter the column that lowers Λ most; but first remove any that no longer earn their place."""
+def sweep_stepwise(moments: Moments, thresholds: Thresholds, forced: Sequence[int] = ()) -> Steps:
+    """Enter the column that lowers Λ most; but first remove any that no longer earn their place.
+
+    Forced columns enter first, if they can be tested at all, and never leave.
+    """
     screening = screen(moments, thorough=False)
     testable = screening.kept[screening.floor[screening.kept] == 0]
-    search, taken = _Search(moments, testable), []
-    visited = {frozenset[int]()}
-    while step := search.removal(thresholds) or search.entry(thresholds):
+    search = _Search(moments, testable, thresholds)
+    for column in forced:
+        entries = search.entries()
+        for i in np.flatnonzero((testable[entries.columns] == column) & ~np.isnan(entries.F)):
+            search.take(entries.step(i))
+    n_forced, visited = len(search.taken), {frozenset(search.within.columns)}
+    while step := search.removal(n_forced) or search.entry():
         after = frozenset(search.within.columns) ^ {step.column}
         if step.entered and after in visited:
             break
         visited.add(after)
         search.take(step)
-        taken.append(step._replace(column=int(testable[step.column])))
-    return Steps(tuple(taken), testable[search.within.columns], np.flatnonzero(screening.floor))
+    rest = search.entries()
+    return Steps(
+        tuple(step._replace(column=int(testable[step.column])) for step in search.taken),
+        testable[search.within.columns],
+        np.flatnonzero(screening.floor),
+        rest._replace(columns=testable[rest.columns]),
+    )
 
 
 class _Swept:
@@ -85,41 +114,48 @@ class _Swept:
 class _Search:
     """The state of a selection, on columns scaled so that W has a unit diagonal."""
 
-    def __init__(self, moments: Moments, columns: Indices) -> None:
+    def __init__(self, moments: Moments, columns: Indices, thresholds: Thresholds) -> None:
         scatter = moments.within.take(columns)
         deviation = np.sqrt(scatter.diagonal())
         self._scatter = scatter.stretch(1 / deviation)
         means = ((moments.mean - moments.mean[0]) / moments.unit)[:, columns] / deviation
         self._between = RootScatter((means - moments.shares @ means) * np.sqrt(moments.weight)[:, None])
         self._df1, self._df2 = len(means) - 1.0, float(moments.weight.sum()) - len(means)
-        self._wilks = 1.0
+        self._thresholds, self._wilks, self.taken = thresholds, 1.0, list[Step]()
         self.within, self._total = _Swept(np.ones(len(columns))), _Swept(1 + self._between.diagonal())
 
-    def entry(self, thresholds: Thresholds) -> Step | None:
-        within, df2 = self.within, self._df2 - len(self.within.columns)
-        candidates = np.setdiff1d(np.flatnonzero(within.residuals >= thresholds.tolerance), within.columns)
+    def entries(self) -> Entries:
+        within, least, df2 = self.within, self._thresholds.tolerance, self._df2 - len(self.within.columns)
+        columns = np.delete(np.arange(len(within.residuals)), within.columns)
+        tolerance = within.residuals[columns].clip(min=0)
+        residuals = np.where((tolerance >= least) & (df2 >= 1), tolerance, np.nan)
         # A column's tolerance is one over its entry on the inverse's diagonal, which a newcomer raises.
-        raised = (
-            within.inverse.diagonal()[:, None]
-            + within.slopes[:, candidates] ** 2 / within.residuals[candidates]
-        )
-        candidates = candidates[(raised * thresholds.tolerance <= 1).all(axis=0)]
-        if df2 < 1 or not candidates.size:
-            return None
-        ratios = within.residuals[candidates] / self._total.residuals[candidates]
-        step = self._test(int(candidates[ratios.argmin()]), True, ratios.min(), df2)
-        return step if step.p <= thresholds.enter else None
+        raised = within.inverse.diagonal()[:, None] + within.slopes[:, columns] ** 2 / residuals
+        residuals[(raised * least > 1).any(axis=0)] = np.nan
+        ratios = residuals / self._total.residuals[columns]
+        F, p = self._test(ratios, df2)
+        return Entries(columns, tolerance, self._wilks * ratios, F, self._df1, df2, p)
 
-    def removal(self, thresholds: Thresholds) -> Step | None:
-        columns = self.within.columns
-        if thresholds.remove is None or not columns:
+    def entry(self) -> Step | None:
+        entries = self.entries()
+        return (
+            entries.step(int(np.nanargmin(entries.wilks)))
+            if (entries.p <= self._thresholds.enter).any()
+            else None
+        )
+
+    def removal(self, n_forced: int) -> Step | None:
+        columns, df2 = self.within.columns[n_forced:], self._df2 - len(self.within.columns) + 1
+        if self._thresholds.remove is None or not columns:
             return None
-        ratios = self._total.inverse.diagonal() / self.within.inverse.diagonal()
-        step = self._test(columns[ratios.argmax()], False, ratios.max(), self._df2 - len(columns) + 1)
-        return step if step.p > thresholds.remove else None
+        ratios = (self._total.inverse.diagonal() / self.within.inverse.diagonal())[n_forced:]
+        (F, p), i = self._test(ratios, df2), int(ratios.argmax())
+        step = Step(columns[i], False, self._wilks / ratios[i], F[i], self._df1, df2, p[i])
+        return step if step.p > self._thresholds.remove else None
 
     def take(self, step: Step) -> None:
         self._wilks = step.wilks
+        self.taken.append(step)
         if step.entered:
             row = _row(self._scatter, step.column)
             self.within.enter(step.column, row)
@@ -128,12 +164,11 @@ class _Search:
             self.within.remove(step.column)
             self._total.remove(step.column)
 
-    def _test(self, column: int, entered: bool, ratio: float, df2: float) -> Step:
+    def _test(self, ratios: Floats, df2: float) -> tuple[Floats, Floats]:
         from scipy.special import fdtrc
 
-        F = float(max(1 / ratio - 1, 0) * df2 / self._df1)
-        wilks = float(self._wilks * ratio if entered else self._wilks / ratio)
-        return Step(column, entered, wilks, F, self._df1, df2, float(fdtrc(self._df1, df2, F)))
+        F = (1 / ratios - 1).clip(min=0) * df2 / self._df1
+        return F, fdtrc(self._df1, df2, F)
 
 
 def _row(scatter: Scatter, column: int) -> Floats:

@@ -1,5 +1,6 @@
 """The part that each column plays in a fit, and how a batch becomes training rows."""
 
+from collections import Counter
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
@@ -122,6 +123,7 @@ class Layout:
         counts = np.zeros((len(classes), self.features.n_numeric), np.intp)
         np.add.at(counts, where, np.isnan(rows.numbers[gappy]))
         gaps = dict(zip(levels[classes].tolist(), counts, strict=True))
+        incomplete = Counter(dict(zip(gaps, np.bincount(where).tolist(), strict=True)))
         if not kept.all():
             rows = rows.take(kept)
             rows = replace(rows, labels=rows.labels.compact())
@@ -129,4 +131,4 @@ class Layout:
             rows = replace(rows, time=rows.start + np.arange(len(rows), dtype=np.float64))
         kept_classes = frozenset(rows.labels.levels.tolist())
         unlabelled = int((codes == MISSING).sum())
-        return rows, LeftOut(self.features.names, kept_classes, unlabelled, int(gappy.sum()), gaps)
+        return rows, LeftOut(self.features.names, kept_classes, unlabelled, incomplete, gaps)

@@ -1,5 +1,6 @@
 """The training rows that cannot be used, and the classes that go with them."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
@@ -8,6 +9,7 @@ import numpy as np
 
 from discrimen.data.arrays import Indices
 from discrimen.errors import AUTOMATIC, Option, counted, listing
+from discrimen.results.display import by_class
 
 
 @dataclass(frozen=True)
@@ -15,7 +17,7 @@ class LeftOut:
     columns: Sequence[str]
     kept_classes: frozenset[str]
     unlabelled: int
-    incomplete: int = 0
+    incomplete: Counter[str] = field(default_factory=Counter)  # by class
     gaps: Mapping[str, Indices] = field(default_factory=dict)  # by class, the number in each column
 
     def merge(self, other: "LeftOut") -> "LeftOut":
@@ -33,7 +35,10 @@ class LeftOut:
         notes = [f"Left out {counted(self.unlabelled, 'row')} with no label."] if self.unlabelled else []
         if self.incomplete:
             columns = sorted(compress(self.columns, np.any(list(self.gaps.values()), axis=0)))
-            notes.append(f"Left out {counted(self.incomplete, 'row')} with gaps in {listing(columns)}.")
+            notes.append(
+                f"Left out {counted(self.incomplete.total(), 'row')} with gaps in {listing(columns)}. "
+                + by_class(self.incomplete)
+            )
         return tuple(notes)
 
     @property
