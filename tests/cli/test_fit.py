@@ -97,7 +97,7 @@ def test_rows_left_out_are_counted_once(run, write, any_batches):
     messages = run(f"{FIT} --model lda --shrinkage auto").err
     for note in (
         "Left out 51 rows with no label.",
-        "Left out 3 rows with gaps in 'b'. By class: 1 of 'a', 1 of 'b', 1 of 'rare'.",
+        "Left out 3 rows with gaps in 'b'. By class: 1 of 'a', 1 of 'c', 1 of 'rare'.",
     ):
         assert note in messages
         assert note in dn.load("model").describe()
