@@ -230,7 +230,7 @@ def test_what_does_not_line_up_is_refused(data):
         (X, y.map_partitions(lambda part: part[::-1]), r"Partition \d: X and y differ in their index"),
         (X, data[1], "y is not on Dask"),
         (X, y.to_frame(), "2 dimensions"),
-        (X.assign(word=y), y, "column 'word' must be numbers"),
+        (X.assign(word=y), y, "only numbers, not the text or categories in 'word'"),
         (X[X["x0"] > 99], y[X["x0"] > 99], "no rows"),
         (chunked(data[0]), data[1][1:], "600 rows and y has 599"),
         (*data, "two-dimensional Dask array"),

@@ -14,12 +14,12 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from discrimen.data.arrays import Floats, Labels, output_type
+from discrimen.data.columns.frames import Frame, decide, has_names, names_of
+from discrimen.data.columns.tally import Tally
 from discrimen.data.features import Features
-from discrimen.data.frames import has_names, split_columns
 from discrimen.data.labels import read_labels
 from discrimen.data.rows import Rows, Source, Summary, merge_all, read_groups, read_time, read_weights
 from discrimen.data.spelling import warn_about_spelling
-from discrimen.data.target import is_categorical
 from discrimen.errors import InputError, listing, require_extra, rows_from, warn
 from discrimen.model import Predictor
 
@@ -78,10 +78,9 @@ def fit(
     fitted.n_features_in_ = X.shape[1]
     features = Features(X.shape[1])
     if has_names(X):
-        fitted.feature_names_in_ = np.array(X.columns, dtype=object)
-        # Only the estimator that takes gaps takes categories.
-        features = _column_kinds(X) if fitted._allow_gaps else replace(features, numeric=tuple(X.columns))
-    features = replace(features, has_declared_classes=is_categorical(y))
+        fitted._note_names(X._meta)
+        features = _column_kinds(X, numbers_only=not fitted._allow_gaps)
+    features = features.with_target(y)
     defer = dask.delayed(partial(_as_partition, features))
     fitted._fit_source(_Partitions([defer(*blocks) for blocks in zip(*columns, strict=True)]), features)
     classifier = fitted._classifier
@@ -271,16 +270,20 @@ def _blocks_beside(X: Any, values: Any, name: str) -> list[Any]:
     return _blocks(values.rechunk((lengths,)))
 
 
-def _column_kinds(X: Any) -> Features:
-    """A column is categorical if its type says so, or if any partition holds text in it."""
-    numeric, categorical = split_columns(X._meta)
-    text = set(categorical)
-    untyped = [name for name in numeric if X.dtypes[name].kind in "OU"]
-    if untyped:
-        for _, found in dask.compute(*map(dask.delayed(split_columns), X[untyped].to_delayed())):
-            text.update(found)
-    numeric = tuple(name for name in X.columns if name not in text)
-    return Features(len(numeric), numeric, tuple(name for name in X.columns if name in text))
+def _column_kinds(X: Any, numbers_only: bool) -> Features:
+    """As for a frame in memory. It takes a pass, unless the types of the columns settle it."""
+    names = names_of(X._meta) or ()
+    if numbers_only and all(kind.kind in "fiub" for kind in X.dtypes):
+        return Features(len(names), names)
+    tally = dask.delayed(partial(_tallies, names, numbers_only))
+    parts, separators = zip(*dask.compute(*map(tally, X.to_delayed())), strict=True)
+    tallies = {name: merge_all(part[name] for part in parts) for name in names}
+    return Features.of_kinds(decide(tallies, lambda: max(separators), numbers_only))
+
+
+def _tallies(names: Sequence[str], numbers_only: bool, rows: Any) -> tuple[dict[str, Tally], str]:
+    frame = Frame.of(rows, names)
+    return frame.tallies(names, numbers_only), frame.thousands()
 
 
 @dataclass(frozen=True)

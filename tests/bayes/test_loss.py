@@ -79,7 +79,7 @@ def test_a_table_for_each_row_equals_deciding_row_by_row():
         (LEND, None, "names 'amount', 'fee paid'. Pass data="),
         (LEND, {"amount": [1, 2, 3]}, "names 'fee paid', but the data has 'amount'"),
         (LEND, LOANS | {"amount": [1, None, 3]}, "Row 1 has no finite value in 'amount'"),
-        (LEND, pd.DataFrame(LOANS | {"amount": list("abc")}), "'amount' must be numbers"),
+        (LEND, pd.DataFrame(LOANS | {"amount": list("abc")}), "'amount': 'a' is not a number"),
         (LEND, LOANS | {"amount": [1, 2]}, "one number for each row"),
         (LEND, pd.DataFrame(LOANS)[:1], "losses for 1 row and probabilities for 3"),
         (np.zeros((2, 2, 2)), None, "losses for 2 rows"),

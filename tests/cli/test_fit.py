@@ -201,7 +201,7 @@ def test_rows_keep_their_groups_and_are_numbered_without_those_left_out(write, a
         ("--model lda --predictive --diagonal", "--predictive cannot be combined with --diagonal"),
         ("--model lda --diagonal --shrinkage auto", "--diagonal cannot be combined with --shrinkage auto"),
         ("--model lda --ignore island,sex --rank 3", "--rank is 3"),
-        ("--model lda", "Pass --ignore 'island,sex'"),
+        ("--model lda", "Pass --ignore island,sex"),
         ("--ignore yeer", "Did you mean 'year'?"),
         ("--features year --ignore year", "left to learn from"),
         ("--features species,year", "share a column"),

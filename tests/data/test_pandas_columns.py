@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from discrimen.data import frames
+from discrimen.data.columns import fetching
+from discrimen.data.features import Features
+from discrimen.data.inputs import read_table
 
 TEXT = ["b", None, "TRUE", "e\u0301", "true", "\u00e9"] * 4
 
@@ -16,14 +18,16 @@ def test_both_ways_agree(monkeypatch, text_type, number_type):
     frame = pd.DataFrame(
         {"t": pd.Series(TEXT, dtype=text_type), "x": numbers, "w": numbers[::-1], "other": 0.5}
     )
-    short, (column,) = frames._plain_pandas(frame, ["w", "x"], ["t"])
-    monkeypatch.setattr(frames, "_plain_pandas", lambda *_: None)
-    general, (expected,) = frames.read_columns(frame, ["w", "x"], ["t"])
+    features = Features(2, ("w", "x"), ("t",))
+    short, (column,), *_ = features.read_frame(frame)
+    monkeypatch.setattr(fetching, "_from_pandas", lambda _: None)
+    general, (expected,), *_ = features.read_frame(frame)
     np.testing.assert_array_equal(short, general, strict=True)
     assert column.levels.tolist() == expected.levels.tolist() == ["b", "true", "\u00e9"]
     assert column.codes.tolist() == expected.codes.tolist()
 
 
-def test_a_gap_spelled_as_text_does_not_make_codes_numeric():
-    frame = pd.DataFrame({"code": ["1", "2", "nan"], "size": ["1.5", "2", "nan"]})
-    assert frames.split_columns(frame) == (("size",), ("code",))
+def test_whole_numbers_are_codes_if_nothing_else_made_them_text():
+    frame = pd.DataFrame({"code": ["1", "2", None], "size": ["1.5", "2", None], "count": ["1", "2", "?"]})
+    _, features = read_table(frame)
+    assert (features.numeric, features.categorical) == (("size", "count"), ("code",))

@@ -10,8 +10,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import discrimen as dn
-from discrimen.data.frames import read_columns
-from discrimen.data.records import is_records
+from discrimen.data.columns.fetching import is_records
+from discrimen.data.features import Features
 
 NAMES = ("size", "count"), ("town", "flag", "code")
 ROWS = [
@@ -27,6 +27,10 @@ FRAMES = {
     "polars with NaN": lambda rows: pl.DataFrame(rows).with_columns(pl.col("code").fill_null(np.nan)),
     "arrow": pa.Table.from_pylist,
 }
+
+
+def read_columns(X, numeric, categorical):
+    return Features(len(numeric), tuple(numeric), tuple(categorical)).read_frame(X)[:2]
 
 
 def spelled(X):
@@ -76,7 +80,7 @@ def test_one_row_of_float32_stays_float32(frame):
         ([ROWS[0], [1, 2]], "Row 1 is a list"),
         (ROWS[0] | {"size": [1, 2]}, "'size' holds a list, but a dict is one row"),
         (ROWS[0] | {"town": np.array(["a"])}, "'town' holds a ndarray"),
-        (ROWS[0] | {"size": "tall"}, "column 'size' must be numbers"),
+        (ROWS[0] | {"size": "tall"}, "column 'size': 'tall' is not a number"),
         (ROWS[0] | {"size": 10**400}, "too large"),
         (pd.Series([1, 2], ["size", "size"]), "same name"),
         (pd.DataFrame(ROWS).rename(columns={"note": "size"}), "same name"),

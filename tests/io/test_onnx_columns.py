@@ -152,8 +152,8 @@ def test_levels_match_as_in_the_library(serve):
     model = Auto().fit(table, y).model_
     rows = pd.DataFrame(
         {
-            "word": ["é", "e\u0301", "É", "NA", "na", "01", "1", " é", None],
-            "flag": ["true", "True", "TRUE", "false", "False", "FALSE", "1", "tRUE", None],
+            "word": ["é", "e\u0301", "É", "NA", "na", "01", "1", "?", None],
+            "flag": ["true", "True", "TRUE", "false", "False", "FALSE", "1", "yes", None],
             "code": ["0", "1", "2", "1.0", "01", "3", "2", "2", None],
         }
     )

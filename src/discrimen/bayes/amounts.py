@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from discrimen.data.arrays import Floats, as_floats
-from discrimen.data.frames import has_names, read_columns
-from discrimen.data.records import is_records
+from discrimen.data.columns.fetching import is_records
+from discrimen.data.columns.frames import Frame, has_names
 from discrimen.errors import InputError, RowError, listing
 
 CELL_FORMS = "A loss is a number, a column's name, or a multiple of one such as 0.6*amount."
@@ -49,7 +49,7 @@ def read_cell(cell: Any) -> tuple[Any, str]:
 def read_amounts(data: Any, names: Sequence[str]) -> dict[str, Floats]:
     """Some columns of a data frame, a mapping or records, with a finite number in every row."""
     if not isinstance(data, Mapping) and is_records(data):
-        data = dict(zip(names, read_columns(data, names, ())[0].T, strict=True))
+        data = dict(zip(names, map(Frame.of(data, names).amounts, names), strict=True))
     if not isinstance(data, Mapping) and not has_names(data):
         raise InputError(
             f"The loss table names {listing(names)}. Pass data= with a data frame or a mapping that has "
@@ -61,7 +61,9 @@ def read_amounts(data: Any, names: Sequence[str]) -> dict[str, Floats]:
             f"The loss table names {listing(absent)}, but the data has {listing(present)}. {CELL_FORMS}"
         )
     columns = (
-        [data[name] for name in names] if isinstance(data, Mapping) else read_columns(data, names, ())[0].T
+        [data[name] for name in names]
+        if isinstance(data, Mapping)
+        else map(Frame.of(data, names).amounts, names)
     )
     amounts = {
         name: np.atleast_1d(as_floats(column, f"The values of column {name!r}"))

@@ -1,21 +1,22 @@
 """The columns that a model takes, and how arrays and data frames become its input."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from discrimen.data import frames
-from discrimen.data.arrays import Floats, Indices, Labels, as_real, widen
-from discrimen.data.below_limit import StandIns, replace_marks
+from discrimen.data.arrays import Floats, Indices, Labels, Mask, as_real, widen
 from discrimen.data.cells import Cells
 from discrimen.data.coded import MISSING, Coded
-from discrimen.data.declared_gaps import DeclaredGaps
+from discrimen.data.columns.below_limit import BelowLimit, StandIns
+from discrimen.data.columns.fetching import header_of, is_dicts, is_pandas, is_records
+from discrimen.data.columns.frames import Frame, names_of
+from discrimen.data.columns.kinds import CATEGORY, DATE, NUMBER, ONE_OR_BLANK, UNUSED, Kind
+from discrimen.data.columns.missing import DeclaredGaps, blank_numbers
 from discrimen.data.labels import label_text
-from discrimen.data.records import is_dicts, is_pandas, is_records
+from discrimen.data.target import class_order, is_categorical
 from discrimen.errors import InputError, listing, warn
 
 
@@ -40,13 +41,39 @@ class Features:
     dates: tuple[str, ...] = ()  # the numeric columns that hold seconds since 1970 began, in UTC
     texts: tuple[str, ...] = ()  # the categorical columns of free text, whose levels the model does not keep
     unused: tuple[str, ...] = ()  # the columns that no part of the model looks at
+    kinds: Mapping[str, Kind] = field(default_factory=dict)  # of all but plain numbers and categories
+    target: str | None = None  # the name of the column of labels, if it had one
+    class_order: tuple[str, ...] = ()  # the classes as text, if they have an order of their own
     # The user has said that the labels are classes, however few rows each has. Only a fit asks.
     has_declared_classes: bool = field(default=False, compare=False)
 
     @classmethod
-    def of_frame(cls, X: Any) -> "Features":
-        numeric, categorical = frames.split_columns(X)
-        return cls(len(numeric), numeric, categorical)
+    def of_kinds(cls, kinds: Mapping[str, Kind]) -> "Features":
+        numeric = tuple(name for name, kind in kinds.items() if not kind.is_categorical)
+        return cls(
+            len(numeric),
+            numeric,
+            tuple(name for name, kind in kinds.items() if kind.is_categorical),
+            dates=tuple(name for name in numeric if kinds[name].name == DATE.name),
+            kinds={name: kind for name, kind in kinds.items() if kind not in (NUMBER, CATEGORY)},
+        )
+
+    def with_target(self, y: Any) -> "Features":
+        """With what the labels' own type says of them."""
+        name = getattr(y, "name", None)
+        target = name if isinstance(name, str) and name else None
+        return replace(
+            self, target=target, class_order=class_order(y), has_declared_classes=is_categorical(y)
+        )
+
+    def kind_of(self, name: str) -> Kind:
+        """How a column is read."""
+        return self._kinds.get(name, NUMBER)
+
+    @cached_property
+    def _kinds(self) -> Mapping[str, Kind]:
+        usual = dict.fromkeys(self.categorical, CATEGORY) | dict.fromkeys(self.dates, DATE)
+        return {**usual, **self.kinds, **dict.fromkeys(self.unused, UNUSED)}
 
     @property
     def width(self) -> int:
@@ -107,22 +134,52 @@ class Features:
                 f"X has shape {rows.shape}, but the model takes rows of {self.width} features. "
                 "Give a 2d array; for a single row, use [row]."
             )
-        return self._with_gaps(Cells(self.narrow(rows)))
+        return Cells(self.completed(self.narrow(rows)))
 
     def matches_by_name(self, X: Any) -> bool:
-        return type(X) is not np.ndarray and (
-            is_dicts(X) if self.numeric is None else is_records(X) or frames.has_names(X)
-        )
+        """Names that are numbers, such as wavelengths, count only if the model's are among them."""
+        if type(X) is np.ndarray or is_dicts(X):
+            return type(X) is not np.ndarray
+        if (header := header_of(X)) is None:
+            return self.numeric is not None and is_records(X)
+        if self.numeric is not None and all(isinstance(name, str) for name in header):
+            return True
+        if self.numeric is None:
+            if names_of(X) is not None and set(header) == set(range(len(header))):
+                warn("The columns of X are numbered out of order, but are taken by position. Sort them.")
+            return False
+        is_among = list(map(set(map(label_text, header)).__contains__, self.columns))
+        return all(is_among) or (any(is_among) and names_of(X) is not None)
 
     def read_frame(self, X: Any) -> Cells:
-        return self._with_gaps(Cells(*frames.read_columns(X, self.names, self.categorical, self._read_words)))
+        """From a data frame or records, by name. Unused columns are not read, and arrive as missing."""
+        missing = self.declared_gaps.spellings if self.declared_gaps else ()
+        used = [name for name in self.columns if name not in self.unused] if self.unused else self.columns
+        return self.cells_of(Frame.of(X, used, missing))
 
-    def _read_words(self, name: str, values: NDArray[Any]) -> NDArray[Any]:
-        values = self.declared_gaps.blank_texts(values) if self.declared_gaps else values
-        return replace_marks(name, values, self.below_limit)
+    def cells_of(self, frame: Frame) -> Cells:
+        stand_ins, known = self.below_limit, self.known_levels or [None] * len(self.categorical)
+        below_limits = (
+            {} if stand_ins is None else {name: BelowLimit(stand_ins.get(name)) for name in self.names}
+        )
+        categories = (
+            frame.levels(name, self.kind_of(name), levels)
+            for name, levels in zip(self.categorical, known, strict=True)
+        )
+        return Cells(self.completed(frame.matrix(self.names, self._kinds, below_limits)), tuple(categories))
 
-    def _with_gaps(self, cells: Cells) -> Cells:
-        return self.declared_gaps.blank_cells(cells) if self.declared_gaps else cells
+    def completed(self, numbers: Floats) -> Floats:
+        """With NaN for the user's codes for a missing value, and 0 for a box that is not ticked."""
+        if self.declared_gaps:
+            numbers = blank_numbers(numbers, self.declared_gaps.numbers)
+        if ONE_OR_BLANK in self.kinds.values():
+            numbers = np.where(np.isnan(numbers) & self.are_ticks, 0, numbers)
+        return numbers
+
+    @cached_property
+    def are_ticks(self) -> Mask:
+        """Which numeric columns hold a 1 or a blank."""
+        return np.array([self.kind_of(name) == ONE_OR_BLANK for name in self.names], bool)
 
     def codes(self, cells: Cells) -> Sequence[Indices]:
         """For each categorical column, the position of each row's level among the model's, or ``MISSING``.
@@ -168,6 +225,12 @@ class Features:
                     for level in column.levels.tolist()
                 ],
             )
+
+    @cached_property
+    def known_levels(self) -> Sequence[Collection[str] | None]:
+        """For each categorical column; empty before a fit. None for free text, which keeps no levels."""
+        columns = zip(self.categorical, self.levels, strict=False)
+        return [None if name in self.texts else set(levels.tolist()) for name, levels in columns]
 
     @cached_property
     def _level_positions(self) -> Sequence[dict[Any, int]]:

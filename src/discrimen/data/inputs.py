@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from discrimen.data import frames
 from discrimen.data.arrays import as_real
 from discrimen.data.cells import Cells, check_cells
 from discrimen.data.coded import MISSING, Coded
-from discrimen.data.features import Features
+from discrimen.data.columns.frames import Frame, has_names, names_of
+from discrimen.data.features import Features, Subset
 from discrimen.data.labels import label_array, read_labels
 from discrimen.data.rows import Rows, read_weights
-from discrimen.data.target import is_categorical
 from discrimen.errors import InputError
 
 
@@ -21,14 +20,13 @@ def read_rows(X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> t
     """The columns of X, gaps and all, with their labels."""
     cells, features = read_table(X)
     weights = read_weights(sample_weight, len(cells.numbers))
-    features = replace(features, has_declared_classes=is_categorical(y))
+    features = features.with_target(y)
     return Rows(cells.numbers, read_labels(y), weights, cells.categories), features
 
 
 def read_table(X: Any) -> tuple[Cells, Features]:
-    if frames.has_names(X):
-        features = Features.of_frame(X)
-        cells = features.read_frame(X)
+    if has_names(X):
+        cells, features = read_training_frame(X)
     else:
         cells = Cells(as_real(X, "X"))
         if cells.numbers.ndim != 2:
@@ -36,6 +34,19 @@ def read_table(X: Any) -> tuple[Cells, Features]:
         features = Features(cells.numbers.shape[1])
     check_cells(cells.numbers, range(len(cells.numbers)), allow_missing=True)
     return cells, features
+
+
+def read_training_frame(X: Any, numbers_only: bool = False) -> tuple[Cells, Features]:
+    """Decide the kinds of a data frame's columns, and read them. LDA and QDA take `numbers_only`."""
+    header = names_of(X) or ()
+    frame = Frame.of(X, header)
+    if not frame.n_rows:
+        raise InputError("X has no rows. Give one for each case.")
+    names = header[frame.starts_with_row_numbers :]
+    features = Features.of_kinds(frame.kinds(names, numbers_only))
+    if len(names) < len(header) and not features.categorical:  # An array may then have every column.
+        features = replace(features, subset=Subset(len(header), tuple(range(1, len(header)))))
+    return features.cells_of(frame), features
 
 
 def read_labels_with_gaps(y: ArrayLike) -> Coded:

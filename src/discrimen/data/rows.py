@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from discrimen.data.arrays import Floats, as_floats
 from discrimen.data.coded import Coded, concatenate
+from discrimen.data.columns.frames import as_seconds
 from discrimen.data.labels import read_labels
 from discrimen.errors import InputError, RowError
 
@@ -135,7 +136,7 @@ def read_time(time: ArrayLike | None, n_rows: int) -> Floats | None:
         return None
     if np.shape(time) != (n_rows,):
         raise InputError(f"time has shape {np.shape(time)}. Give the time of each of {n_rows:,} rows.")
-    seconds = as_floats(time, "time")
+    seconds = as_seconds(time, "time")
     if not np.isfinite(seconds).all():
         raise RowError(int(np.isfinite(seconds).argmin()), "has no time. Give every row a date or a number.")
     return seconds

@@ -5,13 +5,13 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 
+from discrimen.data.columns.missing import MISSING_WORDS
 from discrimen.data.features import Features
 from discrimen.errors import Option, listing, warn
 
-MISSING_WORDS = frozenset(["", *r"na n/a n.a. #n/a #na <na> nan -nan null none missing \n ? .".split()])  # noqa: SIM905
-
 # Signs tell A+ from A-, and a full stop tells v1.1 from v11.
 _PUNCTUATION = re.compile(r"[^\w+<=>.-]|_|\.(?!\d)|(?<=\w)-(?=\w)")
+_BETWEEN_DIGITS = re.compile(r"(?<=\d)(?:[^\w+<=>.]|_)+(?=\d)")  # which tells 1/11/13 from 11/1/13
 _OTHER_WIDTH = re.compile("[\uff00-\uffef]+")
 
 
@@ -48,4 +48,5 @@ def _essence(text: str) -> str:
     try:
         return repr(float(narrow))
     except ValueError:
-        return _PUNCTUATION.sub("", unicodedata.normalize("NFC", narrow).casefold()) or narrow
+        parts = _BETWEEN_DIGITS.split(unicodedata.normalize("NFC", narrow).casefold())
+        return "/".join(_PUNCTUATION.sub("", part) for part in parts) or narrow

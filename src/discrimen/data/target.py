@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from discrimen.data.arrays import Floats
-from discrimen.data.coded import Coded
+from discrimen.data.arrays import Floats, Indices, Labels
+from discrimen.data.coded import MISSING, Coded
+from discrimen.data.labels import find_labels, label_text
 from discrimen.data.limits import FEW_CLASSES, check_not_identifier, check_size, declare_classes
 from discrimen.errors import InputError, listing
 
@@ -28,6 +30,27 @@ def as_integers(labels: Coded) -> Coded:
 def is_categorical(y: object) -> bool:
     """Whether the labels have pandas' or Polars' categorical type, which declares that they are classes."""
     return type(getattr(y, "dtype", None)).__name__ in ("CategoricalDtype", "Categorical", "Enum")
+
+
+def class_order(y: Any) -> tuple[str, ...]:
+    """The classes of an ordered categorical of pandas, Polars or Arrow, as text. Empty for other labels."""
+    kind = getattr(y, "dtype", getattr(y, "type", None))
+    if type(kind).__name__ != "Enum" and getattr(kind, "ordered", False) is not True:
+        return ()
+    if hasattr(kind, "categories"):
+        return tuple(map(label_text, kind.categories.to_list()))  # type: ignore[union-attr]
+    import pyarrow as pa
+
+    chunks = y.chunks if isinstance(y, pa.ChunkedArray) else [y if isinstance(y, pa.Array) else pa.array(y)]
+    return tuple(
+        dict.fromkeys(label_text(label) for chunk in chunks for label in chunk.dictionary.to_pylist())
+    )
+
+
+def in_order(classes: Labels, order: Sequence[str]) -> Indices:
+    """The positions of the classes in their own `order`. Those that it lacks come last, as they are."""
+    ranks = find_labels(classes.tolist(), order)
+    return np.argsort(np.where(ranks == MISSING, len(order), ranks), kind="stable")
 
 
 def check_target(name: str, labels: Coded, *, declared: bool, weighted: bool) -> None:

@@ -2,14 +2,7 @@
 
 from typing import Any
 
-from numpy.typing import ArrayLike
-from sklearn.utils.validation import validate_data
-
 from discrimen.bayes.priors import Priors
-from discrimen.data.cells import Cells
-from discrimen.data.features import Features
-from discrimen.data.frames import has_names
-from discrimen.data.rows import Rows, read_weights
 from discrimen.estimators.base import Discriminant
 from discrimen.specification import Automatic, Specification
 
@@ -49,18 +42,3 @@ class AutoDiscriminant(Discriminant):
 
     def _specification(self) -> Specification:
         return Automatic(self.flexible, priors=self.priors)
-
-    def _training_rows(
-        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None, *, reset: bool
-    ) -> tuple[Rows, Features]:
-        if not has_names(X):
-            return super()._training_rows(X, y, sample_weight, reset=reset)
-        validate_data(self, X, reset=reset, skip_check_array=True)
-        features = Features.of_frame(X)
-        numbers, categories, *_ = features.read_frame(X)
-        return Rows(numbers, self._labels(y), read_weights(sample_weight, len(numbers)), categories), features
-
-    def _cells(self, X: Any) -> Cells:
-        features = self._classifier.features
-        is_plain = not features.categorical and features.width == self.n_features_in_
-        return super()._cells(X) if is_plain and not features.matches_by_name(X) else features.read(X)

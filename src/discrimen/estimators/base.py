@@ -16,12 +16,13 @@ from discrimen.classifier.classifier import Classifier
 from discrimen.data.arrays import Floats, as_real
 from discrimen.data.cells import Cells
 from discrimen.data.coded import Coded
+from discrimen.data.columns.fetching import header_of, is_pandas, is_records
+from discrimen.data.columns.frames import has_names, names_of
 from discrimen.data.features import Features
+from discrimen.data.inputs import read_training_frame
 from discrimen.data.labels import read_labels
-from discrimen.data.records import is_records
 from discrimen.data.rows import Rows, Source, read_groups, read_time, read_weights
 from discrimen.data.spelling import warn_about_spelling
-from discrimen.data.target import is_categorical
 from discrimen.errors import InputError
 from discrimen.model import Model, Predictor
 from discrimen.specification import Specification
@@ -95,7 +96,7 @@ class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[m
         self
         """
         with self._all_or_nothing():
-            rows, features = self._read_training(X, y, sample_weight, reset=True)
+            rows, features = self._read_training(X, y, sample_weight)
             rows = replace(rows, groups=read_groups(groups, len(rows)), time=read_time(time, len(rows)))
             self._fit_source(rows, features)
             warn_about_spelling(self.classes_, self._classifier.features)
@@ -144,18 +145,27 @@ class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[m
             raise
 
     def _read_training(
-        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None, *, reset: bool
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None, earlier: Features | None = None
     ) -> tuple[Rows, Features]:
-        rows, features = self._training_rows(X, y, sample_weight, reset=reset)
-        return rows, replace(features, has_declared_classes=is_categorical(y))
+        """`earlier` holds the features of the rows that these add to."""
+        if earlier is not None:
+            cells, features = self._read(X, earlier), earlier
+        elif has_names(X):
+            self._note_names(X)
+            cells, features = read_training_frame(X, numbers_only=not self._allow_gaps)
+        else:
+            cells = Cells(self._numbers(X, reset=True))
+            features = Features(cells.numbers.shape[1])
+        weights = read_weights(sample_weight, len(cells.numbers))
+        return Rows(cells.numbers, self._labels(y), weights, cells.categories), features.with_target(y)
 
-    def _training_rows(
-        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None, *, reset: bool
-    ) -> tuple[Rows, Features]:
-        numbers = self._numbers(X, reset=reset)
-        names = getattr(self, "feature_names_in_", None)
-        rows = Rows(numbers, self._labels(y), read_weights(sample_weight, len(numbers)))
-        return rows, Features(numbers.shape[1], None if names is None else tuple(names))
+    def _note_names(self, X: Any) -> None:
+        """As `validate_data` does, which overlooks the names of some frames."""
+        header = header_of(X) or []
+        self.n_features_in_ = len(header)
+        self.__dict__.pop("feature_names_in_", None)
+        if all(isinstance(name, str) for name in header):
+            self.feature_names_in_ = np.array(header, dtype=object)
 
     def _labels(self, y: ArrayLike | None) -> Coded:
         if y is None:
@@ -164,16 +174,32 @@ class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[m
         return read_labels(y if np.asarray(y).ndim == 1 else column_or_1d(y, warn=True))
 
     def _cells(self, X: Any) -> Cells:
-        features = self._classifier.features
-        # After a selection, a data frame need not have the other columns.
-        if is_records(X) or (features.subset and features.matches_by_name(X)):
-            return features.read(X)._replace(allow_missing=self._allow_gaps)
-        return Cells(features.narrow(self._numbers(X, reset=False)), allow_missing=self._allow_gaps)
+        return self._read(X, self._classifier.features)
+
+    def _read(self, X: Any, features: Features) -> Cells:
+        if is_records(X) or features.matches_by_name(X):
+            # Like scikit-learn's, LDA and QDA refuse a pandas frame of other columns, unless they select.
+            is_strict = not (self._allow_gaps or features.subset) and hasattr(self, "feature_names_in_")
+            if is_strict and is_pandas(X, "DataFrame") and names_of(X) != features.numeric:
+                validate_data(self, X, reset=False, skip_check_array=True)
+        elif not features.categorical and features.width == self.n_features_in_:
+            numbers = features.completed(features.narrow(self._numbers(X, reset=False)))
+            return Cells(numbers, allow_missing=self._allow_gaps)
+        return features.read(X)._replace(allow_missing=self._allow_gaps)
 
     def _numbers(self, X: Any, *, reset: bool) -> Floats:
         """Finiteness is checked later, in the pass that does the work."""
         if isinstance(X, np.ma.MaskedArray):  # scikit-learn would use the values under the mask
             X = as_real(X, "X")
         ready = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind == "f"
-        numbers: Floats = validate_data(self, X, reset=reset, skip_check_array=ready, ensure_all_finite=False)
+        try:
+            numbers: Floats = validate_data(
+                self, X, reset=reset, skip_check_array=ready, ensure_all_finite=False
+            )
+        except ValueError as error:
+            if "string" not in str(error):
+                raise
+            raise InputError(
+                f"X holds text ({error}). Give it as a data frame with named columns, or as numbers."
+            ) from None
         return numbers

@@ -33,6 +33,10 @@ class _Fitted(NamedTuple):
     fit: Fit
     classifier: Classifier
 
+    @property
+    def features(self) -> Features:
+        return self.classifier.features
+
 
 @dataclass(frozen=True)
 class _Pending:
@@ -152,7 +156,8 @@ class GaussianDiscriminant(Discriminant):
             options, started = self._specification().options, self.__sklearn_is_fitted__()
             if self.priors is not None:
                 prior_values(self.priors)
-            rows, features = self._read_training(X, y, sample_weight, reset=not started)
+            so_far = self._state.features if started else None
+            rows, features = self._read_training(X, y, sample_weight, so_far)
             moments = Moments.of(rows, options.form, roots=len(rows) * features.n_numeric**2 < _CHEAP_ROOTS)
             if started:
                 earlier = (self._state if isinstance(self._state, _Pending) else self._fit.estimation).moments
@@ -183,7 +188,7 @@ class GaussianDiscriminant(Discriminant):
             With the classes in sorted order.
         """
         scratch = clone(self)
-        rows, features = scratch._read_training(X, y, None, reset=True)
+        rows, features = scratch._read_training(X, y, None)
         scratch._fit_source(rows, features)
         return leave_one_out(rows, scratch._fit).astype(output_type(rows.numbers), copy=False)
 

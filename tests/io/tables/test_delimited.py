@@ -62,8 +62,8 @@ def test_reads_like_the_clean_file(form):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (CLEAN + '"1,234",1,a\n', "t.csv, line 5, column 'x': '1,234' could be 1234 .*--decimal"),
-        (SEMICOLONS + "1.234;1;a\n", "line 5, column 'x': '1.234' could be"),
+        ('x,y,class\n"1,234",1,a\n', "t.csv, line 2, column 'x': '1,234' could be 1234 .*--decimal"),
+        ("x;y;class\n1.234;1;a\n", "line 2, column 'x': '1.234' could be"),
         ("x;y;class\n1;1,234;a\n", "line 2, column 'y': '1,234' could be"),
         (CLEAN + "\n1,oops,a\n", "line 6, column 'y': 'oops' is not a number"),
         (CLEAN + '1,2,"two\nlines"\n\n1,5%,a\n', "line 8, column 'y': '5%'"),
@@ -103,6 +103,8 @@ def test_refuses_with_the_place(content, message):
         ('x,y,class\n"1,234",2,a\n', {"decimal": "."}, [1234, 2]),
         ("x;y;class\n1,234;1.234;a\n", {"decimal": ","}, [1.234, 1234]),
         ("x;y;class\n1,234;0,5;a\n", {}, [1.234, 0.5]),
+        ("x;y;class\n1.234;0,5;a\n", {}, [1234, 0.5]),
+        ('x,y,class\n"1,234",0.5,a\n', {}, [1234, 0.5]),
         ("x y class\n1 2 a\n", {"delimiter": " "}, [1, 2]),
         ("x y class\n 2 a\n", {"delimiter": " "}, [None, 2]),
         ("x   y class\n1,5  2,5 a\n", {"delimiter": "spaces"}, [1.5, 2.5]),
@@ -145,9 +147,9 @@ def test_a_late_decimal_just_works(delimiter, late):
 
 
 def test_a_word_never_makes_a_category():
-    with open_table(save("x,y,class\n" + "1,,a\n" * 1200 + "2,late,a\n")) as table:
+    with open_table(save("x,y,class\n" + "".join(f"1,{i},a\n" for i in range(1200)) + "2,late,a\n")) as table:
         assert table.is_numeric("y")
-        with pytest.raises(InputError, match=r"line 1202, column 'y': 'late'.*--categorical"):
+        with pytest.raises(InputError, match=r"line 1202, column 'y': 'late' is not a number"):
             list(table.batches(["y"]))
     with open_table(save("x,y\n1,5%\noops,6.5 mm\n3,7 g\n")) as table:
         assert table.is_numeric("x")

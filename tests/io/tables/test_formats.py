@@ -25,7 +25,7 @@ def test_every_format_gives_the_same_values(files):
     for file in files:
         assert read(file, categories=["ok"])[:3] == (
             [[0.1, 1], [None, 2], [3, 3]],
-            ["True", None, "False"],
+            ["true", None, "false"],
             ["1", "2.5", None],
         )
         with open_table(file) as table:
@@ -54,7 +54,7 @@ def test_labels_stay_as_typed_and_categories_have_gaps():
     save("x,class\n" + "".join(f"1,{cell}\n" for cell in cells))
     rows = read("t.csv", ["x"], ["class"])
     assert rows.labels == cells
-    assert rows.categories == ["01", "1", "hid", "hId", None, None, "-"]
+    assert rows.categories == ["01", "1", "hid", "hId", None, "None", "-"]
     assert read("t.csv", ["x"], missing=("NA",)).labels[4:6] == [None, "None"]
 
 

@@ -25,9 +25,8 @@ def test_a_far_stray_cell_is_refused_before_allocating():
 
 def test_numbers_typed_as_text_in_a_sheet_follow_their_own_mark():
     save_workbook({"Read me": [["Notes"]], "Data": [["x", "y"], ["41,4", "3.875"], [1.234, 2]]})
-    with pytest.warns(DiscrimenWarning, match="'Data'"), pytest.raises(InputError, match="could be 3875"):
-        read("t.xlsx", labels=())
-    assert read("t.xlsx", labels=(), sheet="Data", decimal=",").numbers == [[41.4, 3875], [1.234, 2]]
+    with pytest.warns(DiscrimenWarning, match="'Data'"):
+        assert read("t.xlsx", labels=()).numbers == [[41.4, 3875], [1.234, 2]]
 
 
 def save_merged(rows, *ranges):

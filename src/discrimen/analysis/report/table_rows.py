@@ -10,6 +10,7 @@ from discrimen.analysis.evaluation.evaluate import losses_of_rows
 from discrimen.bayes.loss import LossTable
 from discrimen.data.arrays import Floats, Indices, Labels
 from discrimen.data.coded import MISSING
+from discrimen.data.features import Features
 from discrimen.errors import InputError, RowError
 from discrimen.io.rows.layout import Layout
 from discrimen.io.tables import Batch, Table
@@ -58,9 +59,8 @@ class TableRows:
     ) -> Iterator[tuple[Batch, Indices, Indices]]:
         """Batches of some columns, each with which of the positions it holds and in which of its rows."""
         places, start = self._among_all_rows(positions), 0
-        with closing(
-            self.table.batches(numeric, labels=labels, stand_ins=self.layout.features.below_limit)
-        ) as batches:
+        stand_ins = Features(0, below_limit=self.layout.features.below_limit)
+        with closing(self.table.batches(numeric, labels=labels, features=stand_ins)) as batches:
             for batch in batches:
                 wanted = np.flatnonzero((start <= places) & (places < start + len(batch)))
                 yield batch, wanted, places[wanted] - start

@@ -37,7 +37,7 @@ def export(
     ] = None,
     float32: Annotated[bool, Option("--float32", help="ONNX: take numbers as float32, not float64.")] = False,
     typicality: Annotated[bool, Option("--typicality", help="ONNX: add the output typicality.")] = False,
-    encoding: Encoding = "utf-8",
+    encoding: Encoding = None,
     decimal: Decimal = None,
 ) -> None:
     """Write a model as ONNX or SQL, with actions if given a loss table."""

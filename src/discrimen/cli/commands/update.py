@@ -44,7 +44,6 @@ def update(
     from discrimen.classifier.update import updatable
     from discrimen.classifier.update import update as updated
     from discrimen.cli.flags.lists import parse_priors
-    from discrimen.data.below_limit import renamed
     from discrimen.io.atomic import check_output
     from discrimen.io.model_file import read_classifier, write_classifier
     from discrimen.io.rows.layout import Roles
@@ -70,12 +69,9 @@ def update(
                 f"{listing(shared)} is one of the model's features. Give --target and --weight other columns."
             )
         roles = Roles(target, weight, features=columns, categorical=[target] if categorical else [])
-        stand_ins = renamed(features.below_limit, features.names, columns)
-        training = Training(table, roles, complete_only=True, stand_ins=stand_ins)
+        training = Training(table, roles, complete_only=True, earlier=features)
         # These rows may bring a new spelling of a gap or the first results below a limit, for it to remember.
-        stand_ins = renamed(training.features.below_limit, columns, features.names)
-        features = replace(features, below_limit=stand_ins, declared_gaps=training.features.declared_gaps)
-        earlier = replace(earlier, features=features)
+        earlier = replace(earlier, features=training.features)
         classifier = training.fit(
             lambda source, _: updated(earlier, source, given, declared=bool(categorical))
         )

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from discrimen.data.arrays import Floats, Labels
 from discrimen.data.coded import Coded
+from discrimen.data.columns.levels import cell_text
 from discrimen.io.scoring.batch_scoring import PREDICTED, PROBABILITY_OF
 from discrimen.io.tables import Batch, Column, Table, TableWriter, open_output
-from discrimen.io.tables.levels import cell_text
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from itertools import chain
 
 from discrimen.bayes.priors import EQUAL, Priors, prior_values, read_priors
 from discrimen.data.arrays import Floats, Labels
+from discrimen.data.columns.levels import tidy
 from discrimen.data.features import Features
 from discrimen.errors import InputError
 from discrimen.io.tables import Table
 from discrimen.io.tables.losses import spelled_as
-from discrimen.io.tables.names import tidy
 
 # A label ends at the first "=number," so that it may itself hold commas and equals signs.
 _PRIOR = re.compile(r"(.+?)=\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*(?:,|$)", re.DOTALL)

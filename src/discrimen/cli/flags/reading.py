@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from discrimen.data.features import Features
     from discrimen.io.tables import Table
 
-Encoding = Annotated[str, Option("--encoding", metavar="CODEC", help="The text encoding, such as cp1252.")]
+Encoding = Annotated[
+    str | None, Option("--encoding", metavar="CODEC", help="The text encoding, such as cp1252, if not UTF-8.")
+]
 
 Decimal = Annotated[str | None, Option("--decimal", metavar="SIGN", help="The decimal mark: '.' or ','.")]
 
@@ -20,7 +22,7 @@ Decimal = Annotated[str | None, Option("--decimal", metavar="SIGN", help="The de
 class Reading:
     """How to read a table."""
 
-    encoding: Encoding = "utf-8"
+    encoding: Encoding = None
     delimiter: Annotated[
         str | None, Option(metavar="SIGN", help="The sign between cells, or 'tab' or 'spaces'.")
     ] = None
@@ -39,6 +41,10 @@ class Reading:
         Option(
             metavar="half", help="Read results such as <0.01 and ND as half the limit. A model remembers it."
         ),
+    ] = None
+    date_order: Annotated[
+        str | None,
+        Option(metavar="day-first|month-first", help="How to read 01/02/2021. A model remembers it."),
     ] = None
 
     def with_gaps_of(self, features: "Features") -> Self:

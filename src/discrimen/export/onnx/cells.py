@@ -8,6 +8,9 @@ import numpy as np
 
 from discrimen.data.arrays import Labels
 from discrimen.data.coded import MISSING
+from discrimen.data.columns.kinds import VERBATIM, Kind
+from discrimen.data.columns.levels import BLANK
+from discrimen.data.columns.missing import MISSING_WORDS, at_both_widths
 from discrimen.data.features import Features
 from discrimen.data.labels import find_labels, label_text
 from discrimen.export.onnx.control import redo_incomplete
@@ -72,23 +75,27 @@ def read_columns(columns: Sequence[Tensor], features: Features) -> GraphCells:
         numbers = _with_gaps(side_by_side([column.as_floats() for column in numeric]), features)
     else:
         numbers = texts[0].zeros(1)
-    return GraphCells.of(numbers, len(numeric), list(map(_category, texts, features.levels)), True)
+    categories = map(_category, texts, features.levels, map(features.kind_of, features.categorical))
+    return GraphCells.of(numbers, len(numeric), list(categories), True)
 
 
 def _with_gaps(numbers: Tensor, features: Features) -> Tensor:
-    """The input may have been float32, so a code matches at either precision."""
-    codes = features.declared_gaps.numbers if features.declared_gaps else ()
-    with np.errstate(over="ignore"):
-        rounded = np.array(codes, np.float32).tolist()
-    for code in sorted({*codes, *rounded}):
+    """As `Features.completed`."""
+    for code in at_both_widths(features.declared_gaps.numbers if features.declared_gaps else ()):
         numbers = numbers.equals(code).choose(np.nan, numbers)
+    if features.are_ticks.any():
+        numbers = numbers.is_number().choose(numbers, np.where(features.are_ticks, 0, np.nan))
     return numbers
 
 
-def _category(text: Tensor, levels: Labels) -> Category:
+def _category(text: Tensor, levels: Labels, kind: Kind) -> Category:
     spellings = sorted({spelling for level in levels.tolist() for spelling in _spellings(level)})
+    if kind != VERBATIM:
+        spellings += [f"{text}.0" for text in spellings if text.lstrip("-").isdecimal()]
     found = zip(spellings, find_labels(spellings, levels.tolist()).tolist(), strict=True)
-    codes = {spelling: code for spelling, code in found if code != MISSING} | {"": MISSING}
+    codes = {spelling: code for spelling, code in found if code != MISSING}
+    gaps = {""}.union(*map(_spellings, () if kind == VERBATIM else MISSING_WORDS))
+    codes = dict.fromkeys(sorted(gaps), codes.get(BLANK, MISSING)) | codes
     table = {"keys_strings": list(codes), "values_int64s": list(codes.values()), "default_int64": len(levels)}
     return Category(text.apply("LabelEncoder", domain=ML_DOMAIN, **table), len(levels))
 

@@ -11,12 +11,12 @@ from discrimen.bayes.decision import TIE
 from discrimen.bayes.loss import Loss, align_loss, as_table
 from discrimen.classifier.classifier import Classifier
 from discrimen.data.arrays import Floats, Labels
+from discrimen.data.columns.levels import cell_text
 from discrimen.data.labels import label_array
 from discrimen.errors import InputError, Option, listing
 from discrimen.export.sql.expressions import Sql, as_double, first_of, largest, least, number, total
 from discrimen.export.sql.scores import class_scores
 from discrimen.export.sql.stages import Stages
-from discrimen.io.tables.levels import cell_text
 
 # PostgreSQL stops at an underflow. A probability under exp(this) is 0, so that losses can multiply the rest.
 _LOWEST_LOG = -500.0

@@ -21,6 +21,8 @@ def migrate(archive: ArchiveReader) -> Fields:
         return _PARTS[kind](fields, archive) if isinstance(kind, str) and kind in _PARTS else fields
 
     manifest: Fields = migrated(archive.manifest)
+    if columns := manifest.get("categorical"):
+        manifest["kinds"] = {column["name"]: {"name": "verbatim"} for column in columns}
     return manifest
 
 

@@ -2,6 +2,7 @@
 
 import os
 import zipfile
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,9 @@ from discrimen.classifier.classifier import Classifier
 from discrimen.classifier.fit_metadata import FitMetadata
 from discrimen.classifier.parts import Scorer
 from discrimen.data.arrays import Labels
-from discrimen.data.below_limit import StandIns
-from discrimen.data.declared_gaps import DeclaredGaps
+from discrimen.data.columns.below_limit import StandIns
+from discrimen.data.columns.kinds import DATE, DATE_ORDERS, KIND_NAMES, Kind
+from discrimen.data.columns.missing import DeclaredGaps
 from discrimen.data.features import Features, Subset
 from discrimen.data.labels import are_bulky
 from discrimen.data.limits import MAX_CLASSES, MAX_FEATURES
@@ -100,18 +102,39 @@ def _features(entry: Entry) -> Features:
     subset = (
         None if entry.is_null("subset") else _subset(Entry(entry.take("subset"), entry.context), n_numeric)
     )
-    texts = entry.values("texts", str) if entry.has("texts") else ()
-    require(set(texts) <= set(names), "its free text is in a column that it does not have")
-    return Features(
-        n_numeric,
-        numeric,
-        names,
-        tuple(levels),
-        _stand_ins(entry),
-        subset,
-        _declared_gaps(entry),
-        texts=texts,
+    texts, unused, class_order = (
+        entry.values(key, str) if entry.has(key) else () for key in ("texts", "unused", "class_order")
     )
+    require(set(texts) <= set(names), "its free text is in a column that it does not have")
+    target = entry.take("target") if entry.has("target") else None
+    require(target is None or type(target) is str, "a name is not text")
+    features = Features(
+        n_numeric, numeric, names, tuple(levels), _stand_ins(entry), subset, _declared_gaps(entry)
+    )
+    kinds = _kinds(entry, features)
+    dates = tuple(name for name in features.names if name in kinds and kinds[name].name == DATE.name)
+    return replace(
+        features, dates=dates, texts=texts, unused=unused, kinds=kinds, target=target, class_order=class_order
+    )
+
+
+def _kinds(entry: Entry, features: Features) -> dict[str, Kind]:
+    kinds = {}
+    for name, fields in (entry.take("kinds") if entry.has("kinds") else {}).items():
+        column = Entry(fields, entry.context)
+        kind = kinds[name] = column.finish(
+            Kind(*(column.take(key) if column.has(key) else "" for key in Kind._fields))
+        )
+        if kind.name not in KIND_NAMES:
+            raise NewerError(f"a column of the unknown kind {kind.name!r}")
+        is_sound = (
+            type(kind.unit) is str and kind.thousands in ("", ".", ",") and kind.order in ("", *DATE_ORDERS)
+        )
+        require(
+            is_sound and kind.is_categorical == (name in features.categorical),
+            f"the kind of {name!r} does not fit",
+        )
+    return kinds
 
 
 def _subset(entry: Entry, n_numeric: int) -> Subset:

@@ -7,6 +7,7 @@ import numpy as np
 
 from discrimen.classifier.classifier import Classifier
 from discrimen.data.arrays import Labels
+from discrimen.data.columns.kinds import DATE
 from discrimen.errors import InputError, listing
 from discrimen.io.atomic import atomic_write
 from discrimen.io.model_file.archive import ArchiveWriter
@@ -27,8 +28,18 @@ def write_classifier(classifier: Classifier, path: str | os.PathLike[str]) -> No
             for name, levels in zip(features.categorical, features.levels, strict=True)
         ],
     }
-    if features.texts:
-        manifest["texts"] = features.texts
+    read_as = {name: features.kinds.get(name, DATE) for name in (*features.kinds, *features.dates)}
+    optional = {
+        "kinds": {
+            name: {key: value for key, value in kind._asdict().items() if value}
+            for name, kind in read_as.items()
+        },
+        "texts": features.texts,
+        "unused": features.unused,
+        "target": features.target,
+        "class_order": features.class_order,
+    }
+    manifest |= {key: value for key, value in optional.items() if value}
     if features.declared_gaps:
         manifest["declared_gaps"] = features.declared_gaps._asdict()
     for name in ("priors", "counts", "scorer"):

@@ -8,8 +8,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from discrimen.data.arrays import Mask
-from discrimen.data.below_limit import StandIns, stand_ins_of
 from discrimen.data.coded import MISSING
+from discrimen.data.columns.deciding import only_numbers
+from discrimen.data.columns.kinds import NUMBER, Kind
 from discrimen.data.features import Features
 from discrimen.data.rows import Rows
 from discrimen.errors import InputError, listing, warn
@@ -39,9 +40,18 @@ class Layout:
     complete_only: bool  # LDA and QDA take neither gaps nor categories
     time: str | None = None
     in_time_order: bool = False
+    numeric: Sequence[str] = ()  # what the table calls the numeric features
 
     @classmethod
-    def of(cls, table: Table, roles: Roles, complete_only: bool, stand_ins: StandIns | None = None) -> Self:
+    def of(
+        cls,
+        table: Table,
+        roles: Roles,
+        complete_only: bool,
+        earlier: Features | None = None,
+        whole: bool = False,
+    ) -> Self:
+        """`earlier` holds the features of a model that the rows add to. `whole` is as in `Table.kinds`."""
         target, weight, groups, chosen, ignored, coded, time, in_time_order = roles
         named = [name for name in (target, weight, groups, *chosen) if name is not None]
         if len(set(named)) < len(named):
@@ -59,38 +69,24 @@ class Layout:
                 f"No column of {table.name} is left to learn from. It has {listing(table.columns)}: "
                 "check --ignore and --delimiter."
             )
-        words = [name for name in used if name not in coded and not table.is_numeric(name)]
-        by_codes = list(filter(table.has_numbered_labels, words)) if complete_only else []
-        if by_codes:
-            warn(
-                f"LDA and QDA use the codes behind the value labels of {listing(by_codes)} as numbers. That "
-                "suits ratings and pairs. For unordered categories, pass --ignore or use --model auto."
-            )
-        not_numeric = {*coded, *words}.difference(by_codes)
-        numeric = dict.fromkeys(name for name in used if name not in not_numeric)
-        categorical = tuple(name for name in used if name not in numeric)
-        if categorical and complete_only:
-            raise InputError(
-                f"LDA and QDA take only numbers, not the text or categories in {listing(categorical)}. "
-                f"Pass --ignore {','.join(categorical[:12])!r}, or use --model auto."
-            )
-        if stand_ins is None and table.reads_limits:
-            stand_ins = stand_ins_of(table.smallest_measured(list(numeric))) if numeric else {}
-        features = Features(
-            len(numeric),
-            tuple(numeric),
-            categorical,
-            below_limit=stand_ins,
-            declared_gaps=table.style.declared_gaps,
-            has_declared_classes=target in coded,
+        if earlier is None:
+            kinds = table.kinds(used, coded, whole)
+            earlier = Features.of_kinds(_as_numbers(table, kinds, coded) if complete_only else kinds)
+            used = list(earlier.names)
+        features = replace(
+            earlier, declared_gaps=table.style.declared_gaps, has_declared_classes=target in coded
         )
-        return cls(target, features, weight, groups, complete_only, time, in_time_order)
+        features = replace(
+            features, target=target, class_order=features.class_order or table.order_of(target)
+        )
+        if features.below_limit is None and table.reads_limits:
+            features = replace(features, below_limit=table.stand_ins(used, features) if used else {})
+        return cls(target, features, weight, groups, complete_only, time, in_time_order, used)
 
     def batches(self, table: Table) -> Generator[Batch, None, None]:
-        numeric = [*self.features.names, *filter(None, [self.weight])]
-        numeric += filter(None, [self.time])
+        numeric = [*self.numeric, *filter(None, [self.weight, self.time])]
         labels = [self.target, *filter(None, [self.groups])]
-        return table.batches(numeric, self.features.categorical, labels, stand_ins=self.features.below_limit)
+        return table.batches(numeric, self.features.categorical, labels, features=self.features)
 
     def rows(self, batch: Batch) -> Rows:
         """Every row of a batch, usable or not."""
@@ -132,3 +128,14 @@ class Layout:
         kept_classes = frozenset(rows.labels.levels.tolist())
         unlabelled = int((codes == MISSING).sum())
         return rows, LeftOut(self.features.names, kept_classes, unlabelled, incomplete, gaps)
+
+
+def _as_numbers(table: Table, kinds: dict[str, Kind], declared: Sequence[str]) -> dict[str, Kind]:
+    """The kinds for LDA and QDA."""
+    words = [name for name, kind in kinds.items() if kind.is_categorical and name not in declared]
+    if by_codes := list(filter(table.has_numbered_labels, words)):
+        warn(
+            f"LDA and QDA use the codes behind the value labels of {listing(by_codes)} as numbers. That "
+            "suits ratings and pairs. For unordered categories, pass --ignore or use --model auto."
+        )
+    return only_numbers(kinds | dict.fromkeys(by_codes, NUMBER))

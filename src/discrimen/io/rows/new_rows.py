@@ -46,21 +46,16 @@ def read_cells(
             empty = found if empty is None else empty & found
         return batch, cells
 
-    as_feature = {table.find(name): name for name in numeric} if amounts else {}
-    amounts = [as_feature.get(table.find(name), name) for name in amounts]
-    unread = table.batches(
-        [*numeric, *amounts],
-        features.categorical,
-        labels,
-        keep,
-        stand_ins=features.below_limit,
-        levels=features.levels,
+    as_feature = (
+        {table.find(name): name for name in numeric if name not in features.unused} if amounts else {}
     )
+    amounts = [as_feature.get(table.find(name), name) for name in amounts]
+    unread = table.batches([*numeric, *amounts], features.categorical, labels, keep, features=features)
     with table.watch(unread, doing) as batches:
         yield map(with_cells, batches)
     if unseen:
         warn(unseen_message(unseen))
-    if empty:
+    if empty := (empty or set()).difference(features.unused):
         warn(f"No row has a value in {listing(sorted(empty))}, so the model did without.")
 
 

@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any, Generic
 
 from discrimen.classifier.classifier import Classifier
-from discrimen.data.below_limit import StandIns
 from discrimen.data.coded import MISSING, Coded
 from discrimen.data.features import Features
 from discrimen.data.limits import FEW_CLASSES
@@ -18,6 +17,7 @@ from discrimen.errors import InputError, listing, warn
 from discrimen.io.rows.layout import Layout, Roles
 from discrimen.io.rows.left_out import LeftOut
 from discrimen.io.tables import Batch, Table
+from discrimen.io.tables.table_file import CellError
 from discrimen.kernels.threads import run_in_order, thread_count
 
 _TARGET_ROWS = 50_000
@@ -28,8 +28,8 @@ class Training:
     """The labelled rows of a table, which must stay open while they are used.
 
     `source` is plain `Rows` if the table is one batch, and otherwise reads it anew for each pass.
-    Two batches may then be summarised at once, unless they must come `in_order`. `stand_ins` are
-    those of a model that the rows add to.
+    Two batches may then be summarised at once, unless they must come `in_order`. `earlier` holds
+    the features of a model that the rows add to.
     """
 
     source: Source
@@ -41,13 +41,20 @@ class Training:
         *,
         complete_only: bool,
         in_order: bool = False,
-        stand_ins: StandIns | None = None,
+        earlier: Features | None = None,
     ) -> None:
         self._name = table.name
-        self.layout = layout = Layout.of(table, roles, complete_only, stand_ins)
-        self.features = layout.features
-        batches = layout.batches(table)
-        first = next(batches, None)
+        # A cell that does not fit the first rows calls for a look at all of them.
+        for whole in (False, True):
+            try:
+                layout = Layout.of(table, roles, complete_only, earlier, whole)
+                batches = layout.batches(table)
+                first = next(batches, None)
+                break
+            except CellError:
+                if whole:
+                    raise
+        self.layout, self.features = layout, layout.features
         if first is None:
             raise table.refuse_empty()
         # For a longer table, `left_out` is complete after the first pass.

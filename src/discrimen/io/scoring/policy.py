@@ -12,11 +12,11 @@ from discrimen.bayes.loss import LossTable, align_loss
 from discrimen.data.arrays import Floats, Indices, Labels, Mask
 from discrimen.data.cells import Cells
 from discrimen.data.coded import Coded
+from discrimen.data.columns.levels import cell_text
 from discrimen.data.labels import match_labels
 from discrimen.errors import InputError, counted, rows_from
 from discrimen.io.scoring.batch_scoring import BatchScoring
 from discrimen.io.tables import Batch, Column, Table
-from discrimen.io.tables.levels import cell_text
 from discrimen.kernels.threads import row_blocks
 
 _LOSSES_AT_ONCE = 2**22

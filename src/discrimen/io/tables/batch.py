@@ -4,7 +4,6 @@ from bisect import bisect_right
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +11,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from discrimen.data.coded import Coded
+from discrimen.data.columns.arrow import Arrow, cell_texts, distinct_texts, from_texts
+from discrimen.data.columns.levels import code_levels, read_levels, tidy
+from discrimen.data.labels import are_bulky
 from discrimen.errors import InputError, RowError
-from discrimen.io.tables.arrays import Arrow, from_texts
-from discrimen.io.tables.levels import as_category, as_label, cell_texts, encode
 from discrimen.io.tables.table_file import Block, Request, TableFile
 from discrimen.io.tables.totals import refuse_totals_row
 
@@ -61,7 +61,7 @@ class _Draft:
     """A batch being filled."""
 
     def __init__(self, request: Request, capacity: int) -> None:
-        self.rows, self.levels = 0, request.levels
+        self.rows, self.request = 0, request
         self.numbers = np.empty((len(request.numeric), capacity))
         self.categories: list[list[Arrow]] = [[] for _ in request.categories]
         self.labels: list[list[Arrow]] = [[] for _ in request.labels]
@@ -81,19 +81,32 @@ class _Draft:
         return count
 
     def finish(self, kept_types: Sequence[Arrow], done: float, is_last: bool = False) -> Batch:
-        missing = self.spans[0].source.style.missing
+        request = self.request
+        missing, kinds = request.source.style.missing, request.kinds[len(request.numeric) :]
+        value_labels = (request.source.value_labels.get(at, {}).values() for at in request.categories)
+        columns = zip(map(distinct_texts, self.categories), kinds, request.levels, value_labels, strict=True)
+        categories = (read_levels(*cells, kind, known, own, missing) for cells, kind, known, own in columns)
         return Batch(
             np.ascontiguousarray(self.numbers[:, : self.rows]).T,
-            [
-                encode(parts, partial(as_category, levels=levels), missing)
-                for parts, levels in zip(self.categories, self.levels, strict=True)
-            ],
-            [encode(parts, as_label, missing) for parts in self.labels],
+            list(map(_compact, categories)),
+            [_compact(_labels(parts, missing)) for parts in self.labels],
             [_joined(parts, kind) for parts, kind in zip(self.verbatim, kept_types, strict=True)],
             done,
             is_last,
             self.spans,
         )
+
+
+def _labels(parts: Sequence[Arrow], missing: Sequence[str]) -> Coded:
+    texts, indices = distinct_texts(parts)
+    gaps = set(map(tidy, missing))
+    return code_levels(["" if text in gaps else text for text in map(tidy, texts)], indices)
+
+
+def _compact(column: Coded) -> Coded:
+    """A Parquet dictionary may list levels that no row has."""
+    levels, codes = column.compact()
+    return Coded(levels if are_bulky(levels.tolist()) else levels.astype(str), codes)
 
 
 def gather(
@@ -107,7 +120,7 @@ def gather(
     for request, share in zip(requests, shares, strict=True):
         source, numeric, categories, labels, verbatim, *_ = request
         block = None
-        for block in source.blocks([*numeric, *categories, *labels, *verbatim], [*categories, *labels]):
+        for block in request.blocks(numeric, verbatim, coded=[*categories, *labels]):
             numbers = request.numbers(block)
             if not allow_infinite:
                 _refuse_infinite(source, block, numeric, numbers)

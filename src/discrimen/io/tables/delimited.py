@@ -17,8 +17,8 @@ import pyarrow as pa
 import pyarrow.csv
 from numpy.typing import NDArray
 
+from discrimen.data.columns.arrow import Arrow
 from discrimen.errors import InputError
-from discrimen.io.tables.arrays import Arrow
 from discrimen.io.tables.grid import Grid, Row
 from discrimen.io.tables.limits import MAX_ROW_CHARACTERS
 from discrimen.io.tables.options import SPACES, ReadOptions, is_delimiter
@@ -48,7 +48,7 @@ class Delimited(Grid):
 
     def __init__(self, path: Path, name: str, options: ReadOptions, gzipped: bool) -> None:
         self.name = name
-        self._path, self._encoding, self._gzipped = path, options.encoding, gzipped
+        self._path, self._encoding, self._gzipped = path, options.encoding or "utf-8", gzipped
         csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))  # Rows have their own limit.
 
         with closing(self._lines(CHUNK_CHARACTERS, first_line=1)) as chunks:

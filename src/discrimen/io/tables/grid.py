@@ -12,12 +12,13 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from discrimen.data.columns.arrow import Arrow, from_mask, from_texts, to_mask
+from discrimen.data.columns.numbers import NumberStyle, matches, numeric_votes, plain_cells
+from discrimen.data.columns.tally import HEAD_ROWS
 from discrimen.errors import InputError
-from discrimen.io.tables.arrays import Arrow, from_mask, from_texts, to_mask
 from discrimen.io.tables.names import Names, refuse_too_wide
-from discrimen.io.tables.numbers import NumberStyle, numeric_votes, shown_mark
 from discrimen.io.tables.options import ReadOptions
-from discrimen.io.tables.table_file import HEAD_ROWS, Block, TableFile
+from discrimen.io.tables.table_file import Block, TableFile
 
 _TITLE_ROWS = 100
 _HEAD_CHARACTERS = 4_000_000
@@ -40,7 +41,7 @@ class Grid(TableFile):
         "if each case is a column, pass --transpose."
     )
     usual_mark: str | None = "."  # the decimal mark, if the cells show none
-    own_mark: str | None = None  # the one that stored numbers were spelled with
+    own_style: NumberStyle | None = None  # with the mark that stored numbers were spelled with
     _vacant: Sequence[int] = ()  # positions that have no name, and must stay empty
 
     @abstractmethod
@@ -84,9 +85,14 @@ class Grid(TableFile):
         self._needed = max(self.names.positions.values()) + 1
 
         cells = from_texts([cell for row in body for cell in self._fitted(row)])
-        self.votes = numeric_votes(cells, options.missing).reshape(-1, self.width).sum(axis=0)
-        mark = options.decimal or self.own_mark or shown_mark(cells, self.usual_mark)
-        self.style = NumberStyle(mark, options.decimal is not None, options.missing)
+        self.style = self.own_style or options.style(self.usual_mark).settled_by(cells)
+        self.may_show_mark = self.own_style is None
+        cells = plain_cells(cells, options.missing)
+        is_plain = self.style.are_plain(cells)
+        is_odd = to_mask(cells.is_valid()) & ~is_plain
+        is_amount = is_plain & ~matches(cells, r"^1(\.0)?$")  # Ones alone may be ticks.
+        has_odd, has_amount = (found.reshape(-1, self.width).any(axis=0) for found in (is_odd, is_amount))
+        self.plain = set(np.flatnonzero(has_amount & ~has_odd).tolist())
         if options.header_line is None:
             self.names_like_data = self._names_like_data(fields, body)
 
@@ -96,8 +102,8 @@ class Grid(TableFile):
             return set()
         positions = self.names.positions
         own = {name for name, at in positions.items() if any(row.cells[at].strip() == name for row in body)}
-        is_number = (numeric_votes(from_texts(fields)) >= 0) & (self.votes >= 0)
-        like_data = sum(name in own or is_number[at] for name, at in positions.items())
+        is_number = numeric_votes(from_texts(fields)) >= 0
+        like_data = sum(name in own or (is_number[at] and at in self.plain) for name, at in positions.items())
         return own if 2 * like_data > len(positions) else set()
 
     def _name_fields(self, header: Row, body: Sequence[Row], has_header: bool) -> tuple[list[str], list[int]]:

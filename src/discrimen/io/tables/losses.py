@@ -8,12 +8,12 @@ from typing import TypeAlias
 from discrimen.bayes.amounts import CELL_FORMS, has_letters, split_cell
 from discrimen.bayes.loss import names_actions, names_true_classes
 from discrimen.data.coded import MISSING
+from discrimen.data.columns.arrow import Arrow, cell_texts, from_texts, is_number, to_floats
+from discrimen.data.columns.kinds import BadCell
+from discrimen.data.columns.numbers import NumberStyle, UnclearCell, numeric_votes
 from discrimen.errors import InputError
-from discrimen.io.tables.arrays import Arrow, from_texts, is_number, to_floats
 from discrimen.io.tables.batch import Batch
-from discrimen.io.tables.levels import cell_texts
 from discrimen.io.tables.limits import MAX_LOSS_CELLS
-from discrimen.io.tables.numbers import BadCell, NumberStyle, numeric_votes
 from discrimen.io.tables.options import ReadOptions
 from discrimen.io.tables.table import open_table
 
@@ -68,12 +68,9 @@ def _read_column(cells: Arrow, style: NumberStyle, batch: Batch, column: str) ->
         try:
             multiples = style.parse(from_texts([multiple for multiple, _ in terms]))
         except BadCell as bad:
-            advice = (
-                bad.complaint
-                if "--decimal" in bad.complaint
-                else f"{texts[bad.index]!r} is no loss. {CELL_FORMS}"
-            )
-            raise InputError(f"{batch.place(bad.index)}, column {column!r}: {advice}") from None
+            no_loss = (f"{texts[bad.index]!r} is no loss. {CELL_FORMS}",)
+            advice = bad.complaint if isinstance(bad, UnclearCell) else no_loss
+            raise InputError(f"{batch.place(bad.index)}, column {column!r}: ", *advice) from None
     losses: list[float | str] = []
     for row, (multiple, name) in enumerate(zip(multiples.tolist(), names, strict=True)):
         if not math.isfinite(multiple):

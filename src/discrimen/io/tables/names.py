@@ -1,21 +1,12 @@
 """Finding a column by its name."""
 
 import difflib
-import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
+from discrimen.data.columns.levels import folded, tidy
 from discrimen.errors import InputError, listing
 from discrimen.io.tables.limits import MAX_COLUMNS
-
-
-def tidy(text: str) -> str:
-    """Without the differences that nobody can see: spaces around it, and how accents are composed."""
-    return unicodedata.normalize("NFC", text.strip())
-
-
-def _folded(name: str) -> str:
-    return " ".join(tidy(name).casefold().split())
 
 
 class Names:
@@ -40,13 +31,13 @@ class Names:
                 )
             if name:
                 self.positions[name] = position
-                self._alike[_folded(name)].append(name)
+                self._alike[folded(name)].append(name)
         self.columns = [name for name, position in self.positions.items() if position not in index]
 
     def find(self, name: str) -> str:
         if (exact := tidy(name)) in self.positions:
             return exact
-        alike = self._alike.get(_folded(name), [])
+        alike = self._alike.get(folded(name), [])
         if len(alike) == 1:
             return alike[0]
         if alike:

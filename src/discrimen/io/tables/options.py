@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from discrimen.data.columns.kinds import DATE_ORDERS
+from discrimen.data.columns.numbers import NumberStyle
 from discrimen.errors import InputError
 
 SPACES = "spaces"  # the delimiter that is any run of them
@@ -11,7 +13,7 @@ SPACES = "spaces"  # the delimiter that is any run of them
 class ReadOptions:
     """Each field is the command-line flag of the same name. None leaves the choice to the reader."""
 
-    encoding: str = "utf-8"
+    encoding: str | None = None
     delimiter: str | None = None
     decimal: str | None = None
     header_line: int | None = None
@@ -19,6 +21,7 @@ class ReadOptions:
     sheet: str | None = None
     transpose: bool = False
     below_limit: str | None = None
+    date_order: str | None = None
 
     def __post_init__(self) -> None:
         if self.delimiter in ("tab", r"\t"):
@@ -33,12 +36,21 @@ class ReadOptions:
             raise InputError(f"--header-line counts from 1, or is 0 for no header, not {self.header_line}.")
         if self.below_limit not in (None, "half"):
             raise InputError(f"--below-limit takes 'half', not {self.below_limit!r}.")
+        if self.date_order not in (None, *DATE_ORDERS):
+            raise InputError(f"--date-order takes {' or '.join(DATE_ORDERS)}, not {self.date_order!r}.")
         try:
-            "".encode(self.encoding)
+            "".encode(self.encoding or "utf-8")
         except (LookupError, ValueError):
             raise InputError(
                 f"--encoding {self.encoding!r} is not known. Common ones are utf-8, cp1252 and utf-16."
             ) from None
+
+    def style(self, usual_mark: str | None = ".") -> NumberStyle:
+        """Before any cell has shown the decimal mark."""
+        is_given = self.decimal is not None
+        return NumberStyle(
+            self.decimal or usual_mark, is_given, is_given, self.missing, self.date_order or ""
+        )
 
 
 def is_delimiter(text: str) -> bool:

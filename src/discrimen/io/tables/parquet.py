@@ -13,13 +13,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from discrimen.data.columns.arrow import Arrow, cell_texts, from_numbers, from_texts, is_number, is_text
+from discrimen.data.columns.levels import cell_text
 from discrimen.errors import InputError
-from discrimen.io.tables.arrays import Arrow, from_numbers, from_texts, is_number, is_text
-from discrimen.io.tables.levels import cell_text
 from discrimen.io.tables.names import Names
-from discrimen.io.tables.numbers import NumberStyle, numeric_votes
 from discrimen.io.tables.options import ReadOptions
-from discrimen.io.tables.table_file import HEAD_ROWS, Block, TableFile
+from discrimen.io.tables.table_file import Block, TableFile
 
 _BLOCK_CELLS = 2**20
 PART_CELLS = 2**25
@@ -46,23 +45,25 @@ class Parquet(TableFile):
             at for at, field in enumerate(self._fields) if field in stored_index or _INDEX.fullmatch(field)
         ]
         self.names = Names([*self._fields, *constants], name, name, index)
-        self.style = NumberStyle(options.decimal or ".", options.decimal is not None, options.missing)
+        self.style = options.style()
         self._types = [kind.value_type if pa.types.is_dictionary(kind) else kind for kind in schema.types]
-
-        votes = [0 if pa.types.is_null(kind) else 1 if is_number(kind) else -1 for kind in self._types]
-        self.votes = np.append(
-            np.array(votes, int), numeric_votes(from_texts(self._constants), options.missing)
-        )
-        # One word makes pandas store a whole column of numbers as text, so text is judged by its head.
-        if texts := [at for at, kind in enumerate(self._types) if is_text(kind)]:
-            with self._open() as file:
-                head = next(self._batches(file, texts, HEAD_ROWS), None)
-                for at, column in zip(texts, head.columns if head else [], strict=False):
-                    if not pa.types.is_dictionary(column.type):
-                        self.votes[at] = numeric_votes(self._plain(column, at), options.missing).sum()
+        self._ordered = {at for at, kind in enumerate(schema.types) if getattr(kind, "ordered", False)}
+        # One word makes pandas store a whole column of numbers as text, so plain text declares nothing.
+        self.categorical = {
+            at
+            for at, kind in enumerate(schema.types)
+            if pa.types.is_dictionary(kind) and is_text(kind.value_type)
+        }
 
     def stored_type(self, position: int) -> Arrow:
         return _plain_type(self._types[position]) if position < len(self._fields) else pa.string()
+
+    def order_of(self, position: int) -> Sequence[str]:
+        if position not in self._ordered:
+            return ()
+        with self._open() as file:
+            first = next(self._batches(file, [position], 1), None)
+        return [] if first is None else cell_texts(first.column(0).dictionary)
 
     def parts(self) -> list["Parquet"]:
         """The file as runs of row groups, which keep their row numbers and open from any folder."""

@@ -4,19 +4,24 @@ import os
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
 
-from discrimen.data.arrays import Labels
-from discrimen.data.below_limit import SHARE, StandIns
+from discrimen.data.columns.below_limit import SHARE, BelowLimit, StandIns, stand_ins_of
+from discrimen.data.columns.deciding import Judge
+from discrimen.data.columns.kinds import CATEGORY, DATE, NUMBER, UNUSED, Kind
+from discrimen.data.columns.levels import tidy
+from discrimen.data.columns.tally import Tally
+from discrimen.data.features import Features
 from discrimen.errors import InputError
 from discrimen.io.tables.batch import Batch, gather
-from discrimen.io.tables.below_limit import BelowLimit
 from discrimen.io.tables.opening import open_files
 from discrimen.io.tables.options import ReadOptions
-from discrimen.io.tables.table_file import Request, TableFile
+from discrimen.io.tables.survey import survey
+from discrimen.io.tables.table_file import UNREAD, Request, TableFile
 
 BATCH_CELLS = 2_000_000  # Few enough for the allocator to reuse their memory.
 MAX_BATCH_ROWS = 2**20
@@ -44,6 +49,7 @@ class Table:
         total = sum(sizes)
         self._shares = [size / total for size in sizes]
         self._passes: list[Generator[Batch, None, None]] = []
+        self._own_kinds: dict[str, Kind] = {}
         self.name, self.style = sources[0].name, sources[0].style
         self.columns = sources[0].names.columns  # without an index, which `find` still finds
 
@@ -55,18 +61,69 @@ class Table:
         """The column with this name; failing that, the only one that differs in case or spaces."""
         return self._sources[0].names.find(name)
 
-    def is_numeric(self, column: str) -> bool:
-        """Whether the head has at least as many numbers as words.
+    def kinds(
+        self, names: Sequence[str], declared: Collection[str] = (), whole: bool = False
+    ) -> dict[str, Kind]:
+        """Decide each column's kind for a fit. The user has `declared` some to be categorical.
 
-        An empty column counts as numeric, so that a later word is reported and not taken for a category.
+        Columns that start with plain numbers are taken to go on so, unless the `whole` table is asked for.
         """
-        return bool(sum(source.votes[source.names.locate([column])[0]] for source in self._sources) >= 0)
+        first = self._sources[0]
+        positions = dict(zip(names, first.names.locate(names), strict=True))
+        declared = {name for name, at in positions.items() if name in declared or at in first.categorical}
+        unknown = [name for name in names if whole or name in declared or positions[name] not in first.plain]
+        tallies, judge = self._survey(unknown, declared, whole)
+        if not whole and judge.refuses(tallies):  # One message should name every such column.
+            return self.kinds(names, declared, whole=True)
+        return dict.fromkeys(names, NUMBER) | judge.decide(tallies, self.name)
+
+    def is_numeric(self, column: str) -> bool:
+        """Whether it is not a category. An empty column is numeric, and so is one with stray words."""
+        first = self._sources[0]
+        (at,) = first.names.locate([column])
+        if at in first.categorical or at in first.plain or first.holds_numbers(at):
+            return at not in first.categorical
+        tallies, judge = self._survey([column])
+        return not judge.verdict(tallies[column]).kind.is_categorical
+
+    def holds_dates(self, column: str) -> bool:
+        """Whether the numbers that `batches` gives for it are seconds since 1970 began."""
+        return self._as_numbers([column])[0].name == DATE.name
+
+    def _as_numbers(self, names: Sequence[str]) -> list[Kind]:
+        """The kinds of columns that must be numeric, and of which no model knows."""
+        first = self._sources[0]
+        unknown = [
+            name
+            for name, at in zip(names, first.names.locate(names), strict=True)
+            if at not in first.plain and at not in first.value_labels and not first.holds_numbers(at)
+        ]
+        if unknown := [name for name in unknown if name not in self._own_kinds]:
+            tallies, judge = self._survey(unknown)
+            self._own_kinds |= {name: judge.as_numbers(tally) for name, tally in tallies.items()}
+        return [self._own_kinds.get(name, NUMBER) for name in names]
+
+    def _survey(
+        self, names: Sequence[str], declared: Collection[str] = (), whole: bool = False
+    ) -> tuple[dict[str, Tally], Judge]:
+        judge = Judge(date_order=self.style.date_order, reads_limits=self.reads_limits)
+        tallies, first = survey(self._sources, names, judge, declared, whole), self._sources[0]
+        if any(
+            tally.separators and not judge.verdict(tally).kind.is_categorical for tally in tallies.values()
+        ):
+            first.settle_mark()
+        return tallies, judge._replace(thousands=first.style.thousands)
 
     def has_numbered_labels(self, column: str) -> bool:
         """Whether its value labels stand for numbers, which it gives when it is read as numeric."""
         first = self._sources[0]
         codes = first.value_labels.get(first.names.locate([column])[0], ())
         return any(not isinstance(code, str) for code in codes)
+
+    def order_of(self, column: str) -> tuple[str, ...]:
+        """Its values in the order that the file gives them, by their codes or by an ordered type; or none."""
+        first = self._sources[0]
+        return tuple(map(tidy, first.order_of(*first.names.locate([column]))))
 
     def refuse_missing_header(self, target: str) -> None:
         """Stop if the target was named by one of its values, in a row that is like the rows below it."""
@@ -89,57 +146,53 @@ class Table:
         verbatim: Sequence[str] = (),
         *,
         allow_infinite: bool = False,
-        stand_ins: StandIns | None = None,
-        levels: Sequence[Labels] = (),
+        features: Features | None = None,
+        share: float = SHARE,
         rows: int | None = None,
     ) -> Generator[Batch, None, None]:
         """Read from the start, on each call. A table without rows gives no batch.
 
         The usual spellings of a missing value are gaps in `numeric` and `categories`; in `labels` only
         empty cells and the user's own spellings are. `verbatim` columns stay as stored. Batches hold
-        `rows` rows, by default about `BATCH_CELLS` cells. A model's `stand_ins`, even none, let results
-        below a detection limit be read, and its `levels` of the categories are never taken for gaps.
+        `rows` rows, by default about `BATCH_CELLS` cells. A model's `features` say how to read the first
+        numeric columns and the categories, which are its own. Further numeric columns are read as their
+        cells suggest, so that dates become seconds. A result below a limit is this `share` of it.
         """
-        if stand_ins is None and self.reads_limits:
-            stand_ins = {}
-        groups = numeric, categories, labels, verbatim
-        return self._read(groups, SHARE, stand_ins, levels, rows, allow_infinite)
+        features = features or Features(0)
+        own_names, others = features.names, numeric[features.n_numeric :]
+        kinds = [*map(features.kind_of, own_names), *self._as_numbers(others)]
+        kinds += [features.kind_of(name) if features.categorical else CATEGORY for name in categories]
+        stand_ins = {} if features.below_limit is None and self.reads_limits else features.below_limit
+        below_limits = [
+            None if stand_ins is None else BelowLimit(stand_ins.get(name), share)
+            for name in (*own_names, *others)
+        ]
+        levels = features.known_levels or [None] * len(categories)
+        in_use = [name for name, kind in zip([*numeric, *categories], kinds, strict=True) if kind != UNUSED]
 
-    def smallest_measured(self, numeric: Sequence[str]) -> dict[str, float]:
-        """Each column's least value that is not below a detection limit, or NaN. It takes a pass."""
-        smallest = np.full(len(numeric), np.nan)
-        unread = self._read((numeric, (), (), ()), np.nan, dict.fromkeys(numeric, np.nan))
-        with self.watch(unread, "Finding the smallest values") as batches:
-            for batch in batches:
-                smallest = np.fmin(smallest, np.fmin.reduce(batch.numbers))
-        return dict(zip(numeric, smallest.tolist(), strict=True))
-
-    def _read(
-        self,
-        groups: tuple[Sequence[str], ...],
-        share: float,
-        stand_ins: StandIns | None,
-        levels: Sequence[Labels] = (),
-        rows: int | None = None,
-        allow_infinite: bool = False,
-    ) -> Generator[Batch, None, None]:
         def request(source: TableFile) -> Request:
-            numeric, categories, labels, verbatim = map(source.names.locate, groups)
-            below_limit = None
-            if stand_ins is not None:
-                pairs = zip(groups[0], numeric, strict=True)
-                below_limit = BelowLimit(share, {at: stand_ins[n] for n, at in pairs if n in stand_ins})
-            known: list[Collection[str]] = [
-                {*source.value_labels.get(at, {}).values(), *(levels[j] if levels else ())}
-                for j, at in enumerate(categories)
-            ]
-            return Request(source, numeric, categories, labels, verbatim, below_limit, known)
+            found = iter(source.names.locate(in_use))
+            positions = [UNREAD if kind == UNUSED else next(found) for kind in kinds]
+            groups = positions[: len(numeric)], positions[len(numeric) :]
+            rest = source.names.locate(labels), source.names.locate(verbatim)
+            return Request(source, *groups, *rest, kinds, below_limits, levels)
 
-        rows = rows or min(BATCH_CELLS // max(*map(len, groups), 1) + 1, MAX_BATCH_ROWS)
+        width = max(*map(len, (numeric, categories, labels, verbatim)), 1)
+        rows = rows or min(BATCH_CELLS // width + 1, MAX_BATCH_ROWS)
         self._passes.append(
             _read_ahead(gather([*map(request, self._sources)], self._shares, rows, allow_infinite))
         )
         return self._passes[-1]
+
+    def stand_ins(self, numeric: Sequence[str], features: Features) -> StandIns:
+        """For the bare marks in a model's numeric columns, from their least values. It takes a pass."""
+        smallest = np.full(len(numeric), np.nan)
+        unknown = replace(features, below_limit=dict.fromkeys(features.names, np.nan), levels=())
+        unread = self.batches(numeric, features=unknown, share=np.nan)
+        with self.watch(unread, "Finding the smallest values") as batches:
+            for batch in batches:
+                smallest = np.fmin(smallest, np.fmin.reduce(batch.numbers))
+        return stand_ins_of(dict(zip(features.names, smallest.tolist(), strict=True)))
 
 
 def _read_ahead(batches: Generator[Batch, None, None]) -> Generator[Batch, None, None]:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Generator, Mapping, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -9,13 +10,18 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from discrimen.data.columns.arrow import Arrow, is_number, is_text, to_floats
+from discrimen.data.columns.below_limit import BelowLimit
+from discrimen.data.columns.kinds import DATE, NUMBER, ONE_OR_BLANK, BadCell, Kind
+from discrimen.data.columns.numbers import NumberStyle, UnclearCell
 from discrimen.errors import InputError
-from discrimen.io.tables.arrays import Arrow, is_number, to_floats
-from discrimen.io.tables.below_limit import BelowLimit
 from discrimen.io.tables.names import Names
-from discrimen.io.tables.numbers import BadCell, NumberStyle
 
-HEAD_ROWS = 1000
+UNREAD = -1  # the position of a column that the model does not use, and the file need not have
+
+
+class CellError(InputError):
+    """A cell that cannot be read as its column is."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +41,9 @@ class TableFile(ABC):
     name: str
     names: Names
     style: NumberStyle
-    votes: NDArray[np.int_]  # per position: the numbers less the words in the head
+    plain: Collection[int] = ()  # positions already seen to start with plain numbers, which saves a tally
+    categorical: Collection[int] = ()  # positions that the file declares to be so
+    may_show_mark = True  # whether cells not yet seen may settle the decimal mark
     line_word = "line"
     header_line = 0
     names_like_data: Collection[str] = ()  # if the header was guessed, and may be the first case
@@ -53,6 +61,25 @@ class TableFile(ABC):
     def stored_type(self, position: int) -> Arrow:
         return pa.string()
 
+    def order_of(self, position: int) -> Sequence[str]:
+        return ()
+
+    def holds_numbers(self, position: int) -> bool:
+        """Whether they are stored as such."""
+        return (kind := self.stored_type(position)) is not None and is_number(kind)
+
+    def settle_mark(self) -> None:
+        """Look through the whole file, once, for a cell that shows the decimal mark."""
+        texts = [at for at in self.names.positions.values() if self.stored_type(at) == pa.string()]
+        if self.may_show_mark and texts and not self.style.is_settled:
+            with closing(self.blocks(texts)) as blocks:
+                for block in blocks:
+                    cells = pa.concat_arrays([_as_text(block.columns[at]) for at in texts])
+                    if (style := self.style.settled_by(cells)) != self.style:
+                        self.style = style
+                        break
+        self.may_show_mark = False
+
     def place(self, line: int) -> str:
         return f"{self.name}, {self.line_word} {line}"
 
@@ -63,9 +90,9 @@ class TableFile(ABC):
             f"columns 'column 1', 'column 2' and so on; if these are the names, pass --header-line {line}."
         )
 
-    def cell_error(self, block: Block, row: int, position: int, complaint: str) -> InputError:
+    def cell_error(self, block: Block, row: int, position: int, *complaint: object) -> InputError:
         name = next((name for name, at in self.names.positions.items() if at == position), position + 1)
-        return InputError(f"{self.place(block.line_of(row))}, column {name!r}: {complaint}")
+        return CellError(f"{self.place(block.line_of(row))}, column {name!r}: ", *complaint)
 
 
 class Request(NamedTuple):
@@ -76,32 +103,47 @@ class Request(NamedTuple):
     categories: list[int]
     labels: list[int]
     verbatim: list[int]
-    below_limit: BelowLimit | None  # None refuses such cells
-    levels: list[Collection[str]]  # those known for each of the categories
+    kinds: Sequence[Kind]  # of the numeric columns, then of the categories
+    below_limits: Sequence[BelowLimit | None]  # of the numeric columns; None refuses such cells
+    levels: Sequence[Collection[str] | None]  # a model's for each of the categories, or None in a fit
+
+    def blocks(self, *wanted: Sequence[int], coded: Sequence[int]) -> Generator[Block, None, None]:
+        positions = [at for group in (*wanted, coded) for at in group if at != UNREAD]
+        for block in self.source.blocks(positions, coded):
+            block.columns[UNREAD] = pa.nulls(block.rows, pa.float64())
+            yield block
 
     def numbers(self, block: Block) -> list[NDArray[np.float64]]:
-        """The numeric columns of a block as float64, with NaN for gaps. Only text is parsed."""
-        style, columns = (
-            self.source.style,
-            {at: block.codes.get(at, block.columns[at]) for at in self.numeric},
-        )
-        values = {
-            at: style.without_codes(to_floats(column), single=column.type == pa.float32())
-            for at, column in columns.items()
-            if is_number(column.type)
-        }
-        if texts := [at for at in columns if at not in values]:
-            # One call for all columns, since a call for each is slow in a wide table.
-            cells = pa.concat_arrays([_as_text(columns[at]) for at in texts])
-            try:
-                parsed = (
-                    self.below_limit.parse(style, cells, texts) if self.below_limit else style.parse(cells)
-                )
-            except BadCell as bad:
-                column, row = divmod(bad.index, block.rows)
-                raise self.source.cell_error(block, row, texts[column], bad.complaint) from None
-            values |= zip(texts, parsed.reshape(len(texts), -1), strict=True)
-        return [values[at] for at in self.numeric]
+        """The numeric columns of a block as float64, with NaN for missing values."""
+        columns = [block.codes.get(at, block.columns[at]) for at in self.numeric]
+        # One call for all plain text, since a call for each column is slow in a wide table.
+        plain = [j for j, column in enumerate(columns) if self.kinds[j] == NUMBER and is_text(column.type)]
+        parsed = {}
+        if plain:
+            with suppress(BadCell):
+                cells = pa.concat_arrays([columns[j] for j in plain])
+                parsed = dict(zip(plain, self.source.style.parse(cells).reshape(len(plain), -1), strict=True))
+        return [
+            parsed[j] if j in parsed else self._column(block, j, cells) for j, cells in enumerate(columns)
+        ]
+
+    def _column(self, block: Block, j: int, cells: Arrow) -> NDArray[np.float64]:
+        source, kind = self.source, self.kinds[j]
+        try:
+            if is_number(cells.type):
+                values = source.style.without_codes(to_floats(cells))
+            elif pa.types.is_time(cells.type) or (
+                pa.types.is_temporal(cells.type) and kind.name == DATE.name
+            ):
+                values = to_floats(cells)
+            else:
+                values = source.style.read(_as_text(cells), kind, self.below_limits[j])
+        except BadCell as bad:
+            if isinstance(bad, UnclearCell) and source.may_show_mark:
+                source.settle_mark()
+                return self._column(block, j, cells)
+            raise source.cell_error(block, bad.index, self.numeric[j], *bad.complaint) from None
+        return np.where(np.isnan(values), 0, values) if kind == ONE_OR_BLANK else values
 
 
 def _as_text(column: Arrow) -> Arrow:

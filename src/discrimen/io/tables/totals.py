@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from discrimen.io.tables.arrays import Arrow, is_text, to_mask
-from discrimen.io.tables.table_file import Block, Request
+from discrimen.data.columns.arrow import Arrow, is_text, to_mask
+from discrimen.io.tables.table_file import UNREAD, Block, Request
 
 _TOTAL = r"(?i)^\W*((grand |sub-?)?total(s|e|es)?|sum|summe|gesamt|totaal|mean|average)\b|\btotal\W*$"
 _LAST_ROWS = 3  # A sum may have a mean or a note below it.
@@ -35,11 +35,11 @@ def _holds_text(column: Arrow) -> bool:
 
 def _sums_up(request: Request, last: Block, row: int, at: int) -> bool:
     """Reads the file once more, which spares every other file the cost of keeping sums."""
-    source, numeric = request.source, request.numeric
+    numeric = request.numeric
     word, line = last.columns[at][row].as_py().strip(), last.line_of(row)
     total, count, peak = np.zeros((3, len(numeric)))
     occurrences = 0
-    for block in source.blocks([at, *numeric], [at]):
+    for block in request.blocks(numeric, coded=[at]):
         cells = pc.utf8_trim_whitespace(block.columns[at].cast(pa.string()))
         occurrences += to_mask(pc.match_substring_regex(cells, f"^{re.escape(word)}$")).sum()
         if occurrences > 1:
@@ -58,4 +58,4 @@ def _sums_up(request: Request, last: Block, row: int, at: int) -> bool:
         | np.isclose(figures, total, rtol=1e-3, atol=1e-9 * peak)
         | np.isclose(figures * count, total, rtol=5e-3, atol=0)
     )
-    return bool(count.max(initial=0) >= 2 and is_summary.mean() >= 0.5)
+    return bool(count.max(initial=0) >= 2 and is_summary[np.not_equal(numeric, UNREAD)].mean() >= 0.5)

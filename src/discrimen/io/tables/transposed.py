@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from discrimen.data.columns.arrow import Arrow, from_texts
 from discrimen.errors import InputError, counted
-from discrimen.io.tables.arrays import Arrow, from_texts
 from discrimen.io.tables.grid import Grid, Row, commonest
 from discrimen.io.tables.names import refuse_too_wide
 from discrimen.io.tables.options import ReadOptions
@@ -24,7 +24,7 @@ class Transposed(Grid):
 
     def __init__(self, grid: Grid, options: ReadOptions) -> None:
         self.name = f"{grid.name}, transposed"
-        self.usual_mark, self.own_mark = grid.usual_mark, grid.own_mark
+        self.usual_mark, self.own_style = grid.usual_mark, grid.own_style
         top, *below = grid.head(options.header_line)
         self._height = commonest(len(row.cells) for row in below or [top])
         # R gives the row names no header cell.

@@ -5,20 +5,21 @@ import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Generator, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
+from discrimen.data.columns.arrow import from_texts
+from discrimen.data.columns.levels import cell_text
+from discrimen.data.columns.tally import HEAD_ROWS
 from discrimen.errors import InputError, listing, warn
-from discrimen.io.tables.arrays import from_texts
 from discrimen.io.tables.grid import Grid, Row
-from discrimen.io.tables.levels import cell_text
 from discrimen.io.tables.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES
-from discrimen.io.tables.numbers import shown_mark
 from discrimen.io.tables.options import ReadOptions
-from discrimen.io.tables.table_file import HEAD_ROWS, Block
+from discrimen.io.tables.table_file import Block
 
 _BLOCK_CELLS = 2**18
 _DAMAGE = (
@@ -69,7 +70,9 @@ class Workbook(Grid):
         # Stored numbers have no mark of their own, so only those typed as text can show one.
         head = islice(self._values(), HEAD_ROWS)
         typed = from_texts([value for values in head for value in values if isinstance(value, str)])
-        self._mark = self.own_mark = options.decimal or shown_mark(typed, ".") or ","
+        style = options.style().settled_by(typed)
+        self._mark = style.mark or ","
+        self.own_style = replace(style, mark=self._mark)
 
     def rows(self, first_line: int | None = None) -> Generator[Row, None, None]:
         """Each cell of a merged range has its value. Above the table, that would make a title look full."""

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from discrimen.data.coded import MISSING, Coded
-from discrimen.io.tables.arrays import Arrow, from_numbers, from_texts
-from discrimen.io.tables.levels import cell_text
+from discrimen.data.columns.arrow import Arrow, from_numbers, from_texts
+from discrimen.data.columns.levels import cell_text
 
 Column: TypeAlias = NDArray[Any] | Coded | Arrow  # numbers, labels, or one of `Batch.verbatim`
 

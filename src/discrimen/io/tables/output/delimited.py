@@ -7,9 +7,8 @@ from typing import BinaryIO
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from discrimen.data.columns.arrow import NO_TEXT, Arrow, cell_texts, from_texts, is_text
 from discrimen.errors import printable
-from discrimen.io.tables.arrays import NO_TEXT, Arrow, from_texts, is_text
-from discrimen.io.tables.levels import cell_texts
 from discrimen.io.tables.output.columns import Column, TableWriter, to_arrow
 
 _FORMULA = r"^(\s*[=+@-]|[\t\r])"

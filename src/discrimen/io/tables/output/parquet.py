@@ -10,7 +10,7 @@ from typing import BinaryIO
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from discrimen.io.tables.arrays import Arrow
+from discrimen.data.columns.arrow import Arrow
 from discrimen.io.tables.output.columns import Column, TableWriter, to_arrow
 
 

@@ -15,10 +15,10 @@ from xlsxwriter import Workbook
 from xlsxwriter.exceptions import FileCreateError
 
 from discrimen.data.coded import Coded
+from discrimen.data.columns.arrow import Arrow, cell_texts, from_numbers, is_text, to_floats, to_mask
+from discrimen.data.columns.levels import cell_text
+from discrimen.data.columns.numbers import NumberStyle, plain_cells
 from discrimen.errors import InputError
-from discrimen.io.tables.arrays import Arrow, from_numbers, is_text, to_floats, to_mask
-from discrimen.io.tables.levels import cell_text, cell_texts
-from discrimen.io.tables.numbers import NumberStyle, plain_cells
 from discrimen.io.tables.output.columns import Column, TableWriter, to_arrow
 from discrimen.io.tables.table import Table
 

@@ -4,6 +4,7 @@
 than a whole small job. So does passing a Python value to a compute function.
 """
 
+import re
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -11,21 +12,33 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from discrimen.data.coded import MISSING
+from discrimen.data.columns.dates import typed_seconds
+from discrimen.data.columns.levels import cell_text
+
 Arrow: TypeAlias = Any  # An array or record batch: pyarrow ships no types.
 
 NO_TEXT = pa.nulls(1, pa.string())[0]
-_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
 def to_floats(array: Arrow) -> NDArray[np.float64]:
-    """Numbers as float64 with NaN for nulls; a view where nothing has to change. Durations are seconds."""
-    if pa.types.is_duration(array.type):
-        return to_floats(array.cast(pa.int64())) / _PER_SECOND[array.type.unit]
+    """Numbers as float64 with NaN for nulls; a view where nothing has to change. Times are seconds."""
+    if pa.types.is_temporal(array.type):
+        return typed_seconds(to_times(array))
     if pa.types.is_decimal(array.type):  # Only by way of text does Arrow find the nearest float.
         array = array.cast(pa.string())
     array = array.cast(pa.float64(), safe=False) if array.type != pa.float64() else array
     values = _values(array, np.float64)
     return np.where(to_mask(array.is_valid()), values, np.nan) if array.null_count else values
+
+
+def to_times(array: Arrow) -> NDArray[Any]:
+    """NumPy's dates, or its durations for durations and times of day, with NaT for nulls."""
+    if pa.types.is_date(array.type):
+        array = array.cast(pa.timestamp("ms"))
+    ticks = array.view(pa.int32() if array.type.bit_width == 32 else pa.int64())
+    kind = "M" if pa.types.is_timestamp(array.type) else "m"
+    return to_indices(ticks, null=np.iinfo(np.int64).min).view(f"{kind}8[{array.type.unit}]")
 
 
 def to_indices(array: Arrow, null: int) -> NDArray[np.int64]:
@@ -60,6 +73,30 @@ def from_texts(texts: Sequence[str]) -> Arrow:
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
     return pa.Array.from_buffers(pa.string(), len(encoded), buffers)
+
+
+def cell_texts(values: Arrow) -> list[str]:
+    """As `cell_text`, for each cell."""
+    if pa.types.is_boolean(values.type):
+        return [cell_text(value) for value in values.to_pylist()]
+    texts = [text or "" for text in values.cast(pa.string()).to_pylist()]
+    if pa.types.is_floating(values.type):  # By way of text, so that a float32 0.1 stays 0.1.
+        return [text and cell_text(float(text)) for text in texts]
+    if pa.types.is_timestamp(values.type):
+        return [re.sub(r"( 00:00:00)?(\.0+)?$", "", text) for text in texts]
+    return texts
+
+
+def distinct_texts(parts: Sequence[Arrow]) -> tuple[list[str], NDArray[np.int64]]:
+    """Consecutive parts of a column as the texts in each, and every row's index among them or ``MISSING``."""
+    texts: list[str] = []
+    indices = []
+    for part in parts:
+        part = part.dictionary_encode()
+        own = to_indices(part.indices, null=MISSING)
+        indices.append(np.where(own == MISSING, MISSING, own + len(texts)))
+        texts += cell_texts(part.dictionary)
+    return texts, np.concatenate(indices)
 
 
 def is_text(kind: Arrow) -> bool:
