@@ -170,14 +170,6 @@ def _blocks(codes: Indices, time: Floats, n_blocks: int) -> Indices:
     return starts[starts > ordered[0]].searchsorted(time, "right") - 1
 
 
-def deal_folds(
-    codes: Indices, groups: Coded | None, keys: NDArray[np.uint64], n_folds: int = N_FOLDS
-) -> Indices:
-    if (folds := _stratified(codes, keys, n_folds, groups and groups.codes)).max() == NEVER:
-        raise InputError(*_SHORTFALLS["groups"])
-    return folds
-
-
 def _stratified(codes: Indices, keys: NDArray[np.uint64], n_folds: int, groups: Indices | None) -> Indices:
     """Each row's fold, given its class and its random key. Without groups, each row is one.
 
