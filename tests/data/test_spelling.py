@@ -23,6 +23,6 @@ def test_a_class_that_looks_like_a_gap_gets_a_warning():
 
 
 def test_signs_make_labels_different():
-    labels = ["A+", "A-", "A", "-1", "1", "1.5", "15", "+", "<=50K", ">50K", "x²", "x2"]
+    labels = ["A+", "A-", "A", "-1", "1", "1.5", "15", "+", "<=50K", ">50K", "x²", "x2", "1/11/13", "11/1/13"]
     with warnings.catch_warnings(action="error"):
         warn_about_spelling(labels, Features(1))

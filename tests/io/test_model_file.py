@@ -1,7 +1,9 @@
 """Saving and loading."""
 
+import errno
 import io
 import json
+import os
 import shutil
 import zipfile
 
@@ -151,3 +153,40 @@ def test_fuzzed_manifests(saved, place, value):
         node[key] = value
 
     assert_refused_or_usable(rewritten(saved[0], change), saved[1])
+
+
+def test_file_objects(saved):
+    buffer = io.BytesIO()
+    with saved[0].open("rb") as file:
+        dn.load(file).save(buffer)
+    assert buffer.getvalue() == saved[0].read_bytes()
+    with saved[0].open() as file, pytest.raises(dn.InputError, match="'rb' or 'wb'"):
+        dn.load(file)
+    with pytest.raises(dn.InputError, match="The file is not a discrimen model"):
+        dn.load(buffer)  # It is at its end.
+
+
+def test_a_target_from_cut_keeps_its_name_and_order(tmp_path):
+    X = np.random.default_rng(0).normal(size=(90, 2))
+    y = pd.cut(pd.Series(10 + 3 * X[:, 0], name="size"), [0, 8, 11, 30])
+    model = dn.LinearDiscriminantAnalysis(priors=[0.5, 0.3, 0.2]).fit(X, y).model_
+    model.save(tmp_path / "m")
+    loaded, manifest = dn.load(tmp_path / "m"), json.loads(zipfile.ZipFile(tmp_path / "m").read("model.json"))
+    assert (manifest["target"], manifest["saved_by"]) == ("size", dn.__version__)
+    assert loaded.classes_.tolist() == manifest["class_order"] == ["(0, 8]", "(8, 11]", "(11, 30]"]
+    np.testing.assert_allclose(loaded.predict_proba(X), model.predict_proba(X), atol=1e-12)
+    loaded.save(tmp_path / "again")
+    assert dn.load(tmp_path / "again").classes_.tolist() == loaded.classes_.tolist()
+    updated, expected = loaded.update(X, y), model.update(X, y)
+    order = [updated.classes_.tolist().index(str(label)) for label in expected.classes_]
+    np.testing.assert_allclose(updated.predict_proba(X)[:, order], expected.predict_proba(X), atol=1e-12)
+
+
+def test_a_failed_write_names_its_file(saved, monkeypatch):
+    def fail(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", fail)
+    with pytest.raises(OSError, match="No space left") as caught:
+        dn.load(saved[0]).save(saved[0])
+    assert caught.value.filename == str(saved[0])

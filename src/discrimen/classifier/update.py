@@ -38,7 +38,7 @@ def update(
                 Option("priors"),
                 f" for all of {listing(moments.classes)}.",
             )
-        priors = classifier.priors
+        priors = dict(zip(classifier.classes.tolist(), classifier.priors, strict=True))
     features = replace(classifier.features, has_declared_classes=declared or not new.size)
     fit = fit_moments(moments, options, features, priors, everything)
     fit.warn()

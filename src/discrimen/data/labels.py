@@ -65,6 +65,8 @@ def label_text(label: object) -> str:
     if isinstance(label, float | np.floating) and float(label).is_integer():
         return str(int(label))
     text = unicodedata.normalize("NFC", str(label))
+    if text.startswith(("'+", "'-", "'=", "'@")):  # as a CSV file guards what would be taken for a formula
+        return text[1:]
     return text.lower() if text in ("True", "TRUE", "False", "FALSE") else text
 
 

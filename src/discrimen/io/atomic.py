@@ -13,6 +13,7 @@ from typing import BinaryIO
 
 from discrimen.errors import InputError
 
+_DRAFT = ".part"
 _OPEN_DESCRIPTOR = re.compile(r"/dev/std(out|err)|/(dev|proc/self)/fd/\d+")
 
 
@@ -33,11 +34,21 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     A file that is replaced keeps its permissions. Devices and pipes cannot be replaced, so they are
     written directly.
     """
-    given = Path(path)
+    try:
+        with _replacing(Path(path)) as file:
+            yield file
+    except OSError as error:  # A failed write, as to a full disk, names no file.
+        if error.errno and (error.filename is None or str(error.filename).endswith(_DRAFT)):
+            error.filename = os.fspath(path)
+            del error.filename2
+        raise
+
+
+@contextmanager
+def _replacing(given: Path) -> Iterator[BinaryIO]:
     if _OPEN_DESCRIPTOR.fullmatch(given.as_posix()) or (given.exists() and not given.is_file()):
-        with io.BufferedWriter(
-            _Appending(given, "a")
-        ) as file:  # Appending keeps what `>> log` already holds.
+        # Appending keeps what `>> log` already holds.
+        with io.BufferedWriter(_Appending(given, "a")) as file:
             yield file
         return
 
@@ -46,7 +57,7 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         raise FileNotFoundError(errno.ENOENT, "No such folder; create it first", str(given.parent))
     if not all(os.access(place, os.W_OK) for place in (target.parent, target) if place.exists()):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(given))
-    draft = target.with_name(f".{secrets.token_hex(6)}.part")
+    draft = target.with_name(f".{secrets.token_hex(6)}{_DRAFT}")
     try:
         with draft.open("xb") as file:
             if target.exists():

@@ -52,3 +52,13 @@ def test_the_extra_is_named(file, monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda _: None)
     with pytest.raises(MissingExtraError, match=r"pyreadstat.*\[readstat\]"):
         read(file)
+
+
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf_8_sig", "latin-1", "L1", "iso8859_15", "mac_roman", "cp850"]
+)
+def test_stata_takes_pythons_names_of_codecs(encoding):
+    pd.DataFrame({"site": ["#####"]}).to_stata("t.dta", version=114, write_index=False)
+    text = "Malmö".encode(encoding.removesuffix("_sig"))[-5:]
+    save(Path("t.dta").read_bytes().replace(b"#####", text), "t.dta")
+    assert read("t.dta", (), ["site"], (), encoding=encoding).categories[0].endswith("almö")

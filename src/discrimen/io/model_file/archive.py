@@ -1,6 +1,7 @@
 """The container: a manifest that refers to arrays by the names of their members."""
 
 import hashlib
+import io
 import json
 import math
 import zipfile
@@ -34,6 +35,12 @@ class NewerError(Exception):
 def require(condition: Any, problem: str) -> None:
     if not condition:
         raise DamageError(problem)
+
+
+def binary(file: BinaryIO) -> BinaryIO:
+    if isinstance(file, io.TextIOBase):
+        raise InputError("A model file holds bytes, not text. Open it with the mode 'rb' or 'wb'.")
+    return file
 
 
 class ArchiveWriter:

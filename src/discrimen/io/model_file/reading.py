@@ -1,11 +1,12 @@
 """From a file to a classifier, trusting nothing in it."""
 
+import io
 import os
 import zipfile
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -22,32 +23,39 @@ from discrimen.data.limits import MAX_CLASSES, MAX_FEATURES
 from discrimen.errors import InputError
 from discrimen.gaussian.density.typicality import TypicalityModel
 from discrimen.io.model_file import format_1, format_2
-from discrimen.io.model_file.archive import FORMAT, ArchiveReader, DamageError, NewerError, require
+from discrimen.io.model_file.archive import FORMAT, ArchiveReader, DamageError, NewerError, binary, require
 from discrimen.io.model_file.codecs import CODECS
 from discrimen.io.model_file.entry import Context, Entry
 
-_LABEL_TYPES = {"text": str, "integer": int, "float": float, "boolean": bool}
+_LABEL_TYPES = {"text": str, "interval": str, "integer": int, "float": float, "boolean": bool}
 
 
-def read_classifier(path: str | os.PathLike[str]) -> Classifier:
+def read_classifier(path: str | os.PathLike[str] | BinaryIO) -> Classifier:
+    if not isinstance(path, str | os.PathLike):  # A zip is read from its end, which a stream cannot seek.
+        return _read(io.BytesIO(binary(path).read()), getattr(path, "name", "The file"))
     with Path(path).open("rb") as file:
-        try:
-            return _classifier(ArchiveReader(zipfile.ZipFile(file), os.fstat(file.fileno()).st_size))
-        except MemoryError:
-            raise
-        except NewerError as error:
-            raise InputError(f"{path} has {error}. Upgrade discrimen to open it.") from None
-        # Zip, JSON and NumPy have many ways to fail on damaged bytes, and all mean the same to the user.
-        except Exception as error:
-            cause = error if isinstance(error, DamageError | zipfile.BadZipFile) else repr(error)
-            raise InputError(
-                f"{path} is not a discrimen model file, or is truncated or damaged ({cause}). "
-                "Copy it again, or fit and save the model anew."
-            ) from None
+        return _read(file, path)
+
+
+def _read(file: BinaryIO, name: object) -> Classifier:
+    try:
+        return _classifier(ArchiveReader(zipfile.ZipFile(file), file.seek(0, os.SEEK_END)))
+    except MemoryError:
+        raise
+    except NewerError as error:
+        raise InputError(f"{name} has {error}. Upgrade discrimen to open it.") from None
+    # Zip, JSON and NumPy have many ways to fail on damaged bytes, and all mean the same to the user.
+    except Exception as error:
+        cause = error if isinstance(error, DamageError | zipfile.BadZipFile) else repr(error)
+        raise InputError(
+            f"{name} is not a discrimen model file, or is truncated or damaged ({cause}). "
+            "Copy it again, or fit and save the model anew."
+        ) from None
 
 
 def _classifier(archive: ArchiveReader) -> Classifier:
     version = archive.manifest.pop("format")
+    archive.manifest.pop("saved_by", None)
     require(type(version) is int and version >= 1, "it has no format number")
     if version > FORMAT:
         raise NewerError(f"format {version}, and this discrimen reads up to format {FORMAT}")
@@ -82,7 +90,8 @@ def _fits_its_metadata(classifier: Classifier) -> bool:
 
 
 def _classes(entry: Entry) -> Labels:
-    classes = _sorted(entry.values("values", _LABEL_TYPES[entry.take("type")]))
+    classes = entry.values("values", _LABEL_TYPES[kind := entry.take("type")])
+    _sorted(tuple(sorted(classes)) if kind == "interval" else classes)  # Intervals go by their ends.
     require(2 <= len(classes) <= MAX_CLASSES, "its number of classes is out of range")
     return entry.finish(np.array(classes, object if are_bulky(classes) else None))
 

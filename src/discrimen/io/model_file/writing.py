@@ -1,22 +1,25 @@
 """From a classifier to a file."""
 
 import os
-from typing import Any
+from contextlib import nullcontext
+from typing import Any, BinaryIO
 
 import numpy as np
 
+from discrimen import __version__
 from discrimen.classifier.classifier import Classifier
 from discrimen.data.arrays import Labels
 from discrimen.data.columns.kinds import DATE
 from discrimen.errors import InputError, listing
 from discrimen.io.atomic import atomic_write
-from discrimen.io.model_file.archive import ArchiveWriter
+from discrimen.io.model_file.archive import ArchiveWriter, binary
 from discrimen.io.model_file.codecs import encode_part
 
 
-def write_classifier(classifier: Classifier, path: str | os.PathLike[str]) -> None:
+def write_classifier(classifier: Classifier, path: str | os.PathLike[str] | BinaryIO) -> None:
     archive, features = ArchiveWriter(), classifier.features
     manifest = {
+        "saved_by": __version__,
         "notes": classifier.notes,
         "classes": _labels(classifier.classes),
         "n_numeric": features.n_numeric,
@@ -46,13 +49,14 @@ def write_classifier(classifier: Classifier, path: str | os.PathLike[str]) -> No
         manifest[name] = encode_part(getattr(classifier, name), archive)
     manifest["origin"] = encode_part(classifier.metadata, archive)
     manifest["typicality"] = encode_part(classifier.typicality_model, archive)
-    with atomic_write(path) as file:
+    with atomic_write(path) if isinstance(path, str | os.PathLike) else nullcontext(binary(path)) as file:
         archive.write(file, manifest)
 
 
 def _labels(classes: Labels) -> dict[str, Any]:
-    if all(isinstance(label, str) for label in classes):
-        return {"type": "text", "values": classes.tolist()}
+    if all(isinstance(label, str) or type(label).__name__ == "Interval" for label in classes):
+        texts = list(map(str, classes))  # The intervals of pandas.cut are in the order of their ends.
+        return {"type": "text" if texts == sorted(texts) else "interval", "values": texts}
     values = np.array(classes.tolist()) if classes.dtype.kind in "OT" else classes
     types = {"i": "integer", "u": "integer", "f": "float", "b": "boolean"}
     if values.dtype.kind not in types:

@@ -61,6 +61,11 @@ class Layout:
                 "--time cannot be the target, or go with --in-time-order. Give one source of time."
             )
         table.refuse_missing_header(target)
+        if weight is None and table.weighted_by not in (None, *ignored):
+            warn(
+                f"{table.name} was saved under WEIGHT BY {table.weighted_by}, but each row counts once. "
+                f"To weight them, pass --weight {table.weighted_by}; if not, --ignore {table.weighted_by}."
+            )
         unused = {target, weight, groups, *ignored}
         offered = chosen or dict.fromkeys([*table.columns, *coded])  # To name an index is to ask for it.
         used = [name for name in offered if name not in unused]

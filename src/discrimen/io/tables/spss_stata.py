@@ -2,12 +2,13 @@
 
 import codecs
 import datetime
+import math
 import re
 from collections import Counter
 from collections.abc import Generator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -28,6 +29,7 @@ class SpssOrStata(TableFile):
         data, notes = _read(path, name, options.encoding, is_spss)
         self.name, self.names = name, Names([field or "" for field in data], name, name)
         self.style = options.style()
+        self.weighted_by = _weighted_by(path, notes) if is_spss else None
         self._columns: dict[int, Arrow] = {}
         self._codes: dict[int, Arrow] = {}
         self.categorical: set[int] = set()
@@ -89,6 +91,21 @@ def _read(path: Path, name: str, encoding: str | None, is_spss: bool) -> tuple[d
             "or name its --encoding."
         ) from None
     return data, notes
+
+
+def _weighted_by(path: Path, notes: Any) -> str | None:
+    """The header counts from 1 to the column of WEIGHT BY, in units of 8 bytes of a row; or holds 0."""
+    with path.open("rb") as file:
+        header = file.read(80)
+    order: Literal["little", "big"] = "little" if header[64] else "big"  # The layout code there is 2 or 3.
+    position = 1
+    for field in notes.column_names:
+        if position == int.from_bytes(header[76:], order):
+            return str(field)
+        width = notes.variable_storage_width[field]
+        padding = 4 * ((width - 1) // 252) if width > 255 else 0  # Longer text takes 256 bytes for each 252.
+        position += math.ceil((width + padding) / 8)
+    return None
 
 
 def _iconv_name(encoding: str) -> str:

@@ -50,7 +50,7 @@ class Table:
         self._shares = [size / total for size in sizes]
         self._passes: list[Generator[Batch, None, None]] = []
         self._own_kinds: dict[str, Kind] = {}
-        self.name, self.style = sources[0].name, sources[0].style
+        self.name, self.style, self.weighted_by = sources[0].name, sources[0].style, sources[0].weighted_by
         self.columns = sources[0].names.columns  # without an index, which `find` still finds
 
     def close(self) -> None:

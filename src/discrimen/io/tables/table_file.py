@@ -47,6 +47,7 @@ class TableFile(ABC):
     line_word = "line"
     header_line = 0
     names_like_data: Collection[str] = ()  # if the header was guessed, and may be the first case
+    weighted_by: str | None = None  # the column that the file says holds frequencies
     value_labels: Mapping[int, Mapping[Any, str]] = {}  # per position that has any, by code
 
     @abstractmethod

@@ -22,6 +22,8 @@ from discrimen.io.tables.options import ReadOptions
 from discrimen.io.tables.table_file import Block
 
 _BLOCK_CELLS = 2**18
+# An empty value of the type "str" is a result: the empty text.
+_BARE_FORMULA = re.compile(rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>')
 _DAMAGE = (
     CalamineError,
     zipfile.BadZipFile,
@@ -47,10 +49,10 @@ class Workbook(Grid):
 
     def __init__(self, path: Path, name: str, options: ReadOptions) -> None:
         try:
-            if zipfile.is_zipfile(path):
-                _refuse_too_large(path, name)
+            bare_formulas = _look_into_sheets(path, name) if zipfile.is_zipfile(path) else {}
             with path.open("rb") as file:
-                self._sheet = _choose_sheet(CalamineWorkbook.from_filelike(file), name, options.sheet)
+                book = CalamineWorkbook.from_filelike(file)
+                self._sheet = _choose_sheet(book, name, options.sheet)
         except BaseException as error:
             if not (isinstance(error, _DAMAGE) or _is_panic(error)):
                 raise
@@ -59,6 +61,12 @@ class Workbook(Grid):
                 "archive."
             ) from None
         self.name = f"{name}, sheet {self._sheet.name!r}"
+        sheets = [tab.name for tab in book.sheets_metadata if tab.typ == SheetTypeEnum.WorkSheet]
+        if cells := bare_formulas.get(f"sheet{sheets.index(self._sheet.name) + 1}.xml"):
+            warn(
+                f"{self.name} has formulas without stored values, which are read as missing: cell "
+                f"{listing(cells, 4)}. Open it in a spreadsheet program and save it, which computes them."
+            )
         if (ranges := self._sheet.merged_cell_ranges) is None:
             warn(f"Merged cells, if {self.name} has any, are read as gaps. To fill them, save it as xlsx.")
         _, margin = self._sheet.start or (0, 0)  # Rows come without the empty columns on the left.
@@ -138,8 +146,12 @@ def _choose_sheet(book: CalamineWorkbook, name: str, wanted: str | None) -> Cala
     return chosen
 
 
-def _refuse_too_large(path: Path, name: str) -> None:
-    """calamine allocates the whole rectangle out to the last cell, and aborts if it cannot."""
+def _look_into_sheets(path: Path, name: str) -> dict[str, list[str]]:
+    """By the name of each sheet's file, its cells with a formula but no value, which calamine leaves empty.
+
+    It also allocates the whole rectangle out to the last cell, and aborts if it cannot.
+    """
+    bare_formulas = {}
     with zipfile.ZipFile(path) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
             raise InputError(
@@ -157,6 +169,9 @@ def _refuse_too_large(path: Path, name: str) -> None:
                         f"{name} has a sheet that spans {cells:,} cells, past the limit of "
                         f"{MAX_SHEET_CELLS:,}. Delete stray cells far from the table, or save it as CSV."
                     )
+                found = _BARE_FORMULA.findall(xml) if b"</f>" in xml else ()
+                bare_formulas[Path(member).name] = [cell.decode() for cell in found]
+    return bare_formulas
 
 
 def _column_number(letters: bytes) -> int:
