@@ -15,6 +15,7 @@ from discrimen.classifier.classifier import Classifier
 from discrimen.classifier.explanation import Explanation, explain
 from discrimen.classifier.parameters import from_parameters
 from discrimen.classifier.recalibrated import peeled
+from discrimen.classifier.surprises import FEWEST_EMPTY, Surprises
 from discrimen.data.arrays import Floats, Labels, output_type
 from discrimen.data.cells import Cells
 from discrimen.data.labels import read_labels
@@ -42,6 +43,15 @@ class Predictor:
     def _cells(self, X: Any) -> Cells:
         return self._classifier.features.read(X)
 
+    def _checked_cells(self, X: Any) -> Cells:
+        """With a warning of far values and of empty columns."""
+        cells, classifier = self._cells(X), self._classifier
+        if classifier.ranges is not None or (cells.allow_missing and len(cells.numbers) >= FEWEST_EMPTY):
+            surprises = Surprises(classifier)
+            surprises.see(cells)
+            surprises.warn(FEWEST_EMPTY)
+        return cells
+
     def _relative(self, cells: Cells) -> Floats:
         return self._classifier.score(cells, "relative")
 
@@ -57,7 +67,7 @@ class Predictor:
         ndarray of shape (n_rows,)
         """
         classes = self._classifier.classes
-        return self._cells(X).by_blocks(
+        return self._checked_cells(X).by_blocks(
             lambda block: classes[self._relative(block).argmax(axis=1)], len(classes)
         )
 
@@ -72,7 +82,7 @@ class Predictor:
         -------
         ndarray of shape (n_rows, n_classes)
         """
-        cells = self._cells(X)
+        cells = self._checked_cells(X)
         return self._classifier.score(cells, "posterior", output_type(cells.numbers))
 
     def predict_log_proba(self, X: Any) -> Floats:
@@ -86,7 +96,7 @@ class Predictor:
         -------
         ndarray of shape (n_rows, n_classes)
         """
-        cells = self._cells(X)
+        cells = self._checked_cells(X)
         return self._classifier.log_posteriors(cells, output_type(cells.numbers))
 
     def scores(self, X: Any) -> Floats:
@@ -102,7 +112,7 @@ class Predictor:
         -------
         ndarray of shape (n_rows, n_classes)
         """
-        cells = self._cells(X)
+        cells = self._checked_cells(X)
         return self._classifier.score(cells, "scores", output_type(cells.numbers))
 
     def decide(self, X: Any, loss: Loss, *, data: Any = None, capacity: Capacity | None = None) -> Decision:
@@ -124,7 +134,7 @@ class Predictor:
         Decision
         """
         classes = self._classifier.classes
-        posteriors = self._classifier.score(self._cells(X), "posterior")
+        posteriors = self._classifier.score(self._checked_cells(X), "posterior")
         actions, losses = align_loss(
             loss,
             len(classes),
@@ -201,7 +211,7 @@ class Predictor:
         -------
         Explanation
         """
-        return explain(self._classifier, self._cells(X), first, second)
+        return explain(self._classifier, self._checked_cells(X), first, second)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file that `load` reads. It appears whole or not at all.

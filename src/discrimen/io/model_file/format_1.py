@@ -1,13 +1,18 @@
 """The migration of a manifest from format 1 to format 2. Keys that it does not know pass through."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from discrimen.classifier.classifier import Classifier
+from discrimen.classifier.combinations import Transformed
+from discrimen.classifier.ranges import LARGEST, Ranges
 from discrimen.io.model_file.archive import ArchiveReader, NewerError
 
 _ADDED_KEYS = ("subset", "below_limit", "origin")
+_FAR = 20  # standard deviations, which even a skewed column seldom reaches
 
 
 def migrate(archive: ArchiveReader) -> dict[str, Any]:
@@ -38,6 +43,22 @@ def migrate(archive: ArchiveReader) -> dict[str, Any]:
         raise NewerError(f"a part of the unknown kind {kind!r}")
     typicality |= {"kind": "typicality", "member_law": None, "rarity": None}
     return manifest | {"scorer": scorer, "typicality": typicality} | dict.fromkeys(_ADDED_KEYS)
+
+
+def with_ranges(classifier: Classifier) -> Classifier:
+    """Format 1 kept no ranges. The automatic model warns far from its class means, and changes no value."""
+    if classifier.scorer.densities_alone is not None:
+        return classifier
+    densities, none = classifier.typicality_model.densities, np.empty(0, np.intp)
+    deviations = densities.widen(np.max([factor.variances() for factor in densities.factors], axis=0)) ** 0.5
+    endless = np.full(len(deviations), LARGEST)
+    far_low, far_high = np.where(
+        deviations > 0,
+        [densities.means.min(axis=0) - _FAR * deviations, densities.means.max(axis=0) + _FAR * deviations],
+        [-endless, endless],
+    )
+    ranges = Ranges(-endless, endless, far_low, far_high, none, np.empty(0), none, clips=False)
+    return replace(classifier, scorer=Transformed(ranges, classifier.scorer))
 
 
 def _ensemble(old: dict[str, Any], gaussians: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
