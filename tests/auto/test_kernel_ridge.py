@@ -1,5 +1,7 @@
 """Kernel ridge regression, and the stack that it joins."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ from scipy.spatial import distance
 from support import assert_close, blobs
 
 import discrimen as dn
+from discrimen.classifier.kernel_ridge import KernelRidge
 from discrimen.auto.cases import Cases
 from discrimen.auto.learners.kernel_ridge.ridge import Ridge
 from discrimen.classifier.kernel_ridge import Metric
@@ -103,3 +106,18 @@ def test_sampled_shapley_values_of_independent_categories_are_their_own_terms():
     for j, name in enumerate(table):
         logs = model.predict_log_proba(table[:5].assign(**dict.fromkeys(table.columns.drop(name))))
         assert_close(parts[:, j], logs[:, 1] - logs[:, 0])
+
+
+@pytest.mark.parametrize("narrowing", [1, 20, 1000])
+def test_the_kernel_agrees_with_numpy_at_any_bandwidth(model, monkeypatch, narrowing):
+    """Products of exponentials would overflow at the narrowest."""
+    classifier, found = model.model_._classifier, []
+    ridge = next(part for part in classifier.scorer.parts() if isinstance(part, KernelRidge))
+    ridge, cells = (
+        replace(ridge, weights=narrowing * ridge.weights),
+        classifier.features.read(chequered(101)[0]),
+    )
+    for backend in ("numpy", "compiled"):
+        monkeypatch.setenv("DISCRIMEN_BACKEND", backend)
+        found.append(ridge.log_likelihoods(classifier.features.in_own_levels(cells)))
+    assert_close(*found, 1e-11)

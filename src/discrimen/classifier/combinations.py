@@ -13,6 +13,7 @@ from discrimen.gaussian.density.bundle import Bundle
 from discrimen.gaussian.density.scoring import Output
 
 _LARGE_JOB_ROWS = 20_000
+_TINY = 1e-290
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,14 @@ class Average(Scorer):
             logs = np.array([scorer.log_likelihoods(cells).T for scorer in self.scorers], order="C")
         logs += trained_under[:, None]
         logs -= logs.max(axis=1, keepdims=True)
-        logs -= np.log(np.exp(logs).sum(axis=1, keepdims=True) / np.array(self.weights)[:, None, None])
+        odds = np.exp(logs)
+        shares = np.array(self.weights)[:, None] / odds.sum(axis=1)
+        if (average := np.einsum("mkn,mn->kn", odds, shares)).min(initial=1) > _TINY:
+            return np.log(average).T - trained_under
+        # Averaging in logs keeps the tiny probabilities that new priors may bring back.
+        logs += np.log(shares)[:, None]
         top = logs.max(axis=0)
-        average: Floats = (top + np.log(np.exp(logs - top).sum(axis=0))).T - trained_under
-        return average
+        return (top + np.log(np.exp(logs - top).sum(axis=0))).T - trained_under
 
     def score(
         self, cells: Cells, log_priors: Floats, output: Output, dtype: DTypeLike = np.float64

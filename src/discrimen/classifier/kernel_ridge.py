@@ -3,6 +3,7 @@
     s_k(x) = Σ_l coefficient_lk·exp(−D(x, l)) + intercept_k,    D(x, l) = Σ_j weight_j·|u_j(x) − u_j(l)|
 
 An axis that a row lacks is left out of D, and the others are weighted up to make good its share.
+Complete rows share their weights, and so need no exponential per landmark: e^−|u − v| = eᵘ·eᵛ·min(e⁻²ᵘ, e⁻²ᵛ).
 """
 
 from dataclasses import dataclass
@@ -28,6 +29,7 @@ KNEE = 0.05
 _BLOCK_CELLS = 1 << 16
 _NUMPY_SECONDS_PER_CELL = 1.2e-9
 _CELLS_PER_EXP = 5
+_LARGEST_EXPONENT = 200  # Three factors of this size do not overflow.
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,7 @@ class Metric(NamedTuple):
 def link_terms(sums: Floats, training_priors: Floats) -> Floats:
     """(2, n_rows, n_classes) what the link mixes: s, which estimates P − π, and a soft log P/π."""
     estimate = sums + training_priors
-    return np.array([sums, np.log((estimate + np.hypot(estimate, KNEE)) / (2 * training_priors))])
+    return np.stack([sums, np.log((estimate + np.sqrt(estimate**2 + KNEE**2)) / (2 * training_priors))])
 
 
 @dataclass(frozen=True)
@@ -110,8 +112,8 @@ class KernelRidge(Scorer):
 
     def log_likelihoods(self, cells: Cells) -> Floats:
         coordinates = self.coordinates(cells)
-        straight, bent = link_terms(self._sums(coordinates, cells.job_rows), self.training_priors)
-        logs: Floats = self.slopes[0] * straight + self.slopes[1] * bent + self.offsets
+        straight, curved = link_terms(self._sums(coordinates, cells.job_rows), self.training_priors)
+        logs: Floats = self.slopes[0] * straight + self.slopes[1] * curved + self.offsets
         logs[np.isnan(coordinates).all(axis=1)] = 0
         return logs
 
@@ -120,11 +122,28 @@ class KernelRidge(Scorer):
         job_rows = max(job_rows, n_rows, 1)
         saving = job_rows * n_landmarks * (n_axes + _CELLS_PER_EXP) * _NUMPY_SECONDS_PER_CELL
         if worth_compiling("landmarks", saving, n_rows / job_rows):
-            return self._plan.run(np.hstack(self._metric.weighted(coordinates)), self.intercepts)[0]
+            return self._by_kernel(coordinates) + self.intercepts
         sums = np.empty((n_rows, len(self.intercepts)))
         for block in row_blocks(n_rows, 16 * block_rows(n_landmarks)):
             sums[block] = self._metric.similarities(coordinates[block], self._by_axis.T) @ self.coefficients
         return sums + self.intercepts
+
+    def _by_kernel(self, coordinates: Floats) -> Floats:
+        (by_distance, by_product), zeros = self._plans, np.zeros(len(self.intercepts))
+        left = np.isnan(coordinates).any(axis=1) | (by_product is None)
+        sums = np.empty((len(coordinates), len(zeros)), order="F")
+        if by_product and not left.all():
+            powers, scales = self._as_powers(coordinates)
+            np.multiply(by_product.run(powers, zeros)[0].T, scales, out=sums.T)
+        if left.any():
+            sums[left] = by_distance.run(np.hstack(self._metric.weighted(coordinates[left])), zeros)[0]
+        return sums
+
+    def _as_powers(self, coordinates: Floats) -> tuple[Floats, Floats]:
+        """e⁻²ᵘ in place of each ordered coordinate, where u is weighted, and the product of a row's eᵘ."""
+        ordered, powers = slice(self._metric.n_ordered), coordinates.copy("F")
+        np.exp(coordinates[:, ordered] * (-2 * self.weights[ordered]), out=powers[:, ordered])
+        return powers, np.exp(coordinates[:, ordered] @ self.weights[ordered])
 
     @cached_property
     def _metric(self) -> Metric:
@@ -135,7 +154,14 @@ class KernelRidge(Scorer):
         return np.ascontiguousarray(self.points.T)
 
     @cached_property
-    def _plan(self) -> "Plan":
+    def _plans(self) -> "tuple[Plan, Plan | None]":
         from discrimen.kernels.landmarks import landmark_plan
 
-        return landmark_plan(self.points, len(self.coordinates.numeric), self.coefficients)
+        n_ordered = self._metric.n_ordered
+        by_distance = landmark_plan(self.points, n_ordered, self.coefficients)
+        sizes = np.abs(np.hstack([self.coordinates.heights, self.points.T[:n_ordered]])).max(axis=1)
+        if sizes @ self.weights[:n_ordered] > _LARGEST_EXPONENT:
+            return by_distance, None
+        powers, scales = self._as_powers(self.points)
+        scaled = self.coefficients * scales[:, None]
+        return by_distance, landmark_plan(powers, n_ordered, scaled, np.exp(-self.weights))

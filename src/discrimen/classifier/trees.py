@@ -78,7 +78,7 @@ class Trees(Scorer):
             from discrimen.kernels.trees import tree_sums
 
             arrays = forest.classes, forest.leaves, forest.inputs, forest.cuts, forest.values
-            sums = tree_sums(inputs, self.edges, *arrays, self.n_classes)
+            sums = tree_sums(inputs, self.edges, arrays, self.n_classes)
         else:
             sums = forest.sums(bins_of(inputs, self.edges), self.n_classes)
         sums[:, np.isnan(inputs).all(axis=0)] = 0

@@ -23,7 +23,7 @@ SMALLEST_JOBS: dict[Kernel, Callable[[], object]] = {
     "diagonal": lambda: diagonal_plan(_ROWS, [_ZEROS]).run(_ROWS, _ZEROS),
     "softmax": lambda: softmax(_ROWS),
     "landmarks": lambda: landmark_plan(_ROWS[:, :1], 1, _ROWS).run(_ROWS, _ZEROS),
-    "trees": lambda: tree_sums(_ROWS, _ROWS, _FIRST[:, 0], _BYTES, _FIRST, _BYTES, _ROWS, 2),
+    "trees": lambda: tree_sums(_ROWS, _ROWS, (_FIRST[:, 0], _BYTES, _FIRST, _BYTES, _ROWS), 2),
 }
 
 

@@ -14,17 +14,7 @@ from numpy.typing import NDArray
 from discrimen.kernels.jit import inlined, kernel, subroutine
 from discrimen.kernels.matrices import Matrix, cell_address, read_cell, read_short_strip, read_strip
 from discrimen.kernels.products import DEPTH, GROUP, add_stored, store_group, sum_products
-from discrimen.kernels.strips import (
-    WIDTH,
-    Floats,
-    Strip,
-    broadcast,
-    element,
-    fma,
-    load,
-    prefetch,
-    store,
-)
+from discrimen.kernels.strips import WIDTH, Floats, Strip, broadcast, element, fma, load, prefetch, store
 
 DIAGONAL, POOLED, PER_CLASS = range(3)
 _STRETCH_BYTES = 2**21
@@ -103,18 +93,18 @@ def merge_mean(means: Means, k: int, panel: int, weight: float, high: Strip, low
     """Merge one panel of another mean into class k's. Return the row whose square the scatter gains."""
     at = k * means.high.shape[1] + panel
     own_weight, own_high, own_low = element(means.weight, k), load(means.high, at), load(means.low, at)
-    gap = (high - own_high) + (low - own_low)
+    step = (high - own_high) + (low - own_low)
     lighter, heavier = min(weight, own_weight), max(weight, own_weight)
     share = lighter / (lighter + heavier) if heavier else 0.0
-    # Step from the heavier mean: the lighter one may be wild.
+    # Step from the heavier mean: the lighter one may be an outlier.
     if weight > own_weight:
-        low = fma(gap, -share, low)
+        low = fma(step, -share, low)
     else:
-        high, low = own_high, fma(gap, share, own_low)
+        high, low = own_high, fma(step, share, own_low)
     rounded = high + low
     store(means.high, at, rounded)
     store(means.low, at, low - (rounded - high))
-    return gap * math.sqrt(share * heavier)
+    return step * math.sqrt(share * heavier)
 
 
 @subroutine
@@ -175,7 +165,7 @@ def _add_run(
         middle = min(left + WIDTH // 2, table.n_columns - 1)
         _gather(table, rows, start, count, left, panel, at)
         # Measured from one of the rows, a constant column is exactly zero. The heaviest row lies within
-        # √count deviations of the run's mean, so it costs no accuracy even when it is wild.
+        # √count deviations of the run's mean, so it costs no accuracy even when it is an outlier.
         anchor = load(panel, at + heaviest)
         shift = broadcast(0.0)
         for i in range(count):

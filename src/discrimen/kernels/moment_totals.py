@@ -41,11 +41,11 @@ def merge_subtotal(subtotal: Subtotal, first_class: int, means: Means, scatter: 
         for index in range(n_panels):
             at = k * n_panels + index
             high, low = load(subtotal.means.high, at), load(subtotal.means.low, at)
-            gap = merge_mean(means, first_class + k, index, weight, high, low)
+            step = merge_mean(means, first_class + k, index, weight, high, low)
             if subtotal.form == DIAGONAL:
-                store(subtotal.scatter, at, fma(gap, gap, load(subtotal.scatter, at)))
+                store(subtotal.scatter, at, fma(step, step, load(subtotal.scatter, at)))
             else:
-                store(subtotal.panels[index], filled, gap)
+                store(subtotal.panels[index], filled, step)
         means.weight[first_class + k] += weight
 
         if subtotal.form == DIAGONAL:

@@ -51,21 +51,6 @@ def sum_products(
     return a, b, c, d
 
 
-@inlined
-def sum_squared_differences(strips: Floats, depth: int, points: Floats) -> Group:
-    """Member j of the result is Σᵢ ``(strips[i] - points[i, j])²``."""
-    a = b = c = d = broadcast(0.0)
-    for i in range(depth):
-        x = load(strips, i)
-        first, second = x - element(points, i * GROUP), x - element(points, i * GROUP + 1)
-        a, b = fma(first, first, a), fma(second, second, b)
-    for i in range(depth):
-        x = load(strips, i)
-        third, fourth = x - element(points, i * GROUP + 2), x - element(points, i * GROUP + 3)
-        c, d = fma(third, third, c), fma(fourth, fourth, d)
-    return a, b, c, d
-
-
 def count_groups(n_rows: int) -> int:
     return -(-n_rows // GROUP)
 

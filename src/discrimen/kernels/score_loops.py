@@ -3,27 +3,14 @@
 No product is skipped for a zero weight, so a cell that is not finite always reaches the scores.
 """
 
-from typing import NamedTuple
-
 import numpy as np
-from llvmlite import ir
 from numpy.typing import NDArray
 
 from discrimen.kernels.elementary import log1p
 from discrimen.kernels.jit import inlined, kernel, subroutine
 from discrimen.kernels.matrices import Matrix, cell_address
-from discrimen.kernels.products import (
-    DEPTH,
-    GROUP,
-    Group,
-    add_stored,
-    store_group,
-    sum_products,
-    sum_squared_differences,
-)
+from discrimen.kernels.products import DEPTH, GROUP, Group, add_stored, store_group, sum_products
 from discrimen.kernels.strips import (
-    LANES,
-    VECTOR,
     WIDTH,
     Floats,
     Strip,
@@ -31,18 +18,11 @@ from discrimen.kernels.strips import (
     broadcast,
     element,
     fma,
-    lanewise,
     load,
     store,
+    zero_if_missing,
 )
 from discrimen.kernels.tiles import Destination, read_tile, write_rows, write_tile
-
-
-class Decay(NamedTuple):
-    """How each class's score falls with squared distance. `rates` is empty for a Gaussian."""
-
-    slopes: Floats
-    rates: Floats
 
 
 @kernel
@@ -50,14 +30,6 @@ def softmax_block(table: Matrix, output: Destination, scores: Floats, origin: Fl
     for row in range(0, table.n_rows, WIDTH):
         read_tile(table, row, 0, table.n_columns, origin, scores)
         write_tile(scores, row, output)
-
-
-@lanewise
-def _zero_if_missing(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
-    """NaN otherwise, which flags a row that has a value where none was expected."""
-    return builder.select(
-        builder.fcmp_unordered("uno", x, x), VECTOR([0.0] * LANES), VECTOR([np.nan] * LANES)
-    )
 
 
 @kernel
@@ -78,9 +50,9 @@ def linear_block(
         for start in range(0, n_features, DEPTH):
             depth = min(DEPTH, n_features - start)
             read_tile(table, row, start, depth, centre, tile)
-            for column in empty:
+            for column in empty:  # A row with a value there is flagged.
                 if start <= column < start + depth:
-                    store(tile, column - start, _zero_if_missing(load(tile, column - start)))
+                    store(tile, column - start, zero_if_missing(load(tile, column - start)))
             for group in range(n_groups):
                 first = (group * n_features + start) * GROUP
                 sums = sum_products(tile, depth, weights, first, GROUP, upcoming, pace)
@@ -92,14 +64,14 @@ def linear_block(
 
 
 @subroutine
-def _write_distances(scores: Floats, row: int, decay: Decay, output: Destination) -> None:
+def _write_distances(scores: Floats, row: int, output: Destination) -> None:
     """Turn a tile's squared distances into scores, and write both."""
     write_rows(scores, output.distances, row)
-    for k in range(len(decay.slopes)):
+    for k in range(len(output.slopes)):
         distance = load(scores, k)
-        if len(decay.rates):
-            distance = log1p(distance * element(decay.rates, k))
-        store(scores, k, distance * -element(decay.slopes, k))
+        if len(output.rates):
+            distance = log1p(distance * element(output.rates, k))
+        store(scores, k, distance * -element(output.slopes, k))
     write_tile(scores, row, output)
 
 
@@ -112,7 +84,6 @@ def diagonal_block(
     origin: Floats,
     means: Floats,
     whiteners: Floats,
-    decay: Decay,
 ) -> None:
     n_classes, n_features = means.shape
     for row in range(0, table.n_rows, WIDTH):
@@ -126,7 +97,7 @@ def diagonal_block(
                     white = (load(tile, j) - element(mean, start + j)) * element(whitener, start + j)
                     distance = fma(white, white, distance)
                 store(scores, k, distance + load(scores, k) if start else distance)
-        _write_distances(scores, row, decay, output)
+        _write_distances(scores, row, output)
 
 
 @inlined
@@ -183,7 +154,6 @@ def triangular_block(
     means: Floats,
     whiteners: Floats,
     group_starts: NDArray[np.intp],
-    decay: Decay,
 ) -> None:
     """Take a batch of tiles through each class in turn, so that its whitener is fetched once for all."""
     n_classes, n_features = means.shape
@@ -196,7 +166,18 @@ def triangular_block(
                 distance = _squared_distance(tiles[t], means[k], whiteners[k], group_starts, centred, white)
                 store(scores[t], k, distance)
         for t in range(n_tiles):
-            _write_distances(scores[t], row + t * WIDTH, decay, output)
+            _write_distances(scores[t], row + t * WIDTH, output)
+
+
+@inlined
+def _two_distances(white: Floats, points: Floats, member: int) -> tuple[Strip, Strip]:
+    """Squared, from two neighbours in a packed group of points. Four at once would not fit the registers."""
+    a = b = broadcast(0.0)
+    for i in range(len(points)):
+        x = load(white, i)
+        first, second = x - element(points, i * GROUP + member), x - element(points, i * GROUP + member + 1)
+        a, b = fma(first, first, a), fma(second, second, b)
+    return a, b
 
 
 @kernel
@@ -210,7 +191,6 @@ def shared_block(
     whitener: Floats,
     group_starts: NDArray[np.intp],
     positions: Floats,
-    decay: Decay,
 ) -> None:
     """Whiten each tile once, and measure it from the whitened means, which are packed in groups."""
     n_groups, n_features, _ = positions.shape
@@ -221,5 +201,8 @@ def shared_block(
                 sums, _ = _whiten_group(tile, start, whitener, group_starts, group, white)
                 store_group(white, group * GROUP, sums)
         for group in range(n_groups):
-            store_group(scores, group * GROUP, sum_squared_differences(white, n_features, positions[group]))
-        _write_distances(scores, row, decay, output)
+            points = positions[group]
+            store_group(
+                scores, group * GROUP, _two_distances(white, points, 0) + _two_distances(white, points, 2)
+            )
+        _write_distances(scores, row, output)

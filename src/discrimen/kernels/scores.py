@@ -8,15 +8,15 @@ may be anything. A row's result depends on no other row, nor on the thread count
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import starmap
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from discrimen.kernels.matrices import Matrix, as_float64, as_matrix, is_readable
+from discrimen.kernels.matrices import as_float64, as_matrix, is_readable
 from discrimen.kernels.products import DEPTH, GROUP, pack_rows, pack_triangles
 from discrimen.kernels.score_loops import (
-    Decay,
     diagonal_block,
     linear_block,
     shared_block,
@@ -46,7 +46,9 @@ _BATCH_MULTIPLY_ADDS = 2_000_000_000  # at most, since Ctrl-C waits for a batch
 class Plan:
     """How to score a block of rows. The functions below make one for each kind of model."""
 
-    score: Callable[[Matrix, Destination, Decay], None]
+    loop: Callable[..., None]  # takes the rows, their `Destination`, its scratch and the model
+    scratch: Sequence[tuple[int, ...]]  # the shapes, in strips
+    model: tuple[Any, ...]
     n_classes: int
     n_features: int
     multiply_adds: int  # for each row
@@ -98,26 +100,22 @@ class Plan:
         n_rows, n_classes = len(X), self.n_classes
         _check_shape(X, n_rows, self.n_features)
         offsets = _floats(offsets, n_classes)
-        decay = Decay(
-            -np.ones(n_classes) if slopes is None else _floats(slopes, n_classes),
-            np.empty(0) if rates is None else _floats(rates, n_classes),
-        )
+        slopes = -np.ones(n_classes) if slopes is None else _floats(slopes, n_classes)
+        rates = np.empty(0) if rates is None else _floats(rates, n_classes)
         out = np.empty((n_rows, n_classes), dtype)
         by_product = out[:0] if distances is None else distances
         if distances is not None:
             _check_shape(distances, *out.shape)
-        for table in (out, by_product):
-            if table.dtype not in (np.float32, np.float64):
-                raise ValueError(f"The output must be float32 or float64, not {table.dtype}.")
-        options = bool(normalise), min(float(limit), sys.float_info.max), False
+        if not {out.dtype, by_product.dtype} <= {np.dtype(np.float32), np.dtype(np.float64)}:
+            raise ValueError("The output must be float32 or float64.")
+        options = bool(normalise), min(float(limit), sys.float_info.max), self.loop is softmax_block
 
         def score_block(block: slice) -> NDArray[np.intp]:
             rows = X[block] if is_readable(X) else as_float64(X[block])
             flags = np.empty(len(rows), np.bool_)
-            output = Destination(
-                as_matrix(out[block]), flags, offsets, *options, as_matrix(by_product[block])
-            )
-            self.score(as_matrix(rows), output, decay)
+            scores, squared = as_matrix(out[block]), as_matrix(by_product[block])
+            output = Destination(scores, flags, offsets, slopes, rates, *options, squared)
+            self.loop(as_matrix(rows), output, *starmap(new_strips, self.scratch), *self.model)
             return np.flatnonzero(flags) + int(block.start)
 
         flagged = map_blocks(score_block, n_rows, self._block_rows(X))
@@ -140,59 +138,39 @@ def linear_plan(centre: ArrayLike, weights: NDArray[Any], empty: ArrayLike = ())
     The columns in `empty` add nothing, and a row is flagged unless it has NaN in each.
     """
     n_classes, n_features = weights.shape
-    centre, packed, columns = _floats(centre, n_features), pack_rows(weights), np.array(empty, np.intp)
-
-    def score(table: Matrix, output: Destination, _: Decay) -> None:
-        linear_block(table, output, new_strips(n_classes + GROUP), new_strips(DEPTH), centre, packed, columns)
-
-    return Plan(score, n_classes, n_features, packed.size)
+    model = _floats(centre, n_features), pack_rows(weights), np.array(empty, np.intp)
+    return Plan(linear_block, [(n_classes + GROUP,), (DEPTH,)], model, n_classes, n_features, model[1].size)
 
 
 def diagonal_plan(means: NDArray[Any], whiteners: Sequence[NDArray[Any]]) -> Plan:
     """The distances ``‖whiteners[k] * (x - means[k])‖²``, for means (K, p) and K diagonals (p,), or one."""
     n_classes, n_features = means.shape
-    means, origin = _floats(means, *means.shape), np.zeros(n_features)
     diagonals = _floats(whiteners, 1 if len(whiteners) == 1 else n_classes, n_features)
-
-    def score(table: Matrix, output: Destination, decay: Decay) -> None:
-        scores, tile = new_strips(n_classes + 1), new_strips(DEPTH)
-        diagonal_block(table, output, scores, tile, origin, means, diagonals, decay)
-
-    return Plan(score, n_classes, n_features, 3 * means.size)
+    model = np.zeros(n_features), _floats(means, *means.shape), diagonals
+    return Plan(diagonal_block, [(n_classes + 1,), (DEPTH,)], model, n_classes, n_features, 3 * means.size)
 
 
 def triangular_plan(means: NDArray[Any], whiteners: Sequence[NDArray[Any]]) -> Plan:
     """The distances ``‖whiteners[k] @ (x - means[k])‖²``, for means (K, p) and K lower triangles (p, p)."""
     n_features, n_classes = means.shape[1], len(whiteners)
-    means, origin = _floats(means, n_classes, n_features), np.zeros(n_features)
     for whitener in whiteners:
         _check_shape(whitener, n_features, n_features)
     packed, group_starts = pack_triangles(whiteners)
     batch_rows = min(_BATCH_ROWS, _BATCH_MULTIPLY_ADDS // packed.size)
     batch = max(1, batch_rows // WIDTH) if packed.nbytes > _CACHED_BYTES else 1
-
-    def score(table: Matrix, output: Destination, decay: Decay) -> None:
-        scores, tiles = new_strips(batch, n_classes + 1), new_strips(batch, n_features)
-        centred, white = new_strips(DEPTH), new_strips(n_features + GROUP)
-        triangular_block(
-            table, output, scores, tiles, centred, white, origin, means, packed, group_starts, decay
-        )
-
-    return Plan(score, n_classes, n_features, packed.size, batch)
+    scratch = [(batch, n_classes + 1), (batch, n_features), (DEPTH,), (n_features + GROUP,)]
+    model = np.zeros(n_features), _floats(means, n_classes, n_features), packed, group_starts
+    return Plan(triangular_block, scratch, model, n_classes, n_features, packed.size, batch)
 
 
 def shared_plan(centre: ArrayLike, whitener: NDArray[Any], positions: NDArray[Any]) -> Plan:
     """The distances ``‖whitener @ (x - centre) - positions[k]‖²``, for a lower triangle and (K, p) points."""
     n_classes, n_features = positions.shape
     _check_shape(whitener, n_features, n_features)
-    centre, points = _floats(centre, n_features), pack_rows(positions)
-    (packed,), group_starts = pack_triangles([whitener])
-
-    def score(table: Matrix, output: Destination, decay: Decay) -> None:
-        scores, tile, white = new_strips(n_classes + GROUP), new_strips(DEPTH), new_strips(n_features + GROUP)
-        shared_block(table, output, scores, tile, white, centre, packed, group_starts, points, decay)
-
-    return Plan(score, n_classes, n_features, packed.size + points.size)
+    ((packed,), group_starts), points = pack_triangles([whitener]), pack_rows(positions)
+    scratch = [(n_classes + GROUP,), (DEPTH,), (n_features + GROUP,)]
+    model = _floats(centre, n_features), packed, group_starts, points
+    return Plan(shared_block, scratch, model, n_classes, n_features, packed.size + points.size)
 
 
 def softmax(scores: NDArray[Any]) -> Scored:
@@ -210,14 +188,11 @@ def softmax(scores: NDArray[Any]) -> Scored:
     flagged : ndarray of intp
         In order, the rows that hold NaN, +inf, or nothing but −inf.
     """
-    n_classes = scores.shape[1]
-    origin = np.zeros(n_classes)
-    dtype = np.float32 if scores.dtype.type is np.float32 else np.float64
-
-    def score(table: Matrix, output: Destination, _: Decay) -> None:
-        softmax_block(table, output._replace(allow_minus_infinity=True), new_strips(n_classes + 1), origin)
-
-    return Plan(score, n_classes, n_classes, 0).run(scores, origin, normalise=True, dtype=dtype)
+    n_classes, origin = scores.shape[1], np.zeros(scores.shape[1])
+    plan = Plan(softmax_block, [(n_classes + 1,)], (origin,), n_classes, n_classes, 0)
+    return plan.run(
+        scores, origin, normalise=True, dtype=np.float32 if scores.dtype.type is np.float32 else float
+    )
 
 
 def _check_shape(array: NDArray[Any], *shape: int) -> None:

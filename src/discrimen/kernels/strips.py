@@ -42,10 +42,10 @@ register_model(_StripType)(lambda manager, numba_type: models.PrimitiveModel(man
 
 def new_strips(*shape: int) -> Floats:
     """Zeros of shape ``(*shape, WIDTH)`` that start on a cache line, so that no vector straddles two."""
-    size = math.prod(shape) * WIDTH
-    memory = np.zeros(size + CACHE_LINE // 8)
+    n_cells = math.prod(shape) * WIDTH
+    memory = np.zeros(n_cells + CACHE_LINE // 8)
     start = -memory.ctypes.data % CACHE_LINE // 8
-    return memory[start : start + size].reshape(*shape, WIDTH)
+    return memory[start : start + n_cells].reshape(*shape, WIDTH)
 
 
 def instruction(returns: types.Type) -> Callable[[Intrinsic], Intrinsic]:
@@ -144,6 +144,18 @@ fma = lanewise(emit_fma)
 def maximum(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
     """The larger of the two, or `b` if either is NaN."""
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+@lanewise
+def absolute(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
+    return call_llvm(builder, f"llvm.fabs.v{LANES}f64", VECTOR, x)
+
+
+@lanewise
+def zero_if_missing(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
+    """And otherwise NaN."""
+    is_missing = builder.fcmp_unordered("uno", x, x)
+    return builder.select(is_missing, VECTOR([0.0] * LANES), VECTOR([np.nan] * LANES))
 
 
 def _vector_pointers(builder: ir.IRBuilder, array: ir.Value, index: ir.Value) -> list[ir.Value]:

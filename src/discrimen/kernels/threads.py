@@ -58,5 +58,5 @@ def map_blocks(work: Callable[[slice], T], n_rows: int, block_rows: int) -> list
     """Call `work` on each block of rows, in parallel, and return the results in order."""
     blocks = row_blocks(n_rows, block_rows)
     results: list[T] = []
-    run_in_order(work, blocks, results.append, min(thread_count(), len(blocks)))
+    run_in_order(work, blocks, results.append, min(thread_count(), len(blocks)) if blocks[1:] else 1)
     return results

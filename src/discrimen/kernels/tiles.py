@@ -43,12 +43,12 @@ class Destination(NamedTuple):
     table: Matrix
     flags: NDArray[np.bool_]
     offsets: Floats
+    slopes: Floats  # how each class's score falls with squared distance
+    rates: Floats  # empty for normal classes
     normalise: bool
     limit: float  # finite
     allow_minus_infinity: bool
-    distances: (
-        Matrix  # for the squared distances behind quadratic scores; it has no rows if they are unwanted
-    )
+    distances: Matrix  # the squared distances behind quadratic scores; it has no rows if they are unwanted
 
 
 @subroutine

@@ -1,5 +1,6 @@
 """Sums of trees over a tile of rows, whose bins are bytes. `classifier/trees.py` explains the arrays."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -14,25 +15,16 @@ _TILE_ROWS = 256
 _BLOCK_SPLITS = 1 << 24  # rows × splits, a millisecond or so
 
 
-def tree_sums(
-    rows: Array,
-    edges: Array,
-    classes: Array,
-    leaves: Array,
-    inputs: Array,
-    cuts: Array,
-    values: Array,
-    n_classes: int,
-) -> Array:
-    """(n_classes, n_rows), of `rows` that are (n_inputs, n_rows)."""
-    arrays = [np.ascontiguousarray(array) for array in (rows, edges, classes, leaves, inputs, cuts, values)]
+def tree_sums(rows: Array, edges: Array, forest: Iterable[Array], n_classes: int) -> Array:
+    """(n_classes, n_rows), of `rows` that are (n_inputs, n_rows). `forest` is the fields of a `Forest`."""
+    rows, edges, *arrays = map(np.ascontiguousarray, (rows, edges, *forest))
     sums = np.zeros((n_classes, rows.shape[1]))
 
     def add(block: slice) -> None:
         bins, leaf = np.zeros((2 * len(rows), _TILE_ROWS), np.uint8), np.empty(_TILE_ROWS, np.uint8)
-        _add_trees(block.start, block.stop, sums, bins, leaf, *arrays)
+        _add_trees(block.start, block.stop, sums, bins, leaf, rows, edges, tuple(arrays))
 
-    map_blocks(add, rows.shape[1], _TILE_ROWS * (1 + _BLOCK_SPLITS // (_TILE_ROWS * cuts.size)))
+    map_blocks(add, rows.shape[1], _TILE_ROWS * (1 + _BLOCK_SPLITS // (_TILE_ROWS * arrays[1].size)))
     return sums
 
 
@@ -49,19 +41,9 @@ def _bin(value: float, edges: Array) -> int:
 
 @kernel
 def _add_trees(
-    start: int,
-    stop: int,
-    sums: Array,
-    bins: Array,
-    leaf: Array,
-    rows: Array,
-    edges: Array,
-    classes: Array,
-    leaves: Array,
-    inputs: Array,
-    cuts: Array,
-    values: Array,
+    start: int, stop: int, sums: Array, bins: Array, leaf: Array, rows: Array, edges: Array, forest: Any
 ) -> None:
+    classes, leaves, inputs, cuts, values = forest
     for first in range(start, stop, _TILE_ROWS):
         n_rows = min(_TILE_ROWS, stop - first)
         for i in range(len(rows)):

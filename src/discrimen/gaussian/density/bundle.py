@@ -45,8 +45,11 @@ class Bundle:
         with np.errstate(all="ignore"):
             found = [densities.distances(rows, cells.job_rows) for densities in self.measured]
             for logs, member, (batch, classes) in zip(result, self.members, self.places, strict=True):
-                squared, log_determinants, dimensions = found[batch]
-                own = Distances(squared[:, classes], log_determinants[..., classes], dimensions)
+                # NumPy works along a short contiguous axis slowly.
+                squared, log_determinants = (
+                    np.asfortranarray(each[..., classes]) for each in found[batch][:2]
+                )
+                own = Distances(squared, log_determinants, found[batch].dimensions)
                 logs.T[:] = member.log_densities(own)
             return result if np.vdot(result, result) < HUGE_SCORE**2 else None
 

@@ -22,6 +22,7 @@ _CALLS_PER_MARGINAL = 500_000
 _CALLS_PER_FACTOR = 50_000
 _CALLS_PER_ROW = 200
 _CALLS_PER_MEAN = 50  # for each cell of the means
+CHEAP_MARGINAL = 2_000_000  # about a millisecond
 # Marginals are remembered up to this many in number, and this many cells of factors and means in all.
 _REMEMBERED = 256
 _REMEMBERED_CELLS = 1 << 20
@@ -52,17 +53,7 @@ class Densities:
 
     @cached_property
     def is_linear(self) -> bool:
-        contraction, degrees_of_freedom, inverse_temperature = (
-            self.profile.contraction,
-            self.profile.degrees_of_freedom,
-            self.profile.inverse_temperature,
-        )
-        return (
-            self.shared
-            and degrees_of_freedom is None
-            and inverse_temperature in (None, 1)
-            and bool((contraction == 1).all())
-        )
+        return self.shared and self.profile.is_normal
 
     @cached_property
     def centre(self) -> Floats:
@@ -157,7 +148,9 @@ class Densities:
         missing = np.isnan(rows)
         if not missing.any():
             return Distances(self._complete_distances(rows, job_rows), self.log_determinants, len(self.kept))
-        if len(rows) == 1:
+        # Sorting a few rows by pattern would cost more than it saves.
+        work = len(rows) * (self._factor_cells + len(self.factors) * _CALLS_PER_ROW)
+        if len(rows) == 1 or work < min(self.marginal_cost, CHEAP_MARGINAL):
             return self.scattered_distances(rows)
         squared = np.empty((len(rows), len(self.means)))
         log_determinants = np.empty((len(rows), len(self.factors)))

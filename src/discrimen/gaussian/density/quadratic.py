@@ -48,6 +48,12 @@ class Profile:
     # None for a true density. Otherwise a log score, without the constants, and multiplied by this.
     inverse_temperature: float | None = None
 
+    @property
+    def is_normal(self) -> bool:
+        """And neither contracted nor tempered."""
+        is_plain = self.inverse_temperature in (None, 1) and bool((self.contraction == 1).all())
+        return is_plain and self.degrees_of_freedom is None
+
     def terms(self, log_determinants: Floats, dimensions: int | NDArray[Any]) -> Terms:
         offsets = -0.5 * log_determinants
         if self.degrees_of_freedom is None:

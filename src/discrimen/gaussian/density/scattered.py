@@ -97,7 +97,7 @@ class Scattered:
         order, starts, sizes = MissingPatterns(missing).runs
         for start, size in zip(starts, sizes, strict=True):
             observed = ~missing[order[start]]
-            if 2 * len(factors) * np.count_nonzero(~observed) > len(factors[0].excess):
+            if observed.any() and 2 * len(factors) * np.count_nonzero(~observed) > len(factors[0].excess):
                 for block in row_blocks(size, block_rows(self.form.means.size)):
                     at = order[start:][block]
                     with suppress(np.linalg.LinAlgError):

@@ -10,7 +10,7 @@ from discrimen.bayes.posterior import softmax
 from discrimen.data.arrays import Floats, Indices, Mask, block_rows
 from discrimen.data.cells import Cells, check_cells
 from discrimen.errors import RowError
-from discrimen.gaussian.density.densities import Densities, Distances
+from discrimen.gaussian.density.densities import CHEAP_MARGINAL, Densities, Distances
 from discrimen.kernels.threads import row_blocks
 
 if TYPE_CHECKING:
@@ -23,8 +23,6 @@ Output: TypeAlias = Literal["scores", "relative", "posterior"]
 HUGE_SCORE = 1e10
 SAFE_LEAD = 40.0
 SCORE_ROUNDING = 1e-12
-# A marginal of this cost, about a millisecond, is made even for one row, since patterns recur.
-_CHEAP_MARGINAL = 2_000_000
 _GLANCED_ROWS = 16
 _NO_ROWS = np.empty(0, dtype=np.intp)
 
@@ -81,7 +79,7 @@ def _one_row(densities: Densities, row: Floats, output: Output, allow_missing: b
     if has_missing := 1 in missing.tobytes():
         if not allow_missing:
             return None
-        if densities.marginal_cost < _CHEAP_MARGINAL:
+        if densities.marginal_cost < CHEAP_MARGINAL:  # worth making even for one row, since patterns recur
             observed, has_missing = ~missing, False
             densities, row = densities.marginal(observed), row.compress(observed, axis=1)
     if (has_missing or len(densities.kept) < row.shape[1]) and np.isinf(row).any():
