@@ -9,10 +9,9 @@ from scipy.spatial import distance
 from support import assert_close, blobs
 
 import discrimen as dn
-from discrimen.classifier.kernel_ridge import KernelRidge
 from discrimen.auto.cases import Cases
 from discrimen.auto.learners.kernel_ridge.ridge import Ridge
-from discrimen.classifier.kernel_ridge import Metric
+from discrimen.classifier.kernel_ridge import KernelRidge, Metric
 from discrimen.data.coded import encode
 from discrimen.data.rows import Rows
 from discrimen.data.sample import Sample
