@@ -3,7 +3,9 @@
     s_k(x) = Σ_l coefficient_lk·exp(−D(x, l)) + intercept_k,    D(x, l) = Σ_j weight_j·|u_j(x) − u_j(l)|
 
 An axis that a row lacks is left out of D, and the others are weighted up to make good its share.
-Complete rows share their weights, and so need no exponential per landmark: e^−|u − v| = eᵘ·eᵛ·min(e⁻²ᵘ, e⁻²ᵛ).
+Complete rows share their weights, so they need no exponential for each landmark:
+
+    exp(−|u − v|) = exp(u)·exp(v)·min(exp(−2u), exp(−2v))
 """
 
 from dataclasses import dataclass
