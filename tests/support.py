@@ -77,3 +77,20 @@ class Stream:
 
     def summarise(self, summary_of):
         return merge_all(map(summary_of, self.chunks()))
+
+
+def applicants(n_rows=1500, seed=0):
+    """Risk that bends in "ratio", rises with "late", and depends on "home" and on a missing "income"."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(
+        {
+            "ratio": rng.random(n_rows).round(1),
+            "late": rng.poisson(1.2, n_rows),
+            "income": np.where(rng.random(n_rows) < 0.15, np.nan, rng.lognormal(10.5, 0.5, n_rows)),
+            "opened": pd.Timestamp("2015") + pd.to_timedelta(rng.integers(2000, size=n_rows), "D"),
+            "home": rng.choice(["own", "rent", None], n_rows, p=[0.5, 0.4, 0.1]),
+        }
+    )
+    log_odds = 8 * (X["ratio"] - 0.5) ** 2 + X["late"] + X["income"].isna() + (X["home"] == "rent") - 3
+    log_odds += 0.5 * (X["opened"] > "2018")
+    return X, np.where(rng.logistic(size=n_rows) < log_odds, "bad", "good")

@@ -29,7 +29,9 @@ if TYPE_CHECKING:
     from discrimen.estimators.auto import AutoDiscriminant
     from discrimen.estimators.lda import LinearDiscriminantAnalysis
     from discrimen.estimators.qda import QuadraticDiscriminantAnalysis
+    from discrimen.estimators.scorecard import Scorecard
     from discrimen.model import Model, load
+    from discrimen.scorecard.card import Card
 
 __version__ = "0.2.0"
 
@@ -57,12 +59,15 @@ _HOMES = {
     "estimators.auto": ("AutoDiscriminant",),
     "estimators.lda": ("LinearDiscriminantAnalysis",),
     "estimators.qda": ("QuadraticDiscriminantAnalysis",),
+    "estimators.scorecard": ("Scorecard",),
+    "scorecard.card": ("Card",),
     "model": ("Model", "load"),
 }
 
 __all__ = [
     "AutoDiscriminant",
     "Calibrator",
+    "Card",
     "CrossValidation",
     "Decision",
     "DiscrimenWarning",
@@ -73,6 +78,7 @@ __all__ = [
     "LossTable",
     "Model",
     "QuadraticDiscriminantAnalysis",
+    "Scorecard",
     "Statistics",
     "Stepwise",
     "calibrate",

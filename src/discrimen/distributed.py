@@ -47,7 +47,7 @@ def fit(
 
     Parameters
     ----------
-    estimator : LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis or AutoDiscriminant
+    estimator : LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis, AutoDiscriminant or Scorecard
     X : Dask array or data frame of shape (n_rows, n_features)
     y : Dask array or series of shape (n_rows,)
         A series beside a data frame must have the same partitions and index. Anything else is matched
@@ -67,7 +67,7 @@ def fit(
     if not hasattr(estimator, "_fit_source"):
         raise InputError(
             f"Cannot fit a {type(estimator).__name__} on Dask. Give discrimen's LinearDiscriminantAnalysis, "
-            "QuadraticDiscriminantAnalysis or AutoDiscriminant."
+            "QuadraticDiscriminantAnalysis, AutoDiscriminant or Scorecard."
         )
     X = _with_whole_rows(X)
     columns = [_blocks(X), _blocks_beside(X, y, "y")]

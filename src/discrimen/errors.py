@@ -30,6 +30,7 @@ class Option(NamedTuple):
 
 
 AUTOMATIC = Option("model", "auto", python="AutoDiscriminant")
+SCORECARD = Option("model", "scorecard", python="Scorecard")
 
 
 class Message(Exception):

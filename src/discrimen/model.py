@@ -27,6 +27,7 @@ from discrimen.gaussian.density.linear import LinearForm
 
 if TYPE_CHECKING:
     from discrimen.estimators.loaded import ModelEstimator
+    from discrimen.scorecard.card import Card
 
 
 class Predictor:
@@ -397,6 +398,28 @@ class Model(Predictor):
         from discrimen.estimators.loaded import ModelEstimator
 
         return ModelEstimator.of(self)
+
+    def points(
+        self, points_to_double: float = 20, *, score: float = 600, odds: float = 50, favours: Any = None
+    ) -> "Card":
+        """A scorecard's card: the points of each bin, and the probability for each total.
+
+        Parameters
+        ----------
+        points_to_double : float, default 20
+            The points that double the odds.
+        score, odds : float, default 600 and 50
+            With two classes, a total of `score` means odds of `odds` to 1.
+        favours : class label, optional
+            Which of two classes more points make more probable. The default is the second.
+
+        Returns
+        -------
+        Card
+        """
+        from discrimen.scorecard.card import Card
+
+        return Card.of(self._classifier, points_to_double, score, odds, favours)
 
     def describe(self) -> str:
         """What was fitted and what was left out, in plain words."""

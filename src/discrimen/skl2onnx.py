@@ -33,6 +33,7 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from discrimen.estimators.auto import AutoDiscriminant
 from discrimen.estimators.lda import LinearDiscriminantAnalysis
 from discrimen.estimators.qda import QuadraticDiscriminantAnalysis
+from discrimen.estimators.scorecard import Scorecard
 from discrimen.export.onnx.answers import Answers
 from discrimen.export.onnx.cells import GraphCells, read_columns, read_matrix
 from discrimen.export.onnx.control import as_branches
@@ -180,7 +181,7 @@ def _convert_pipeline(scope: Any, operator: Any, container: Any) -> None:
     _own_pipeline_converter(scope, operator, container)
 
 
-for _kind in (LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis, AutoDiscriminant):
+for _kind in (LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis, AutoDiscriminant, Scorecard):
     _options = _OPTIONS | {"transform": [False, True] if hasattr(_kind, "transform") else [False]}
     update_registered_converter(_kind, _alias(_kind), _set_shapes, _convert, options=_options, parser=_parse)
 

@@ -1,5 +1,6 @@
 """Which model to fit, and how. The command line, the estimators and the report all fit through it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -10,7 +11,7 @@ from discrimen.classifier.classifier import Classifier
 from discrimen.data.features import Features
 from discrimen.data.rows import Source
 from discrimen.errors import AUTOMATIC, InputError, Option, listing
-from discrimen.gaussian.covariance.options import CovarianceOptions, check_option, is_flag
+from discrimen.gaussian.covariance.options import CovarianceOptions, check_option, is_count, is_flag
 from discrimen.gaussian.fitting.fit import Fit, fit_gaussian
 
 
@@ -32,6 +33,24 @@ class Automatic(Specification):
 
         check_option("flexible", self.flexible, is_flag, "True or False")
         return fit_automatic(source, features, self.priors, self.flexible)
+
+
+@dataclass(frozen=True)
+class Additive(Specification):
+    """A scorecard."""
+
+    monotone: Mapping[Any, Any] | None = None
+    max_features: int | None = None
+
+    def __post_init__(self) -> None:
+        check_option("monotone", self.monotone, lambda x: isinstance(x, Mapping | None), "{column: class}")
+        check_option("max_features", self.max_features, is_count, "a whole number of 1 or more")
+
+    def fit(self, source: Source, features: Features) -> Classifier:
+        from discrimen.scorecard.fit import fit_scorecard
+
+        most = self.max_features and int(self.max_features)
+        return fit_scorecard(source, features, self.priors, self.monotone or {}, most)
 
 
 @dataclass(frozen=True)
@@ -60,6 +79,7 @@ class Gaussian(Specification):
 _GAUSSIAN = ("shrinkage", "diagonal", "predictive", "ddof")
 _SETTINGS = {
     "auto": ("flexible",),
+    "scorecard": ("monotone", "max_features"),
     "lda": (*_GAUSSIAN, "rank", "select"),
     "qda": (*_GAUSSIAN, "pooling", "reg_param"),
 }
@@ -74,13 +94,17 @@ def specify(kind: str, priors: Priors | None = None, **settings: Any) -> Specifi
                 Option(name, False if value is False else None),
                 f" does not apply to --model {kind}. Leave it out, or pass {' or '.join(kinds)}.",
             )
-    if kind == "auto":
-        return Automatic(priors=priors, **settings)
+    if kind in ("auto", "scorecard"):
+        return (Automatic if kind == "auto" else Additive)(priors=priors, **settings)
     return Gaussian(CovarianceOptions(**{"pooling": float(kind == "lda"), **settings}), priors=priors)
 
 
 def specification_of(classifier: Classifier, priors: Priors | None) -> Specification:
     """What would fit the same kind of model to other rows."""
+    if (card := classifier.scorecard) is not None:
+        return Additive(
+            card.rising(classifier.features, classifier.classes), card.max_features, priors=priors
+        )
     if classifier.fitted_scorer.densities_alone is None:
         return Automatic(classifier.scorer.has_flexible_part, priors=priors)
     if classifier.metadata is None or classifier.metadata.options is None:

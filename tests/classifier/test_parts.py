@@ -18,6 +18,7 @@ from discrimen.classifier.frequencies import Frequencies
 from discrimen.classifier.gaussians import Gaussians
 from discrimen.classifier.kernel_ridge import Coordinates, KernelRidge
 from discrimen.classifier.parts import Scorer, Transform
+from discrimen.classifier.points import Intervals, LevelSets, Points
 from discrimen.classifier.power import PowerTransform
 from discrimen.classifier.ranges import Ranges
 from discrimen.classifier.recalibrated import Recalibrated
@@ -62,6 +63,7 @@ EDGES = np.full(3, -np.abs(X).max()), np.array([np.abs(X).max()] * 2 + [np.media
 RANGES = Ranges(*EDGES, EDGES[0] - 99, EDGES[1] + 99, np.array([2]), np.array([99.0]), np.empty(0, np.intp))
 OFFSETS = np.array([0.2, 0.0, -0.1])
 POINTS, COEFFICIENTS = np.array([[0.5, 0.0, 0], [-1, 1, 1], [0, -2, 1]]), np.eye(3) - 0.3
+BINS = Intervals(1, np.array([0.7])), LevelSets(3, np.array([1, 0]))
 SLANTS = np.random.default_rng(0).normal(size=(3, 2, 2)) / 3
 AXES = Coordinates(
     np.array([0, 2]),
@@ -113,6 +115,10 @@ def near_landmarks():
 EXAMPLES = {
     Gaussians: (QDA.scorer, normal(X)),
     Frequencies: (Frequencies(Level(3, 2), TABLE), TABLE[(X[:, 0] > 0).astype(int)]),
+    Points: (
+        Points(BINS, (COEFFICIENTS, POINTS), (np.ones(3), np.ones(3)), np.zeros(3), np.zeros(3), None),
+        COEFFICIENTS[(X[:, 1] >= 0.7).astype(int)] + POINTS[(X[:, 0] <= 0).astype(int)],
+    ),
     Sum: (Sum((QDA.scorer, LDA.scorer), (0.3, 1.5)), 0.3 * normal(X) + 1.5 * normal(X, shared=True)),
     Average: (Average((QDA.scorer, LDA.scorer), (0.25, 0.75), TRAINED_UNDER), np.log(MIXED / TRAINED_UNDER)),
     Recalibrated: (Recalibrated(QDA.scorer, 2.5, np.zeros(3)), normal(X) / 2.5),

@@ -21,7 +21,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import assert_close, blobs
 
-from discrimen import AutoDiscriminant
+from discrimen import AutoDiscriminant, Scorecard
 from discrimen import LinearDiscriminantAnalysis as LDA
 from discrimen import QuadraticDiscriminantAnalysis as QDA
 
@@ -61,6 +61,7 @@ def singular_checks(estimator):
         QDA(),
         QDA(pooling=0.5),
         AutoDiscriminant(),
+        Scorecard(),
         LDA(select="stepwise"),
         LDA(select="sparse"),
     ],

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import psycopg
 import pytest
-from support import assert_close, blobs
+from support import applicants, assert_close, blobs
 
 import discrimen as dn
 
@@ -167,3 +167,33 @@ def test_recalibrated_lda(in_sql):
     frame = pd.DataFrame(X, columns=list("abcd"))
     model = LDA().fit(frame, y).model_.recalibrate(2 * frame + 0.5, y)
     assert_agrees(in_sql(model, frame), model, frame)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_scorecard_with_nulls_unseen_levels_and_quotes(in_sql, n_classes):
+    X, y = applicants()
+    X = X.assign(home=X["home"].replace("rent", "it's \\ %s"), sure=X["late"] > 1).rename(
+        columns={"late": 'a"b'}
+    )
+    y = np.where((n_classes == 3) & (X["income"] > 50_000), "rich", y)
+    model = dn.Scorecard().fit(X, y).model_
+    new = X[:80].assign(home=["boat", " own ", "NA", None, *X["home"][4:80]])
+    new.loc[5:6, "income"] = 1e300, -1e300
+    loss = {
+        "lend": dict.fromkeys(model.classes_, 0) | {"bad": "9*ratio"},
+        "no": dict.fromkeys(model.classes_, 1),
+    }
+    for each in (
+        model,
+        model.with_priors([0, *[1 / (n_classes - 1)] * (n_classes - 1)]),
+        model.recalibrate(X[:300], y[:300]),
+    ):
+        with pytest.warns(dn.DiscrimenWarning, match="home=boat"):
+            assert_agrees(in_sql(each, new, loss=loss), each, new, loss)
+    assert in_sql(model, X[:3].assign(ratio=np.inf)).isna().all(axis=None)
+
+
+def test_a_short_card_reads_only_its_columns(in_sql):
+    X, y = applicants()
+    model = dn.Scorecard(max_features=1).fit(X, y)
+    assert_agrees(in_sql(model, X[["late"]][:30]), model, X[:30])

@@ -11,6 +11,7 @@ from discrimen.bayes.priors import Priors, log_of, read_priors
 from discrimen.classifier.fit_metadata import FitMetadata
 from discrimen.classifier.gaussians import Gaussians
 from discrimen.classifier.parts import Scorer
+from discrimen.classifier.points import Points
 from discrimen.classifier.ranges import Ranges
 from discrimen.classifier.recalibrated import peeled
 from discrimen.data.arrays import Floats, Labels
@@ -56,7 +57,8 @@ class Classifier:
         if self.metadata is not None:
             return self.metadata
         if self.scorer.densities_alone is None:
-            raise InputError(f"The automatic model cannot {task}: only LDA and QDA can. Fit one of those.")
+            kind = "The automatic model" if self.scorecard is None else "A scorecard"
+            raise InputError(f"{kind} cannot {task}: only LDA and QDA can. Fit one of those.")
         cause = "it was built from parameters, not rows" if self.counts is None else "its file is of format 1"
         raise InputError(
             f"This model cannot {task}: {cause}, and does not record how it was fitted. Fit it anew."
@@ -66,6 +68,14 @@ class Classifier:
     def fitted_scorer(self) -> Scorer:
         """Without any recalibration."""
         return peeled(self.scorer, len(self.classes))[0]
+
+    @property
+    def scorecard(self) -> Points | None:
+        """The points, with any recalibration worked in, if this is a scorecard."""
+        card, weight, offsets = peeled(self.scorer, len(self.classes))
+        if not isinstance(card, Points):
+            return None
+        return replace(card, tables=tuple(weight * t for t in card.tables), base=weight * card.base + offsets)
 
     @cached_property
     def log_priors(self) -> Floats:

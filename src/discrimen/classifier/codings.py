@@ -39,7 +39,7 @@ class Coding(ABC):
 
 
 @dataclass(frozen=True)
-class _OfColumn(Coding):
+class OfColumn(Coding):
     column: int
 
     @property
@@ -48,7 +48,7 @@ class _OfColumn(Coding):
 
 
 @dataclass(frozen=True)
-class Level(_OfColumn):
+class Level(OfColumn):
     """The level of a categorical column, in cells that have the model's own levels."""
 
     n_levels: int
@@ -66,7 +66,7 @@ class Level(_OfColumn):
 
 
 @dataclass(frozen=True)
-class Presence(_OfColumn):
+class Presence(OfColumn):
     """0 for a value and 1 for a missing value. An unknown has no code."""
 
     def __call__(self, cells: Cells) -> Indices:
@@ -81,7 +81,7 @@ class Presence(_OfColumn):
 
 
 @dataclass(frozen=True)
-class CalendarPart(_OfColumn):
+class CalendarPart(OfColumn):
     """A part of a date in UTC, counted from 0: January, the 1st, Monday or midnight."""
 
     part: str  # a key of `CALENDAR`
@@ -98,7 +98,7 @@ class CalendarPart(_OfColumn):
 
 
 @dataclass(frozen=True)
-class Day(_OfColumn):
+class Day(OfColumn):
     """The day itself, among `n_days` that follow one another."""
 
     first: int  # in days since 1970 began

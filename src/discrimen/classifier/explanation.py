@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from discrimen.classifier.classifier import Classifier
+from discrimen.classifier.points import Points
 from discrimen.classifier.recalibrated import peeled
 from discrimen.classifier.shapley import EXACT_COLUMNS, shapley_values
 from discrimen.data.arrays import Floats, Indices, Labels
@@ -112,12 +113,13 @@ def explain(classifier: Classifier, cells: Cells, first: Any = None, second: Any
     scorer, weight, offsets = peeled(classifier.scorer, len(classifier.classes))
     if (densities := scorer.densities_alone) is not None:
         split, is_exact = _split_densities(densities, rows, a, b), True
+    elif isinstance(scorer, Points):
+        split, is_exact = _split_points(scorer, features.in_own_levels(cells), a, b), True
     else:
         split = np.zeros(len(rows)), shapley_values(scorer, features.in_own_levels(cells), a, b)
         is_exact = features.n_columns <= EXACT_COLUMNS
-    if first is None or second is None:
-        prior = classifier.log_priors[a] - classifier.log_priors[b]
-    else:
+    prior: float | Floats = classifier.log_priors[a] - classifier.log_priors[b]
+    if first is not None and second is not None:
         prior = float(np.subtract(*classifier.log_priors[find_labels([first, second], classifier.classes)]))
     classes = (
         classifier.classes[a] if first is None else first,
@@ -152,6 +154,16 @@ def _split_densities(
         these = (first == a) & (second == b)
         constant[these], parts[these] = split_log_ratio(densities, rows[these], a, b)
     return constant, parts
+
+
+def _split_points(card: Points, cells: Cells, first: Indices, second: Indices) -> tuple[Floats, Floats]:
+    rows, parts = (
+        np.arange(len(first)),
+        np.zeros((len(first), cells.numbers.shape[1] + len(cells.categories))),
+    )
+    for bins, points in zip(card.bins, card.terms(cells), strict=True):
+        parts[:, bins.column] = points[rows, first] - points[rows, second]
+    return card.base[first] - card.base[second], parts
 
 
 def _named_values(features: Features, cells: Cells, column: int, rows: Indices) -> Labels:

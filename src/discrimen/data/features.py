@@ -13,9 +13,10 @@ from discrimen.data.coded import MISSING, Coded
 from discrimen.data.columns.below_limit import BelowLimit, StandIns
 from discrimen.data.columns.fetching import header_of, is_dicts, is_pandas, is_records
 from discrimen.data.columns.frames import Frame, names_of
-from discrimen.data.columns.kinds import CATEGORY, DATE, NUMBER, ONE_OR_BLANK, UNUSED, Kind
-from discrimen.data.columns.missing import DeclaredGaps, blank_numbers
-from discrimen.data.labels import label_text
+from discrimen.data.columns.kinds import CATEGORY, DATE, NUMBER, ONE_OR_BLANK, UNUSED, VERBATIM, Kind
+from discrimen.data.columns.levels import BLANK, spellings_of
+from discrimen.data.columns.missing import MISSING_WORDS, DeclaredGaps, blank_numbers
+from discrimen.data.labels import find_labels, label_text
 from discrimen.data.target import class_order, is_categorical
 from discrimen.errors import InputError, listing, warn
 
@@ -199,6 +200,18 @@ class Features:
         if not any(map(np.count_nonzero, unseen)):
             return own
         return own.without(np.pad(np.transpose(unseen), ((0, 0), (self.n_numeric, 0))))
+
+    def codes_by_spelling(self, j: int) -> dict[str, int]:
+        """The texts of a column's levels and missing values, which an export can only look up."""
+        levels, is_verbatim = self.levels[j].tolist(), self.kind_of(self.categorical[j]) == VERBATIM
+        texts = sorted(set().union(*map(spellings_of, levels)))
+        if not is_verbatim:
+            texts += [f"{text}.0" for text in texts if text.lstrip("-").isdecimal()]
+        found = zip(texts, find_labels(texts, levels).tolist(), strict=True)
+        codes = {text: code for text, code in found if code != MISSING}
+        declared = self.declared_gaps.spellings if self.declared_gaps else ()
+        missing = {"", *declared}.union(*map(spellings_of, () if is_verbatim else MISSING_WORDS))
+        return dict.fromkeys(sorted(missing), codes.get(BLANK, MISSING)) | codes
 
     def unseen_levels(self, cells: Cells) -> set[tuple[str, str]]:
         """Pairs of column and level that the training rows did not have."""

@@ -1,7 +1,5 @@
 """The automatic model."""
 
-from typing import Any
-
 from discrimen.bayes.priors import Priors
 from discrimen.estimators.base import Discriminant
 from discrimen.specification import Automatic, Specification
@@ -34,11 +32,6 @@ class AutoDiscriminant(Discriminant):
     def __init__(self, priors: Priors | None = None, flexible: bool = True) -> None:
         self.priors = priors
         self.flexible = flexible
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
     def _specification(self) -> Specification:
         return Automatic(self.flexible, priors=self.priors)

@@ -1,4 +1,4 @@
-"""What all three estimators share."""
+"""What all the estimators share."""
 
 import copy
 from collections.abc import Iterator
@@ -54,6 +54,11 @@ class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[m
 
     def _replace_classifier(self, classifier: Classifier) -> None:
         self._state = classifier
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self._allow_gaps
+        return tags
 
     def __sklearn_is_fitted__(self) -> bool:
         return "classes_" in vars(self)

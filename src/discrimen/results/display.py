@@ -46,7 +46,9 @@ class TextTable:
             ).rstrip()
             for line in lines
         )
-        return "\n".join([self.title, *(f"  {line}" for line in aligned), _paragraph(self.note, "  ")])
+        return "\n".join(
+            [self.title, *(f"  {line}" for line in aligned), _paragraph(self.note, "  ")]
+        ).rstrip()
 
     def html(self) -> str:
         def line(tag: str, cells: Sequence[str]) -> str:

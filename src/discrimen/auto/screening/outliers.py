@@ -18,7 +18,7 @@ from discrimen.errors import Option, warn
 
 
 def find_ranges(
-    cases: Cases, lowest: Floats, highest: Floats, features: Features
+    cases: Cases, lowest: Floats, highest: Floats, features: Features, keeps_outliers: bool
 ) -> tuple[Ranges, Ranges, list[str]]:
     """For new rows and for the training rows, with notes. `lowest` and `highest` are over all the rows."""
     numbers = cases.rows.numbers
@@ -39,6 +39,10 @@ def find_ranges(
             low[j], high[j] = min(low[j], half), max(high[j], half)
         else:
             outliers.append((j, 2 * half))
+    if keeps_outliers:
+        (low, high), none = np.nan_to_num([lowest, highest]), np.empty(0, np.intp)
+        ranges = Ranges(low, high, low, high, none, np.empty(0), none)
+        return ranges, ranges, _warn({"count as the numbers they are": sentinels + outliers}, features)
     columns, values = np.reshape(sentinels, (-1, 2)).T
     coded = np.unique(columns).astype(np.intp)
     always_filled = coded[~np.isnan(numbers[:, coded]).any(axis=0)]
@@ -56,7 +60,11 @@ def find_ranges(
         far_high=np.where(follows_time(cases.rows, features), LARGEST, far_high),
         clips=True,
     )
-    return new, training, _warn(sentinels, outliers, features)
+    return (
+        new,
+        training,
+        _warn({"count as missing": sentinels, "are left out of the fit": outliers}, features),
+    )
 
 
 def _with_margins(low: Floats, high: Floats, ordered: Floats, steps: Floats) -> Floats:
@@ -116,11 +124,9 @@ def _tells_the_class(tail: Indices, sizes: Floats) -> bool:
     return bool((surprise * ((seen > usual) & (tail > 1))).max() > settings.SURPRISE / 2)
 
 
-def _warn(
-    sentinels: list[tuple[int, float]], outliers: list[tuple[int, float]], features: Features
-) -> list[str]:
+def _warn(fates: dict[str, list[tuple[int, float]]], features: Features) -> list[str]:
     notes = []
-    for found, fate in ((sentinels, "count as missing"), (outliers, "are left out of the fit")):
+    for fate, found in fates.items():
         if found:
             columns, texts = dict.fromkeys(j for j, _ in found), dict.fromkeys(f"{v:.12g}" for _, v in found)
             values = ", ".join(list(texts)[:5]) + " and more" * (len(texts) > 5)

@@ -58,14 +58,14 @@ class Screened:
         return Ranges(low, high, low, high, none, np.empty(0), none)
 
 
-def screen(survey: Survey, source: Source, features: Features) -> Screened:
+def screen(survey: Survey, source: Source, features: Features, keeps_outliers: bool = False) -> Screened:
     # Identifiers go first, since they would hide copies.
     sample, features, counters, notes = find_identifiers(survey, features)
     cases = Cases.of(sample, survey.tally.weight)
     cases.splits.warn()
     warn_about_file_order(sample.rows, sample.positions)
     lowest, highest = (np.where(counters, 0, ends) for ends in (survey.lowest, survey.highest))
-    ranges, training_ranges, outlier_notes = find_ranges(cases, lowest, highest, features)
+    ranges, training_ranges, outlier_notes = find_ranges(cases, lowest, highest, features, keeps_outliers)
     cells = training_ranges(features.in_own_levels(Cells(cases.rows.numbers, cases.rows.categories)))
     unmeasured = Unmeasured.find(cells, cases, features)
     cells = unmeasured.filled(cells, cases.codes, cases.keys)

@@ -11,6 +11,7 @@ from discrimen.cli.display.terminal import Screen, number_column, text_column
 from discrimen.data.arrays import Floats, Labels
 from discrimen.data.features import Features
 from discrimen.errors import counted, listing
+from discrimen.scorecard.card import Card
 
 _MOST_ROWS = 40
 _LINE = 80
@@ -24,6 +25,9 @@ def print_summary(classifier: Classifier) -> None:
     _print_classes(screen, classifier)
     _print_features(screen, classifier.features)
     densities, classes = classifier.fitted_scorer.densities_alone, classifier.classes
+    if classifier.scorecard is not None:
+        for line in ["", *str(Card.of(classifier)).splitlines()]:
+            screen.paragraph(line)
     if densities is not None:
         names = classifier.features.names[:_MOST_ROWS]
         which = _first(len(names), classifier.features.n_numeric, "features")

@@ -55,6 +55,19 @@ def parse_priors(text: str, flag: str = "--priors") -> Priors:
     return priors
 
 
+def parse_monotone(lists: Sequence[str]) -> dict[str, str]:
+    """A value with one equals sign is one pair, whatever commas it holds."""
+    monotone: dict[str, str] = {}
+    for pair in split_names(lists, [tidy(text) for text in lists if text.count("=") == 1]):
+        name, equals, label = map(tidy, pair.partition("="))
+        if not equals or name in monotone:
+            raise InputError(
+                f"Cannot use {pair!r} in --monotone. Give each column once, as in months_late=bad."
+            )
+        monotone[name] = label
+    return monotone
+
+
 def flag_priors(text: str, classes: Labels, flag: str = "--priors") -> Floats:
     return read_priors(parse_priors(text, flag), len(classes), classes)
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 class Kind(StrEnum):
     AUTO = "auto"
+    SCORECARD = "scorecard"
     LDA = "lda"
     QDA = "qda"
 
@@ -23,7 +24,9 @@ class Kind(StrEnum):
 class Method:
     """Which model to fit. A flag at its default was not given."""
 
-    model: Annotated[Kind, Option(help="auto needs no tuning, and takes gaps and categories.")] = Kind.AUTO
+    model: Annotated[
+        Kind, Option(help="auto and scorecard need no tuning, and take missing values and categories.")
+    ] = Kind.AUTO
     priors: Annotated[
         str | None,
         Option(metavar=f"{PRIORS}|equal", help="Each class's prior. By default, its share of the rows."),
@@ -36,6 +39,11 @@ class Method:
             show_default=False,
         ),
     ] = None
+    monotone: Annotated[
+        list[str] | None,
+        Option(metavar="COL=CLASS,...", help="scorecard: as COL rises, CLASS never gets less probable."),
+    ] = None
+    max_features: Annotated[int | None, Option(metavar="N", help="scorecard: use at most N columns.")] = None
     shrinkage: Annotated[
         str | None,
         Option(metavar="X|auto", help="lda, qda: shrink covariances towards a sphere, from 0 to 1."),
@@ -61,12 +69,14 @@ class Method:
 
     def specification(self) -> "Specification":
         """Checks the flags, so that a mistake shows before any rows are read."""
-        from discrimen.cli.flags.lists import parse_priors
+        from discrimen.cli.flags.lists import parse_monotone, parse_priors
         from discrimen.specification import specify
 
         given = {name: value for name, value in asdict(self).items() if value is not getattr(Method, name)}
         if self.priors is not None:
             given["priors"] = parse_priors(self.priors)
+        if self.monotone is not None:
+            given["monotone"] = parse_monotone(self.monotone)
         with suppress(KeyError, ValueError):  # The options judge anything but a number.
             given["shrinkage"] = float(given["shrinkage"])
         return specify(given.pop("model", Kind.AUTO).value, **given)

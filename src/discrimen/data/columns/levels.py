@@ -11,7 +11,7 @@ from discrimen.data.arrays import Indices
 from discrimen.data.coded import MISSING, Coded
 from discrimen.data.columns.kinds import TICK_BOX, Kind
 from discrimen.data.columns.missing import MISSING_WORDS
-from discrimen.data.labels import without_point
+from discrimen.data.labels import label_text, without_point
 
 BLANK = "(blank)"  # the level of a box that is not ticked
 _NONE = ("none", "None", "NONE")  # Beside other words it is an answer, as in none, light and heavy.
@@ -46,6 +46,12 @@ def level_of(text: str, known: Collection[str] = _NONE) -> str:
     if lower in MISSING_WORDS:
         return text if text in known else ""
     return lower if lower in ("true", "false") else without_point(text)
+
+
+def spellings_of(level: object) -> set[str]:
+    """Texts that may stand for a level."""
+    text = label_text(level)
+    return {str(level), text, unicodedata.normalize("NFD", text), text.title(), text.upper()}
 
 
 def read_levels(

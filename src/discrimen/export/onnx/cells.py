@@ -1,18 +1,13 @@
 """Rows on their way through a graph, and how its inputs become them."""
 
-import unicodedata
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from discrimen.data.arrays import Labels
 from discrimen.data.coded import MISSING
-from discrimen.data.columns.kinds import VERBATIM, Kind
-from discrimen.data.columns.levels import BLANK
-from discrimen.data.columns.missing import MISSING_WORDS, at_both_widths
+from discrimen.data.columns.missing import at_both_widths
 from discrimen.data.features import Features
-from discrimen.data.labels import find_labels, label_text
 from discrimen.export.onnx.control import redo_incomplete
 from discrimen.export.onnx.graph import ML_DOMAIN, Tensor, side_by_side
 
@@ -75,8 +70,8 @@ def read_columns(columns: Sequence[Tensor], features: Features) -> GraphCells:
         numbers = _with_gaps(side_by_side([column.as_floats() for column in numeric]), features)
     else:
         numbers = texts[0].zeros(1)
-    categories = map(_category, texts, features.levels, map(features.kind_of, features.categorical))
-    return GraphCells.of(numbers, len(numeric), list(categories), True)
+    categories = [_category(text, j, features) for j, text in enumerate(texts)]
+    return GraphCells.of(numbers, len(numeric), categories, True)
 
 
 def _with_gaps(numbers: Tensor, features: Features) -> Tensor:
@@ -88,19 +83,7 @@ def _with_gaps(numbers: Tensor, features: Features) -> Tensor:
     return numbers
 
 
-def _category(text: Tensor, levels: Labels, kind: Kind) -> Category:
-    spellings = sorted({spelling for level in levels.tolist() for spelling in _spellings(level)})
-    if kind != VERBATIM:
-        spellings += [f"{text}.0" for text in spellings if text.lstrip("-").isdecimal()]
-    found = zip(spellings, find_labels(spellings, levels.tolist()).tolist(), strict=True)
-    codes = {spelling: code for spelling, code in found if code != MISSING}
-    gaps = {""}.union(*map(_spellings, () if kind == VERBATIM else MISSING_WORDS))
-    codes = dict.fromkeys(sorted(gaps), codes.get(BLANK, MISSING)) | codes
-    table = {"keys_strings": list(codes), "values_int64s": list(codes.values()), "default_int64": len(levels)}
-    return Category(text.apply("LabelEncoder", domain=ML_DOMAIN, **table), len(levels))
-
-
-def _spellings(level: object) -> set[str]:
-    """Texts that may stand for a level. ONNX can only look them up, so each must be listed."""
-    text = label_text(level)
-    return {str(level), text, unicodedata.normalize("NFD", text), text.title(), text.upper()}
+def _category(text: Tensor, j: int, features: Features) -> Category:
+    codes, n_levels = features.codes_by_spelling(j), len(features.levels[j])
+    table = {"keys_strings": list(codes), "values_int64s": list(codes.values()), "default_int64": n_levels}
+    return Category(text.apply("LabelEncoder", domain=ML_DOMAIN, **table), n_levels)

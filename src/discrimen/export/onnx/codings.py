@@ -15,6 +15,7 @@ from discrimen.classifier.codings import (
     Pair,
     Presence,
 )
+from discrimen.classifier.points import Intervals, LevelSets
 from discrimen.data.arrays import Floats
 from discrimen.data.coded import MISSING
 from discrimen.export.onnx.cells import GraphCells
@@ -38,6 +39,18 @@ def _level(coding: Level, cells: GraphCells) -> Tensor:
 
 def _presence(coding: Presence, cells: GraphCells) -> Tensor:
     return cells.is_known(coding.column).choose(0, cells.is_gap(coding.column).choose(1, MISSING))
+
+
+def _bins(coding: Intervals | LevelSets, cells: GraphCells) -> Tensor:
+    if isinstance(coding, Intervals):
+        thresholds = np.append(coding.thresholds, np.nan)  # so that there is one
+        codes = (cells.numbers.columns(coding.columns) >= thresholds).as_floats().sum().as_integers()
+    else:
+        codes = cells.categories[coding.column - cells.n_numeric].codes.pick_from(
+            np.append(coding.of_level, 0)
+        )
+    otherwise = cells.is_gap(coding.column).choose(coding.n_codes - 1, MISSING)
+    return cells.is_known(coding.column).choose(codes, otherwise)
 
 
 def _of_dates(coding: CalendarPart | Day, cells: GraphCells) -> Tensor:
@@ -65,4 +78,6 @@ CODING_EMITTERS: dict[type, Callable[[Any, GraphCells], Tensor]] = {
     CalendarPart: _of_dates,
     Day: _of_dates,
     Pair: _pair,
+    Intervals: _bins,
+    LevelSets: _bins,
 }

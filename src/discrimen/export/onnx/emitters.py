@@ -16,6 +16,7 @@ from discrimen.classifier.frequencies import Frequencies
 from discrimen.classifier.gaussians import Gaussians
 from discrimen.classifier.kernel_ridge import KernelRidge
 from discrimen.classifier.parts import Scorer, Transform
+from discrimen.classifier.points import Points
 from discrimen.classifier.power import PowerTransform
 from discrimen.classifier.ranges import CODES, Ranges
 from discrimen.classifier.recalibrated import Recalibrated
@@ -51,6 +52,11 @@ def _gaussians(part: Gaussians, cells: GraphCells) -> Tensor:
 
 def _frequencies(part: Frequencies, cells: GraphCells) -> Tensor:
     return look_up_nodes(part.log_frequencies, part.coding, cells)
+
+
+def _points(part: Points, cells: GraphCells) -> Tensor:
+    terms = (look_up_nodes(table, bins, cells) for bins, table in zip(part.bins, part.tables, strict=True))
+    return reduce(add, terms, cells.numbers.zeros(len(part.base)) + part.base)
 
 
 def _words(part: Words, cells: GraphCells) -> Tensor:
@@ -156,6 +162,7 @@ def _power(part: PowerTransform, cells: GraphCells) -> GraphCells:
 EMITTERS: dict[type, Callable[..., Any]] = {
     Gaussians: _gaussians,
     Frequencies: _frequencies,
+    Points: _points,
     Directions: _directions,
     KernelRidge: kernel_ridge_scores,
     Trees: tree_scores,

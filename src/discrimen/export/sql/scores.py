@@ -1,20 +1,27 @@
 """Each class's score in SQL, for the models that are a sum over their columns."""
 
 import math
+from itertools import zip_longest
 
 import numpy as np
+from sqlglot import exp
 
 from discrimen.classifier.classifier import Classifier
+from discrimen.classifier.points import Bins, Intervals, LevelSets, Points
 from discrimen.classifier.recalibrated import peeled
 from discrimen.data.arrays import Floats, Indices
-from discrimen.errors import InputError, Option
-from discrimen.export.sql.expressions import Sql, first_of, largest, number, weighted_sum
+from discrimen.data.coded import MISSING
+from discrimen.data.features import Features
+from discrimen.errors import SCORECARD, InputError, Option
+from discrimen.export.sql.expressions import Sql, as_double, first_of, largest, number, total, weighted_sum
 from discrimen.export.sql.stages import LARGEST, Stages
 from discrimen.gaussian.density.densities import Densities
 
 
 def class_scores(classifier: Classifier, classes: Indices, stages: Stages) -> list[Sql]:
     """Columns of the scores of some classes, with their priors. A row without an answer has NULL in all."""
+    if (card := classifier.scorecard) is not None:
+        return _card_scores(card, classifier.log_priors, classes, stages)
     scorer, weight, offsets = peeled(classifier.scorer, len(classifier.classes))
     densities = scorer.densities_alone
     if densities is not None and densities.is_linear:
@@ -23,9 +30,56 @@ def class_scores(classifier: Classifier, classes: Indices, stages: Stages) -> li
         "Only a scorecard, or LDA without ",
         Option("predictive"),
         ", can be written as SQL. Fit with ",
-        Option("model", "scorecard", python="Scorecard"),
+        SCORECARD,
         ", or export this model as ONNX.",
     )
+
+
+def _card_scores(card: Points, log_priors: Floats, classes: Indices, stages: Stages) -> list[Sql]:
+    """Each class's lead over the first is a sum with one CASE for each column."""
+    features = stages.features
+    columns = [(bins.column, features.columns[bins.column]) for bins in card.bins]
+    values, missing = stages.compute(
+        x=[stages.number(name) if j < features.n_numeric else stages.text(name) for j, name in columns],
+        missing=[
+            first_of([(stages.is_missing(name), number(1))]) for j, name in columns if j < features.n_numeric
+        ],
+    )
+    tests = [_bin_tests(*each, features) for each in zip_longest(card.bins, values, missing)]
+
+    def lead(k: int) -> Sql:
+        cases = (
+            first_of(
+                (test, number(0 if code is None else table[code, k] - table[code, 0])) for test, code in pairs
+            )
+            for pairs, table in zip(tests, card.tables, strict=True)
+        )
+        return total([number(card.base[k] - card.base[0]), *map(as_double, cases)])
+
+    (leads,) = stages.compute(lead=[lead(k) for k in range(1, len(card.base))])
+    leads = [leads[0] * number(0), *leads]
+    return stages.compute(score=[leads[k] + number(log_priors[k]) for k in classes])[0]
+
+
+def _bin_tests(bins: Bins, value: Sql, missing: Sql, features: Features) -> list[tuple[Sql, int | None]]:
+    """Conditions, of which the first to hold gives the bin: None for an unseen level. Infinity meets none."""
+    last = bins.n_codes - 1
+    if isinstance(bins, Intervals):
+        below = [value < number(threshold) for threshold in bins.thresholds]
+        return list(zip([*below, value.is_(exp.null()).not_(), missing.eq(1)], range(last + 1), strict=True))
+    assert isinstance(bins, LevelSets)
+    levels = features.codes_by_spelling(bins.column - features.n_numeric)
+    # SQLite's booleans are numbers.
+    levels = {
+        digit: levels[word] for digit, word in (("0", "false"), ("1", "true")) if word in levels
+    } | levels
+    texts: dict[int, list[str]] = {}
+    for text, level in levels.items():
+        texts.setdefault(last if level == MISSING else int(bins.of_level[level]), []).append(text)
+    return [
+        *((value.isin(*texts[code]), code) for code in sorted(texts)),
+        (value.is_(exp.null()).not_(), None),
+    ]
 
 
 def _linear_scores(

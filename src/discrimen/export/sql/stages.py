@@ -5,7 +5,10 @@ from collections.abc import Sequence
 from sqlglot import exp
 from sqlglot.dialects import Dialect, Postgres, SQLite
 
+from discrimen.data.columns.kinds import ONE_OR_BLANK
+from discrimen.data.columns.missing import MISSING_NUMBERS
 from discrimen.data.features import Features
+from discrimen.data.wording import value_text
 from discrimen.export.sql.expressions import Sql, as_double, first_of, number
 
 LARGEST = 1e308
@@ -39,7 +42,23 @@ class Stages:
         conditions.append(exp.Abs(this=value.copy()) <= number(bound))
         if self.features.declared_gaps:
             conditions += [value.neq(number(sentinel)) for sentinel in self.features.declared_gaps.numbers]
-        return first_of([(exp.and_(*conditions), value)])
+        blank = [(self.is_missing(name), number(0))] if self.features.kind_of(name) == ONE_OR_BLANK else []
+        return first_of([(exp.and_(*conditions), value), *blank])
+
+    def text(self, name: str) -> Sql:
+        """A column as text without spaces around it, and empty for NULL."""
+        return exp.func("COALESCE", exp.Trim(this=exp.cast(self.column(name), "text")), "''")
+
+    def is_missing(self, name: str) -> Sql:
+        """Whether a numeric column holds NULL, or a word or a declared sentinel for a missing value."""
+        spellings, sentinels = self.features.declared_gaps or ((), ())
+        words = {
+            *MISSING_NUMBERS,
+            *map(str.lower, spellings),
+            *map(value_text, sentinels),
+            *map(str, sentinels),
+        }
+        return exp.Lower(this=self.text(name)).isin(*sorted(words))
 
     def carry(self, name: str, value: Sql) -> Sql:
         """Compute a value in the next stage, and pass it through all later ones."""

@@ -12,6 +12,7 @@ from discrimen.classifier.frequencies import Frequencies
 from discrimen.classifier.gaussians import Gaussians
 from discrimen.classifier.kernel_ridge import Coordinates, KernelRidge
 from discrimen.classifier.parts import Scorer, Transform
+from discrimen.classifier.points import Bins, Points
 from discrimen.classifier.power import PowerTransform
 from discrimen.classifier.ranges import Ranges
 from discrimen.classifier.recalibrated import Recalibrated
@@ -40,6 +41,19 @@ def encode_part(value: Any, archive: ArchiveWriter) -> Any:
 def _frequencies(entry: Entry) -> Frequencies:
     coding = entry.part("coding", Coding)
     return Frequencies(coding, entry.array("log_frequencies", coding.n_codes, entry.n_classes))
+
+
+def _points(entry: Entry) -> Points:
+    bins, archive, n_classes = entry.parts("bins", Bins), entry.context.archive, entry.n_classes
+    arrays = list(zip(bins, entry.take("tables"), entry.take("counts"), strict=True))
+    return Points(
+        bins,
+        tuple(archive.array(table, each.n_codes, n_classes) for each, table, _ in arrays),
+        tuple(archive.array(counts, each.n_codes) for each, _, counts in arrays),
+        entry.array("base", n_classes),
+        entry.array("monotone", entry.features.n_numeric),
+        None if entry.is_null("max_features") else int(entry.number("max_features")),
+    )
 
 
 def _sum(entry: Entry) -> Sum:
@@ -148,6 +162,7 @@ CODECS: dict[str, Codec] = {
     **TREE_CODECS,
     "gaussians": Codec(Gaussians, "densities", lambda entry: Gaussians(entry.part("densities", Densities))),
     "frequencies": Codec(Frequencies, "coding log_frequencies", _frequencies),
+    "points": Codec(Points, "bins tables counts base monotone max_features", _points),
     "sum": Codec(Sum, "scorers weights", _sum),
     "average": Codec(Average, "scorers weights training_priors", _average),
     "recalibrated": Codec(Recalibrated, "scorer temperature offsets", _recalibrated),

@@ -1,6 +1,7 @@
 """How to read each kind of coding."""
 
 from discrimen.classifier.codings import CALENDAR, CalendarPart, Coding, Day, Level, Pair, Presence
+from discrimen.classifier.points import Intervals, LevelSets
 from discrimen.io.model_file.archive import require
 from discrimen.io.model_file.entry import Codec, Entry
 
@@ -34,7 +35,23 @@ def _pair(entry: Entry) -> Pair:
     return Pair(first, second, combinations)
 
 
+def _intervals(entry: Entry) -> Intervals:
+    edges = entry.array("edges", None)
+    require(len(edges) < 256 and (edges[1:] > edges[:-1]).all(), "its edges are out of order")
+    return Intervals(_column(entry, entry.features.n_numeric), edges)
+
+
+def _level_sets(entry: Entry) -> LevelSets:
+    features = entry.features
+    j = (column := _column(entry, features.n_columns)) - features.n_numeric
+    of_level = entry.positions("of_level", n_levels := len(features.levels[j]))
+    require(j >= 0 and len(of_level) == n_levels, "its levels do not fit their column")
+    return LevelSets(column, of_level)
+
+
 CODING_CODECS = {
+    "intervals": Codec(Intervals, "column edges", _intervals),
+    "level_sets": Codec(LevelSets, "column of_level", _level_sets),
     "level": Codec(Level, "column n_levels", _level),
     "presence": Codec(Presence, "column", lambda entry: Presence(_column(entry, entry.features.n_columns))),
     "calendar_part": Codec(CalendarPart, "column part", _calendar_part),

@@ -18,7 +18,7 @@ from discrimen.auto.learners.learner import Gain, Member
 from discrimen.auto.screening.screen import Screened
 from discrimen.classifier.combinations import Transformed
 from discrimen.classifier.power import PowerTransform
-from discrimen.data.arrays import Floats, Indices, block_rows
+from discrimen.data.arrays import Floats, Indices, Mask, block_rows
 from discrimen.data.rows import Rows, Source, merge_all
 from discrimen.gaussian.covariance.moments import Form, Moments
 from discrimen.gaussian.density.densities import Distances
@@ -56,6 +56,14 @@ def learn_gaussians(table: Screened, gain: Gain) -> Iterator[Sequence[Member]]:
     yield [Member(scorer, scores, tuple(notes), typicality=typicality)]
     if must_share:
         yield from own_directions(typicality.densities, table.cases, table.held)
+
+
+def typicality_alone(table: Screened, used: Mask) -> TypicalityModel:
+    """Over some of the columns, for a model that has no Gaussians of its own."""
+    cases = table.cases.take(table.cases.evenly(settings.QUICK_ROWS))
+    numbers = np.where(used[: table.features.n_numeric], cases.rows.numbers, 0.0)
+    view = _View(cases.with_numbers(numbers), "pooled", bool(np.isnan(numbers).any()))
+    return _typicality(view.ranked(view.quick.held, 1), view, table)
 
 
 def _typicality(ranking: Ranking, view: "_View", table: Screened) -> TypicalityModel:

@@ -1,0 +1,1 @@
+"""Fitting a scorecard, and reading one. Start at `fit`."""
