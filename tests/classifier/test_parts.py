@@ -86,13 +86,13 @@ LANDMARKS = KernelRidge(
 # "Up" has three distinct terms: " up", "up " and " up ".
 WORDS = Words(4, Bags.of(["up"]).terms, np.array([[1.0, 0], [1, -2], [1, 0]]), np.array([0.5, 0.25]))
 TREES = Trees(
-    TreeInputs(np.array([1, 2]), (Encoding(Level(3, 2), np.array([[5.0], [7.0]])),), (WORDS,)),
-    np.array([[-1.0, 1], [0, 2], [6, 9], [1, 9], [0, 9]]),
+    TreeInputs(np.array([1, 2]), (Encoding(Level(3, 2), np.array([[5.0], [7.0]])),)),
+    np.array([[-1.0, 1], [0, 2], [6, 9]]),
     Forest(
         classes=np.array([0, 2]),
         leaves=np.array([[0, 1, 0], [0, 0, 0]], np.uint8),
-        inputs=np.array([[0, 2, 6], [3, 0, 0]]),
-        cuts=np.array([[1, 1, 253], [1, 255, 255]], np.uint8),
+        inputs=np.array([[0, 2, 4], [0, 0, 0]]),
+        cuts=np.array([[1, 1, 253], [2, 255, 255]], np.uint8),
         values=np.array([[0.5, 1, -1, 2], [-0.25, 0.75, 9, 9]]),
     ),
     3,
@@ -101,7 +101,7 @@ TREES = Trees(
 
 def through_trees():
     first = np.where(X[:, 1] > -1, np.where(X[:, 0] > 0, -1, 1), np.where(X[:, 2] <= 2, 2, 0.5))
-    return np.column_stack([first, np.zeros(len(X)), np.where(X[:, 1] > 0, 0.75, -0.25)])
+    return np.column_stack([first, np.zeros(len(X)), np.where(X[:, 1] > 1, 0.75, -0.25)])
 
 
 def near_landmarks():

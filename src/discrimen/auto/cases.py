@@ -111,6 +111,12 @@ class Cases:
     def take(self, rows: Indices) -> "Cases":
         return replace(self, rows=self.rows.take(rows), keys=self.keys[rows], splits=self.splits.take(rows))
 
+    def followed_by(self, rows: Rows, keys: NDArray[np.uint64], own_weight: float) -> "Cases":
+        """With more rows of the source, in whose units these weigh `own_weight`. Folds are dealt anew."""
+        weights = rows.frequencies * (self.rows.frequencies.sum() / own_weight)
+        rows, keys = self.rows.followed_by(replace(rows, weights=weights)), np.append(self.keys, keys)
+        return replace(self, rows=rows, keys=keys, splits=Splits.of(rows, keys))
+
     def sampling_weights(self, chosen: Indices | slice = slice(None)) -> Floats:
         """The share of the source's weight that each of some rows stands for."""
         codes, weights = self.codes[chosen], self.rows.frequencies[chosen]

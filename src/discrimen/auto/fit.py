@@ -11,7 +11,9 @@
 6. With few rows, or a gain that could be luck, every posterior is smoothed towards the priors.
 """
 
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
@@ -19,9 +21,11 @@ from discrimen.auto.absent_columns import calibrated_without_columns
 from discrimen.auto.learners.frequencies import learn_frequencies
 from discrimen.auto.learners.gaussians.search import learn_gaussians
 from discrimen.auto.learners.kernel_ridge.search import learn_kernel_ridge
-from discrimen.auto.learners.learner import Learner
+from discrimen.auto.learners.learner import Member
+from discrimen.auto.learners.trees.pilot import learn_trees
+from discrimen.auto.learners.words import learn_words, without_idle_texts
 from discrimen.auto.screening.leaks import warn_of_leaks
-from discrimen.auto.screening.screen import screen
+from discrimen.auto.screening.screen import Screened, screen
 from discrimen.auto.stacking import Stacking
 from discrimen.auto.survey import Survey
 from discrimen.bayes.priors import Priors
@@ -32,11 +36,16 @@ from discrimen.data.features import Features
 from discrimen.data.rows import Source
 from discrimen.gaussian.fitting.fit import check_classes, class_priors
 
+# Given the stack so far, a learner makes offers, each of members that are kept or left out together.
+Learner: TypeAlias = Callable[[Screened, Stacking], Iterator[Sequence[Member]]]
+
 LEARNERS: tuple[Learner, ...] = (
     learn_gaussians,  # numbers, as an average of regularised discriminant analyses
     learn_frequencies,  # levels, informative missing values and the calendar, as in naive Bayes
+    learn_words,  # free text, by logistic regression on its hashed words
 )
 FLEXIBLE_LEARNERS: tuple[Learner, ...] = (
+    learn_trees,  # thresholds and interactions in a large table, by gradient boosting
     learn_kernel_ridge,  # thresholds, interactions and clusters, from similarity to some training rows
 )
 
@@ -53,7 +62,7 @@ def fit_automatic(
 
     stacking, typicality = Stacking.empty(table.held), None
     for learner in LEARNERS + FLEXIBLE_LEARNERS * flexible:
-        for offer in learner(table, lambda members: stacking.gain(members)):  # noqa: B023
+        for offer in learner(table, stacking):
             stacking, typicality = stacking.offered(offer), typicality or offer[0].typicality
     scorer = calibrated_without_columns(stacking, table)
     warn_of_leaks(scorer, table.cells, table.cases, table.features)
@@ -67,4 +76,5 @@ def fit_automatic(
         )
     assert typicality is not None
     scorer = Transformed(table.ranges, scorer)
-    return Classifier(classes, shares, table.features, scorer, typicality, counts, tuple(notes))
+    features = without_idle_texts(table, stacking)
+    return Classifier(classes, shares, features, scorer, typicality, counts, tuple(notes))

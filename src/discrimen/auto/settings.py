@@ -10,6 +10,7 @@ JUDGED_SCORES = 300_000  # judged rows × classes
 QUICK_ROWS = 2_000  # for a first look at many candidates
 
 # Screening.
+MOST_LEVELS = 50_000  # of one column. Past this the commonest are kept, which bounds memory and the file.
 SURPRISE = 10.0  # A pattern counts once the log of its chance of being an accident is below minus this.
 FEWEST_VALUES = 10  # for each class, in a mostly empty column; fewer could only mislead
 FEWEST_REPEATS = 3  # of a far value, to make it a sentinel and not a slip
@@ -64,3 +65,43 @@ NEWTON_LOSS = 100  # The Newton step leans on held-out scores, so it needs many 
 NEWTON_CLASSES = 7  # and gives all classes one curvature, so it needs few classes.
 HARD_ROWS = 1
 PILOT = 0.75
+
+# Free text is a column of many values, of which enough are seen once or are as long as sentences.
+FEWEST_TEXTS = 50
+SHARE_SEEN_ONCE = 0.1  # of the rows, which is about the share of new rows whose level would be unseen
+WORDS_IN_A_SENTENCE = 5
+MOST_LETTERS = 3_000_000  # of a column's texts in a fit, which bounds time and memory
+MOST_TERM_CELLS = 200_000  # terms × classes, which bounds the file
+MOST_DESCENT_STEPS = 150
+
+# Trees.
+FEWEST_TREE_CASES = (
+    5_000  # With fewer, or with fewer for each column, they add nothing to the other learners.
+)
+CASES_PER_COLUMN = 10
+TREE_ROWS = 200_000
+TREE_CELLS = 6_000_000  # rows × columns
+TREE_FOLDS = 3  # of the five. A mean of more fits gains little.
+MOST_TREES = 1_500  # in one fit
+RATE = 0.1  # with two classes
+HASTE = 0.5  # With more, a round has a tree for each, so the rate grows as this power of their number.
+N_LEAVES = 31
+FEWEST_IN_A_LEAF = 20
+LEAF_PENALTY = 5.0
+SHARE_OF_INPUTS = 0.5  # that each split may choose from
+PATIENCE = 1.0  # A fit stops once its held-out loss has not fallen by the least, for this ÷ rate rounds.
+LEAST_PROGRESS = 1e-4
+EDGES_PER_VOID = 30  # One edge in so many goes across a void between values, and the rest at quantiles.
+BLANKED_SHARE = 0.5  # of the rows, which the trees see again without a column
+TREE_PROBE = (0.4, 8, 12)  # the rate, rounds and leaves of a fit that finds the columns needed
+
+# Categories, as the trees see them.
+MOST_INDICATORS = 4  # A category of more levels is encoded by its classes.
+MOST_DAYS = 20_000  # for the day of a date to be a category
+ENCODING_FOLDS = 10
+ENCODING_SMOOTHINGS = (2.0, 8.0, 32.0, 128.0)  # made-up rows for each code
+ENCODING_EDGES = 31  # With more, trees tell the folds apart by their noise.
+MOST_ENCODED_CLASSES = 10
+MOST_PAIRED = 8  # the best categories, whose pairs are tried
+MOST_PAIRS = 6
+MOST_PAIR_CELLS = 150_000  # codes × classes, which bounds the file

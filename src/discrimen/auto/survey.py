@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from discrimen.auto import settings
-from discrimen.auto.categories import LevelCounts
+from discrimen.auto.screening.categories import LevelCounts
 from discrimen.data.arrays import Floats, block_rows
 from discrimen.data.cells import check_cells
 from discrimen.data.limits import check_size

@@ -1,11 +1,10 @@
-"""What trees split on: numbers as they are, codes through a table, and free text through its scores."""
+"""What trees split on: numbers as they are, and codes through a table."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from discrimen.classifier.codings import Coding, look_up
-from discrimen.classifier.words import Words
 from discrimen.data.arrays import Floats, Indices
 from discrimen.data.cells import Cells
 
@@ -25,13 +24,11 @@ class Encoding:
 class TreeInputs:
     numeric: Indices
     encodings: tuple[Encoding, ...]
-    texts: tuple[Words, ...]
 
     def __call__(self, cells: Cells) -> Floats:
         """(n_inputs, n_rows), NaN where a row does not tell."""
         encoded = (encoding(cells).T for encoding in self.encodings)
-        scored = (words.log_ratios(cells).T for words in self.texts)
-        return np.concatenate([cells.numbers.T[self.numeric], *encoded, *scored], dtype=np.float64)
+        return np.concatenate([cells.numbers.T[self.numeric], *encoded], dtype=np.float64)
 
     @property
     def columns(self) -> list[tuple[int, ...]]:
@@ -39,5 +36,4 @@ class TreeInputs:
         return [
             *((column,) for column in self.numeric.tolist()),
             *(encoding.coding.columns for encoding in self.encodings for _ in encoding.table.T),
-            *((words.column,) for words in self.texts for _ in words.intercepts),
         ]

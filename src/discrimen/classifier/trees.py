@@ -68,6 +68,8 @@ class Trees(Scorer):
     forest: Forest
     n_classes: int
 
+    is_flexible = True
+
     def log_likelihoods(self, cells: Cells) -> Floats:
         inputs, forest = self.inputs(cells), self.forest
         n_rows = inputs.shape[1]

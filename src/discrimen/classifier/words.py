@@ -22,7 +22,7 @@ from discrimen.kernels.threads import row_blocks
 
 # These are part of the model file's format.
 HASH_BITS = 40
-_MOST_LETTERS = 2_000  # of one text; the rest is not read
+READ_LETTERS = 2_000  # of one text; the rest is not read
 _RUNS = (3, 4)
 _BASE = 0x100000001B3
 _WORD = re.compile(r"\w+|\S")
@@ -61,7 +61,7 @@ class Bags(NamedTuple):
 
 
 def _words(text: str) -> list[str]:
-    return _WORD.findall(unicodedata.normalize("NFKC", text)[:_MOST_LETTERS].casefold())
+    return _WORD.findall(unicodedata.normalize("NFKC", text)[:READ_LETTERS].casefold())
 
 
 def _hashes(letters: NDArray[np.uint32], first: Indices, last: Indices) -> Indices:
@@ -93,10 +93,7 @@ class Words(Scorer):
     intercepts: Floats  # (n_classes − 1,)
 
     def log_likelihoods(self, cells: Cells) -> Floats:
-        return np.pad(np.nan_to_num(self.log_ratios(cells)), ((0, 0), (1, 0)))
-
-    def log_ratios(self, cells: Cells) -> Floats:
-        """(n_rows, n_classes − 1), NaN without a text. Each distinct text is read once."""
+        """Each distinct text is read once."""
         texts, codes = cells.categories[self.column - cells.numbers.shape[1]].compact()
         sums = np.tile(self.intercepts, (len(texts), 1))
         for block, bags in Bags.by_blocks(texts.tolist()):
@@ -104,4 +101,4 @@ class Words(Scorer):
             holders, values = bags.texts[is_known], bags.values[is_known]
             for k, coefficients in enumerate(self.coefficients.T):
                 sums[block, k] += np.bincount(holders, values * coefficients[found], len(sums[block]))
-        return look_up(sums, codes, np.nan)
+        return look_up(np.pad(sums, ((0, 0), (1, 0))), codes)

@@ -36,7 +36,7 @@ def _bin(value: float, edges: Array) -> int:
         half = left >> np.uint64(1)
         below += half * np.uint64(edges[below + half - np.uint64(1)] < value)
         left -= half
-    return (np.int64(below) + 1 + (edges[below] < value)) * (value == value)  # type: ignore[return-value]
+    return (np.int64(below) + 1 + (edges[below] < value)) * (value == value)
 
 
 @kernel

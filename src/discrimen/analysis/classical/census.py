@@ -1,17 +1,17 @@
 """One pass over the rows for the classical statistics: moments, gaps and the counts of levels."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from discrimen.analysis.shares import ratio
-from discrimen.auto.categories import LevelCounts
+from discrimen.auto.screening.categories import LevelCounts
 from discrimen.data.arrays import Floats, Mask
 from discrimen.data.features import Features
 from discrimen.data.rows import Changed, Rows, Source
-from discrimen.errors import InputError, listing
+from discrimen.errors import listing
 from discrimen.gaussian.covariance.moments import Moments
 from discrimen.results.display import by_class, rows_text
 
@@ -36,14 +36,6 @@ def _zeroed(rows: Rows, columns: Mask) -> Rows:
     return replace(rows, numbers=np.where(columns, 0, rows.numbers))
 
 
-def _counted(name: str, count: Callable[[], LevelCounts]) -> LevelCounts:
-    """A column with too many levels to count is left out, as an identifier is."""
-    try:
-        return count()
-    except InputError:
-        return LevelCounts(name, np.empty(0), np.empty(0), None, 0)
-
-
 @dataclass(frozen=True)
 class Census:
     everyone: Moments  # of no columns: just the classes and their weights
@@ -62,7 +54,7 @@ class Census:
             Moments.of(complete, "pooled"),
             Moments.of(complete, "diagonal"),
             tuple(
-                _counted(name, partial(LevelCounts.of, name, column, rows))
+                LevelCounts.of(name, column, rows)
                 for name, column in zip(categorical, rows.categories, strict=True)
             ),
             n_gaps > 0,
@@ -75,10 +67,7 @@ class Census:
             self.everyone.merge(other.everyone),
             self.complete.merge(other.complete),
             self.spreads.merge(other.spreads),
-            tuple(
-                _counted(mine.name, partial(mine.merge, theirs))
-                for mine, theirs in zip(self.levels, other.levels, strict=True)
-            ),
+            tuple(map(LevelCounts.merge, self.levels, other.levels)),
             self.has_gaps | other.has_gaps,
             self.has_values | other.has_values,
             self.has_groups,
@@ -97,13 +86,13 @@ class Census:
         return {
             c.name: c.counts / np.array([rows_per_case.get(k, 1) for k in c.classes.tolist()]).reshape(-1, 1)
             for c in self.levels
-            if c.counts is not None and not c.is_identifier
+            if c.counts is not None and c.is_whole and not c.is_identifier
         }
 
     def left_out(self, features: Features) -> Iterator[str]:
         if tested := self.tables({}):
             yield f"Each text column is tested alone, and is in no other statistic: {listing(tested)}."
-        if identifiers := [column.name for column in self.levels if column.is_identifier]:
+        if identifiers := [column.name for column in self.levels if column.name not in tested]:
             yield f"The statistics leave out as having too many different values: {listing(identifiers)}."
         if self.has_gaps.any():
             incomplete = rows_text(self.everyone.weight.sum() - self.complete.weight.sum())

@@ -5,15 +5,16 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from discrimen.auto import settings
-from discrimen.auto.learners.learner import Gain, Member
+from discrimen.auto.learners.learner import Member
 from discrimen.auto.screening.screen import Screened
+from discrimen.auto.stacking import Stacking
 from discrimen.classifier.codings import CALENDAR, CalendarPart, Coding, Level, Presence
 from discrimen.classifier.frequencies import Frequencies
 from discrimen.data.arrays import Floats
 from discrimen.data.coded import MISSING
 
 
-def learn_frequencies(table: Screened, gain: Gain) -> Iterator[Sequence[Member]]:
+def learn_frequencies(table: Screened, stack: Stacking) -> Iterator[Sequence[Member]]:
     """Each column is a member, so that columns which repeat each other share out their weight."""
     features, cases = table.features, table.cases
     members = [

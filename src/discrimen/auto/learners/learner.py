@@ -1,9 +1,8 @@
-"""What a learner is given, and what it gives."""
+"""What a learner gives."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable
+from typing import NamedTuple
 
-from discrimen.auto.screening.screen import Screened
 from discrimen.classifier.parts import Scorer
 from discrimen.data.arrays import Floats, Indices
 from discrimen.data.cells import Cells
@@ -21,9 +20,3 @@ class Member(NamedTuple):
     # Out-of-fold scores of other cells for the cases at some positions, if the scorer itself would flatter.
     rescore: Callable[[Cells, Indices], Floats] | None = None
     typicality: TypicalityModel | None = None  # from the one member that measures distances
-
-
-# What some members would add to the stack as it stands, beyond the least that is worth keeping.
-Gain: TypeAlias = Callable[[Sequence[Member]], float]
-# A learner makes offers, each of members that are kept or left out together. It may make none.
-Learner: TypeAlias = Callable[[Screened, Gain], Iterator[Sequence[Member]]]

@@ -6,6 +6,7 @@ from itertools import compress
 import numpy as np
 
 from discrimen.auto import settings
+from discrimen.auto.screening.categories import is_free_text
 from discrimen.auto.survey import Survey
 from discrimen.data.arrays import Floats, Mask
 from discrimen.data.features import Features
@@ -20,16 +21,21 @@ _MOST_IDENTIFIERS = 4
 def find_identifiers(survey: Survey, features: Features) -> tuple[Sample, Features, Mask, list[str]]:
     """The sample and features without them, the numeric ones (which stay, as zeros), and notes."""
     rows, notes = survey.sample.rows, []
-    kept = [not column.is_identifier for column in survey.levels]
+    texts = tuple(compress(features.categorical, map(is_free_text, rows.categories)))
+    kept = [column.name in texts or not column.is_identifier for column in survey.levels]
     if not all(kept):
-        names = listing(column.name for column in survey.levels if column.is_identifier)
+        names = listing(compress(features.categorical, np.logical_not(kept)))
         notes.append(f"Left out as an identifier, with nearly a different value in every row: {names}.")
         warn(notes[-1])
     features = replace(
         features,
         categorical=tuple(compress(features.categorical, kept)),
-        levels=tuple(column.levels for column in compress(survey.levels, kept)),
+        levels=tuple(c.levels[: 0 if c.name in texts else None] for c in compress(survey.levels, kept)),
+        texts=texts,
     )
+    if cut := [c.name for c in compress(survey.levels, kept) if not c.is_whole and c.name not in texts]:
+        notes.append(f"Column {listing(cut)} has too many levels to keep. The rarest count as missing.")
+        warn(notes[-1])
     counters = _running_numbers(rows, features)
     if counters.any():
         notes.append(f"Left out as a running number: {features.list(np.flatnonzero(counters))}.")

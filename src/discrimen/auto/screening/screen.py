@@ -1,6 +1,6 @@
 """From a survey of the rows to the table that learners see."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
@@ -19,6 +19,7 @@ from discrimen.data.cells import Cells
 from discrimen.data.features import Features
 from discrimen.data.file_order import warn_about_file_order
 from discrimen.data.rows import Changed, Rows, Source
+from discrimen.data.sample import Sample
 from discrimen.errors import listing
 
 
@@ -35,6 +36,8 @@ class Screened:
     ranges: Ranges  # for new rows
     notes: tuple[str, ...]
     level_totals: tuple[Floats, ...]  # (n_levels,) the rows with each level, for each categorical column
+    # Reads the source again for a sample of up to so many rows, of which the cases are the first.
+    enlarged: Callable[[int], tuple[Cells, Cases]]
 
     @property
     def categories(self) -> list[int]:
@@ -80,7 +83,25 @@ def screen(survey: Survey, source: Source, features: Features, keeps_outliers: b
     features = replace(features, unused=tuple(compress(features.columns, has_no_use)))
 
     cases = cases.with_numbers(np.where(scarce, 0.0, cells.numbers))
+
+    def enlarged(n_rows: int, source: Source = source) -> tuple[Cells, Cases]:
+        if min(n_rows, sample.n_source_rows) <= len(sample.rows):
+            return cells, cases
+        larger = source.summarise(partial(Sample.of, size=sample.size._replace(at_random=n_rows)))
+        is_new = ~np.isin(larger.positions, sample.positions)
+        rows, kept = (
+            larger.rows.take(is_new),
+            [column.name in features.categorical for column in survey.levels],
+        )
+        numbers = np.where(scarce | counters, 0.0, rows.numbers)
+        rows = replace(rows, numbers=numbers, categories=tuple(compress(rows.categories, kept)))
+        both = cases.followed_by(rows, larger.keys[is_new], sample.rows.frequencies.sum())
+        own = training_ranges(features.in_own_levels(Cells(both.rows.numbers, both.rows.categories)))
+        own = unmeasured.filled(own, both.codes, both.keys)
+        return own, both.with_numbers(np.where(scarce, 0.0, own.numbers))
+
     has_missing, level_counts = bool(np.isnan(cases.rows.numbers).any()), {}
+    counted = {column.name: column for column in survey.levels}
     if (multiple := cases.source_multiple) is None:
         source = cases.rows
     else:
@@ -88,13 +109,17 @@ def screen(survey: Survey, source: Source, features: Features, keeps_outliers: b
         screened = partial(
             _screened, training_ranges if outlier_notes else None, unmeasured, scarce | counters, multiple
         )
-        source, counted = Changed(source, screened), {column.name: column for column in survey.levels}
+        source = Changed(source, screened)
         for j, name in enumerate(features.categorical):
             counts, classes = counted[name].counts, counted[name].classes
-            if counts is not None and features.n_numeric + j not in unmeasured.columns:
+            if (
+                counts is not None
+                and counted[name].is_whole
+                and features.n_numeric + j not in unmeasured.columns
+            ):
                 level_counts[j] = multiple * counts[np.searchsorted(classes, survey.tally.classes)]
     totals = tuple(
-        c.counts.sum(axis=0) for c in survey.levels if c.counts is not None and c.name in features.categorical
+        counted[name].totals[: 0 if name in features.texts else None] for name in features.categorical
     )
     held = cases.held_out(settings.JUDGED_ROWS)
     return Screened(
@@ -109,6 +134,7 @@ def screen(survey: Survey, source: Source, features: Features, keeps_outliers: b
         ranges,
         tuple(notes),
         totals,
+        enlarged,
     )
 
 

@@ -73,8 +73,11 @@ def _print_features(screen: Screen, features: Features) -> None:
         screen.paragraph("Results below a limit are read as half of it.")
     if features.declared_gaps:
         screen.paragraph(f"Also read as gaps: {listing(features.declared_gaps.spellings, _MOST_ROWS)}")
+    if features.texts:
+        screen.paragraph(f"Free text: {listing(features.texts, _MOST_ROWS)}")
     for name, levels in zip(features.categorical[:_MOST_ROWS], features.levels, strict=False):
-        screen.paragraph(f"Levels of {name!r}: {listing(levels)}")
+        if name not in features.texts:
+            screen.paragraph(f"Levels of {name!r}: {listing(levels)}")
     if rest := features.categorical[_MOST_ROWS:]:
         screen.paragraph(f"Further categories: {listing(rest)}")
 

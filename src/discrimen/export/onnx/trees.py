@@ -11,11 +11,9 @@ from discrimen.export.onnx.graph import ML_DOMAIN, Tensor, side_by_side
 
 
 def tree_scores(part: Trees, cells: GraphCells) -> Tensor:
-    """ONNX cannot hash, so free text is missing."""
     inputs = part.inputs
     groups = [cells.numbers.columns(inputs.numeric)] if len(inputs.numeric) else []
     groups += [look_up_nodes(each.table, each.coding, cells, np.nan) for each in inputs.encodings]
-    groups += [cells.numbers.zeros(len(words.intercepts)) + np.nan for words in inputs.texts]
     values = side_by_side(groups)
     below = [(values.columns([i]) > edges).as_floats().sum() for i, edges in enumerate(part.edges)]
     known = values.is_number()

@@ -77,6 +77,11 @@ def write_onnx(
     model = _model(graph, takes, gives, metadata)
     with atomic_write(path) as file:
         file.write(model.SerializeToString())
+    if texts := [name for name in features.texts if name not in features.unused]:
+        warn(
+            f"ONNX cannot read free text, so the graph scores {listing(texts)} as missing in every row, and "
+            "its probabilities will differ from the model's. To have them agree, fit without that column."
+        )
     if inputs is None and not cells.may_be_empty:
         warn(
             "The graph gives a row with a missing value no answer: NaN probabilities and a blank label. Use ",

@@ -28,7 +28,7 @@ def _encoding(entry: Entry) -> Encoding:
 
 def _inputs(entry: Entry) -> TreeInputs:
     numeric = entry.columns("numeric", entry.features.n_numeric)
-    return TreeInputs(numeric, entry.parts("encodings", Encoding), entry.parts("texts", Words))
+    return TreeInputs(numeric, entry.parts("encodings", Encoding))
 
 
 def _positions(entry: Entry, key: str, shape: tuple[int, ...], among: int | Indices) -> Indices:
@@ -63,7 +63,7 @@ def _trees(entry: Entry) -> Trees:
 TREE_CODECS = {
     "words": Codec(Words, "column terms coefficients intercepts", _words),
     "encoding": Codec(Encoding, "coding table", _encoding),
-    "tree_inputs": Codec(TreeInputs, "numeric encodings texts", _inputs),
+    "tree_inputs": Codec(TreeInputs, "numeric encodings", _inputs),
     "forest": Codec(Forest, "classes leaves inputs cuts values", _forest),
     "trees": Codec(Trees, "inputs edges forest n_classes", _trees),
 }

@@ -14,8 +14,9 @@ from discrimen.auto.learners.gaussians.incomplete import Imputer
 from discrimen.auto.learners.gaussians.power import fit_power, median_deviation
 from discrimen.auto.learners.gaussians.ranking import Ranking
 from discrimen.auto.learners.gaussians.standardised import Standardised
-from discrimen.auto.learners.learner import Gain, Member
+from discrimen.auto.learners.learner import Member
 from discrimen.auto.screening.screen import Screened
+from discrimen.auto.stacking import Stacking
 from discrimen.classifier.combinations import Transformed
 from discrimen.classifier.power import PowerTransform
 from discrimen.data.arrays import Floats, Indices, Mask, block_rows
@@ -29,7 +30,7 @@ from discrimen.kernels.threads import row_blocks
 _POWER_CELLS = 200_000
 
 
-def learn_gaussians(table: Screened, gain: Gain) -> Iterator[Sequence[Member]]:
+def learn_gaussians(table: Screened, stack: Stacking) -> Iterator[Sequence[Member]]:
     """Choose on the judged cases, then estimate from all the rows."""
     judged = table.cases.evenly(settings.JUDGED_ROWS)
     cases = table.cases.take(judged)

@@ -20,8 +20,9 @@ from discrimen.auto.learners.kernel_ridge.coordinates import (
     usual_weights,
 )
 from discrimen.auto.learners.kernel_ridge.ridge import Ridge, Solution
-from discrimen.auto.learners.learner import Gain, Member
+from discrimen.auto.learners.learner import Member
 from discrimen.auto.screening.screen import Screened
+from discrimen.auto.stacking import Stacking
 from discrimen.bayes.logistic import LogisticFit, fit_logistic
 from discrimen.bayes.posterior import softmax
 from discrimen.classifier.kernel_ridge import Coordinates, KernelRidge, Metric, link_terms
@@ -89,7 +90,7 @@ class _Problem:
         return replace(self, targets=moved / max(link.weights[0], 1), importance=curvature / curvature.mean())
 
 
-def learn_kernel_ridge(table: Screened, gain: Gain) -> Iterator[Sequence[Member]]:
+def learn_kernel_ridge(table: Screened, stack: Stacking) -> Iterator[Sequence[Member]]:
     cases, held = table.cases, table.held
     if held.weights.sum() < settings.FEWEST_CASES or len(cases.priors) > settings.MOST_CLASSES:
         return
@@ -109,7 +110,10 @@ def learn_kernel_ridge(table: Screened, gain: Gain) -> Iterator[Sequence[Member]
     few = cases.evenly(settings.PILOT_ROWS * (1 + (len(cases.rows) > 10_000)))
     small = _Problem.of(coordinates[few], some := cases.take(few), some.held_out(len(few)))
     tuned = _tune(small, complete[few][np.argsort(some.keys)], n_pilot, mapping)
-    if gain([pilot := member(tuned, few[small.held.positions])]) < -settings.LEAST_GAIN * settings.PILOT:
+    if (
+        stack.gain([pilot := member(tuned, few[small.held.positions])])
+        < -settings.LEAST_GAIN * settings.PILOT
+    ):
         return
 
     problem, so_far = _Problem.of(coordinates, cases, held), pilot.scores.copy()
@@ -125,7 +129,7 @@ def learn_kernel_ridge(table: Screened, gain: Gain) -> Iterator[Sequence[Member]
         refined = stepped.fit(best.metric, best.points, best.penalty, retune=True)
         problem, best = min((problem, best), (stepped, refined), key=lambda pair: pair[1].loss)
     n_most = min(n_most, settings.LANDMARK_CELLS // coordinates.shape[1], len(cases.rows))
-    if n_most > 1.2 * n_first and gain([member(best)]) > settings.LARGE_GAIN * best.loss:
+    if n_most > 1.2 * n_first and stack.gain([member(best)]) > settings.LARGE_GAIN * best.loss:
         points = complete[_hardest(best.link.scores, cases, held, n_most)]
         best = min(best, problem.fit(best.metric, points, best.penalty), key=lambda fit: fit.loss)
     yield [member(best)]

@@ -1,0 +1,1 @@
+"""Gradient-boosted trees. `pilot.py` says whether they could pay, and `search.py` grows them."""

@@ -1,0 +1,117 @@
+"""Choosing what the trees split on, and binning the training rows so that none sees its own label."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from discrimen.auto import settings
+from discrimen.auto.cases import Cases
+from discrimen.auto.learners.trees.boosting import Binned
+from discrimen.auto.learners.trees.encodings import Encoder, Target, best_pairs
+from discrimen.auto.screening.screen import Screened
+from discrimen.classifier.codings import CALENDAR, SECONDS_A_DAY, CalendarPart, Coding, Day, Level, Presence
+from discrimen.classifier.tree_inputs import Encoding, TreeInputs
+from discrimen.classifier.trees import LAST_BIN, Bytes, bins_of
+from discrimen.data.arrays import Floats, Indices, Mask
+from discrimen.data.cells import Cells
+from discrimen.data.splits import Splits
+
+_NO_EDGE = np.finfo(np.float64).max
+
+
+@dataclass(frozen=True)
+class Design:
+    cases: Cases
+    inputs: TreeInputs  # for new rows: first those that owe nothing to the labels, then the encoders'
+    edges: Floats
+    plain_bins: Bytes  # (n_plain, n_cases)
+    encoders: Sequence[Encoder]
+    n_columns: int
+
+    @classmethod
+    def of(cls, table: Screened, cells: Cells, cases: Cases) -> "Design | None":
+        """None if there is nothing to split on, or no row to hold out."""
+        numbers, folds = cases.rows.numbers, list(cases.splits)
+        target = Target.of(cases.codes, cases.rows.frequencies)
+        varying = np.flatnonzero(np.fmin.reduce(numbers) < np.fmax.reduce(numbers))
+        plain = [Encoding(Presence(j), np.eye(2)[:, 1:]) for j in table.informative.tolist()]
+        singles, encoders = [], []
+        for coding in _codings(table, cells):
+            codes = coding(cells)
+            if np.count_nonzero(np.bincount(codes + 1)[1:]) < 2:
+                continue
+            singles.append(Encoder.of(coding, codes, target, folds))
+            if isinstance(coding, CalendarPart):
+                plain.append(Encoding(coding, np.arange(float(coding.n_codes))[:, None]))
+            elif coding.n_codes <= settings.MOST_INDICATORS:
+                plain.append(Encoding(coding, np.eye(coding.n_codes)[:, int(coding.n_codes == 2) :]))
+            else:
+                encoders.append(singles[-1])
+        encoders += best_pairs(singles, folds)
+        n_plain = len(TreeInputs(varying, tuple(plain)).columns)
+        if not (n_plain or encoders) or not folds:
+            return None
+        inputs = TreeInputs(varying, (*plain, *(encoder.fitted(slice(None)) for encoder in encoders)))
+        own, encoded = np.split(inputs(cells), [n_plain])
+        edges = np.vstack([_edges(own, LAST_BIN - 1), _edges(encoded, settings.ENCODING_EDGES)])
+        return cls(cases, inputs, edges, bins_of(own, edges[:n_plain]), encoders, table.features.n_columns)
+
+    @cached_property
+    def sources(self) -> Mask:
+        """(n_inputs, n_columns) the columns that each input comes from."""
+        found = np.zeros((len(self.edges), self.n_columns), bool)
+        for row, columns in zip(found, self.inputs.columns, strict=True):
+            row[list(columns)] = True
+        return found
+
+    def training(self, rows: Indices) -> Binned:
+        """Each row's encodings come from others of these rows: those that might predict it."""
+        cases, splits = self.cases, self.cases.splits.take(rows)
+        n_folds = settings.ENCODING_FOLDS
+        fine = Splits.deal(cases.codes[rows], cases.keys[rows], n_folds, splits.units, splits.time)
+        return self._binned(rows, [(rows[fit], rows[judged]) for fit, judged in fine])
+
+    def judged(self, fitted: Indices, rows: Indices) -> Binned:
+        return self._binned(rows, [(fitted, rows)])
+
+    def _binned(self, rows: Indices, folds: Sequence[tuple[Indices, Indices]]) -> Binned:
+        encoded = [encoder.out_of_fold(folds)[:, rows] for encoder in self.encoders]
+        values = np.concatenate([np.empty((0, len(rows))), *encoded])
+        bins = np.vstack([self.plain_bins[:, rows], bins_of(values, self.edges[len(self.plain_bins) :])])
+        weights = self.cases.rows.frequencies
+        return Binned(bins, self.cases.codes[rows], weights[rows])
+
+
+def _codings(table: Screened, cells: Cells) -> Iterator[Coding]:
+    features, has_time = table.features, table.cases.splits.time is not None
+    yield from (Level(features.n_numeric + j, len(features.levels[j])) for j in table.categories)
+    for column in map(features.names.index, features.dates):
+        # Later rows have other days, and in a short series a month only stands in for the instant.
+        yield from (CalendarPart(column, part) for part in (("weekday", "hour") if has_time else CALENDAR))
+        days = cells.numbers[:, column] // SECONDS_A_DAY
+        first, last = np.fmin.reduce(days), np.fmax.reduce(days)
+        if not has_time and last - first < settings.MOST_DAYS:
+            yield Day(column, int(first), int(last - first) + 1)
+
+
+def _edges(values: Floats, n_edges: int) -> Floats:
+    """Halfway between neighbouring values: at quantiles, and across the widest voids.
+
+    The voids set a far tail apart, however few rows it has.
+    """
+    edges = np.full((len(values), LAST_BIN - 1), _NO_EDGE)
+    for row, own in zip(values, edges[:, :n_edges], strict=True):
+        distinct, counts = np.unique(row[~np.isnan(row)], return_counts=True)
+        after = np.arange(max(len(distinct) - 1, 0))
+        if len(after) > len(own):
+            voids = np.argsort(np.diff(distinct / 2), kind="stable")[
+                -max(1, n_edges // settings.EDGES_PER_VOID) :
+            ]
+            # A value that many rows share takes no more than its own bin.
+            ranks = np.cumsum(counts.clip(max=counts.sum() / len(own)))
+            quantiles = ranks.searchsorted(np.linspace(0, ranks[-1], len(own) - len(voids) + 2)[1:-1])
+            after = np.union1d(voids, quantiles.clip(max=after[-1]))
+        own[: len(after)] = distinct[after] / 2 + distinct[after + 1] / 2
+    return edges

@@ -1,0 +1,163 @@
+"""Boosted trees and their encodings, on tables large enough to get them."""
+
+import io
+import multiprocessing
+import signal
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import assert_close
+
+import discrimen as dn
+from discrimen.auto import settings
+from discrimen.auto.learners.trees import progress, search
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _trees_for_fewer_rows():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(settings, "FEWEST_TREE_CASES", 1_500)
+        yield
+
+
+def shops(n_rows, seed=0):
+    """The table, its labels and their true log odds: a threshold, and a pair of categories."""
+    rng, effects = np.random.default_rng(seed), np.random.default_rng(99).choice([-1.5, 1.5], (12, 8))
+    shop, item = rng.integers(12, size=n_rows), rng.integers(8, size=n_rows)
+    table = pd.DataFrame(rng.normal(size=(n_rows, 3)), columns=list("abc"))
+    table["shop"], table["item"] = [f"s{i}" for i in shop], [f"i{i}" for i in item]
+    odds = effects[shop, item] + 2.5 * np.sign(table["a"] - 0.3) * np.sign(table["b"])
+    return table, (rng.logistic(size=n_rows) < odds).to_numpy(int), odds.to_numpy()
+
+
+def loss(model, X, y):
+    return -model.predict_log_proba(X)[np.arange(len(y)), y].mean()
+
+
+def has_trees(model):
+    return "boosted trees" in model.model_.describe()
+
+
+@pytest.fixture(scope="module")
+def model():
+    return dn.AutoDiscriminant().fit(*shops(4_000)[:2])
+
+
+def test_trees_learn_thresholds_and_pairs_of_categories(model):
+    X, y, odds = shops(5_000, 1)
+    assert has_trees(model)
+    assert loss(model, X, y) < 1.2 * np.logaddexp(0, np.where(y, -odds, odds)).mean()
+
+
+def test_trees_are_left_out_where_they_cannot_pay(monkeypatch):
+    monkeypatch.setattr(search, "grow_trees", None)
+    rng, y = np.random.default_rng(0), np.arange(8_000) % 4
+    dn.AutoDiscriminant().fit(rng.normal(size=(len(y), 6)) + rng.normal(size=(4, 6))[y], y)
+    dn.AutoDiscriminant().fit(*shops(1_000)[:2])
+    dn.AutoDiscriminant(flexible=False).fit(*shops(2_000)[:2])
+
+
+def test_numbers_alone_get_trees_if_the_gaussians_miss_a_pattern():
+    X, y, _ = shops(3_000)
+    assert has_trees(dn.AutoDiscriminant().fit(X[["a", "b", "c"]].to_numpy(), y))
+
+
+@pytest.mark.parametrize("column", ["a", "shop"])
+def test_without_a_column_they_do_about_as_well_as_a_refit(model, column):
+    (X, y, _), (new, truth, _) = shops(4_000), shops(5_000, 1)
+    refit = dn.AutoDiscriminant().fit(X.drop(columns=column), y)
+    blank = new.assign(**{column: np.nan})
+    assert loss(model, blank, truth) < 1.05 * loss(refit, new.drop(columns=column), truth)
+
+
+def test_saving_and_onnx_keep_the_numbers(model, tmp_path):
+    runtime, new = pytest.importorskip("onnxruntime"), shops(300, 1)[0]
+    new.loc[::7, "a"], new.loc[::5, "shop"] = np.nan, "new"
+    model.save(tmp_path / "model")
+    expected = model.predict_proba(new)
+    assert np.array_equal(dn.load(tmp_path / "model").predict_proba(new), expected)
+    model.model_.export_onnx(tmp_path / "model.onnx")
+    feed = {name: new[[name]].to_numpy() for name in new}
+    (found,) = runtime.InferenceSession(tmp_path / "model.onnx").run(["probabilities"], feed)
+    assert_close(found, expected, 1e-5)
+
+
+def fitted_probabilities(_=None):
+    X, y, _ = shops(1_600)
+    model = dn.AutoDiscriminant().fit(X, y)
+    assert has_trees(model)
+    return model.predict_proba(X)
+
+
+def test_threads_and_forks_give_the_same_model(monkeypatch):
+    monkeypatch.setattr(progress, "thread_count", lambda: 1)
+    expected = fitted_probabilities()
+    monkeypatch.setattr(progress, "thread_count", lambda: 3)
+    with ThreadPoolExecutor(2) as pool:
+        found = list(pool.map(fitted_probabilities, range(2)))
+    if sys.platform == "linux":
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            found.append(pool.apply_async(fitted_probabilities).get(120))
+    for each in found:
+        assert_close(each, expected, 1e-12)
+
+
+@pytest.mark.parametrize("kind", ["levels", "copies", "groups", "time"])
+def test_no_label_leaks_through_a_category(kind):
+    """New rows' labels owe nothing to their levels, whatever the training rows suggest."""
+    rng, n_rows, given = np.random.default_rng(0), 3_000, {}
+    level, y, x = rng.integers(600, size=n_rows), rng.integers(2, size=n_rows), rng.normal(size=n_rows)
+    if kind == "copies":
+        level, y, x = (np.tile(each[:1_600], 3) for each in (level, y, x))
+    elif kind != "levels":  # Rows of one visit share their level and label.
+        visit = np.arange(n_rows) // 5
+        level, y, given = level[visit], y[visit], {kind: visit}
+    model = dn.AutoDiscriminant().fit(pd.DataFrame({"x": x, "level": [f"L{i}" for i in level]}), y, **given)
+    new = pd.DataFrame({"x": rng.normal(size=len(y)), "level": [f"L{i}" for i in level]})
+    assert loss(model, new, rng.integers(2, size=len(y))) < 0.71
+
+
+def test_trees_see_more_rows_than_the_other_learners(monkeypatch):
+    monkeypatch.setattr(settings, "SAMPLED_ROWS", 2_000)
+    monkeypatch.setattr(settings, "TREE_ROWS", 6_000)
+    (X, y, _), (new, truth, odds) = shops(9_000), shops(5_000, 1)
+    model = dn.AutoDiscriminant().fit(X.assign(id=[f"r{i}" for i in range(len(y))]), y)
+    assert "grown on 6,000 rows" in model.model_.describe()
+    assert loss(model, new, truth) < 1.15 * np.logaddexp(0, np.where(truth, -odds, odds)).mean()
+
+
+def test_a_far_tail_gets_a_bin_of_its_own():
+    from discrimen.auto.learners.trees.inputs import _edges
+
+    rng = np.random.default_rng(0)
+    ordinary, far = rng.lognormal(4, 0.5, 30_000), rng.normal(8_000, 300, 41)
+    edges = _edges(np.append(ordinary, far)[None], 254)
+    assert ((edges > ordinary.max()) & (edges < far.min())).any()
+
+
+def test_a_terminal_shows_progress_and_ctrl_c_stops_every_fit(monkeypatch):
+    class Terminal(io.StringIO):
+        def isatty(self):
+            return True
+
+    advance, calls = progress.Progress.advance, []
+
+    def interrupted(self, n_trees):
+        calls.append(n_trees)
+        if len(calls) == 12:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        return advance(self, n_trees)
+
+    monkeypatch.setattr(sys, "stderr", terminal := Terminal())
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr(progress.Progress, "advance", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        dn.AutoDiscriminant().fit(*shops(4_000)[:2])
+    assert "Growing trees" in terminal.getvalue()
+    assert len(calls) < 40
