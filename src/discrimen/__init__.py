@@ -9,10 +9,15 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from discrimen.analysis.classical.statistics import Statistics, statistics
     from discrimen.analysis.classical.stepwise import Stepwise, stepwise
+    from discrimen.analysis.evaluation.compare import compare
+    from discrimen.analysis.evaluation.comparison import Comparison
     from discrimen.analysis.evaluation.cross_validation import CrossValidation, cross_validate
     from discrimen.analysis.evaluation.evaluate import evaluate
     from discrimen.analysis.evaluation.evaluation import Evaluation
+    from discrimen.analysis.evaluation.operating_point import OperatingPoint
     from discrimen.analysis.inspection.importance import importance
+    from discrimen.analysis.monitoring.monitor import monitor
+    from discrimen.analysis.monitoring.monitoring import Monitoring
     from discrimen.analysis.plots.canonical import plot_canonical
     from discrimen.analysis.plots.curves import plot_decision_curve, plot_roc
     from discrimen.analysis.plots.performance import plot_confusion, plot_reliability
@@ -37,10 +42,15 @@ __version__ = "0.2.0"
 
 # Names resolve at first use, so that a small job never pays for importing scikit-learn.
 _HOMES = {
+    "analysis.evaluation.compare": ("compare",),
+    "analysis.evaluation.comparison": ("Comparison",),
     "analysis.evaluation.cross_validation": ("CrossValidation", "cross_validate"),
     "analysis.evaluation.evaluate": ("evaluate",),
     "analysis.evaluation.evaluation": ("Evaluation",),
+    "analysis.evaluation.operating_point": ("OperatingPoint",),
     "analysis.inspection.importance": ("importance",),
+    "analysis.monitoring.monitor": ("monitor",),
+    "analysis.monitoring.monitoring": ("Monitoring",),
     "analysis.plots.canonical": ("plot_canonical",),
     "analysis.plots.curves": ("plot_decision_curve", "plot_roc"),
     "analysis.plots.performance": ("plot_confusion", "plot_reliability"),
@@ -68,6 +78,7 @@ __all__ = [
     "AutoDiscriminant",
     "Calibrator",
     "Card",
+    "Comparison",
     "CrossValidation",
     "Decision",
     "DiscrimenWarning",
@@ -77,11 +88,14 @@ __all__ = [
     "LinearDiscriminantAnalysis",
     "LossTable",
     "Model",
+    "Monitoring",
+    "OperatingPoint",
     "QuadraticDiscriminantAnalysis",
     "Scorecard",
     "Statistics",
     "Stepwise",
     "calibrate",
+    "compare",
     "cross_validate",
     "decide",
     "estimate_priors",
@@ -90,6 +104,7 @@ __all__ = [
     "load",
     "log_posterior",
     "logit",
+    "monitor",
     "plot_canonical",
     "plot_confusion",
     "plot_decision_curve",

@@ -10,8 +10,8 @@ from sklearn.calibration import calibration_curve
 from support import REFERENCE_SETS, assert_close, reference
 
 import discrimen as dn
-from discrimen.analysis.evaluation.evaluate import tally_batch
 from discrimen.analysis.evaluation.rates import evaluation_of
+from discrimen.analysis.evaluation.scored_rows import ScoredRows
 from discrimen.analysis.evaluation.tally import Tally
 from discrimen.data.cells import Cells
 from discrimen.data.labels import read_labels
@@ -203,7 +203,7 @@ def test_what_is_undefined_is_null_in_json():
 
 def test_a_models_log_loss_survives_underflow():
     classifier = dn.Model.from_parameters([[0], [1]], [[1]])._classifier
-    tally = tally_batch(classifier, Cells(np.array([[2000.5]])), read_labels([0]), None, {})
+    tally = ScoredRows.of_model(classifier, Cells(np.array([[2000.5]])), read_labels([0])).tally(None)
     assert_close(evaluation_of(tally).log_loss, 2000)
 
 

@@ -106,3 +106,13 @@ def test_without_matplotlib_only_plotting_fails():
     code = "import sys; sys.modules['matplotlib'] = None; from discrimen import *; plot_confusion(None)"
     errors = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     assert "MissingExtraError: This needs matplotlib" in errors
+
+
+@pytest.mark.parametrize("plot", ["plot_roc", "plot_decision_curve"])
+def test_a_second_curve_gets_its_own_colour_and_entry(ax, plot):
+    y = [0, 0, 1, 0, 1, 1]
+    for name, p in (("_old", [0.1, 0.6, 0.4, 0.3, 0.5, 0.9]), ("new", [0.1, 0.2, 0.7, 0.3, 0.6, 0.9])):
+        getattr(dn, plot)(dn.evaluate(p, y), ax=ax, name=name)
+    key = ax.get_legend()
+    assert [text.get_text()[:3] for text in key.get_texts()] in (["_ol", "new"], ["_ol", "new", "Act", "Act"])
+    assert key.get_lines()[0].get_color() != key.get_lines()[1].get_color()

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from discrimen.bayes.capacity import Capacity, allocate, read_capacity
+from discrimen.bayes.capacity import Allocation, Capacity, allocate, read_capacity
 from discrimen.bayes.loss import Loss, align_loss, as_table
 from discrimen.bayes.probabilities import read_probabilities
 from discrimen.data.arrays import EPSILON, Floats, Indices, Labels, Mask
@@ -77,17 +77,25 @@ def _expected(probabilities: Floats, losses: Floats) -> Floats:
     return by_row.reshape(*probabilities.shape[:-1], losses.shape[1])
 
 
+def best_within(
+    probabilities: Floats, losses: Floats, places: Floats | None
+) -> tuple[Indices, Floats, Allocation | None]:
+    """As `least_risk`, but no action is taken more often than it has places."""
+    best, risks = least_risk(probabilities, losses)
+    if places is None:
+        return best, risks, None
+    allocation = allocate([(best.ravel(), risks.reshape(-1, len(places)))], places)
+    allowed = allocation.allowed(slice(0, best.size)).reshape(risks.shape)
+    return least_risk(probabilities, losses, allowed)[0], risks, allocation
+
+
 def choose(
     probabilities: Floats, actions: Labels, losses: Floats, capacity: Capacity | None = None
 ) -> Decision:
-    best, risks = least_risk(probabilities, losses)
+    places = None if capacity is None else read_capacity(capacity, actions)
+    best, risks, allocation = best_within(probabilities, losses, places)
     savings = {}
-    if capacity is not None:
-        places = read_capacity(capacity, actions)
-        allocation = allocate([(best.ravel(), risks.reshape(-1, len(actions)))], places)
-        best, _ = least_risk(
-            probabilities, losses, allocation.allowed(slice(0, best.size)).reshape(risks.shape)
-        )
+    if allocation is not None:
         savings = dict(zip(actions[allocation.limited].tolist(), allocation.savings.tolist(), strict=True))
     decision = Decision(actions[best], np.take_along_axis(risks, best[..., None], axis=-1)[..., 0][()], risks)
     decision.actions, decision.savings = actions, savings

@@ -77,11 +77,14 @@ class LossTable:
         self.matrix.flags.writeable = False
 
     def __repr__(self) -> str:
+        return f"LossTable({self._data()})"
+
+    def _data(self) -> dict[Any, dict[Any, float | str]]:
         cells = self._multiples.astype(object)
         for at, name in enumerate(self.amounts):
             cells[self._amount_at == at] = [f"{multiple}*{name}" for multiple in cells[self._amount_at == at]]
         rows = [dict(zip(self.classes.tolist(), row, strict=True)) for row in cells.tolist()]
-        return f"LossTable({dict(zip(self.actions.tolist(), rows, strict=True))})"
+        return dict(zip(self.actions.tolist(), rows, strict=True))
 
     def _terms(self, classes: Labels) -> tuple[Floats, Indices]:
         """By action and class: a number, and which of the `amounts` it multiplies, or ``MISSING``."""

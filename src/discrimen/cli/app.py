@@ -11,6 +11,7 @@ from discrimen.cli.commands.decide import decide
 from discrimen.cli.commands.evaluate import evaluate
 from discrimen.cli.commands.export import export
 from discrimen.cli.commands.fit import fit
+from discrimen.cli.commands.monitor import monitor
 from discrimen.cli.commands.predict import predict
 from discrimen.cli.commands.report import report
 from discrimen.cli.commands.show import show
@@ -52,6 +53,7 @@ _add(predict)
 _add(decide)
 _add(show)
 _add(evaluate)
+_add(monitor)
 _add(report)
 _add(export)
 _add(compile)

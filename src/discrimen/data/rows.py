@@ -48,6 +48,11 @@ class Rows:
                 f"{len(self.labels.codes):,} labels. Give one label per row."
             )
 
+    @classmethod
+    def unlabelled(cls, numbers: Floats, categories: tuple[Coded, ...] = ()) -> "Rows":
+        """As rows of one class, which can be sampled."""
+        return cls(numbers, Coded(np.zeros(1), np.zeros(len(numbers), np.intp)), None, categories)
+
     def __len__(self) -> int:
         return len(self.numbers)
 

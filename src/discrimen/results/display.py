@@ -5,7 +5,7 @@ import math
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from discrimen.errors import listing, printable
 from discrimen.results.strict_json import fields_of, plain
@@ -63,8 +63,17 @@ class TextTable:
         )
 
 
+class Answer(NamedTuple):
+    question: str
+    headline: str
+    detail: str
+
+    def __str__(self) -> str:
+        return f"{self.question} {self.headline}. {self.detail}"
+
+
 class Result:
-    """Prints as its remarks and tables, in a terminal and in a notebook."""
+    """Prints as its remarks, answers and tables, in a terminal and in a notebook."""
 
     def to_dict(self) -> dict[str, Any]:
         """The figures as plain lists, numbers and text, which ``json.dumps`` takes.
@@ -82,15 +91,19 @@ class Result:
     def _remarks(self) -> Iterator[str]:
         yield from ()
 
+    def _answers(self) -> Iterator[Answer]:
+        yield from ()
+
     def _tables(self) -> Iterator[TextTable]:
         raise NotImplementedError
 
     def __repr__(self) -> str:
         remarks = "\n".join(map(_paragraph, self._remarks()))
-        return "\n\n".join(filter(None, [remarks, *map(str, self._tables())]))
+        answers = (_paragraph(str(answer)) for answer in self._answers())
+        return "\n\n".join(filter(None, [remarks, *answers, *map(str, self._tables())]))
 
     def _repr_html_(self) -> str:
-        remarks = (f"<p>{_escaped(remark)}</p>" for remark in self._remarks())
+        remarks = (f"<p>{_escaped(str(text))}</p>" for text in (*self._remarks(), *self._answers()))
         # These classes keep a notebook from reading the text between two dollar signs as mathematics.
         inside = "".join([*remarks, *(table.html() for table in self._tables())])
         return f'<div class="tex2jax_ignore mathjax_ignore">{inside}</div>'
@@ -142,6 +155,11 @@ def with_interval(form: str, value: float, low: float, high: float) -> str:
     if math.isnan(low):
         return "-" if math.isnan(value) else form.format(value)
     return f"{form} ({form}-{form})".format(value, low, high)
+
+
+def ranged(value: float, low: float, high: float) -> str:
+    """A number of either sign, with its interval."""
+    return number(value) + f" ({number(low)} to {number(high)})" * (not math.isnan(low + value))
 
 
 def cut_short(n_shown: int, n_all: int, which: str, things: str) -> str:

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from discrimen.analysis.evaluation.evaluate import losses_of_rows
 from discrimen.analysis.evaluation.evaluation import Evaluation
 from discrimen.analysis.evaluation.folds import Folds
 from discrimen.analysis.evaluation.rates import evaluation_of
+from discrimen.analysis.evaluation.scored_rows import losses_of_rows
 from discrimen.analysis.evaluation.tally import Tally
 from discrimen.bayes.loss import Loss
 from discrimen.bayes.posterior import softmax

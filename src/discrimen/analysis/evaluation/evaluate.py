@@ -1,6 +1,7 @@
-"""Judging probabilities against true classes: any classifier's at once, or a model's a batch at a time."""
+"""Judging probabilities against true classes, in all and in each segment."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,23 +9,22 @@ from numpy.typing import ArrayLike
 
 from discrimen.analysis.evaluation.evaluation import Evaluation
 from discrimen.analysis.evaluation.rates import evaluation_of
+from discrimen.analysis.evaluation.scored_rows import ScoredRows
 from discrimen.analysis.evaluation.tally import Tally
-from discrimen.bayes.loss import Loss, align_loss
+from discrimen.analysis.segments import BySegment, Segmenter, read_segments
+from discrimen.analysis.shares import ratio
+from discrimen.bayes.capacity import Capacity
+from discrimen.bayes.loss import Loss
 from discrimen.bayes.priors import Priors, read_priors
-from discrimen.bayes.probabilities import read_probabilities
-from discrimen.classifier.classifier import Classifier
-from discrimen.data.arrays import Floats, Labels, block_rows
-from discrimen.data.cells import Cells
+from discrimen.data.arrays import Floats, Labels
 from discrimen.data.coded import Coded
-from discrimen.data.inputs import read_labels_with_gaps
-from discrimen.data.labels import column_classes
-from discrimen.data.rows import merge_all, read_groups, read_weights
-from discrimen.errors import InputError, Option, listing, rows_from, warn
-from discrimen.kernels.threads import row_blocks
-from discrimen.results.display import percent
+from discrimen.data.target import class_order
+from discrimen.errors import InputError, Option, listing, warn
+from discrimen.results.display import percent, rows_text
 
 _FAR_ODDS_RATIO = 2
 _BEYOND_CHANCE = 4  # standard deviations
+_SEGMENT_ROOM = 1 / 16  # of the memory that ranks may take
 _REWEIGHT = Option("reweight", True)
 
 
@@ -39,6 +39,8 @@ def evaluate(
     reweight: bool = False,
     groups: ArrayLike | None = None,
     data: Any = None,
+    by: ArrayLike | str | None = None,
+    capacity: Capacity | None = None,
 ) -> Evaluation:
     """Judge any classifier's probabilities against the true classes.
 
@@ -47,6 +49,7 @@ def evaluate(
     Parameters
     ----------
     probabilities : array-like or data frame of shape (n_rows, n_classes)
+        With two classes it may be a single column: the probability of the second.
     y : array-like of shape (n_rows,)
         The true classes. Rows with None or NaN are counted and left out.
     classes : sequence of length n_classes, optional
@@ -66,6 +69,10 @@ def evaluate(
         The person or batch of each row, which the intervals then allow for.
     data : data frame or mapping, optional
         The columns that the loss table names.
+    by : array-like of shape (n_rows,), or the name of a column of `data`, optional
+        Also evaluate each segment: the levels of a category, periods of dates, or bands of numbers.
+    capacity : mapping, optional
+        ``{action: the most rows it can take}`` of all these rows, as in `decide`.
 
     Returns
     -------
@@ -76,73 +83,85 @@ def evaluate(
     >>> evaluate([[0.9, 0.1], [0.6, 0.4]], ["ill", "well"]).error_rate
     0.5
     """
-    posteriors, labels = read_probabilities(probabilities), read_labels_with_gaps(y)
-    if posteriors.shape[:-1] != labels.codes.shape:
-        raise InputError(
-            f"The probabilities have shape {posteriors.shape}. "
-            f"Give one row for each of {len(labels.codes):,} labels."
-        )
-    n_rows, n_classes = posteriors.shape
-    names = column_classes(probabilities, classes, n_classes, labels.levels)
-    names = labels.levels if names is None else names
-    if len(names) != n_classes:
-        raise InputError(
-            f"The labels ({listing(names)}) do not fit the {n_classes} columns. "
-            "Pass classes= with the class of each column."
-        )
+    rows = ScoredRows.read(probabilities, y, classes, sample_weight, groups).deciding(loss, data, capacity)
     if not isinstance(reweight, bool | np.bool_) or (reweight and priors is None):
         raise InputError("Pass reweight=True with priors=, which says how common each class really is.")
-    shares = None if priors is None else read_priors(priors, n_classes, names)
-    weights, members = read_weights(sample_weight, n_rows), read_groups(groups, n_rows)
-    losses = losses_of_rows(loss, names, data, n_rows)
-    tally = Tally.of(posteriors, labels, names, losses, weights, priors=shares, groups=members)
-    if tally.n_groups == 1:
+    check_reweighting(reweight, capacity=capacity)
+    shares = None if priors is None else read_priors(priors, len(rows.classes), rows.classes)
+    segmenter, keys = (None, None) if by is None else read_segments(by, data, len(rows.logs))
+    tallies = tallies_of(rows, keys, shares)
+    if tallies.whole.n_groups == 1:
         raise InputError(
             "All rows are in one group, which gives no intervals. Give several, or leave groups out."
         )
-    return evaluation_of(tally) if shares is None else evaluate_at(shares, tally, reweight=reweight)
+    evaluation = evaluate_tallies(tallies, segmenter, shares, rows.places, reweight=reweight)
+    if np.size(probabilities) == len(rows.logs) and evaluation._auc_of(1)[2] < 0.5:
+        first, second = rows.classes.tolist()
+        warn(
+            f"A single column is taken for the probability of {second!r}, but it is higher for {first!r}. If "
+            f"it is about that class, pass classes={[second, first]}."
+        )
+    return evaluation._in_order(class_order(y))
 
 
-def losses_of_rows(
-    loss: Loss | None, classes: Labels, data: Any, n_rows: int
-) -> tuple[Labels, Floats] | None:
-    if loss is None:
-        return None
-    return align_loss(loss, len(classes), classes, square_means_classes=True, data=data, n_rows=n_rows)
-
-
-def tally_batch(
-    classifier: Classifier, cells: Cells, labels: Coded, loss: Loss | None, amounts: Mapping[str, Floats]
-) -> Tally:
-    """Score and tally rows in blocks, since their probabilities can be far wider than they are."""
-    classes = classifier.classes
-
-    def tally(block: slice) -> Tally:
-        with rows_from(block.start):
-            logs = classifier.log_posteriors(cells.take(block))
-            losses = losses_of_rows(
-                loss, classes, {name: of[block] for name, of in amounts.items()}, len(logs)
-            )
-        return Tally.of(
-            np.exp(logs), labels.take(block), classes, losses, logs=logs, priors=classifier.priors
+def check_reweighting(reweight: bool, **given: object) -> None:
+    for name in (name for name, value in given.items() if reweight and value is not None):
+        raise InputError(
+            Option(name), " is about these very rows, and ", _REWEIGHT, " stands for others. Leave one out."
         )
 
-    return merge_all(map(tally, row_blocks(len(labels.codes), 4 * block_rows(len(classes)))))
+
+def tallies_of(rows: ScoredRows, keys: Coded | None, priors: Floats | None) -> BySegment[Tally]:
+    return BySegment.of(rows.tally(priors), keys, lambda some: rows.take(some).tally(priors, _SEGMENT_ROOM))
 
 
-def evaluate_at(priors: Floats, tally: Tally, *, reweight: bool) -> Evaluation:
-    """The evaluation against given priors, if the rows can stand for them."""
-    evaluation = evaluation_of(tally, priors, reweight=reweight)
+def evaluate_tallies(
+    tallies: BySegment[Tally],
+    segmenter: Segmenter | None,
+    priors: Floats | None,
+    places: Floats | None,
+    *,
+    reweight: bool,
+) -> Evaluation:
+    whole = evaluation_of(tallies.whole, priors, reweight=reweight, places=places)
+    counts = whole.confusion.sum(axis=1)
+    if priors is not None:
+        _check_priors(whole, priors, reweight)
+    if segmenter is None:
+        return whole
+    by: dict[Any, Evaluation | None] = {}
+    shown, unavailable = {}, {}
+    for key, name in segmenter.in_order(set(tallies.parts)):
+        tally, by[name] = tallies.parts.get(key), None
+        own = np.zeros(len(counts)) if tally is None else tally.sums["confusion"].sum(axis=(0, 2))[:-1]
+        # A row keeps its worth, so a segment's classes are as common as its part of all the rows makes them.
+        worths = np.nan_to_num(ratio(own * whole.class_shares, counts))
+        if tally is None or not worths.any():
+            unavailable[name] = "It has no row with one of the classes."
+            continue
+        shares = worths / worths.sum() if reweight else priors
+        part = None if places is None else places * own.sum() / counts.sum()
+        shown[name] = evaluation_of(tally, shares, reweight=reweight, places=part)
+        if np.count_nonzero(own) > 1:
+            by[name] = shown[name]
+        else:
+            unavailable[name] = (
+                f"It has only the class {listing(whole.classes[own > 0])}, in {rows_text(own.sum())}."
+            )
+    return replace(whole, by=by, unavailable=unavailable, _segments=shown)
+
+
+def _check_priors(evaluation: Evaluation, priors: Floats, reweight: bool) -> None:
+    """Whether the rows can stand for the priors."""
     counts = evaluation.confusion.sum(axis=1)
     if not reweight:
-        _question_prevalence(tally.classes, priors, counts)
-    elif misfits := [*tally.classes[(counts == 0) & (priors > 0)], *evaluation.unseen]:
+        _question_prevalence(evaluation.classes, priors, counts)
+    elif misfits := [*evaluation.classes[(counts == 0) & (priors > 0)], *evaluation.unseen]:
         raise InputError(
             _REWEIGHT,
             f" needs rows of every class and of no other, which does not hold for {listing(misfits)}. "
             "Correct the rows, or leave it out.",
         )
-    return evaluation
 
 
 def _question_prevalence(classes: Labels, priors: Floats, counts: Floats) -> None:

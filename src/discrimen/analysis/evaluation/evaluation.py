@@ -1,17 +1,24 @@
 """What an evaluation finds, and how it reads."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from discrimen.analysis.evaluation.calibration_line import calibration_line
 from discrimen.analysis.evaluation.cost import Cost
-from discrimen.analysis.evaluation.ranks import Roc
+from discrimen.analysis.evaluation.operating_point import OperatingPoint
+from discrimen.analysis.evaluation.ranks import Ranking
 from discrimen.analysis.evaluation.reliability import Calibration
+from discrimen.analysis.evaluation.roc import Roc
+from discrimen.analysis.evaluation.side_by_side import segment_tables
 from discrimen.analysis.shares import ratio
-from discrimen.data.arrays import Floats, Labels
-from discrimen.errors import listing
+from discrimen.data.arrays import Floats, Indices, Labels
+from discrimen.data.coded import MISSING
+from discrimen.data.labels import find_labels
+from discrimen.data.target import in_order
+from discrimen.errors import InputError, listing
 from discrimen.results.display import (
     MOST_ROWS,
     Result,
@@ -19,12 +26,14 @@ from discrimen.results.display import (
     count,
     number,
     percent,
+    ranged,
     rows_text,
     span,
     with_interval,
 )
 
 _FEW_CLASSES = 12
+_LINE = ("calibration_slope", "calibration_intercept", "observed_over_expected")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -62,21 +71,37 @@ class Evaluation(Result):
     auc : float, or ndarray of shape (n_classes,) past two classes
         The chance that a row of a class gets a higher probability of it than another row does.
     auc_interval : tuple of two floats, or ndarray of shape (n_classes, 2) past two classes
-        DeLong's 95% interval, clipped to 0 and 1.
+        A 95% score interval, which holds with few cases and a high AUC. With many it is DeLong's.
+    delong_interval : as `auc_interval`
+        DeLong's 95% interval, clipped to 0 and 1, as R's pROC gives it.
     roc : tuple of Roc
         Each class's curve.
     log_loss : float
         The mean of −ln P(true class); infinite if one of those is 0.
     brier : float
-        The mean squared distance between the probabilities and the truth, over all classes: 0 to 2.
+        The mean squared distance between the probabilities and the truth, summed over the classes: 0 to 2.
+        With two classes that is twice the figure of R's rms and of scikit-learn.
     prior_error_rate, prior_log_loss, prior_brier : float
         The same figures for giving every row the priors.
     calibration : Calibration
         In tenths of the second class's probability if there are two, and otherwise of the largest.
     rare_calibration : Calibration or None
         Where one class has 80% of the priors or more: of the rarest class, in bins that narrow towards 0.
+    calibration_slope : float, or ndarray of shape (n_classes,) past two classes
+        Of the logistic regression of a class on the logit of its probability; with two classes, the second.
+        Under 1 the probabilities are too extreme. NaN if they separate the class without overlap.
+    calibration_intercept : as `calibration_slope`
+        With the slope held at 1. Above 0 the class is more common than its probabilities say.
+    observed_over_expected : as `calibration_slope`
+        The rows of the class over the sum of its probabilities.
+    calibration_slope_interval, calibration_intercept_interval, observed_over_expected_interval
+        Their 95% intervals, in the shape of `auc_interval`.
     cost : Cost or None
         None without a loss table.
+    by : dict or None
+        The evaluation of each segment, or None for one with fewer than two classes.
+    unavailable : dict
+        Why each such segment has none.
     """
 
     classes: Labels
@@ -101,6 +126,7 @@ class Evaluation(Result):
     npv_interval: Floats
     auc: float | Floats
     auc_interval: tuple[float, float] | Floats
+    delong_interval: tuple[float, float] | Floats
     roc: tuple[Roc, ...]
     log_loss: float
     brier: float
@@ -109,7 +135,63 @@ class Evaluation(Result):
     prior_brier: float
     calibration: Calibration
     rare_calibration: Calibration | None
+    calibration_slope: float | Floats
+    calibration_slope_interval: tuple[float, float] | Floats
+    calibration_intercept: float | Floats
+    calibration_intercept_interval: tuple[float, float] | Floats
+    observed_over_expected: float | Floats
+    observed_over_expected_interval: tuple[float, float] | Floats
     cost: Cost | None
+    _ranking_of: Callable[[int], Ranking]
+    by: "dict[Any, Evaluation | None] | None" = None
+    unavailable: dict[Any, str] = field(default_factory=dict)
+    _segments: "dict[Any, Evaluation]" = field(default_factory=dict)  # with those of one class too
+    _class_order: tuple[str, ...] = ()
+
+    def operating_point(
+        self,
+        label: Any,
+        sensitivity: float | None = None,
+        specificity: float | None = None,
+        ppv: float | None = None,
+    ) -> OperatingPoint:
+        """The threshold on a class's probability at which one rate is at least as given, on these rows.
+
+        Parameters
+        ----------
+        label : class label
+        sensitivity, specificity, ppv : float from 0 to 1
+            Give one. A sensitivity gets the highest such threshold, and the others the lowest.
+
+        Returns
+        -------
+        OperatingPoint
+        """
+        k, wanted = (
+            self._position(label),
+            {"sensitivity": sensitivity, "specificity": specificity, "ppv": ppv},
+        )
+        return OperatingPoint.of(self._ranking_of(k), self.classes, k, wanted)
+
+    def _in_order(self, class_order: tuple[str, ...]) -> "Evaluation":
+        """The same figures, with classes that have an order of their own shown in it."""
+        by = self.by and {name: part and part._in_order(class_order) for name, part in self.by.items()}
+        return replace(self, by=by, _class_order=class_order)
+
+    @property
+    def _shown(self) -> Indices:
+        return in_order(self.classes, self._class_order)
+
+    def _position(self, label: Any) -> int:
+        (k,) = find_labels([label], self.classes)
+        if k == MISSING:
+            raise InputError(f"There is no class {label!r}. Give one of {listing(self.classes)}.")
+        return int(k)
+
+    @property
+    def _focus(self) -> int | None:
+        """The class that a summary is about, if one stands out: a rare one, or the second of two."""
+        return 1 if self._rare is None and len(self.classes) == 2 else self._rare
 
     @property
     def _rare(self) -> int | None:
@@ -127,6 +209,15 @@ class Evaluation(Result):
         auc, low, high = figures[min(k, len(figures) - 1)]
         return auc, low, high
 
+    def _line_of(self, k: int) -> list[Floats]:
+        """One class's slope, intercept and observed over expected, each with the ends of its interval."""
+        is_pair = len(self.classes) == 2
+        found = calibration_line(self._ranking_of(k)) if is_pair and not k else vars(self)
+        at = () if is_pair else k
+        return [
+            np.append(np.array(found[name])[at], np.array(found[f"{name}_interval"])[at]) for name in _LINE
+        ]
+
     def _remarks(self) -> Iterator[str]:
         groups = f" in {self.n_groups:,} groups, which the intervals allow for" if self.n_groups else ""
         yield f"Evaluated on {rows_text(self.n_rows)}{groups}."
@@ -138,13 +229,18 @@ class Evaluation(Result):
                 f"{listing(self.unseen)}. They count as errors. Log loss and cost, which are not defined "
                 "for them, cover the other rows."
             )
+        for name, reason in self.unavailable.items():
+            yield f"The segment {name} cannot be evaluated. {reason}"
 
     def _tables(self) -> Iterator[TextTable]:
+        if self.by is not None:
+            yield from segment_tables(self, self._segments)
         yield self._overall()
         if self.cost:
-            yield from self.cost._tables()
+            yield from self.cost._tables(self._shown)
         yield from self._by_class()
         yield from self._confusions()
+        yield self._lines()
         yield from (self.rare_calibration or self.calibration)._tables()
 
     def _overall(self) -> TextTable:
@@ -158,7 +254,23 @@ class Evaluation(Result):
             ],
             f"Lower is better. The error rate's 95% interval is {span(*self.error_interval)}, and the model "
             f"expected {percent(self.expected_error_rate)}. Log loss and the Brier score judge the "
-            "probabilities, and punish confident mistakes.",
+            "probabilities, and punish confident mistakes. The Brier score is summed over the classes, so it "
+            "runs from 0 to 2"
+            + f"; for one class alone it is half that, {number(self.brier / 2)}" * (len(self.classes) == 2)
+            + ".",
+        )
+
+    def _lines(self) -> TextTable:
+        shown = [k for k in self._shown if len(self.classes) > 2 or k in (1, self._focus)]
+        return TextTable(
+            "Calibration slope and intercept",
+            ["Class", "Slope", "Intercept", "Observed / expected"],
+            [[str(self.classes[k]), *(ranged(*each) for each in self._line_of(k))] for k in shown],
+            "Ideally 1, 0 and 1, with 95% intervals in brackets. A slope under 1 means that the "
+            "probabilities are too extreme. The intercept holds the slope at 1, and is above 0 where the "
+            "class is more common than they say."
+            + " Rows with a probability of 0 or 1 have no logit, so both leave them out, although some "
+            "proved wrong." * bool(np.isinf(self.log_loss)),
         )
 
     def _by_class(self) -> Iterator[TextTable]:
@@ -172,12 +284,12 @@ class Evaluation(Result):
             ["Class", "Rows", "AUC", "Sensitivity, %", "Specificity, %"],
             [
                 [
-                    str(label),
+                    str(self.classes[k]),
                     count(self.confusion[k].sum()),
                     with_interval("{:.3f}", *self._auc_of(k)),
                     *rates(k, "sensitivity", "specificity"),
                 ]
-                for k, label in enumerate(self.classes)
+                for k in self._shown
             ],
             "AUC is the chance that a row of the class outranks another. Predicting the most probable class "
             "finds a share of it (sensitivity, or recall) and spares a share of the rest (specificity). "
@@ -188,7 +300,7 @@ class Evaluation(Result):
         yield TextTable(
             "Predictive values",
             ["Class", "Positive, %", "Negative, %"],
-            [[str(label), *rates(k, "ppv", "npv")] for k, label in enumerate(self.classes)],
+            [[str(self.classes[k]), *rates(k, "ppv", "npv")] for k in self._shown],
             "How often it is right when a class is the most probable (precision), and when it is not, with "
             "95% intervals."
             + " They hold at the priors, so they follow from the confusion matrix at the priors, not from "
@@ -196,7 +308,7 @@ class Evaluation(Result):
         )
 
     def _confusions(self) -> Iterator[TextTable]:
-        yield confusion_table("Confusion matrix", self.classes, self.confusion, "")
+        yield confusion_table("Confusion matrix", self.classes, self.confusion, "", self._class_order)
         if self._is_reweighted:
             shares = np.nan_to_num(ratio(self.class_shares, self.confusion.sum(axis=1)))
             yield confusion_table(
@@ -205,11 +317,16 @@ class Evaluation(Result):
                 (10_000 * shares[:, None] * self.confusion).round(1),
                 "What to expect of 10,000 cases where the classes are as common as the priors say. The error "
                 "rate and the predictive values follow from this table. ",
+                self._class_order,
             )
 
 
-def confusion_table(title: str, classes: Labels, counts: Floats, note: str) -> TextTable:
+def confusion_table(
+    title: str, classes: Labels, counts: Floats, note: str, class_order: tuple[str, ...]
+) -> TextTable:
     """The whole matrix, or for many classes its largest mistakes."""
+    shown = in_order(classes, class_order)
+    classes, counts = classes[shown], counts[np.ix_(shown, shown)]
     if len(classes) <= _FEW_CLASSES:
         return TextTable(
             title,

@@ -50,10 +50,13 @@ class Tally:
         logs: Floats | None = None,
         priors: Floats | None = None,
         groups: Coded | None = None,
+        chosen: Indices | None = None,
+        room: float = 1.0,
     ) -> "Tally":
         """`loss` is aligned. `logs` are the log probabilities, where those are known past underflow.
 
-        `priors` say which class is rare, so batches that are to merge need them.
+        `priors` say which class is rare, so batches that are to merge need them. `chosen` are the rows'
+        actions, if a capacity keeps some from their best. `room` is as in `Ranks`.
         """
         n_classes = len(classes)
         weights = np.ones(len(probabilities)) if weights is None else weights
@@ -69,7 +72,7 @@ class Tally:
         most_clusters = max(2, _CLUSTERED_CELLS // (n_classes + 1) // max(n_classes, _TENTHS))
         clusters = np.zeros(len(used), np.intp) if groups is None else groups.codes % most_clusters
         known, each = truth != MISSING, np.arange(len(used))
-        total = _Total(clusters, np.where(known, truth, n_classes), n_classes, weights)
+        total = Total(clusters, np.where(known, truth, n_classes), n_classes, weights)
         predicted, confidence = probabilities.argmax(axis=1), probabilities.max(axis=1)
 
         sums = {
@@ -88,8 +91,8 @@ class Tally:
             bins = np.searchsorted(_RARE_EDGES, probabilities[:, rare], side="right")
             sums |= total.binned("rare", probabilities[:, rare], truth == rare, bins, len(_RARE_EDGES) + 1)
         if loss := take_losses(loss, used):
-            sums |= _loss_sums(total, probabilities, truth, loss[1])
-        ranks, n_groups = Ranks.of(logs, truth, weights, clusters), groups and len(groups.levels)
+            sums |= _loss_sums(total, probabilities, truth, loss[1], None if chosen is None else chosen[used])
+        ranks, n_groups = Ranks.of(logs, truth, weights, clusters, room), groups and len(groups.levels)
         return cls(classes, rare, loss and loss[0], sums, ranks, unseen, n_unlabelled, n_groups)
 
     def merge(self, other: "Tally") -> "Tally":
@@ -102,7 +105,7 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class _Total:
+class Total:
     """Sums a value of each row by cluster, true class and a column of the caller's choice."""
 
     clusters: Indices
@@ -115,6 +118,10 @@ class _Total:
         cells = (self.clusters * shape[1] + self.truth) * width + column
         return np.bincount(cells, self.weights * values, np.prod(shape)).astype(np.float64).reshape(shape)
 
+    def powers(self, values: Floats) -> Floats:
+        """As `mean_interval` takes them."""
+        return np.concatenate([self(values**power) for power in range(3)], axis=2)
+
     def binned(self, name: str, stated: Floats, came_true: Any, bins: Indices, n: int) -> dict[str, Floats]:
         parts = {"stated": stated, "true": came_true, "false": ~came_true}
         return {f"{name}_{part}": self(values, bins, n) for part, values in parts.items()}
@@ -125,17 +132,24 @@ def take_losses(loss: tuple[Labels, Floats] | None, rows: Indices) -> tuple[Labe
     return loss if loss is None or loss[1].ndim == 2 else (loss[0], loss[1][rows])
 
 
-def _loss_sums(total: _Total, probabilities: Floats, truth: Indices, losses: Floats) -> dict[str, Floats]:
+def _loss_sums(
+    total: Total, probabilities: Floats, truth: Indices, losses: Floats, chosen: Indices | None
+) -> dict[str, Floats]:
     (n_rows, n_classes), n_actions = probabilities.shape, losses.shape[-2]
     each = np.arange(n_rows)
     action, risks = least_risk(probabilities, losses)
+    action = action if chosen is None else chosen
     certain = np.arange(n_classes) == probabilities.argmax(axis=1)[:, None]
     if_certain = least_risk(certain.astype(np.float64), losses)[0]
     incurred = np.broadcast_to(losses, (n_rows, n_actions, n_classes))[each, :, truth]
     return {
         "actions": total(1, action, n_actions),
         "expected": total(risks[each, action]),
-        "realised": total(incurred[each, action]),
+        "realised": total.powers(incurred[each, action]),
+        # Alone of the sums, this is over all rows for each class that they might have had.
+        "losses": (
+            total.weights.sum() * losses if losses.ndim == 2 else np.tensordot(total.weights, losses, 1)
+        ),
         "most_probable": total(incurred[each, if_certain]),
         "fixed": np.concatenate([total(always) for always in incurred.T], axis=2),
     }

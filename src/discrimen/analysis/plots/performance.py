@@ -68,7 +68,8 @@ def plot_confusion(evaluation: Evaluation, *, ax: "Axes | None" = None) -> "Axes
     -------
     matplotlib.axes.Axes
     """
-    ax, counts = canvas(ax), evaluation.confusion
+    ax, shown = canvas(ax), evaluation._shown
+    classes, counts = evaluation.classes[shown], evaluation.confusion[np.ix_(shown, shown)]
     totals = counts.sum(axis=1, keepdims=True)
     # The root keeps rare mistakes visible.
     shades = np.sqrt(counts / np.where(totals > 0, totals, 1))
@@ -82,7 +83,7 @@ def plot_confusion(evaluation: Evaluation, *, ax: "Axes | None" = None) -> "Axes
             ax.text(predicted, true, text, ha="center", va="center", color=ink, fontsize=size)
 
     named = np.arange(0, len(counts), 1 + len(counts) // _MOST_NAMES)
-    names, name_size = [plain(label, 16) for label in evaluation.classes[named]], min(10, 220 / len(named))
+    names, name_size = [plain(label, 16) for label in classes[named]], min(10, 220 / len(named))
     fits = 0.62 * name_size * max(map(len, names)) < cell
     ax.set_xticks(named, names, fontsize=name_size, **({} if fits else _SLANTED))
     ax.set_yticks(named, names, fontsize=name_size)

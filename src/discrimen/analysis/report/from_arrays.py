@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from discrimen.analysis.evaluation.evaluate import losses_of_rows
+from discrimen.analysis.evaluation.scored_rows import losses_of_rows
 from discrimen.analysis.evaluation.tally import take_losses
 from discrimen.analysis.outputs import outputs
 from discrimen.analysis.report.study import Study

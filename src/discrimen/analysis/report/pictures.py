@@ -3,7 +3,7 @@
 import base64
 import io
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
@@ -14,9 +14,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from discrimen.analysis.evaluation.appraisal import Appraisal
 from discrimen.analysis.evaluation.evaluation import Evaluation
+from discrimen.analysis.monitoring.monitoring import Monitoring
 from discrimen.analysis.plots.canonical import draw_canonical, draw_scores
 from discrimen.analysis.plots.curves import plot_decision_curve, plot_roc
+from discrimen.analysis.plots.drift import draw_segments, draw_shifts
 from discrimen.analysis.plots.performance import plot_confusion, plot_reliability
 from discrimen.analysis.plots.regions import draw_regions
 from discrimen.analysis.plots.style import canvas, plain
@@ -46,8 +49,18 @@ def pictures(findings: Findings) -> Iterator[Picture]:
     """For a rare class, what a threshold achieves comes before how the classes lie."""
     evaluation = findings.validation.evaluation if findings.validation else None
     is_rare = evaluation is not None and evaluation._rare is not None
-    views = [_of_classes(findings), _of_performance(evaluation) if evaluation else ()]
-    for title, caption, draw in chain(*(views[::-1] if is_rare else views)):
+    views = [_of_classes(findings), _of_performance(evaluation, ", cross-validated") if evaluation else ()]
+    return _drawn(chain(*(views[::-1] if is_rare else views)))
+
+
+def result_pictures(result: Appraisal | Monitoring) -> Iterator[Picture]:
+    return _drawn(
+        _of_drift(result) if isinstance(result, Monitoring) else _of_performance(result.evaluation, "")
+    )
+
+
+def _drawn(views: Iterable[_View]) -> Iterator[Picture]:
+    for title, caption, draw in views:
         with suppress(InputError):  # The sample of a table that is nearly all gaps may hold no row to draw.
             yield Picture(title, caption, _image(draw))
 
@@ -88,28 +101,44 @@ def _of_classes(findings: Findings) -> Iterator[_View]:
             )
 
 
-def _of_performance(evaluation: Evaluation) -> Iterator[_View]:
+def _of_drift(found: Monitoring) -> Iterator[_View]:
     yield (
-        "ROC curve, cross-validated",
+        "How far each column moved",
+        "A shift matters from the dashed line on. Orange bars are drift, and blue ones are small, or "
+        "chance, or due to other class shares.",
+        lambda ax: draw_shifts(ax, found),
+    )
+    if found.by:
+        yield (
+            "What the model expects of each segment",
+            "The dashed line is for the reference. In orange segments a column has drifted, so this may be "
+            "wrong.",
+            lambda ax: draw_segments(ax, found),
+        )
+
+
+def _of_performance(evaluation: Evaluation, how: str) -> Iterator[_View]:
+    yield (
+        f"ROC curve{how}",
         "What each threshold on a class's probability finds, and how many other rows it flags. Guessing lies "
         "on the dashed line.",
         lambda ax: plot_roc(evaluation, ax=ax),
     )
     if len(evaluation.classes) == 2 or evaluation._rare is not None:
         yield (
-            "Decision curve, cross-validated",
+            f"Decision curve{how}",
             "A threshold of 10% says that a case found is worth nine false alarms. The model helps at the "
             "thresholds where its line is the highest.",
             lambda ax: plot_decision_curve(evaluation, ax=ax),
         )
     yield (
-        "Reliability, cross-validated",
+        f"Reliability{how}",
         "Trustworthy probabilities lie on the dashed line. Those below it were too high.",
         lambda ax: plot_reliability(evaluation, ax=ax),
     )
     if evaluation._rare is None:  # The most probable class is then nearly always the common one.
         yield (
-            "Confusion matrix, cross-validated",
+            f"Confusion matrix{how}",
             "Each row shows where one true class went. Everything off the diagonal is a mistake.",
             lambda ax: plot_confusion(evaluation, ax=ax),
         )

@@ -32,6 +32,7 @@ class Reclassification:
     leave_one_out: Floats | None
     why_no_leave_one_out: str | None
     _whole_counts: Floats | None  # of each class, if the sample has only some of the rows
+    _class_order: tuple[str, ...]
 
     @classmethod
     def of(cls, study: Study, options: CovarianceOptions, sample: Sample) -> Self:
@@ -42,7 +43,7 @@ class Reclassification:
             held_out, why_not = _confusion(rows, _leave_one_out(study, options, rows)), None
         except InputError as reason:
             held_out, why_not = None, study.spell(reason)
-        return cls(model.classes, resubstitution, held_out, why_not, whole_counts)
+        return cls(model.classes, resubstitution, held_out, why_not, whole_counts, model.features.class_order)
 
     def tables(self) -> Iterator[TextTable]:
         flatters = "Each row is classified by a model that was fitted to it, which flatters."
@@ -61,7 +62,7 @@ class Reclassification:
             share = np.average(counts.diagonal() / counts.sum(axis=1), weights=self._whole_counts)
             title += f": {percent(share)} correct"
             how += " The counts are of the sample, and the percentage is for the whole table's classes."
-        return confusion_table(title, self.classes, counts, f"{how} ")
+        return confusion_table(title, self.classes, counts, f"{how} ", self._class_order)
 
 
 def _leave_one_out(study: Study, options: CovarianceOptions, rows: Rows) -> Floats:

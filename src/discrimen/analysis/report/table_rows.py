@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from discrimen.analysis.evaluation.evaluate import losses_of_rows
+from discrimen.analysis.evaluation.scored_rows import losses_of_rows
 from discrimen.bayes.loss import LossTable
 from discrimen.data.arrays import Floats, Indices, Labels
 from discrimen.data.coded import MISSING

@@ -63,7 +63,9 @@ class Validation:
             rows_used=len(sample.rows),
             rows_available=sample.n_source_rows,
             classes_not_held_out=model.classes[~is_judged],
-            evaluation=evaluation_of(tally, held_out.priors, reweight=True),
+            evaluation=evaluation_of(tally, held_out.priors, reweight=True)._in_order(
+                model.features.class_order
+            ),
             importance=held_out.importance,
             times_chosen=dict(held_out.times_chosen.most_common()) if study.selects else None,
             most_doubtful=doubtful,

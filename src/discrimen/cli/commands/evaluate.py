@@ -1,22 +1,25 @@
 """`discrimen evaluate`."""
 
-from collections.abc import Iterator
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from discrimen.cli.flags.columns import Target
-from discrimen.cli.flags.files import PRIORS, DataFiles, JsonFile, LossFile, ModelFile
+from discrimen.cli.flags.columns import By, Target
+from discrimen.cli.flags.deciding import Capacity, read_places
+from discrimen.cli.flags.files import PRIORS, DataFiles, JsonFile, LossFile, ModelFile, PageFile
 from discrimen.cli.flags.reading import Reading
-from discrimen.errors import InputError
+from discrimen.cli.flags.threshold import Threshold
+from discrimen.errors import InputError, warn
 
 
 def evaluate(
+    *,
     model: ModelFile,
     data: DataFiles,
     target: Target,
-    reading: Reading,
     loss: LossFile = None,
+    capacity: Capacity = None,
     priors: Annotated[
         str | None,
         Option(metavar=f"{PRIORS}|equal", help="Priors to use in place of the model's."),
@@ -24,51 +27,48 @@ def evaluate(
     reweight: Annotated[
         bool, Option("--reweight", help="Give rates and costs for classes as common as the priors say.")
     ] = False,
+    by: By = None,
+    against: Annotated[
+        str | None,
+        Option(
+            metavar="MODEL|COL", help="Compare with a model, or a column of probabilities, scores or actions."
+        ),
+    ] = None,
+    threshold: Threshold,
+    output: PageFile = None,
     json: JsonFile = None,
+    reading: Reading,
 ) -> None:
     """Measure a model's errors, calibration and costs on labelled rows that it was not fitted to."""
-    from discrimen.analysis.evaluation.evaluate import evaluate_at, tally_batch
-    from discrimen.analysis.evaluation.tally import Tally
-    from discrimen.analysis.outputs import outputs
-    from discrimen.cli.flags.lists import parse_priors
+    from dataclasses import replace
+
+    from discrimen.analysis.evaluation.appraisal import appraise
+    from discrimen.analysis.outputs import result_outputs
+    from discrimen.analysis.scored_table import ScoredTable
+    from discrimen.cli.flags.lists import flag_priors
     from discrimen.cli.flags.loss import read_loss
-    from discrimen.data.cells import Cells
-    from discrimen.data.rows import merge_all
-    from discrimen.io.rows.new_rows import read_cells
-    from discrimen.io.scoring.policy import find_amounts
-    from discrimen.io.tables import Batch
-    from discrimen.model import load
-    from discrimen.results.strict_json import to_json
+    from discrimen.io.model_file import read_classifier
 
-    fitted = load(model) if priors is None else load(model).with_priors(parse_priors(priors))
-    classifier = fitted._classifier
-    reading = reading.with_gaps_of(classifier.features)
-    losses = None if loss is None else read_loss(loss, reading, fitted.classes_)
-
-    def tallies(batches: Iterator[tuple[Batch, Cells]]) -> Iterator[Tally]:
-        batch = None
-        for batch, cells in batches:
-            amounts = batch.numbers[:, cells.numbers.shape[1] :].T
-            data = dict(zip(losses.amounts if losses else (), amounts, strict=True))
-            with batch.placed():
-                yield tally_batch(classifier, cells, batch.labels[0], losses, data)
-        if batch is None:
-            raise table.refuse_empty()
-
-    with outputs([json], [model, *data, loss]) as (json_file,), reading.open(data) as table:
-        column = table.find(target)
-        if column in (fitted.features or ()):
-            raise InputError(
-                f"{column!r} is one of the model's features. Give --target the column of labels."
-            )
-        with read_cells(
-            table,
-            classifier.features,
-            labels=[column],
-            amounts=find_amounts(table, losses),
-            doing="Evaluating",
-        ) as batches:
-            evaluation = evaluate_at(classifier.priors, merge_all(tallies(batches)), reweight=reweight)
-        if json_file:
-            json_file.write(to_json(evaluation))
-    print(evaluation)
+    threshold.check()
+    paths = [model, against] if against and Path(against).is_file() else [model]
+    models = list(map(read_classifier, paths))
+    if priors is not None:
+        models = [replace(each, priors=flag_priors(priors, each.classes)) for each in models]
+    if len({frozenset(reading.with_gaps_of(each.features).missing or ()) for each in models}) > 1:
+        warn("The two models take different cells for missing. Here each takes those of both.")
+    reading = reading.with_gaps_of(models[0].features).with_gaps_of(models[-1].features)
+    losses = None if loss is None else read_loss(loss, reading, models[0].classes)
+    with (
+        result_outputs(output, json, [*paths, *data, loss], threshold.write_loss) as write,
+        reading.open(data) as table,
+    ):
+        try:
+            rival = models[1] if len(models) > 1 else None if against is None else table.find(against)
+        except InputError as error:
+            raise InputError("--against names no model file, and ", *error.args) from None
+        scored, places = ScoredTable(table, models[0], losses, target), read_places(capacity, losses)
+        found = appraise(scored, None if by is None else table.find(by), rival, places, reweight)
+        found = replace(found, operating_point=threshold.find(found.evaluation))
+        write(found, f"Evaluating {Path(model).name}", data)
+        threshold.write(found.operating_point)
+    print(found)

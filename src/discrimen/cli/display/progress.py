@@ -9,9 +9,9 @@ from discrimen.io.tables import Batch
 
 @contextmanager
 def progress(batches: Generator[Batch, None, None], doing: str) -> Iterator[Iterator[Batch]]:
-    """The same batches, with a bar on a terminal. The bar goes and the file closes when the block ends."""
+    """The same batches, with a bar on a terminal if `doing` names it. The block's end closes bar and file."""
     with closing(batches), ExitStack() as stack:
-        yield _with_bar(batches, doing, stack) if sys.stderr.isatty() else batches
+        yield _with_bar(batches, doing, stack) if doing and sys.stderr.isatty() else batches
 
 
 def _with_bar(batches: Iterator[Batch], doing: str, stack: ExitStack) -> Iterator[Batch]:

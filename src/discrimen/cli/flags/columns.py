@@ -13,6 +13,13 @@ if TYPE_CHECKING:
 
 Target = Annotated[str, Option("--target", metavar="COL", help="The column of class labels.")]
 
+By = Annotated[
+    str | None,
+    Option(
+        "--by", metavar="COL", help="Also for each level of this column, period of dates or band of numbers."
+    ),
+]
+
 Ignore = Annotated[list[str] | None, Option("--ignore", metavar=COLUMNS, help="Leave these columns out.")]
 
 

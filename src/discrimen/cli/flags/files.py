@@ -25,6 +25,9 @@ LossFile = Annotated[
     str | None,
     Option("--loss", metavar="FILE", help="A table of what each action costs under each true class."),
 ]
+PageFile = Annotated[
+    str | None, Option("--output", "-o", metavar="PAGE.html", help="Also write a page with plots.")
+]
 JsonFile = Annotated[
     str | None, Option("--json", metavar="FILE", help="Also write the figures to this file, as JSON.")
 ]

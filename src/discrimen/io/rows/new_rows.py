@@ -24,6 +24,7 @@ def read_cells(
     keep: Sequence[str] = (),
     amounts: Sequence[str] = (),
     doing: str = "Predicting",
+    rows: int | None = None,
 ) -> Iterator[Iterator[tuple[Batch, Cells]]]:
     """Each batch, with its input to the model. Warnings about the whole table come at the end.
 
@@ -50,7 +51,9 @@ def read_cells(
         {table.find(name): name for name in numeric if name not in features.unused} if amounts else {}
     )
     amounts = [as_feature.get(table.find(name), name) for name in amounts]
-    unread = table.batches([*numeric, *amounts], features.categorical, labels, keep, features=features)
+    unread = table.batches(
+        [*numeric, *amounts], features.categorical, labels, keep, features=features, rows=rows
+    )
     with table.watch(unread, doing) as batches:
         yield map(with_cells, batches)
     if unseen:

@@ -24,7 +24,7 @@ def estimate_prevalence(classifier: Classifier, batches: Iterator[tuple[Batch, C
 
     def scored(batch: Batch, cells: Cells) -> Rows:
         with batch.placed():
-            return Rows(neutral.score(cells, "posterior"), Coded(np.zeros(1), np.zeros(len(batch), np.intp)))
+            return Rows.unlabelled(neutral.score(cells, "posterior"))
 
     sample = sample_stream(scored(*each) for each in batches)
     if sample is None:

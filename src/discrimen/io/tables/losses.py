@@ -6,15 +6,17 @@ from collections.abc import Collection, Sequence
 from typing import TypeAlias
 
 from discrimen.bayes.amounts import CELL_FORMS, has_letters, split_cell
-from discrimen.bayes.loss import names_actions, names_true_classes
+from discrimen.bayes.loss import LossTable, names_actions, names_true_classes
 from discrimen.data.coded import MISSING
 from discrimen.data.columns.arrow import Arrow, cell_texts, from_texts, is_number, to_floats
 from discrimen.data.columns.kinds import BadCell
+from discrimen.data.columns.levels import cell_text
 from discrimen.data.columns.numbers import NumberStyle, UnclearCell, numeric_votes
 from discrimen.errors import InputError
 from discrimen.io.tables.batch import Batch
 from discrimen.io.tables.limits import MAX_LOSS_CELLS
 from discrimen.io.tables.options import ReadOptions
+from discrimen.io.tables.output import open_output
 from discrimen.io.tables.table import open_table
 
 LossCells: TypeAlias = dict[str, dict[str, float | str]]
@@ -54,6 +56,12 @@ def read_loss_cells(path: str | os.PathLike[str], options: ReadOptions | None = 
     if names_true_classes(corner):
         return {action: {label: losses[action] for label, losses in rows.items()} for action in columns}
     return rows
+
+
+def write_loss(path: str, loss: LossTable) -> None:
+    """For a table of plain numbers."""
+    with open_output(path, ["action", *map(cell_text, loss.classes.tolist())]) as writer:
+        writer.write([loss.actions.astype(object), *loss.matrix.T.copy()])
 
 
 def _read_column(cells: Arrow, style: NumberStyle, batch: Batch, column: str) -> list[float | str]:

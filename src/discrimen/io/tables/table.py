@@ -178,7 +178,7 @@ class Table:
             return Request(source, *groups, *rest, kinds, below_limits, levels)
 
         width = max(*map(len, (numeric, categories, labels, verbatim)), 1)
-        rows = rows or min(BATCH_CELLS // width + 1, MAX_BATCH_ROWS)
+        rows = rows or batch_rows(width)
         self._passes.append(
             _read_ahead(gather([*map(request, self._sources)], self._shares, rows, allow_infinite))
         )
@@ -193,6 +193,10 @@ class Table:
             for batch in batches:
                 smallest = np.fmin(smallest, np.fmin.reduce(batch.numbers))
         return stand_ins_of(dict(zip(features.names, smallest.tolist(), strict=True)))
+
+
+def batch_rows(width: int) -> int:
+    return min(BATCH_CELLS // width + 1, MAX_BATCH_ROWS)
 
 
 def _read_ahead(batches: Generator[Batch, None, None]) -> Generator[Batch, None, None]:

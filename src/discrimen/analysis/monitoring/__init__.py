@@ -1,0 +1,1 @@
+"""How new rows differ from reference rows, before their labels arrive. Start at `monitor`."""

@@ -1,0 +1,58 @@
+"""`discrimen monitor`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+from discrimen.cli.flags.columns import By
+from discrimen.cli.flags.files import DataFiles, JsonFile, LossFile, ModelFile, PageFile, expand_patterns
+from discrimen.cli.flags.reading import Reading
+
+_DRIFT_STATUS = 3  # 1 is for an error, and 2 for a mistyped command
+
+
+def monitor(
+    *,
+    model: ModelFile,
+    data: DataFiles,
+    reference: Annotated[
+        list[str],
+        Option(
+            metavar="FILE", help="Rows on which the model was known to do well.", callback=expand_patterns
+        ),
+    ],
+    target: Annotated[
+        str | None,
+        Option(metavar="COL", help="The reference's labels, if it was held out: estimate the class shares."),
+    ] = None,
+    loss: LossFile = None,
+    by: By = None,
+    output: PageFile = None,
+    json: JsonFile = None,
+    fail_on_drift: Annotated[
+        bool, Option("--fail-on-drift", help=f"Exit with status {_DRIFT_STATUS} if a column has drifted.")
+    ] = False,
+    reading: Reading,
+) -> None:
+    """Find how new rows differ from reference rows, before their labels arrive."""
+    from discrimen.analysis.monitoring.monitor import monitor_table
+    from discrimen.analysis.outputs import result_outputs
+    from discrimen.analysis.scored_table import ScoredTable
+    from discrimen.cli.flags.loss import read_loss
+    from discrimen.io.model_file import read_classifier
+
+    classifier = read_classifier(model)
+    reading = reading.with_gaps_of(classifier.features)
+    losses = None if loss is None else read_loss(loss, reading, classifier.classes)
+    with (
+        result_outputs(output, json, [model, *data, *reference, loss]) as write,
+        reading.open(data) as new,
+        reading.open(reference) as known,
+    ):
+        tables = ScoredTable(new, classifier, losses), ScoredTable(known, classifier, losses, target)
+        found = monitor_table(*tables, None if by is None else new.find(by))
+        write(found, f"Monitoring {Path(model).name}", data)
+    print(found)
+    if fail_on_drift and found.drifted:
+        raise Exit(_DRIFT_STATUS)
