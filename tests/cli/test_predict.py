@@ -244,3 +244,10 @@ def test_a_feature_in_another_case_can_also_be_an_amount(run):
         run(f"predict model {name}.csv --loss loan-loss.csv") for name in ("applications", "titled")
     )
     assert titled.out == plain.out
+
+
+def test_far_values_are_named_once_with_their_line(run, model, penguins, any_batches):
+    penguins.loc[[70, 200], "body_mass_g"] = 4e6
+    penguins.to_csv("slips.csv", index=False)
+    said = run("predict model slips.csv --priors estimate").err
+    assert said.count("'body_mass_g' has 2 values, the first 4e+06 in slips.csv, line 72") == 1

@@ -15,7 +15,6 @@ from discrimen.data.cells import Cells
 from discrimen.data.coded import Coded
 from discrimen.data.rows import Rows
 from discrimen.data.sample import sample_stream
-from discrimen.errors import InputError
 from discrimen.io.rows.new_rows import read_cells
 from discrimen.io.scoring.policy import find_amounts
 from discrimen.io.tables import Batch, Table
@@ -49,15 +48,13 @@ class ScoredTable:
     ) -> Iterator[ScoredBatch]:
         """One pass. Each row gets its best action, whatever any capacity."""
         table, features, start = self.table, self.classifier.features, 0
-        targets = [] if self.target is None else [table.find(self.target)]
-        if set(targets) & set(features.columns):
-            raise InputError(
-                f"{targets[0]!r} is one of the model's features. Give --target the column of labels."
-            )
+        targets = [] if self.target is None else [self.target]
         numeric = [name for name in others if self._is_numeric(name)]
         coded, amounts = [name for name in others if name not in numeric], find_amounts(table, self.loss)
         wanted = {"labels": [*coded, *targets], "amounts": [*numeric, *amounts]}
-        with read_cells(table, features, **wanted, doing=doing, rows=n_rows or self.n_at_once) as batches:
+        with read_cells(
+            table, self.classifier, **wanted, doing=doing, rows=n_rows or self.n_at_once
+        ) as batches:
             for batch, cells in batches:
                 numbers = batch.numbers[:, features.n_numeric :].T
                 data = dict(zip(self.loss.amounts if self.loss else (), numbers[len(numeric) :], strict=True))

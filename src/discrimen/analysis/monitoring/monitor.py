@@ -19,6 +19,7 @@ from discrimen.data.coded import MISSING, Coded
 from discrimen.data.inputs import read_labels_with_gaps
 from discrimen.data.rows import merge_all
 from discrimen.errors import InputError
+from discrimen.model import Model
 
 
 def monitor(
@@ -53,7 +54,10 @@ def monitor(
     classifier = classifier_of(model)
 
     def scored(table: Any, name: str, y: ArrayLike | None = None) -> tuple[Cells, ScoredRows]:
-        cells, labels = classifier.features.read(table), None if y is None else read_labels_with_gaps(y)
+        cells, labels = (
+            Model(classifier)._checked_cells(table),
+            None if y is None else read_labels_with_gaps(y),
+        )
         if not (n_rows := len(cells.numbers)):
             raise InputError(f"{name} has no rows. Give some.")
         if labels is not None and len(labels.codes) != n_rows:

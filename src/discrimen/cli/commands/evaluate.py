@@ -45,7 +45,7 @@ def evaluate(
     from discrimen.analysis.evaluation.appraisal import appraise
     from discrimen.analysis.outputs import result_outputs
     from discrimen.analysis.scored_table import ScoredTable
-    from discrimen.cli.flags.lists import flag_priors
+    from discrimen.cli.flags.lists import find_target, flag_priors
     from discrimen.cli.flags.loss import read_loss
     from discrimen.io.model_file import read_classifier
 
@@ -66,7 +66,10 @@ def evaluate(
             rival = models[1] if len(models) > 1 else None if against is None else table.find(against)
         except InputError as error:
             raise InputError("--against names no model file, and ", *error.args) from None
-        scored, places = ScoredTable(table, models[0], losses, target), read_places(capacity, losses)
+        scored, places = (
+            ScoredTable(table, models[0], losses, find_target(table, target, models[0].features)),
+            read_places(capacity, losses),
+        )
         found = appraise(scored, None if by is None else table.find(by), rival, places, reweight)
         found = replace(found, operating_point=threshold.find(found.evaluation))
         write(found, f"Evaluating {Path(model).name}", data)

@@ -39,6 +39,7 @@ def monitor(
     from discrimen.analysis.monitoring.monitor import monitor_table
     from discrimen.analysis.outputs import result_outputs
     from discrimen.analysis.scored_table import ScoredTable
+    from discrimen.cli.flags.lists import find_target
     from discrimen.cli.flags.loss import read_loss
     from discrimen.io.model_file import read_classifier
 
@@ -50,7 +51,8 @@ def monitor(
         reading.open(data) as new,
         reading.open(reference) as known,
     ):
-        tables = ScoredTable(new, classifier, losses), ScoredTable(known, classifier, losses, target)
+        labels = None if target is None else find_target(known, target, classifier.features)
+        tables = ScoredTable(new, classifier, losses), ScoredTable(known, classifier, losses, labels)
         found = monitor_table(*tables, None if by is None else new.find(by))
         write(found, f"Monitoring {Path(model).name}", data)
     print(found)

@@ -103,5 +103,5 @@ def _recalibrated(
             [find_target(table, target, features)],
             [] if weight is None else [table.find(weight)],
         )
-        with read_cells(table, features, labels=labels, amounts=amounts, doing="Recalibrating") as batches:
+        with read_cells(table, earlier, labels=labels, amounts=amounts, doing="Recalibrating") as batches:
             return recalibrate_on(earlier, batches)

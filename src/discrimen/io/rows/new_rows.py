@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain, compress
 
-import numpy as np
-
+from discrimen.classifier.classifier import Classifier
+from discrimen.classifier.surprises import Surprises
 from discrimen.data.cells import Cells
-from discrimen.data.coded import MISSING
 from discrimen.data.features import Features, unseen_message
 from discrimen.errors import InputError, listing, warn
 from discrimen.io.tables import Batch, Table
@@ -18,7 +16,7 @@ _MOST_UNSEEN = 1000  # Past this many, more levels would only cost memory.
 @contextmanager
 def read_cells(
     table: Table,
-    features: Features,
+    classifier: Classifier,
     *,
     labels: Sequence[str] = (),
     keep: Sequence[str] = (),
@@ -30,21 +28,19 @@ def read_cells(
 
     `amounts` are further numeric columns, which come last in `batch.numbers`.
     """
+    features, surprises = classifier.features, Surprises(classifier)
     numeric = numeric_columns(table, features, {*labels, *keep, *amounts})
     unseen: set[tuple[str, str]] = set()
-    empty: set[str] | None = None
     n_read = 0
 
     def with_cells(batch: Batch) -> tuple[Batch, Cells]:
-        nonlocal empty, n_read
+        nonlocal n_read
         n_read += len(batch)
         numbers = batch.numbers[:, : len(numeric)]
         cells = Cells(numbers, tuple(batch.categories), job_rows=round(n_read / max(batch.done, 1e-6)))
         if len(unseen) < _MOST_UNSEEN:
             unseen.update(features.unseen_levels(cells))
-        if empty is None or empty:
-            found = _empty_columns([*numeric, *features.categorical], cells)
-            empty = found if empty is None else empty & found
+        surprises.see(cells, batch.place)
         return batch, cells
 
     as_feature = (
@@ -58,13 +54,7 @@ def read_cells(
         yield map(with_cells, batches)
     if unseen:
         warn(unseen_message(unseen))
-    if empty := (empty or set()).difference(features.unused):
-        warn(f"No row has a value in {listing(sorted(empty))}, so the model did without.")
-
-
-def _empty_columns(names: Sequence[str], cells: Cells) -> set[str]:
-    categories = ((column.codes == MISSING).all() for column in cells.categories)
-    return set(compress(names, chain(np.ravel(np.isnan(cells.numbers).all(axis=0)), categories)))
+    surprises.warn()
 
 
 def numeric_columns(table: Table, features: Features, others: set[str]) -> Sequence[str]:
