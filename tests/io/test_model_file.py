@@ -91,8 +91,8 @@ def test_unknown_keys_and_kinds_are_refused_by_name(saved, tmp_path, name):
         with pytest.raises(dn.InputError, match=r"unknown key 'novelty'.*Upgrade"):
             dn.load(rewritten(path, lambda members, at=at: objects(members)[at].update(novelty=1)))
     part, key = ("likelihood", "type") if name else ("scorer", "kind")
-    with pytest.raises(dn.InputError, match=r"unknown kind 'forest'.*Upgrade"):
-        dn.load(rewritten(path, lambda members: members["model.json"][part].update({key: "forest"})))
+    with pytest.raises(dn.InputError, match=r"unknown kind 'jungle'.*Upgrade"):
+        dn.load(rewritten(path, lambda members: members["model.json"][part].update({key: "jungle"})))
 
 
 def test_truncated_and_foreign_files(saved, tmp_path):

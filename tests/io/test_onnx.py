@@ -97,7 +97,7 @@ def test_the_automatic_model_with_a_transform(check, priors):
     X = np.exp(X) * [1, -1, 1e-9, 1e9]
     model = Auto().fit(X, y)
     assert "Yeo-Johnson" in model.model_.describe()
-    assert "an average of the best" in model.model_.describe()
+    assert "as an average of" in model.model_.describe()
     check(model if priors is None else model.with_priors(priors), with_far_rows(X))
 
 

@@ -135,7 +135,7 @@ def test_an_untidy_table(serve):
     table.loc[rng.random(600) < np.where(y, 0.03, 0.3), "kind"] = None
     model = Auto().fit(table, y).model_
     scorer = repr(model._classifier.scorer)
-    assert all(part in scorer for part in ("Landmarks", "Presence(column=2", "markers=array([-999."))
+    assert all(part in scorer for part in ("KernelRidge", "Presence(column=2", "sentinels=array([-999."))
     rows = with_gaps(table[:200])
     rows.loc[::5, "kind"], rows.loc[::7, "c"], rows.loc[::11, "a"] = "unseen", 1e9, -1e200
     session = serve(model, inputs=None)
