@@ -250,6 +250,7 @@ def test_cluster_source_merges_in_order_with_distinct_positions(cluster, data):
     chunks = [Rows(X[i : i + 50], read_labels(y[i : i + 50])) for i in range(0, 600, 50)]
     parts = [list, *(partial(list, chunks[i : i + 2]) for i in range(0, 12, 2))]
     fitted = QDA()
+    fitted.n_features_in_ = 4
     with distributed.cluster_source(cluster.scheduler_address, parts) as source:
         seen = source.summarise(lambda rows: Starts([(rows.start, os.getpid())]))
         fitted._fit_source(source, Features(4))

@@ -18,7 +18,7 @@ from discrimen.data.columns.frames import Frame, decide, has_names, names_of
 from discrimen.data.columns.tally import Tally
 from discrimen.data.features import Features
 from discrimen.data.labels import read_labels
-from discrimen.data.rows import Rows, Source, Summary, merge_all, read_groups, read_time, read_weights
+from discrimen.data.rows import Rows, Source, Summary, merge_all, read_weights
 from discrimen.data.spelling import warn_about_spelling
 from discrimen.errors import InputError, listing, require_extra, rows_from, warn
 from discrimen.model import Predictor
@@ -191,15 +191,8 @@ def _as_partition(features: Features, X: Any, y: Any, weights: Any, groups: Any,
             if hasattr(X, "iloc") and hasattr(values, "iloc") and not X.index.equals(values.index):
                 raise _misaligned(name, "index")
         numbers, categories, *_ = features.read(X) if features.numeric is None else features.read_frame(X)
-        n_rows = len(numbers)
-        yield Rows(
-            numbers,
-            read_labels(y),
-            read_weights(weights, n_rows),
-            categories,
-            groups=read_groups(groups, n_rows),
-            time=read_time(time, n_rows),
-        )
+        rows = Rows(numbers, read_labels(y), read_weights(weights, len(numbers)), categories)
+        yield rows.given(groups, time)
 
     return read
 

@@ -108,3 +108,11 @@ def test_sorting_raises_no_warning(n_columns):
     X = np.exp(X[:, :1] + 0.1 * X + y[:, None])
     for order in (np.argsort(y), np.argsort(-X[:, 0]), np.lexsort((X[:, 0], y))):
         assert not is_warned(X[order], y[order])
+
+
+@pytest.mark.parametrize("n_levels", [2, 5])
+def test_a_sorted_table_of_counts_raises_no_warning(n_levels):
+    _, y, rng = noise(300)
+    X = rng.integers(n_levels, size=(300, 2)) * 1.0
+    order = np.lexsort((*X.T, y))
+    assert not is_warned(X[order], y[order])

@@ -58,10 +58,8 @@ def _column_shares(stacking: Stacking, table: Screened, positions: Indices) -> t
     """How far the posteriors move without each column. In a wide table, all count alike and none is tried."""
     features = table.features
     used = np.flatnonzero(~np.isin(features.columns, features.unused))
-    moves, n_rows = (
-        np.zeros(features.n_columns),
-        min(len(table.cases.rows) // max(len(used), 1), len(positions)),
-    )
+    moves = np.zeros(features.n_columns)
+    n_rows = min(len(table.cases.rows) // max(len(used), 1), len(positions))
     moves[used] = 1e-3
     if is_measured := bool(n_rows >= _PROBE_ROWS[0] and len(stacking.members)):
         probes = positions[: min(n_rows, _PROBE_ROWS[1])]

@@ -1,4 +1,4 @@
-"""The first pass over the rows: everything the automatic model needs that merges."""
+"""The first pass over the rows: what the automatic model and the statistics need that merges."""
 
 from dataclasses import dataclass, replace
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from discrimen.auto import settings
 from discrimen.auto.screening.categories import LevelCounts
-from discrimen.data.arrays import Floats, block_rows
+from discrimen.data.arrays import Floats, Mask, block_rows
 from discrimen.data.cells import check_cells
 from discrimen.data.limits import check_size
 from discrimen.data.rows import Rows
@@ -22,30 +22,32 @@ class Survey:
     levels: tuple[LevelCounts, ...]
     lowest: Floats  # (n_numeric,) NaN for an empty column
     highest: Floats
+    has_missing: Mask  # (n_numeric,)
     n_incomplete: int
 
     @classmethod
-    def of(cls, rows: Rows, categorical: tuple[str, ...]) -> "Survey":
+    def of(cls, rows: Rows, categorical: tuple[str, ...], size: SampleSize | None = None) -> "Survey":
+        """The sample is as large as a fit wants, unless a `size` is given."""
         numbers = rows.numbers
         check_size(len(rows.labels.levels), numbers.shape[1])
         if rows.weights is not None and not rows.weights.all():
             check_cells(numbers, range(len(rows)), allow_missing=True)
             numbers = numbers[rows.weights > 0]
-        lowest, highest, n_incomplete = _extremes(numbers)
+        lowest, highest, has_missing, n_incomplete = _extremes(numbers)
         if np.isinf(lowest).any() or np.isinf(highest).any():
             check_cells(rows.numbers, range(len(rows)), allow_missing=True)
         n_sampled = min(
             settings.SAMPLED_CELLS // max(1, numbers.shape[1] + len(categorical)), settings.SAMPLED_ROWS
         )
+        size = size or SampleSize(n_sampled, max(settings.QUICK_ROWS, min(n_sampled, settings.JUDGED_ROWS)))
         columns = zip(categorical, rows.categories, strict=True)
         return cls(
             Moments.of(replace(rows, numbers=rows.numbers[:, :0]), "diagonal"),
-            Sample.of(
-                rows, SampleSize(n_sampled, max(settings.QUICK_ROWS, min(n_sampled, settings.JUDGED_ROWS)))
-            ),
+            Sample.of(rows, size),
             tuple(LevelCounts.of(name, column, rows) for name, column in columns),
             lowest,
             highest,
+            has_missing,
             n_incomplete,
         )
 
@@ -56,19 +58,19 @@ class Survey:
             tuple(map(LevelCounts.merge, self.levels, other.levels)),
             np.fmin(self.lowest, other.lowest),
             np.fmax(self.highest, other.highest),
+            self.has_missing | other.has_missing,
             self.n_incomplete + other.n_incomplete,
         )
 
 
-def _extremes(numbers: Floats) -> tuple[Floats, Floats, int]:
-    """Each column's least and greatest value, and the number of rows with gaps."""
+def _extremes(numbers: Floats) -> tuple[Floats, Floats, Mask, int]:
+    """Each column's least and greatest value and whether it lacks any, and how many rows lack one."""
     lowest, highest = np.full((2, numbers.shape[1]), np.nan)
-    n_incomplete = 0
+    has_missing, n_incomplete = np.zeros(numbers.shape[1], bool), 0
     for block in row_blocks(len(numbers), block_rows(numbers.shape[1])):
         columns = np.ascontiguousarray(numbers[block].T, np.float64)  # NumPy reduces long runs far faster
-        lowest, highest = (
-            np.fmin(lowest, np.fmin.reduce(columns, 1)),
-            np.fmax(highest, np.fmax.reduce(columns, 1)),
-        )
-        n_incomplete += int(np.isnan(columns).any(axis=0).sum())
-    return lowest, highest, n_incomplete
+        lowest = np.fmin(lowest, np.fmin.reduce(columns, 1))
+        highest = np.fmax(highest, np.fmax.reduce(columns, 1))
+        has_missing |= (missing := np.isnan(columns)).any(axis=1)
+        n_incomplete += int(missing.any(axis=0).sum())
+    return lowest, highest, has_missing, n_incomplete

@@ -28,10 +28,8 @@ class Directions(Scorer):
         offsets = cells.numbers[:, self.columns] - self.centre
         known = ~np.isnan(offsets)
         offsets[~known] = 0
-        result, flat = (
-            np.empty((len(offsets), len(self.positions))),
-            self.directions.reshape(-1, len(self.centre)),
-        )
+        result = np.empty((len(offsets), len(self.positions)))
+        flat = self.directions.reshape(-1, len(self.centre))
         for block in row_blocks(len(offsets), 4 * block_rows(len(flat))):
             result[block] = squares(
                 (offsets[block] @ flat.T).reshape(-1, *self.positions.shape) - self.positions

@@ -30,10 +30,8 @@ def shapley_values(scorer: Scorer, cells: Cells, first: Indices, second: Indices
             (np.take_along_axis(steps, turns + shift, axis=1), np.arange(n_columns)),
             sign / len(turns),
         )
-    parts, width = (
-        np.zeros((n_rows, n_columns)),
-        max(n_columns, int(max(first.max(initial=0), second.max(initial=0))) + 1),
-    )
+    parts = np.zeros((n_rows, n_columns))
+    width = max(n_columns, int(max(first.max(initial=0), second.max(initial=0))) + 1)
     for rows in row_blocks(n_rows, max(1, _BLOCK_CELLS // (4 * width))):
         some = np.arange(rows.start, rows.stop)
         for sets in row_blocks(len(distinct), max(1, _BLOCK_CELLS // (len(some) * width))):

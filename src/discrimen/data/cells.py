@@ -23,10 +23,8 @@ class Cells(NamedTuple):
 
     def take(self, rows: Any) -> "Cells":
         categories = tuple(column.take(rows) for column in self.categories)
-        job_rows, unknown = (
-            max(self.job_rows, len(self.numbers)),
-            None if self.unknown is None else self.unknown[rows],
-        )
+        job_rows = max(self.job_rows, len(self.numbers))
+        unknown = None if self.unknown is None else self.unknown[rows]
         return Cells(self.numbers[rows], categories, job_rows, self.allow_missing, unknown)
 
     def without(self, hidden: Mask) -> "Cells":

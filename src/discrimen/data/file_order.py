@@ -44,10 +44,10 @@ def _share_alike(rows: Rows, positions: Indices) -> float:
     used = np.union1d(pairs, pairs + 1)
     codes, lines = rows.labels.codes[order[used]], positions[order[used]]
     scores = z_scores(rows.numbers[order[used], :: rows.numbers.shape[1] // _MOST_COLUMNS + 1])
-    scores = _without_sorting(scores, codes)
-
     first = used.searchsorted(pairs)
     first = first[(abs(scores[first] - scores[first + 1]) > 1e-9).any(axis=1)]  # Copies are dealt with.
+
+    scores = _without_sorting(scores, codes)
     distances = squared_distances(scores[first], scores)
     rivals = (codes == codes[first + 1, None]) & (abs(lines - lines[first, None]) > _LINES_AWAY)
     closer = rivals & (distances <= distances[np.arange(len(first)), first + 1, None] + 1e-9)

@@ -71,6 +71,15 @@ class Rows:
             None if self.time is None else self.time[rows],
         )
 
+    def complete(self) -> "Rows":
+        """Those that lack no number."""
+        incomplete = np.isnan(self.numbers).any(axis=1)
+        return self.take(~incomplete) if incomplete.any() else self
+
+    def given(self, groups: ArrayLike | None, time: ArrayLike | None = None) -> "Rows":
+        """With a user's groups and times."""
+        return replace(self, groups=read_groups(groups, len(self)), time=read_time(time, len(self)))
+
     def compact(self) -> "Rows":
         """The same rows, with no trace of the classes and levels that none of them holds."""
         return replace(
@@ -104,6 +113,13 @@ class Changed:
 
     def summarise(self, summary_of: Callable[[Rows], Summary]) -> Summary:
         return self.source.summarise(lambda rows: summary_of(self.change(rows)))
+
+
+class Summaries(tuple[Any, ...]):
+    """Several summaries of the same rows, so that one pass can make them all."""
+
+    def merge(self, other: "Summaries") -> "Summaries":
+        return Summaries(mine.merge(theirs) for mine, theirs in zip(self, other, strict=True))
 
 
 def merge_all(summaries: Iterable[Summary]) -> Summary:

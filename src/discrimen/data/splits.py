@@ -141,10 +141,8 @@ def _folds_in_time(
     if units is not None and any(
         2 * len(fitted) < (time < time[judged].min()).sum() for fitted, judged in Splits(folds, units, time)
     ):
-        blocks, parts = (
-            _blocks(codes, time, max(2, n_folds // _PARTS)),
-            _stratified(codes, keys, _PARTS, units),
-        )
+        blocks = _blocks(codes, time, max(2, n_folds // _PARTS))
+        parts = _stratified(codes, keys, _PARTS, units)
         folds = np.where((blocks == NEVER) | (parts == NEVER), NEVER, blocks * _PARTS + parts)
     for fitted, judged in list(Splits(folds, units, time)):
         seen = np.unique(codes[fitted])

@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -21,7 +20,7 @@ from discrimen.data.columns.frames import has_names, names_of
 from discrimen.data.features import Features
 from discrimen.data.inputs import read_training_frame
 from discrimen.data.labels import read_labels
-from discrimen.data.rows import Rows, Source, read_groups, read_time, read_weights
+from discrimen.data.rows import Rows, Source, read_weights
 from discrimen.data.spelling import warn_about_spelling
 from discrimen.errors import InputError
 from discrimen.model import Model, Predictor
@@ -102,8 +101,7 @@ class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[m
         """
         with self._all_or_nothing():
             rows, features = self._read_training(X, y, sample_weight)
-            rows = replace(rows, groups=read_groups(groups, len(rows)), time=read_time(time, len(rows)))
-            self._fit_source(rows, features)
+            self._fit_source(rows.given(groups, time), features)
             warn_about_spelling(self.classes_, self._classifier.features)
         return self
 

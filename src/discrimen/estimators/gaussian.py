@@ -166,10 +166,8 @@ class GaussianDiscriminant(Discriminant):
                         "The options have changed since the earlier chunks. Start again with fit."
                     )
                 moments = earlier.merge(moments)
-            self._state, self.classes_ = (
-                _Pending(moments, options, features, self.priors),
-                moments.classes.copy(),
-            )
+            self._state = _Pending(moments, options, features, self.priors)
+            self.classes_ = moments.classes.copy()
         return self
 
     def leave_one_out(self, X: Any, y: ArrayLike) -> Floats:

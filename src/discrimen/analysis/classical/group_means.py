@@ -33,6 +33,11 @@ class GroupMeans:
         means = replace(firsts, numbers=firsts.numbers + shifts[first], weights=sizes)
         return cls(means, rows.frequencies @ (offsets - shifts) ** 2, (sizes - 1).clip(min=0).sum())
 
+    @classmethod
+    def in_units(cls, source: Source, unit: Floats) -> Self:
+        """Of a whole source, in units that can be squared."""
+        return source.summarise(lambda rows: cls.of(replace(rows, numbers=rows.numbers / unit)))
+
     def merge(self, other: Self) -> Self:
         """Past a limit it keeps the groups whose names have the lowest keys, and those whole."""
         both = self.of(self.rows.followed_by(other.rows))

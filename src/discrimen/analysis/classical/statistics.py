@@ -1,7 +1,7 @@
 """The classical statistics of discriminant analysis, from the moments of the complete rows."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -10,21 +10,32 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from discrimen.analysis.classical.canonical import Canonical
-from discrimen.analysis.classical.census import take_census
 from discrimen.analysis.classical.group_means import GroupMeans, design_effects
 from discrimen.analysis.classical.plain_fit import box_m_of, box_m_of_means, check_rows, fit_plainly
 from discrimen.analysis.classical.significance import BoxM, Manova, bartlett
 from discrimen.analysis.classical.univariate import Univariate
 from discrimen.analysis.shares import ratio
+from discrimen.auto.survey import Survey
 from discrimen.data.arrays import Floats, Indices, Labels
 from discrimen.data.features import Features
 from discrimen.data.inputs import read_rows
-from discrimen.data.rows import Rows, Source, read_groups
-from discrimen.errors import InputError
+from discrimen.data.rows import Changed, Rows, Source, Summaries
+from discrimen.data.sample import SampleSize
+from discrimen.errors import InputError, listing
 from discrimen.gaussian.covariance.moments import Moments
 from discrimen.gaussian.fitting.fit import check_classes, class_priors
 from discrimen.gaussian.fitting.screening import screen
-from discrimen.results.display import MOST_ROWS, Result, TextTable, count, cut_short, figure, number
+from discrimen.results.display import (
+    MOST_ROWS,
+    Result,
+    TextTable,
+    by_class,
+    count,
+    cut_short,
+    figure,
+    number,
+    rows_text,
+)
 
 _MOST_CORRELATED = 12
 _TITLES = {
@@ -191,18 +202,21 @@ def statistics(
     """
     rows, features = read_rows(X, y, sample_weight)
     check_classes(rows, features)
-    return statistics_of(replace(rows, groups=read_groups(groups, len(rows))), features)
+    return statistics_of(rows.given(groups), features)
 
 
 def statistics_of(source: Source, features: Features) -> Statistics:
-    census, complete = take_census(source, features)
-    class_priors(census.everyone.classes, census.everyone.weight, None, features.has_declared_classes)
+    survey, moments, spreads = source.summarise(partial(_summaries, features))
+    if (empty := np.isnan(survey.lowest)).any():
+        # An empty column would leave no row complete. As a constant it is left out, and named.
+        source = Changed(source, lambda rows: replace(rows, numbers=np.where(empty, 0, rows.numbers)))
+        survey, moments, spreads = source.summarise(partial(_summaries, features))
+    class_priors(survey.tally.classes, survey.tally.weight, None, features.has_declared_classes)
+    complete, has_groups = Changed(source, Rows.complete), survey.sample.rows.groups is not None
+    groups = GroupMeans.in_units(complete, moments.unit) if has_groups and moments.mean.size else None
+    tables = _tables_of_cases(survey, design_effects(source) if has_groups and survey.levels else {})
     found: dict[str, Any] = {}
-    unavailable, left_out = {}, list(census.left_out(features))
-    moments = census.complete
-    has_means = census.has_groups and moments.mean.size
-    groups = complete.summarise(partial(_group_means, moments.unit)) if has_means else None
-    tables = census.tables(design_effects(source) if census.has_groups and census.levels else {})
+    unavailable, left_out = {}, list(_left_out(survey, moments, features, tables))
     if tables or (features.n_numeric and 1 < len(moments.classes) < moments.weight.sum()):
         found["univariate"] = Univariate.of(moments, features.names, tables, groups)
     # Each statistic needs all that the one before it does, so the first refusal covers the rest.
@@ -229,12 +243,13 @@ def statistics_of(source: Source, features: Features) -> Statistics:
         found["box_m"] = box_m_of_means(groups.rows, fit) if groups else box_m_of(fit, complete)
     except InputError as reason:
         unavailable = {name: str(reason) for name in _TITLES if name not in found}
+    squares = np.reshape([scatter.diagonal() for scatter in spreads.scatters], spreads.mean.shape)
     return Statistics(
         classes=moments.classes,
         counts=moments.weight,
         features=features.names,
         means=moments.mean,
-        deviations=census.deviations,
+        deviations=np.sqrt(ratio(squares, spreads.weight[:, None] - 1)) * spreads.unit,
         unavailable=unavailable,
         left_out=tuple(left_out),
         _moments=moments,
@@ -243,6 +258,34 @@ def statistics_of(source: Source, features: Features) -> Statistics:
     )
 
 
-def _group_means(unit: Floats, rows: Rows) -> GroupMeans:
-    """In units that can be squared."""
-    return GroupMeans.of(replace(rows, numbers=rows.numbers / unit))
+def _summaries(features: Features, rows: Rows) -> Summaries:
+    """A survey of all rows, and the moments of the complete ones: pooled, and with each class's diagonal."""
+    survey, complete = Survey.of(rows, features.categorical, SampleSize()), rows.complete()
+    return Summaries([survey, Moments.of(complete, "pooled"), Moments.of(complete, "diagonal")])
+
+
+def _tables_of_cases(survey: Survey, rows_per_case: Mapping[object, float]) -> dict[str, Floats]:
+    """Each category's counts, by class and level."""
+    return {
+        c.name: c.counts / np.array([rows_per_case.get(k, 1) for k in c.classes.tolist()]).reshape(-1, 1)
+        for c in survey.levels
+        if c.counts is not None and c.is_whole and not c.is_identifier
+    }
+
+
+def _left_out(
+    survey: Survey, complete: Moments, features: Features, tested: Collection[str]
+) -> Iterator[str]:
+    if tested:
+        yield f"Each text column is tested alone, and is in no other statistic: {listing(tested)}."
+    if identifiers := [column.name for column in survey.levels if column.name not in tested]:
+        yield f"The statistics leave out as having too many different values: {listing(identifiers)}."
+    if survey.n_incomplete:
+        classes, dropped = survey.tally.classes, survey.tally.weight.copy()
+        dropped[classes.searchsorted(complete.classes)] -= complete.weight
+        columns, lost = np.flatnonzero(survey.has_missing), np.setdiff1d(classes, complete.classes)
+        yield (
+            f"The statistics leave out {rows_text(dropped.sum())} with gaps in {features.list(columns)}. "
+            + f"That is every row of class {listing(lost)}. " * bool(lost.size)
+            + by_class(dict(zip(classes.tolist(), dropped.round(6), strict=True)))
+        )

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from discrimen.analysis.classical.canonical import Canonical
-from discrimen.analysis.classical.census import complete_rows
 from discrimen.analysis.classical.statistics import statistics_of
 from discrimen.analysis.plots.style import (
     COLOURS,
@@ -55,7 +54,7 @@ def plot_canonical(X: Any, y: ArrayLike, *, ax: "Axes | None" = None) -> "Axes":
 
 
 def draw_canonical(ax: "Axes", canonical: Canonical, rows: Rows) -> "Axes":
-    rows = complete_rows(Rows(canonical._scores(rows.numbers)[:, :2], rows.labels, rows.weights))
+    rows = Rows(canonical._scores(rows.numbers)[:, :2], rows.labels, rows.weights).complete()
     if not len(rows):
         raise InputError("No row is complete, so none can be plotted. Leave out the columns with most gaps.")
     shares = map(percent, canonical.proportion_of_trace)

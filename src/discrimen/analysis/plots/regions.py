@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from discrimen.analysis.classical.census import complete_rows
 from discrimen.analysis.inspection.importance import classifier_of
 from discrimen.analysis.plots.style import canvas, colour, draw_points, plain, sample_note, write_names
 from discrimen.bayes.decision import least_risk
@@ -120,10 +119,8 @@ def _pairs(classifier: Classifier, rows: Rows, columns: Sequence[int]) -> Rows:
     positions = find_labels(rows.labels.levels, classifier.classes)
     if (unseen := rows.labels.levels[positions == MISSING]).size:
         raise InputError(f"The model has no class {listing(unseen)}. Leave those rows out.")
-    pairs = Rows(
-        rows.numbers[:, columns], Coded(np.arange(len(classifier.classes)), rows.labels.recode(positions))
-    )
-    pairs = complete_rows(pairs)
+    labels = Coded(np.arange(len(classifier.classes)), rows.labels.recode(positions))
+    pairs = Rows(rows.numbers[:, columns], labels).complete()
     if not len(pairs):
         raise InputError(f"No row has both of {classifier.features.list(columns)}. Choose other features.")
     return pairs

@@ -74,10 +74,8 @@ class HeldOut:
         hidden: dict[tuple[str, ...], list[Indices]] = {}  # by the columns that a fold's model reads
         for fold in folds:
             specification = replace(study.specification, priors=folds.priors(fold, stands_for, given))
-            classifier, held = (
-                _fit(specification, rows.take(fold.fitted).compact(), study.features),
-                fold.judged,
-            )
+            classifier = _fit(specification, rows.take(fold.fitted).compact(), study.features)
+            held = fold.judged
             cells, truth = study.cells(rows.take(held), classifier), fold.classes.searchsorted(codes[held])
             logs[np.ix_(held, fold.classes)] = fold_logs = classifier.log_posteriors(cells)
             notable += notable_rows(classifier, cells, fold_logs, truth, positions[held])

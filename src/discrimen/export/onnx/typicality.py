@@ -63,10 +63,8 @@ def _normal(distribution: HotellingDistribution, squared: Tensor, n_seen: Tensor
     """The tail of Hotelling's T² is the incomplete beta function I(1 / (1 + ratio); a, b)."""
     from scipy.special import betaln
 
-    statistic, freedom = (
-        squared * distribution.contraction,
-        np.array([_KNOWN]) if distribution.freedom is None else distribution.freedom,
-    )
+    statistic = squared * distribution.contraction
+    freedom = np.array([_KNOWN]) if distribution.freedom is None else distribution.freedom
     if not np.ptp(freedom):
         statistic, freedom = statistic.min(), freedom[:1]
     sizes = np.maximum(np.arange(n_kept + 1), 1)[:, None]

@@ -161,6 +161,12 @@ class QuadraticForm:
         return low if all(f.basis is low[0].basis and f.scale is low[0].scale for f in low) else []
 
 
+def downdate(uu: Floats, ue: Floats, ee: Floats, step: Floats) -> tuple[Floats, Floats]:
+    """The distance uᵀ(A − step·eeᵀ)⁻¹u and the ratio |A − step·eeᵀ| / |A|, from inner products under A⁻¹."""
+    remainder = 1 - step * ee
+    return uu + step * ue**2 / remainder, remainder
+
+
 def squares(vectors: Floats) -> Floats:
     """The squared length of each vector along the last axis."""
     return np.einsum("...j,...j->...", vectors, vectors)

@@ -27,10 +27,8 @@ class HotellingDistribution:
         """(n_rows,) the best chance under any class."""
         statistic, freedom = distances.squared * self.contraction, self.freedom
         if freedom is None or not np.ptp(freedom):  # Under one law the nearest class is the best.
-            statistic, freedom = (
-                statistic.min(axis=1, keepdims=True),
-                None if freedom is None else freedom[:1],
-            )
+            statistic = statistic.min(axis=1, keepdims=True)
+            freedom = None if freedom is None else freedom[:1]
         return largest_tail(statistic, np.maximum(distances.dimensions, 1), freedom)
 
     def by_class(self, distances: Distances) -> Floats:

@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import NamedTuple
 
 from discrimen.bayes.priors import Priors, read_priors
 from discrimen.data.arrays import Floats, Labels
 from discrimen.data.features import Features
 from discrimen.data.limits import check_not_identifier
-from discrimen.data.rows import Rows, Source
+from discrimen.data.rows import Rows, Source, Summaries
 from discrimen.data.sample import SMALL, Sample, SampleSize
 from discrimen.errors import InputError, Option, listing, warn
 from discrimen.gaussian.covariance import from_rows
@@ -106,11 +105,11 @@ def fit_gaussian(
         return fit_moments(
             source.summarise(partial(Moments.of, form=options.form)), options, features, priors, source
         )
-    summaries = source.summarise(partial(_MomentsAndSample.of, options=options))
-    fit = _fit_summaries(summaries, options, features, priors, source)
+    moments, sample = source.summarise(partial(_moments_and_sample, options))
+    fit = _fit_summaries(moments, sample, options, features, priors, source)
     if not hold_out or fit.follows_hotelling:
         return fit
-    sample = Sample.of(from_rows.as_copies(source)) if options.covariance_estimator else summaries.sample
+    sample = Sample.of(from_rows.as_copies(source)) if options.covariance_estimator else sample
     return replace(fit, own_class=_own_class_distribution(fit, sample))
 
 
@@ -120,33 +119,25 @@ def check_classes(source: Source, features: Features) -> None:
         check_not_identifier(len(source.labels.levels), len(source))
 
 
-class _MomentsAndSample(NamedTuple):
-    moments: Moments
-    sample: Sample
-
-    @classmethod
-    def of(cls, rows: Rows, options: CovarianceOptions) -> "_MomentsAndSample":
-        affordable = max(_SAMPLE_CELLS // max(rows.numbers.shape[1], 1), _FEWEST_SAMPLED)
-        size = SMALL if options.select else SampleSize(evenly=min(SMALL.evenly, affordable))
-        return cls(Moments.of(rows, options.form), Sample.of(rows, size))
-
-    def merge(self, other: "_MomentsAndSample") -> "_MomentsAndSample":
-        return _MomentsAndSample(self.moments.merge(other.moments), self.sample.merge(other.sample))
+def _moments_and_sample(options: CovarianceOptions, rows: Rows) -> Summaries:
+    affordable = max(_SAMPLE_CELLS // max(rows.numbers.shape[1], 1), _FEWEST_SAMPLED)
+    size = SMALL if options.select else SampleSize(evenly=min(SMALL.evenly, affordable))
+    return Summaries([Moments.of(rows, options.form), Sample.of(rows, size)])
 
 
 def _fit_summaries(
-    summaries: _MomentsAndSample,
+    moments: Moments,
+    sample: Sample,
     options: CovarianceOptions,
     features: Features,
     priors: Priors | None,
     source: Source,
     size: int | None = None,
 ) -> Fit:
-    moments = summaries.moments
     if not options.select:
         return fit_moments(moments, options, features, priors, source)
     _check_fittable(moments, options, features)
-    selection = select(moments, summaries.sample, options, features, _densities_of, size)
+    selection = select(moments, sample, options, features, _densities_of, size)
     source, options = narrowed(source, selection.columns), options.on_selected(len(selection.columns))
     fit = fit_gaussian(source, options, features.select(selection.columns.tolist()), priors, hold_out=False)
     return replace(fit, selection=selection)
@@ -162,14 +153,16 @@ def _densities_of(rows: Rows, options: CovarianceOptions) -> Densities:
 def _own_class_distribution(fit: Fit, sample: Sample) -> OwnClassDistribution | None:
     """Refit where there is no closed form. In more rows than a sample holds, one row sways no selection."""
     options, selection, is_whole = fit.options, fit.selection, len(sample.rows) == sample.n_source_rows
-    if sample.rows.groups is None and not (is_whole and (selection or options.covariance_estimator)):
+    is_independent = sample.rows.groups is None and sample.rows.time is None
+    if is_independent and not (is_whole and (selection or options.covariance_estimator)):
         rows = replace(sample.rows, numbers=fit.estimation.features.narrow(sample.rows.numbers))
         return distribution_by_downdates(rows, fit.estimation, fit.densities, fit.screening.floor)
     features = replace((selection or fit.estimation).features, has_declared_classes=True)
     options, size = replace(options, rank=None), len(selection.columns) if selection else None
 
     def refit(rows: Rows) -> tuple[Estimation, Densities]:
-        refitted = _fit_summaries(_MomentsAndSample.of(rows, options), options, features, None, rows, size)
+        moments, own_sample = _moments_and_sample(options, rows)
+        refitted = _fit_summaries(moments, own_sample, options, features, None, rows, size)
         return refitted.estimation, refitted.densities
 
     return distribution_by_refits(sample, fit.estimation.moments.weight, refit)

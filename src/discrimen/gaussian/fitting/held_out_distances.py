@@ -19,9 +19,8 @@ from discrimen.errors import InputError
 from discrimen.gaussian.covariance.factors import Factor
 from discrimen.gaussian.covariance.options import CovarianceOptions
 from discrimen.gaussian.density.densities import Densities, Distances
-from discrimen.gaussian.density.quadratic import mean_contraction, squares
+from discrimen.gaussian.density.quadratic import downdate, mean_contraction, squares
 from discrimen.gaussian.density.typicality import OwnClassDistribution
-from discrimen.gaussian.fitting.downdate import downdate
 from discrimen.gaussian.fitting.estimate import Estimation
 from discrimen.kernels.threads import row_blocks
 

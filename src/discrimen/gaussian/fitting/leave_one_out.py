@@ -11,9 +11,8 @@ from discrimen.data.cells import Cells
 from discrimen.data.rows import Rows
 from discrimen.errors import InputError
 from discrimen.gaussian.density.densities import Densities
-from discrimen.gaussian.density.quadratic import squares
+from discrimen.gaussian.density.quadratic import downdate, squares
 from discrimen.gaussian.density.scoring import score_rows
-from discrimen.gaussian.fitting.downdate import downdate
 from discrimen.gaussian.fitting.estimate import SingularClassError
 from discrimen.gaussian.fitting.fit import Fit, fit_gaussian
 from discrimen.kernels.threads import row_blocks
@@ -104,10 +103,8 @@ def _refit(rows: Rows, row: int, fit: Fit) -> Floats:
     scores = np.where(present, log_of(fit.priors), -np.inf)
     if np.isfinite(scores).sum() > 1:
         priors = fit.priors[present] / fit.priors[present].sum()
-        options, features = (
-            fit.options.with_rank_at_most(int(present.sum()) - 1),
-            (fit.selection or fit.estimation).features,
-        )
+        options = fit.options.with_rank_at_most(int(present.sum()) - 1)
+        features = (fit.selection or fit.estimation).features
         try:
             refitted = fit_gaussian(others, options, features, priors, hold_out=False)
         except SingularClassError as error:

@@ -63,7 +63,7 @@ def sweep_stepwise(moments: Moments, thresholds: Thresholds, forced: Sequence[in
     for column in forced:
         entries = search.entries()
         for i in np.flatnonzero((testable[entries.columns] == column) & ~np.isnan(entries.F)):
-            search.take(entries.step(i))
+            search.take(entries.step(int(i)))
     n_forced, visited = len(search.taken), {frozenset(search.within.columns)}
     while step := search.removal(n_forced) or search.entry():
         after = frozenset(search.within.columns) ^ {step.column}

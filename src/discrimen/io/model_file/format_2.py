@@ -46,10 +46,8 @@ def _limits(fields: Fields, archive: ArchiveReader) -> Fields:
 
 
 def _hedged(fields: Fields, archive: ArchiveReader) -> Fields:
-    share, n_classes = (
-        min(fields.pop("doubt"), 1 - 1e-15),
-        len(archive.array(fields["training_priors"], None)),
-    )
+    share = min(fields.pop("doubt"), 1 - 1e-15)
+    n_classes = len(archive.array(fields["training_priors"], None))
     return fields | {"kind": "smoothed", "floors": archive.lend(np.full(n_classes, share / (1 - share)))}
 
 

@@ -4,18 +4,17 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Generic
+from typing import Any, cast
 
 from discrimen.classifier.classifier import Classifier
 from discrimen.data.coded import MISSING, Coded
 from discrimen.data.features import Features
 from discrimen.data.limits import FEW_CLASSES
-from discrimen.data.rows import Rows, Source, Summary, merge_all
+from discrimen.data.rows import Rows, Source, Summaries, Summary, merge_all
 from discrimen.data.spelling import warn_about_spelling
 from discrimen.data.target import are_integers, as_integers, check_target, row_counters
 from discrimen.errors import InputError, listing, warn
 from discrimen.io.rows.layout import Layout, Roles
-from discrimen.io.rows.left_out import LeftOut
 from discrimen.io.tables import Batch, Table
 from discrimen.io.tables.table_file import CellError
 from discrimen.kernels.threads import run_in_order, thread_count
@@ -83,15 +82,13 @@ class Training:
 
     def summarise(self, summary_of: Callable[[Rows], Summary]) -> Summary:
         try:
-            tally: _Counted[Summary] = self._chunks.summarise(
-                partial(_Counted.of, summary_of, self.layout, self._integers)
-            )
+            of_chunk = partial(_with_left_out, summary_of, self.layout, self._integers)
+            summary, self.left_out = self._chunks.summarise(of_chunk)
         except _TextLabel:  # The first pass meets every label, so no earlier result holds integers.
             self._integers = False
             return self.summarise(summary_of)
-        self.left_out = tally.left_out
         self._refuse_too_few()
-        return tally.summary
+        return cast(Summary, summary)
 
     def fit(self, fitter: Callable[[Source, Features], Classifier]) -> Classifier:
         """The classifier, whose notes end with the rows left out."""
@@ -163,19 +160,12 @@ class _TextLabel(Exception):
     """A label that is not an integer, after a first batch of integers."""
 
 
-@dataclass(frozen=True)
-class _Counted(Generic[Summary]):
-    summary: Summary
-    left_out: LeftOut
-
-    @staticmethod
-    def of(summary_of: Callable[[Rows], Any], layout: Layout, integers: bool, rows: Rows) -> "_Counted[Any]":
-        rows, left_out = layout.usable(rows)
-        if integers:
-            if not are_integers(rows.labels):
-                raise _TextLabel
-            rows = replace(rows, labels=as_integers(rows.labels))
-        return _Counted(summary_of(rows), left_out)
-
-    def merge(self, other: "_Counted[Summary]") -> "_Counted[Summary]":
-        return _Counted(self.summary.merge(other.summary), self.left_out.merge(other.left_out))
+def _with_left_out(
+    summary_of: Callable[[Rows], Any], layout: Layout, integers: bool, rows: Rows
+) -> Summaries:
+    rows, left_out = layout.usable(rows)
+    if integers:
+        if not are_integers(rows.labels):
+            raise _TextLabel
+        rows = replace(rows, labels=as_integers(rows.labels))
+    return Summaries([summary_of(rows), left_out])

@@ -14,7 +14,7 @@ from discrimen.auto.learners.gaussians.standardised import Standardised
 from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.gaussian.covariance.conditional import conditionals
 from discrimen.gaussian.covariance.factors import Factor
-from discrimen.gaussian.fitting.downdate import downdate
+from discrimen.gaussian.density.quadratic import downdate
 from discrimen.kernels.threads import row_blocks
 
 _BLOCK_CELLS = 1 << 17
