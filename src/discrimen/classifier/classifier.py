@@ -123,8 +123,8 @@ class Classifier:
         return posteriors, self.typicality_model.chances(distances, self.features.codes(cells))
 
     def canonical_scores(self, cells: Cells) -> Floats:
-        """(n_rows, n_axes). A gap counts as its expected value, given the row's other cells."""
-        return self.axes.project_incomplete(cells, self.typicality_model.densities)
+        """(n_rows, n_axes). A missing value counts as its expected value, given the row's other cells."""
+        return self.axes.project(cells, self.typicality_model.densities)
 
     @cached_property
     def axes(self) -> CanonicalAxes:

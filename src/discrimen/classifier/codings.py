@@ -54,8 +54,7 @@ class Level(OfColumn):
     n_levels: int
 
     def __call__(self, cells: Cells) -> Indices:
-        codes: Indices = cells.categories[self.column - cells.numbers.shape[1]].codes
-        return codes
+        return cells.categories[self.column - cells.numbers.shape[1]].codes
 
     @property
     def n_codes(self) -> int:

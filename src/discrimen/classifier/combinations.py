@@ -25,8 +25,7 @@ class Sum(Scorer):
 
     def log_likelihoods(self, cells: Cells) -> Floats:
         terms = (w * s.log_likelihoods(cells) for s, w in zip(self.scorers, self.weights, strict=True))
-        total: Floats = reduce(np.add, terms)
-        return total
+        return reduce(np.add, terms)
 
 
 @dataclass(frozen=True)

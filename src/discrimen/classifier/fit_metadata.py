@@ -48,7 +48,7 @@ class FitMetadata:
         )
 
     def moments(self, classes: Labels, weight: Floats, densities: Densities) -> Moments:
-        """Of the training rows, for a rule that needs nothing more of them."""
+        """Of the training rows, for options that need nothing more of them."""
         assert self.options is not None
         scatters = self.scatters or _scatters(self.options, weight, densities)
         return Moments(
@@ -79,9 +79,7 @@ def _multiples(options: CovarianceOptions, weight: Floats) -> Floats:
 def _scatters(options: CovarianceOptions, weight: Floats, densities: Densities) -> tuple[Scatter, ...]:
     pairs = zip(densities.factors, _multiples(options, weight), strict=True)
     scatters = tuple(_without_ridge(factor, options).times(1 / multiple) for factor, multiple in pairs)
-    if (
-        options.diagonal and options.shared
-    ):  # Diagonal moments are by class, and this rule takes only their sum.
+    if options.diagonal and options.shared:  # Its moments are by class, but only their sum matters.
         return tuple(scatters[0].times(share) for share in weight / weight.sum())
     return scatters
 

@@ -2,7 +2,7 @@
 
     s_k(x) = Σ_l coefficient_lk·exp(−D(x, l)) + intercept_k,    D(x, l) = Σ_j weight_j·|u_j(x) − u_j(l)|
 
-An axis that a row lacks is left out of D, and the others are weighted up to make good its share.
+A coordinate that a row lacks is left out of D, and the others are weighted up to make good its share.
 Complete rows share their weights, so they need no exponential for each landmark:
 
     exp(−|u − v|) = exp(u)·exp(v)·min(exp(−2u), exp(−2v))
@@ -36,42 +36,39 @@ _LARGEST_EXPONENT = 200  # Three factors of this size do not overflow.
 
 @dataclass(frozen=True)
 class Coordinates:
-    """The coordinates u. Ordered axes come first; on the others, any two different codes are 1 apart."""
+    """The coordinates u. Ordered ones come first; on the others, any two different codes are 1 apart."""
 
-    numeric: Indices  # the columns that give an axis each, by straight lines between knots
+    numeric: Indices  # the columns that give one each, by straight lines between knots
     knots: Floats  # (n_ordered, n_knots) ascending
     heights: Floats  # the same shape
     categorical: Indices  # among the categorical columns
     informative: Indices  # among all columns: those whose missing values are evidence
 
     def __call__(self, cells: Cells) -> Floats:
-        """(n_rows, n_axes), with NaN where a row has no value."""
-        codes = [cells.categories[j].codes for j in self.categorical] + [
-            cells.presence(j) for j in self.informative
-        ]
+        """(n_rows, n_coordinates), with NaN where a row has no value."""
+        codes = [cells.categories[j].codes for j in self.categorical]
+        codes += [cells.presence(j) for j in self.informative]
         coordinates = np.empty((len(self.numeric) + len(codes), len(cells.numbers)))
-        for axis, line in enumerate(
-            zip(cells.numbers.T[self.numeric], self.knots, self.heights, strict=True)
-        ):
-            coordinates[axis] = np.interp(*line)
+        for j, line in enumerate(zip(cells.numbers.T[self.numeric], self.knots, self.heights, strict=True)):
+            coordinates[j] = np.interp(*line)
         if codes:
             coordinates[len(self.numeric) :] = np.where(np.equal(codes, MISSING), np.nan, codes)
         return coordinates.T
 
 
 class Metric(NamedTuple):
-    weights: Floats  # (n_axes,)
-    shares: Floats  # (n_axes,) each axis's part of the usual distance between two rows
+    weights: Floats  # (n_coordinates,)
+    shares: Floats  # (n_coordinates,) each coordinate's part of the usual distance between two rows
     n_ordered: int
 
     def weighted(self, coordinates: Floats) -> tuple[Floats, Floats]:
-        """The coordinates with zeros in their gaps, and each row's own weights."""
+        """The coordinates with zeros for missing values, and each row's own weights."""
         lacking = np.isnan(coordinates)
         known_share = np.maximum(1 - lacking @ self.shares, LEAST_KNOWN_SHARE)
         return np.where(lacking, 0.0, coordinates), ~lacking * self.weights / known_share[:, None]
 
     def differences(self, rows: Floats, points: Floats) -> Floats:
-        """Along each axis, for arrays that broadcast and have the axes second."""
+        """Along each coordinate, for arrays that broadcast and have the coordinates second."""
         sizes = rows - points
         np.abs(sizes, out=sizes)
         np.minimum(sizes[:, self.n_ordered :], 1.0, out=sizes[:, self.n_ordered :])
@@ -79,12 +76,12 @@ class Metric(NamedTuple):
 
     def similarities(self, coordinates: Floats, points: Floats) -> Floats:
         """(n_rows, n_landmarks)."""
-        (rows, weights), by_axis = self.weighted(coordinates), np.ascontiguousarray(points.T)
+        (rows, weights), by_column = self.weighted(coordinates), np.ascontiguousarray(points.T)
         result = np.empty((len(rows), len(points)))
 
         def fill(part: slice) -> None:
             for block in row_blocks(part.stop - part.start, max(1, _BLOCK_CELLS // points.size)):
-                sizes = self.differences(rows[part][block, :, None], by_axis)
+                sizes = self.differences(rows[part][block, :, None], by_column)
                 np.matmul(-weights[part][block, None], sizes, out=result[part][block, None])
             np.exp(result[part], out=result[part])
 
@@ -103,9 +100,9 @@ class KernelRidge(Scorer):
     is_flexible = True
 
     coordinates: Coordinates
-    weights: Floats  # (n_axes,)
-    shares: Floats  # (n_axes,)
-    points: Floats  # (n_landmarks, n_axes) the coordinates of training rows
+    weights: Floats  # (n_coordinates,)
+    shares: Floats  # (n_coordinates,)
+    points: Floats  # (n_landmarks, n_coordinates) the coordinates of training rows
     coefficients: Floats  # (n_landmarks, n_classes)
     intercepts: Floats  # (n_classes,)
     slopes: tuple[float, ...]  # of the two `link_terms`
@@ -120,14 +117,14 @@ class KernelRidge(Scorer):
         return logs
 
     def _sums(self, coordinates: Floats, job_rows: int) -> Floats:
-        n_rows, (n_landmarks, n_axes) = len(coordinates), self.points.shape
+        n_rows, (n_landmarks, n_coordinates) = len(coordinates), self.points.shape
         job_rows = max(job_rows, n_rows, 1)
-        saving = job_rows * n_landmarks * (n_axes + _CELLS_PER_EXP) * _NUMPY_SECONDS_PER_CELL
+        saving = job_rows * n_landmarks * (n_coordinates + _CELLS_PER_EXP) * _NUMPY_SECONDS_PER_CELL
         if worth_compiling("landmarks", saving, n_rows / job_rows):
             return self._by_kernel(coordinates) + self.intercepts
         sums = np.empty((n_rows, len(self.intercepts)))
         for block in row_blocks(n_rows, 16 * block_rows(n_landmarks)):
-            sums[block] = self._metric.similarities(coordinates[block], self._by_axis.T) @ self.coefficients
+            sums[block] = self._metric.similarities(coordinates[block], self._by_column) @ self.coefficients
         return sums + self.intercepts
 
     def _by_kernel(self, coordinates: Floats) -> Floats:
@@ -152,8 +149,8 @@ class KernelRidge(Scorer):
         return Metric(self.weights, self.shares, len(self.coordinates.numeric))
 
     @cached_property
-    def _by_axis(self) -> Floats:
-        return np.ascontiguousarray(self.points.T)
+    def _by_column(self) -> Floats:
+        return np.asfortranarray(self.points)
 
     @cached_property
     def _plans(self) -> "tuple[Plan, Plan | None]":

@@ -48,8 +48,7 @@ class Intervals(Bins):
     def of_values(self, cells: Cells) -> Indices:
         # For so few edges this is several times faster than a binary search.
         reached = np.ascontiguousarray(cells.numbers[:, self.column], np.float64) >= self.thresholds[:, None]
-        codes: Indices = reached.view(np.uint8).sum(axis=0, dtype=np.uint8).astype(np.intp)
-        return codes
+        return reached.view(np.uint8).sum(axis=0, dtype=np.uint8).astype(np.intp)
 
     @property
     def n_codes(self) -> int:

@@ -21,7 +21,7 @@ class PowerTransform(Transform):
         return cells._replace(numbers=self.apply(cells.numbers))
 
     def apply(self, rows: Floats) -> Floats:
-        """Gaps stay gaps. A value that would overflow becomes merely huge."""
+        """Missing values stay so. A value that would overflow becomes merely huge."""
         result = np.empty(rows.shape)
 
         def fill(block: slice) -> None:

@@ -19,9 +19,5 @@ class Smoothed(Scorer):
     training_priors: Floats
 
     def log_likelihoods(self, cells: Cells) -> Floats:
-        return self.smooth(self.scorer.log_likelihoods(cells))
-
-    def smooth(self, log_likelihoods: Floats) -> Floats:
-        posteriors = softmax(log_likelihoods + np.log(self.training_priors))
-        logs: Floats = np.log(posteriors / self.training_priors + self.floors)
-        return logs
+        posteriors = softmax(self.scorer.log_likelihoods(cells) + np.log(self.training_priors))
+        return np.log(posteriors / self.training_priors + self.floors)

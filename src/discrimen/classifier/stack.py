@@ -37,8 +37,7 @@ class Stack(Scorer):
     @cached_property
     def other_shares(self) -> Floats:
         """(1 + n_calibrated,) the share of the columns that each set of weights counts on."""
-        shares: Floats = np.maximum(1 - np.append(0, self.column_shares[self.calibrated]), 1e-6)
-        return shares
+        return np.maximum(1 - np.append(0, self.column_shares[self.calibrated]), 1e-6)
 
     def _lacking(self, cells: Cells) -> Mask:
         lacking = cells.are_empty()

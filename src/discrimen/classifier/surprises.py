@@ -26,9 +26,8 @@ class _FarValues:
     def describe(self) -> str:
         fates = [f"{self.n_held:,} held at its edge"] * bool(self.n_held)
         fates += [f"{self.n_missing:,} taken as missing"] * bool(self.n_missing)
-        return f"{counted(self.count, 'value')}, the first {self.first}" + f" ({', '.join(fates)})" * bool(
-            fates
-        )
+        outcome = f" ({', '.join(fates)})" if fates else ""
+        return f"{counted(self.count, 'value')}, the first {self.first}{outcome}"
 
 
 class Surprises:

@@ -145,7 +145,8 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
         -------
         ndarray of shape (n_rows, n_components)
         """
-        return _with_columns(self._fit.axes.project(self._cells(X).numbers, self._n_axes()), self._n_axes())
+        scores = self._fit.axes.project(self._cells(X), self._fit.densities, self._n_axes())
+        return _with_columns(scores, self._n_axes())
 
     predict = _taking_sparse_rows(GaussianDiscriminant.predict)
     predict_proba = _taking_sparse_rows(GaussianDiscriminant.predict_proba)
@@ -214,8 +215,7 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
         scores = self._relative(cells)
         first = int(self._classifier.priors.argmax())
         anchor = (cells.numbers - centre) @ weights[first] + offsets[first]
-        anchored: Floats = scores + (anchor - scores[:, first])[:, None]
-        return anchored
+        return scores + (anchor - scores[:, first])[:, None]
 
     def _around_the_mean(self) -> tuple[Floats, Floats, Floats]:
         """The centre, weights and offsets of the scores as scikit-learn has them, about the rows' mean."""

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from discrimen.kernels.target import GEOMETRY
 
 Strip: TypeAlias = Any  # exists only in compiled code
-Floats: TypeAlias = NDArray[np.float64]
+Floats: TypeAlias = NDArray[np.floating[Any]]
 Intrinsic: TypeAlias = Callable[..., Any]
 
 LANES, REGISTERS = GEOMETRY

@@ -92,8 +92,7 @@ class GroupMeans:
         between = (errors**2).sum(axis=0) / max(len(sizes) - len(classes), 1) - within * (1 / sizes).mean()
         variances = between.clip(min=0) + within / sizes
         variances[variances == 0] = 1
-        scaled: Floats = variances / variances.mean(axis=0)
-        return scaled
+        return variances / variances.mean(axis=0)
 
     @cached_property
     def _blocked_design(self) -> Floats | None:

@@ -229,7 +229,7 @@ def statistics_of(source: Source, features: Features) -> Statistics:
                 "The joint statistics leave out as empty, constant or a combination of other columns: "
                 f"{features.list(fit.screening.dropped)}."
             )
-        positions = fit.densities.positions
+        positions = fit.densities.quadratic.positions
         found["canonical"] = axes = Canonical.of(fit, varying)
         found["distances"] = np.array([np.linalg.norm(positions - one, axis=1) for one in positions])
         shape, eigenvalues = (len(fit.screening.kept), len(positions) - 1), axes.eigenvalues

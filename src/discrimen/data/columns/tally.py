@@ -93,5 +93,4 @@ class Tally:
 
 def occurrences(indices: NDArray[np.intp], n_texts: int) -> list[int]:
     """The rows of each text, and last those with none."""
-    counts: list[int] = np.roll(np.bincount(indices + 1, minlength=n_texts + 1), -1).tolist()
-    return counts
+    return np.roll(np.bincount(indices + 1, minlength=n_texts + 1), -1).tolist()

@@ -37,8 +37,7 @@ def classifier_scores(classifier: Classifier, cells: GraphCells) -> Tensor:
     """(n_rows, n_classes) with the priors, up to a constant per row."""
     if (densities := classifier.scorer.densities_alone) is not None:
         return density_scores(densities, cells, classifier.log_priors)
-    scores: Tensor = _emit(classifier.scorer, cells) + classifier.log_priors
-    return scores
+    return _emit(classifier.scorer, cells) + classifier.log_priors
 
 
 def _emit(part: Scorer | Transform, cells: GraphCells) -> Any:
@@ -104,8 +103,7 @@ def _stack(part: Stack, cells: GraphCells) -> Tensor:
     trust = share * share
     weights = trust * chosen.pick_from(part.weights) + (1.0 - trust) * part.fallback
     terms = (_emit(scorer, cells) * weights.columns([j]) for j, scorer in enumerate(part.scorers))
-    total: Tensor = reduce(add, terms, trust * chosen.pick_from(part.offsets))
-    return total
+    return reduce(add, terms, trust * chosen.pick_from(part.offsets))
 
 
 def _recalibrated(part: Recalibrated, cells: GraphCells) -> Any:

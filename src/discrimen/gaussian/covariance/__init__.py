@@ -1,1 +1,1 @@
-"""From rows to a factored covariance. Start at `moments`, then `rule` and `factors`."""
+"""From rows to a factored covariance. Start at `moments`, then `options` and `factors`."""

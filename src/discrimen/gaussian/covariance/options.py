@@ -1,4 +1,4 @@
-"""Covariance rules: the options of LDA and QDA, and the covariances they make from moments."""
+"""The options of LDA and QDA, and the covariances they make from moments."""
 
 import numbers
 from collections.abc import Callable, Iterator, Sequence
@@ -88,11 +88,9 @@ class CovarianceOptions:
         return replace(self, rank=self.rank and min(self.rank, n_axes))
 
     def on_selected(self, n_columns: int) -> "CovarianceOptions":
-        """The rule once its columns are chosen. A sparse choice may outnumber the rows, so it is shrunk."""
-        is_open = self.shrinkage is None and not (
-            self.diagonal or self.predictive or self.covariance_estimator
-        )
-        shrinkage = "auto" if self.select == "sparse" and is_open else self.shrinkage
+        """Once the columns are chosen. A sparse choice may outnumber the rows, so it is shrunk."""
+        is_settled = self.shrinkage is not None or self.diagonal or self.predictive or self.needs_rows
+        shrinkage = "auto" if self.select == "sparse" and not is_settled else self.shrinkage
         return replace(self, select=None, shrinkage=shrinkage).with_rank_at_most(n_columns)
 
     def blend(self, weight: Floats) -> tuple[Floats, float]:

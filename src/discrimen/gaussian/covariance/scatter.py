@@ -93,4 +93,4 @@ def total(parts: Sequence[Scatter]) -> Scatter:
 
 def triangular_root(rows: Floats) -> Floats:
     """The upper triangle R with RᵀR = rowsᵀ·rows."""
-    return np.linalg.qr(rows, mode="r")
+    return np.asarray(np.linalg.qr(rows, mode="r"))

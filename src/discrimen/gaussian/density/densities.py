@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,11 +11,14 @@ from numpy.typing import NDArray
 from discrimen.data.arrays import Floats, Indices, Mask, block_rows, widen
 from discrimen.data.missing_patterns import MissingPatterns
 from discrimen.gaussian.covariance.factors import DenseFactor, DiagonalFactor, Factor, LowRankFactor
-from discrimen.gaussian.density.compiled import Plans
+from discrimen.gaussian.density.compiled import pack, plan_distances
 from discrimen.gaussian.density.linear import LinearForm
 from discrimen.gaussian.density.quadratic import Profile, QuadraticForm
 from discrimen.gaussian.density.scattered import Scattered
 from discrimen.kernels.threads import row_blocks
+
+if TYPE_CHECKING:
+    from discrimen.kernels.scores import Plan
 
 # What NumPy's calls cost, as the multiply-adds that would take as long.
 _CALLS_PER_MARGINAL = 500_000
@@ -68,11 +71,6 @@ class Densities:
     def linear_about(self, centre: Floats) -> LinearForm:
         return LinearForm.of(self.means, self.factors[0], self.kept, centre)
 
-    @property
-    def positions(self) -> Floats:
-        """The class means less the centre, whitened by the shared factor."""
-        return self.quadratic.positions
-
     @cached_property
     def quadratic(self) -> QuadraticForm:
         terms = self.profile.terms(self.log_determinants, len(self.kept))
@@ -83,8 +81,8 @@ class Densities:
         return np.broadcast_to([factor.log_determinant for factor in self.factors], len(self.means))
 
     @cached_property
-    def plans(self) -> Plans:
-        return Plans(self.means, self.centre, self.kept, self.factors)
+    def packed(self) -> "Plan":
+        return pack(self)
 
     def widen(self, values: Floats) -> Floats:
         """Put zeros in the dropped columns of an array whose last axis runs over the kept ones."""
@@ -123,7 +121,7 @@ class Densities:
         return _CALLS_PER_MARGINAL + len(self.factors) * per_factor + self.means.size * per_mean
 
     def by_pattern(self, rows: Floats) -> Iterator[tuple[Indices, "Densities | None", Floats]]:
-        """Split rows into those of each common pattern of gaps, and last the rest.
+        """Split rows into those of each common pattern of missing values, and last the rest.
 
         Each part is its positions, its marginal densities and its observed columns. The rest have no
         marginal, and come whole.
@@ -144,7 +142,7 @@ class Densities:
             yield rest, None, rows[rest]
 
     def distances(self, rows: Floats, job_rows: int = 0) -> Distances:
-        """Distances of any rows, marginalised exactly over their gaps. They may be part of a larger job."""
+        """Distances of any rows, marginalised exactly over missing values. They may be part of a job."""
         missing = np.isnan(rows)
         if not missing.any():
             return Distances(self._complete_distances(rows, job_rows), self.log_determinants, len(self.kept))
@@ -164,7 +162,7 @@ class Densities:
         return Distances(squared, log_determinants, seen)
 
     def scattered_distances(self, rows: Floats) -> Distances:
-        """`distances` by the route that suits rows with a pattern of gaps each."""
+        """`distances` by the route that suits rows with a pattern of missing values each."""
         rows = self.kept_columns(rows).astype(np.float64, copy=False)
         with np.errstate(all="ignore"):
             if len(rows) == 1:
@@ -185,7 +183,7 @@ class Densities:
         return self.profile.terms(log_determinants, dimensions).at(squared)
 
     def _complete_distances(self, rows: Floats, job_rows: int) -> Floats:
-        if plan := self.plans.of_distances(len(rows), job_rows):
+        if plan := plan_distances(self, len(rows), job_rows):
             squared, flagged = plan.run(rows, np.zeros(len(self.means)))
             squared[flagged] = overflowed_as_infinite(squared[flagged])
             return squared

@@ -27,7 +27,7 @@ def tail(statistic: Floats, dimensions: Any, freedom: Floats | None) -> Floats:
 
 
 def largest_tail(statistic: Floats, dimensions: Any, freedom: Floats | None) -> Floats:
-    """Each row's largest `tail`, to nine digits. Rows with gaps, or past the table, get exact ones."""
+    """Each row's largest `tail`, to nine digits. It is exact for an incomplete row, or past the table."""
     dimensions = np.broadcast_to(dimensions, (len(statistic), 1))
     largest, is_known = np.empty(len(statistic)), np.zeros(len(statistic), np.bool_)
     if len(statistic) >= _PIECES:

@@ -32,7 +32,7 @@ class Rarity:
 
     @cached_property
     def level_chances(self) -> list[Floats]:
-        """Per column: of each level, of an unseen one, and of a gap."""
+        """Per column: of each level, of an unseen one, and of a missing value."""
         tables = []
         for counts in self.counts:
             ascending = np.sort(counts)

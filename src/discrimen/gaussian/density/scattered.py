@@ -178,4 +178,4 @@ class Scattered:
 
 
 def _is_trusted(squared: Floats, size: Floats) -> Mask:
-    return (size < _CANCELLATION * (squared + 1)).all(axis=1)
+    return np.all(size < _CANCELLATION * (squared + 1), axis=1)

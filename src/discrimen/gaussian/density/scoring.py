@@ -10,6 +10,7 @@ from discrimen.bayes.posterior import softmax
 from discrimen.data.arrays import Floats, Indices, Mask, block_rows
 from discrimen.data.cells import Cells, check_cells
 from discrimen.errors import RowError
+from discrimen.gaussian.density.compiled import plan_distances, plan_linear
 from discrimen.gaussian.density.densities import CHEAP_MARGINAL, Densities, Distances
 from discrimen.kernels.threads import row_blocks
 
@@ -53,12 +54,11 @@ def posteriors_and_distances(
     """What `score_rows` and `Densities.distances` give, with each distance found once."""
     rows = cells.numbers
     if densities.is_linear:  # Linear scores need no distances, and keep more digits without them.
-        return score_rows(densities, cells, log_priors, "posterior"), densities.distances(
-            rows, cells.job_rows
-        )
+        posteriors = score_rows(densities, cells, log_priors, "posterior")
+        return posteriors, densities.distances(rows, cells.job_rows)
     with np.errstate(all="ignore"):
         is_wasted = _most_have_any(_glance(rows))
-        if not is_wasted and (plan := densities.plans.of_distances(len(rows), cells.job_rows)):
+        if not is_wasted and (plan := plan_distances(densities, len(rows), cells.job_rows)):
             squared, (offsets, *decay) = np.empty((len(rows), len(log_priors))), densities.quadratic.terms
             posteriors, flagged = plan.run(
                 rows, offsets + log_priors, *decay, normalise=True, limit=HUGE_SCORE, distances=squared
@@ -119,16 +119,16 @@ class _Job:
         observed = np.asarray(~missing.all(axis=0))
         if allow_missing and self._is_linear(densities) and not _most_have_any(missing == observed):
             marginal = densities.marginal(observed)
-            if plan := marginal.plans.of_linear(marginal.linear, *self._sizes(rows), observed):
+            if plan := plan_linear(marginal, *self._sizes(rows), observed):
                 return self._run(plan, rows, marginal.linear.offsets)
         return np.empty((len(rows), len(self.log_priors)), self.dtype), np.arange(len(rows))
 
     def fast(self, densities: Densities, rows: Floats) -> tuple[Floats, Indices]:
         """The result for complete, ordinary rows, and the positions of the others."""
         linear = self._is_linear(densities)
-        if linear and (plan := densities.plans.of_linear(densities.linear, *self._sizes(rows))):
+        if linear and (plan := plan_linear(densities, *self._sizes(rows), np.ones(rows.shape[1], bool))):
             return self._run(plan, rows, densities.linear.offsets)
-        if not linear and (plan := densities.plans.of_distances(*self._sizes(rows))):
+        if not linear and (plan := plan_distances(densities, *self._sizes(rows))):
             return self._run(plan, rows, *densities.quadratic.terms)
         result, all_flagged = np.empty((len(rows), len(self.log_priors)), self.dtype), [_NO_ROWS]
         for block in row_blocks(len(rows), block_rows(max(densities.means.shape))):
@@ -138,7 +138,7 @@ class _Job:
         return result, np.concatenate(all_flagged)
 
     def careful(self, densities: Densities, rows: Floats, numbering: Indices) -> Floats:
-        """Rows that share a pattern of gaps get a fast pass of their own, under its marginal."""
+        """Rows that share a pattern of missing values get a fast pass of their own, under its marginal."""
         result, left = np.empty((len(rows), len(self.log_priors)), self.dtype), []
         for members, marginal, part in densities.by_pattern(rows):
             if marginal is None:

@@ -4,11 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from discrimen.data.arrays import Floats, block_rows, output_type
+from discrimen.data.arrays import Floats, output_type
 from discrimen.data.cells import Cells, check_cells
 from discrimen.data.missing_patterns import MissingPatterns
 from discrimen.gaussian.density.densities import Densities
-from discrimen.kernels.threads import row_blocks
 
 
 @dataclass(frozen=True)
@@ -44,29 +43,21 @@ class CanonicalAxes:
         variances = self.variances if self.variances.any() else np.ones_like(self.variances)
         return variances / variances.sum()
 
-    def project(self, rows: Floats, n_axes: int | None = None) -> Floats:
-        """(n_rows, n_axes) canonical scores of complete rows."""
-        scalings = self.scalings[:, :n_axes]
-        scores = np.empty((len(rows), scalings.shape[1]), dtype=output_type(rows))
-        for block in row_blocks(len(rows), block_rows(rows.shape[1])):
-            check_cells(rows[block], range(block.start, block.stop), allow_missing=False)
-            scores[block] = (rows[block] - self.centre) @ scalings
-        return scores
+    def project(self, cells: Cells, densities: Densities, n_axes: int | None = None) -> Floats:
+        """(n_rows, n_axes) canonical scores.
 
-    def project_incomplete(self, cells: Cells, densities: Densities) -> Floats:
-        """Each gap takes its expected value about the centre, under the shared covariance of `densities`."""
-        factor, scalings = densities.factors[0], densities.kept_columns(self.scalings.T)
+        A missing value takes its expected value about the centre, under the shared covariance of `densities`.
+        """
+        factor, scalings = densities.factors[0], densities.kept_columns(self.scalings.T[:n_axes])
 
         def of_block(block: Cells) -> Floats:
             check_cells(block.numbers, range(len(block.numbers)), block.allow_missing)
             offsets = densities.kept_columns(block.numbers - self.centre)
-            incomplete = np.isnan(offsets).any(axis=1)
-            if incomplete.any():
+            if block.allow_missing and (incomplete := np.isnan(offsets).any(axis=1)).any():
                 patterns = MissingPatterns(np.isnan(offsets[incomplete]))
-                offsets[incomplete] = factor.colour(
-                    factor.whiten_observed(np.nan_to_num(offsets[incomplete]), patterns)[0]
-                )
-            return offsets @ scalings.T
+                whitened, _ = factor.whiten_observed(np.nan_to_num(offsets[incomplete]), patterns)
+                offsets[incomplete] = factor.colour(whitened)
+            return (offsets @ scalings.T).astype(output_type(block.numbers), copy=False)
 
         return cells.by_blocks(of_block, len(scalings))
 
@@ -74,12 +65,13 @@ class CanonicalAxes:
 def reduce_rank(densities: Densities, priors: Floats, rank: int) -> Densities:
     """Move the class means into the first `rank` canonical axes, so that only those tell classes apart."""
     unused = _whitened_axes(densities, priors)[0][rank:]
-    ignored = (densities.positions - priors @ densities.positions) @ unused.T @ unused
+    positions = densities.quadratic.positions
+    ignored = (positions - priors @ positions) @ unused.T @ unused
     return replace(densities, means=densities.means - densities.widen(densities.factors[0].colour(ignored)))
 
 
 def _whitened_axes(densities: Densities, priors: Floats) -> tuple[Floats, Floats]:
-    positions = densities.positions
+    positions = densities.quadratic.positions
     # Spanning the means before weighting them keeps the axis of a class with a tiny or zero prior.
     span = np.linalg.qr((positions[1:] - positions[0]).T)[0]
     weighted = np.sqrt(priors)[:, None] * ((positions - priors @ positions) @ span)

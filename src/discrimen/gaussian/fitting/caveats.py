@@ -46,7 +46,7 @@ def near_collinearity(estimation: Estimation, densities: Densities, screening: S
         yield (
             f"Columns {estimation.features.list(columns)} are nearly collinear within {where} "
             f"(tolerance {1 / inflation.max():.1e}), so their weights mean little.",
-            " Unless one wild row is the cause, leave out those that repeat the others, or use ",
+            " Unless one outlier is the cause, leave out those that repeat the others, or use ",
             Option("shrinkage", "auto"),
             ".",
         )

@@ -1,8 +1,7 @@
-"""From moments and a rule to class densities."""
+"""From moments and covariance options to class densities."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -45,42 +44,38 @@ def all_constant() -> InputError:
 
 @dataclass(frozen=True)
 class Estimation:
-    moments: Moments  # in the rule's working units
+    moments: Moments  # in the options' working units
     options: CovarianceOptions
     features: Features
     scatters: Sequence[Covariance] | None = None  # from a second look at the rows
 
+    def covariances(self, floor: Floats | float = 0.0) -> Iterator[Covariance]:
+        return self.options.covariances(self.moments, self.scatters, floor)
+
     def quick(self) -> tuple[Densities, Screening] | None:
         """The densities, unless a covariance is so near singular that it needs `thorough`."""
-        covariances = partial(self.options.covariances, self.moments, self.scatters)
-        if self.options.adds_ridge and all(
-            (c.ridge > _NEGLIGIBLE_RIDGE * c.variances()).all() for c in covariances()
-        ):
+        has_ridge = ((c.ridge > _NEGLIGIBLE_RIDGE * c.variances()).all() for c in self.covariances())
+        if self.options.adds_ridge and all(has_ridge):
             screening = Screening(np.arange(len(self.moments.unit)), np.zeros_like(self.moments.unit))
-            factors = self._factor_each(covariances(), screening.kept, checked=False)
+            factors = self._factor_each(self.covariances(), screening.kept, checked=False)
         else:
             screening = self._screen(thorough=False)
-            factors = self._factor_each(covariances(screening.floor), screening.kept, checked=True)
+            factors = self._factor_each(self.covariances(screening.floor), screening.kept, checked=True)
         return None if factors is None else (self._densities(factors, screening), screening)
 
     def thorough(self) -> tuple[Densities, Screening]:
         screening = self._screen(thorough=False)
-        # A class of full rank shows that no column is redundant, even if a wild row swamps the pool.
-        own = () if self.options.pooling else enumerate(self.options.covariances(self.moments, self.scatters))
+        # A class of full rank shows that no column is redundant, even if an outlier swamps the others.
+        own = () if self.options.pooling else enumerate(self.covariances())
         if not any(self._factor(covariance, k, screening.kept) for k, covariance in own):
             screening = self._screen(thorough=True)
         return self.with_screening(screening), screening
 
     def with_screening(self, screening: Screening) -> Densities:
-        factors = []
-        for k, covariance in enumerate(
-            self.options.covariances(self.moments, self.scatters, screening.floor)
-        ):
-            # Screening has settled the rank of anything that holds the pooled covariance.
-            factor = self._factor(
-                covariance, k, screening.kept, checked=not (self.options.pooling or self.options.reg_param)
-            )
-            if factor is None:
+        # Screening has settled the rank of anything that holds the pooled covariance.
+        factors, checked = [], not (self.options.pooling or self.options.reg_param)
+        for k, covariance in enumerate(self.covariances(screening.floor)):
+            if (factor := self._factor(covariance, k, screening.kept, checked=checked)) is None:
                 raise self._singular(covariance, k, screening.kept)
             factors.append(factor)
         return self._densities(factors, screening)
@@ -88,12 +83,10 @@ class Estimation:
     def matrices(self) -> list[Floats]:
         """The covariances in the data's units, with every column and no floor."""
         unit = self.moments.unit
-        return [
-            c.dense() * unit * unit[:, None] for c in self.options.covariances(self.moments, self.scatters)
-        ]
+        return [c.dense() * unit * unit[:, None] for c in self.covariances()]
 
     def distribution(self, n_kept: int) -> HotellingDistribution:
-        """Hotelling's law where the rows allow it, with Satterthwaite's degrees of freedom for a blend."""
+        """Hotelling's T² where the rows allow it, with Satterthwaite's degrees of freedom for a blend."""
         options, weight = self.options, self.moments.weight
         own, pooled = weight - 1, weight.sum() - len(weight)
         own_multiples, pooled_multiple = options.blend(weight)
@@ -117,10 +110,9 @@ class Estimation:
 
     def precisions(self, densities: Densities) -> Iterator[tuple[Covariance, Floats]]:
         """Each covariance that has a dense factor, with the diagonal of its inverse over the kept columns."""
-        covariances = self.options.covariances(self.moments, self.scatters)
-        for covariance, factor in zip(covariances, densities.factors, strict=True):
+        for covariance, factor in zip(self.covariances(), densities.factors, strict=True):
             if isinstance(factor, DenseFactor):
-                yield covariance, factor.stretch(1 / self.moments.unit[densities.kept]).precisions
+                yield covariance, factor.stretch(1 / self.moments.unit[densities.kept]).precision_diagonal
 
     def _screen(self, thorough: bool) -> Screening:
         screening = screen(self.moments, thorough=thorough)

@@ -1,7 +1,7 @@
 """How far a posterior could move with another training sample.
 
 With a scatter W of ν degrees of freedom in p columns, and a mean of n rows, a row's offset u from that mean
-and its true squared distance δ² are tied by draws whose laws are known:
+and its true squared distance δ² are tied by draws whose distributions are known:
 
     uᵀW⁻¹u · χ²(ν − p + 1) = (δ + z/√n)² + χ²(p − 1)/n,        |W| / |Σ| = χ²(ν) · χ²(ν − 1) ⋯ χ²(ν − p + 1)
 
@@ -25,7 +25,7 @@ from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.quadratic import squares
 from discrimen.kernels.threads import row_blocks
 
-# As many draws as put this many beyond each end of the interval, within the limits.
+# As many draws as put this many beyond each end of the interval, within these bounds.
 _DRAWS_BEYOND = 50
 _FEWEST_DRAWS, _MOST_DRAWS = 1_000, 20_000
 

@@ -36,9 +36,8 @@ def rank_columns(moments: Moments, rows: Rows) -> RankedColumns:
 
     rows = rows.take(slice(None, None, 1 + (len(rows) - 1) // _MOST_ROWS))
     codes = rows.labels.recode(np.searchsorted(moments.classes, rows.labels.levels))
-    residuals = ((rows.numbers / moments.unit)[:, varying] - means[codes]) * np.sqrt(rows.frequencies)[
-        :, None
-    ]
+    residuals = (rows.numbers / moments.unit)[:, varying] - means[codes]
+    residuals *= np.sqrt(rows.frequencies)[:, None]
     strength = (_decorrelated(scores, residuals, len(shares)) ** 2).sum(axis=0)
     order, n_contrasts = np.argsort(-strength, kind="stable"), len(shares) - 1
     p_values = fdtrc(n_contrasts, freedom, strength[order] / n_contrasts)

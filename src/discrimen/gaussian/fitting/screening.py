@@ -54,7 +54,7 @@ def stands_clear(factor: Factor, noise: Floats) -> bool:
     if isinstance(factor, DenseFactor):
         # The noise of all the directions together is quicker to find, and usually settles it.
         return bool(
-            factor.precisions.dot(noise**2) < 1
+            factor.precision_diagonal.dot(noise**2) < 1
             or (np.einsum("ij,ij,j->i", factor.whitener, factor.whitener, noise**2) < 1).all()
         )
     return not isinstance(factor, DiagonalFactor) or bool((factor.whitener * noise < 1).all())
@@ -73,7 +73,7 @@ def flat_directions(covariance: Covariance, noise: Floats) -> tuple[Indices, Flo
 
 def involved(directions: Floats, noise: Floats) -> Mask:
     """Which columns take a real part in any of the flat directions."""
-    return (np.abs(directions * noise) > 1e-3).any(axis=0)
+    return np.any(np.abs(directions * noise) > 1e-3, axis=0)
 
 
 def screen(moments: Moments, *, thorough: bool) -> Screening:

@@ -96,7 +96,7 @@ def select(
         ranked = rank_columns(moments, sample.rows)
         if size is None and ranked.columns.size:
             size = _enough_columns(sample, moments, options, densities_of)
-            # A few strong markers may predict perfectly, and their fellows are no less real for that. The
+            # A few strong columns may predict perfectly, and their fellows are no less real for that. The
             # tests that say so take rows as independent.
             if sample.rows.groups is None and sample.rows.time is None:
                 size = max(size, min(ranked.n_significant, _MOST_FELLOWS, len(sample.rows) // 2))

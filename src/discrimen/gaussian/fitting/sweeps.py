@@ -172,9 +172,8 @@ class _Search:
 
 
 def _row(scatter: Scatter, column: int) -> Floats:
-    row: Floats = (
+    return (
         scatter.rows[:, column] @ scatter.rows
         if isinstance(scatter, RootScatter)
         else scatter.dense()[column]
     )
-    return row

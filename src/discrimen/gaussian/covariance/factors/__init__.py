@@ -2,8 +2,8 @@
 
 - ``whiten(x)`` is x·Wᵀ, and ``pull_back(z)`` is z·W, so that one after the other solves with Σ.
   ``colour(z)`` undoes ``whiten``.
-- ``whiten_observed(x, gaps)`` takes rows (..., n_rows, p) with zeros in their gaps. It returns rows whose
-  inner products are those under the inverse of the observed block of Σ, and that block's log-determinant.
+- ``whiten_observed(x, patterns)`` takes rows (..., n_rows, p) with zeros for missing values. It returns rows
+  whose inner products are those under the inverse of the observed block of Σ, and its log-determinant.
 - ``marginal(observed)`` is the factor of the block of Σ that a mask of columns picks.
 - ``size``, ``log_determinant``, ``variances()`` and ``stretch(by)``, which changes the units of the columns.
 """

@@ -53,8 +53,7 @@ class DenseFactor:
         return -2 * float(np.log(self.whitener.diagonal()).sum())
 
     @cached_property
-    def precisions(self) -> Floats:
-        """The diagonal of the inverse covariance."""
+    def precision_diagonal(self) -> Floats:
         return np.einsum("ij,ij->j", self.whitener, self.whitener)
 
     def whiten(self, x: Floats) -> Floats:
@@ -67,8 +66,16 @@ class DenseFactor:
         return z @ self._cholesky().T
 
     def whiten_observed(self, x: Floats, patterns: MissingPatterns) -> tuple[Floats, Floats]:
-        whitened, growth = project_out_gaps(self.whiten(x), self.whitener, patterns)
-        return whitened, self.log_determinant + growth
+        """The marginal distance is the least over all values of the missing cells, by least squares."""
+        whitened, log_determinants = self.whiten(x), np.full(len(patterns.missing), self.log_determinant)
+        for rows, columns in patterns.groups:
+            basis, triangle = np.linalg.qr(self.whitener.T[columns].mT)
+            block = whitened[..., rows, :]
+            whitened[..., rows, :] = block - (block @ basis) @ basis.mT
+            log_determinants[rows] += 2 * np.log(np.abs(triangle.diagonal(0, 1, 2))).sum(
+                axis=1, keepdims=True
+            )
+        return whitened, log_determinants
 
     def marginal(self, observed: Mask) -> "DenseFactor":
         """Triangulate with the missing columns first; the corner that remains is free of them."""
@@ -91,21 +98,6 @@ class DenseFactor:
 def worth_compiling_factors(count: int, size: int) -> bool:
     """Whether so many matrices of one size go to the kernel. The saving on each is measured."""
     return size <= _LARGE and worth_compiling("whitener", 7e-8 * min(size, _SMALL) ** 2 * count)
-
-
-def project_out_gaps(whitened: Floats, whitener: Floats, patterns: MissingPatterns) -> tuple[Floats, Floats]:
-    """Remove, in place, what the missing columns could explain of whitened rows.
-
-    The marginal distance is the least distance over all values of the missing columns, which is a
-    least-squares residual. The second result is log|Σ observed| − log|Σ| for each row.
-    """
-    growth = np.zeros(len(patterns.missing))
-    for rows, columns in patterns.groups:
-        basis, triangle = np.linalg.qr(whitener.T[columns].mT)
-        block = whitened[..., rows, :]
-        whitened[..., rows, :] = block - (block @ basis) @ basis.mT
-        growth[rows] = 2 * np.log(np.abs(triangle.diagonal(axis1=1, axis2=2))).sum(axis=1, keepdims=True)
-    return whitened, growth
 
 
 def _lower_cholesky(matrix: Floats) -> Floats:
