@@ -149,6 +149,7 @@ def test_remembered_marginals_are_bounded_and_change_nothing():
     assert len(pickle.dumps(densities)) == size
 
 
+@pytest.mark.filterwarnings("ignore:No row has a value")
 @pytest.mark.parametrize("share", [0, 0.1])
 def test_memory_does_not_grow_with_classes_times_features(share):
     rng = np.random.default_rng(0)

@@ -40,9 +40,11 @@ class Surprises:
 
     def see(self, cells: Cells, place: Callable[[int], str] = "row {}".format) -> None:
         self._n_rows += len(cells.numbers)
-        for rows in (slice(1), slice(None)):  # The first row usually settles it.
-            if self._empty.any():
-                self._empty &= cells.take(rows).are_empty().all(axis=0)
+        self._empty &= cells.take(slice(1)).are_empty().all(axis=0)  # The first row usually settles it.
+        if self._empty.any():
+            numeric, categorical = np.split(self._empty, [cells.numbers.shape[1]])
+            suspects = Cells(cells.numbers[:, numeric], tuple(compress(cells.categories, categorical)))
+            self._empty[self._empty.copy()] = suspects.are_empty().all(axis=0)
         if self._ranges is not None:
             self._count_far_values(self._ranges, cells.numbers, place)
 
