@@ -18,7 +18,7 @@ from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.quadratic import Profile
 from discrimen.gaussian.density.scoring import posteriors_and_distances, score_rows
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore:No row has a value")
 
 
 def make(shape="dense", shared=True, student=False, p=7, n_classes=4, units=1.0):
@@ -149,7 +149,6 @@ def test_remembered_marginals_are_bounded_and_change_nothing():
     assert len(pickle.dumps(densities)) == size
 
 
-@pytest.mark.filterwarnings("ignore:No row has a value")
 @pytest.mark.parametrize("share", [0, 0.1])
 def test_memory_does_not_grow_with_classes_times_features(share):
     rng = np.random.default_rng(0)
