@@ -91,7 +91,8 @@ def estimate_priors(probabilities: ArrayLike, training_priors: Priors) -> Floats
         raise InputError(
             "A training prior is zero, which hides that class. Score the rows with positive ones."
         )
-    return estimate_shares(posteriors / priors, np.arange(n_classes) if classes is None else classes)
+    names = getattr(probabilities, "classes", None) if classes is None else classes
+    return estimate_shares(posteriors / priors, np.arange(n_classes) if names is None else names)
 
 
 def estimate_shares(likelihoods: Floats, classes: Labels) -> Floats:

@@ -77,7 +77,8 @@ class Comparison(Result):
         yield Answer(
             "Which does better?",
             better or "No clear difference",
-            f"{title}: {number(ours)} against {number(theirs)}, a difference of {ranged(*difference)}.",
+            f"{title}: {number(ours)} ({self._names[0]}) against {number(theirs)} ({self._names[1]}). The "
+            f"difference is {ranged(*difference)}.",
         )
 
     def _tables(self) -> Iterator[TextTable]:

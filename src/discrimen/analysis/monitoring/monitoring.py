@@ -187,7 +187,9 @@ class Monitoring(Result):
             "class shares explain it." + cut_short(MOST_ROWS, len(ranked), "farthest", "columns"),
             n_names=3,
         )
-        if unseen := [[name, listing(c.unseen_levels), percent(c.unseen)] for name, c in ranked if c.unseen]:
+        if unseen := [
+            [name, listing(c.unseen_levels, 3), percent(c.unseen)] for name, c in ranked if c.unseen
+        ]:
             note = "The model has not seen these, and takes them for unknown."
             yield TextTable(
                 "Unseen levels", ["Column", "Levels", "Rows"], unseen[:MOST_ROWS], note, n_names=2
