@@ -47,6 +47,17 @@ def test_chance_holds_where_group_sizes_differ_by_class(between):
     assert 0.025 < (dn.statistics(X, groups < 12, groups=groups).univariate.p < 0.05).mean() < 0.085
 
 
+@pytest.mark.parametrize("paired", [False, True])
+def test_a_column_that_the_design_fixes_costs_no_other_its_test(paired):
+    X, groups = replicates([3] * 15, 1)
+    visits = np.random.default_rng(0).permuted(np.tile([0.1, 0.2, 0.7], (15, 1)), axis=1).ravel()
+    fixed, y = (0.1 * groups, np.arange(45) % 3) if paired else (visits, groups % 3)
+    found, plain = (dn.statistics(table, y, groups=groups) for table in (np.column_stack([X, fixed]), X))
+    assert np.isnan(found.univariate.p[1])
+    assert_close([found.manova.wilks.p, found.canonical.p[0]], [plain.manova.wilks.p, plain.canonical.p[0]])
+    assert "compared: 1" in found.left_out[0]
+
+
 def test_a_category_of_whole_groups_is_tested_by_groups():
     level, y = np.random.default_rng(0).choice(["a", "b", "c"], 40), np.arange(40) % 2
     found = dn.statistics(pd.DataFrame({"c": level.repeat(5)}), y.repeat(5), groups=np.arange(200) // 5)

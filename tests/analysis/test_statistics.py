@@ -1,9 +1,11 @@
+import re
 import tracemalloc
 from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from scipy import linalg, stats
 from scipy.spatial.distance import cdist
@@ -199,3 +201,20 @@ def test_nothing_to_compute_gives_reasons(X):
 def test_refusals(X, y, message):
     with pytest.raises(dn.InputError, match=message):
         dn.statistics(X, y)
+
+
+@pytest.mark.parametrize("n_features", [1, 3])
+def test_ordered_classes_keep_their_order_in_every_table_and_plot(n_features, tmp_path):
+    X, y = blobs(90, n_features)
+    order, lda = ["low", "mid", "high"], dn.LinearDiscriminantAnalysis()
+    y = pd.Series(pd.Categorical.from_codes(y, order, ordered=True))
+    dn.report(X, y, tmp_path / "page.html", estimator=lda)
+    tables = (tmp_path / "page.html").read_text(encoding="utf-8").split("<article")
+    ax = dn.plot_canonical(X, y, ax=Figure().add_subplot())
+    names = ax.get_yticklabels() if n_features == 1 else ax.get_legend().get_texts()
+    assert [name.get_text() for name in names] == order
+    for title in ("Class means", "Class centroids", "Fisher&#39;s", "Confusion matrix", "Resubstitution"):
+        (table,) = (table for table in tables if table.partition("<h3>")[2].startswith(title))
+        assert re.findall(">(low|mid|high)", table)[:3] == order
+    assert re.search("True class +low +mid +high", repr(dn.cross_validate(lda, X, y)))
+    assert dn.statistics(X, y).classes.tolist() == sorted(order)

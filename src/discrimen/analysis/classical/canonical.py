@@ -7,6 +7,7 @@ import numpy as np
 
 from discrimen.analysis.classical.significance import bartlett
 from discrimen.data.arrays import Floats, Indices, Labels
+from discrimen.data.target import in_order
 from discrimen.gaussian.fitting.fit import Fit
 from discrimen.results.display import (
     MOST_ROWS,
@@ -67,6 +68,7 @@ class Canonical(Result):
     chi2: Floats
     df: Floats
     p: Floats
+    _class_order: tuple[str, ...]
 
     @classmethod
     def of(cls, fit: Fit, varying: Indices) -> "Canonical":
@@ -94,6 +96,7 @@ class Canonical(Result):
             proportion_of_trace=fit.axes.shares[axes],
             correlations=np.sqrt(eigenvalues / (1 + eigenvalues)),
             svd=np.sqrt(eigenvalues * (n - q - 1) / q),
+            _class_order=fit.estimation.features.class_order,
             **bartlett(eigenvalues, p, q, n - q - 1),
         )
 
@@ -120,10 +123,11 @@ class Canonical(Result):
             "the separation. A small p says that it and the axes after it still separate classes.",
         )
         yield self._function()
+        shown = in_order(self.classes, self._class_order)
         yield self._by_axis(
             "Class centroids",
-            ["Class", *self.classes],
-            self.centroids.round(3),
+            ["Class", *self.classes[shown]],
+            self.centroids[shown].round(3),
             "Each class's mean score. Within a class, scores have a standard deviation of 1.",
         )
         yield self._by_feature(

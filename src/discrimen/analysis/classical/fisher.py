@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from discrimen.classifier.classifier import Classifier
-from discrimen.data.arrays import Floats, Labels
+from discrimen.data.arrays import Floats, Indices, Labels
+from discrimen.data.target import in_order
 from discrimen.errors import listing
 from discrimen.model import Model
 from discrimen.results.display import MOST_TERMS, Result, TextTable, figure
@@ -70,6 +71,7 @@ class Fisher(Result):
     weights: Floats  # (n_classes, n_features)
     constants: Floats  # (n_classes,) with the log priors
     cut: Cut | None  # for two classes
+    _shown: Indices  # the classes in their own order
 
     @classmethod
     def of(cls, classifier: Classifier, canonical: "Canonical | None" = None) -> "Fisher | None":
@@ -84,16 +86,17 @@ class Fisher(Result):
             and (canonical.features, len(canonical.classes)) == (classifier.features.names, 2)
         ):
             cut = cut.on(canonical)
-        return cls(classifier.features.names, classifier.classes, model.weights, model.intercepts, cut)
+        shown = in_order(classifier.classes, classifier.features.class_order)
+        return cls(classifier.features.names, classifier.classes, model.weights, model.intercepts, cut, shown)
 
     def _tables(self) -> Iterator[TextTable]:
-        names, classes = self.features[:MOST_TERMS], self.classes[:_MOST_CLASSES]
+        names, classes = self.features[:MOST_TERMS], self.classes[self._shown[:_MOST_CLASSES]]
         partly = "".join(
             f" These are only the first {len(shown)} of {len(whole):,} {what}."
             for shown, whole, what in ((names, self.features, "features"), (classes, self.classes, "classes"))
             if len(shown) < len(whole)
         )
-        terms = np.vstack([self.weights.T[:MOST_TERMS], self.constants])[:, :_MOST_CLASSES]
+        terms = np.vstack([self.weights.T[:MOST_TERMS], self.constants])[:, self._shown[:_MOST_CLASSES]]
         yield TextTable(
             "Fisher's classification functions",
             ["Feature", *classes],

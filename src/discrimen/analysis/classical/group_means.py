@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from discrimen.data.arrays import Floats, Indices
+from discrimen.data.arrays import EPSILON, Floats, Indices, Mask
 from discrimen.data.rows import Rows, Source
 from discrimen.data.sample import SampleSize, keys_of, lowest_keys
 from discrimen.errors import InputError
@@ -61,25 +61,31 @@ class GroupMeans:
         n_blocks = 1 if self._blocked_design is None else int(_groups(self.rows).max()) + 1
         return len(self.rows) - n_blocks - (len(self.rows.labels.levels) - 1.0)
 
+    @cached_property
+    def is_testable(self) -> Mask:
+        """Not a column such as the number of a visit, or an age among pairs, in which no two cases differ."""
+        means = self.rows.numbers
+        effects, errors = self._parts(means, np.ones((len(means), 1)))
+        whole = self.squares + ((means - means[0]) ** 2).sum(axis=0)
+        return (effects**2).sum(axis=0) + (errors**2).sum(axis=0) > EPSILON * whole
+
     def explained_odds(self) -> Floats:
         """Each feature's squares between classes over those within."""
         effects, errors = self._parts(self.rows.numbers, self._variances())
         with np.errstate(all="ignore"):
-            odds: Floats = (effects**2).sum(axis=0) / (errors**2).sum(axis=0)
-        return odds
+            return np.where(self.is_testable, (effects**2).sum(axis=0) / (errors**2).sum(axis=0), np.nan)
 
     def eigenvalues(self, columns: Indices) -> Floats:
-        """Of W⁻¹B for some columns, largest first."""
-        variances = self._variances()[:, columns].mean(axis=1, keepdims=True)
-        effects, errors = self._parts(self.rows.numbers[:, columns], variances)
-        scale = np.linalg.norm(errors, axis=0) + np.linalg.norm(effects, axis=0)
-        _, lengths, axes = np.linalg.svd(errors / np.where(scale > 0, scale, 1), full_matrices=False)
-        if self.error_freedom < len(columns) or lengths[-1] < 1e-10:
-            raise InputError(
-                f"The groups are too few, or too alike, to test {len(columns):,} features at once."
-            )
-        found: Floats = np.linalg.svd(effects / scale @ axes.T / lengths, compute_uv=False) ** 2
-        return found[: len(self.rows.labels.levels) - 1]
+        """Of W⁻¹B for some testable columns, largest first."""
+        if 0 < len(columns) <= self.error_freedom:
+            variances = self._variances()[:, columns].mean(axis=1, keepdims=True)
+            effects, errors = self._parts(self.rows.numbers[:, columns], variances)
+            scale = np.linalg.norm(errors, axis=0) + np.linalg.norm(effects, axis=0)
+            _, lengths, axes = np.linalg.svd(errors / scale, full_matrices=False)
+            if lengths[-1] > 1e-10:
+                roots = np.linalg.svd(effects / scale @ axes.T / lengths, compute_uv=False)
+                return roots[: len(self.rows.labels.levels) - 1] ** 2
+        raise InputError(f"The groups are too few, or too alike, to test {len(columns):,} features at once.")
 
     def _variances(self) -> Floats:
         """Of each mean of each feature, scaled to average 1 down each column.

@@ -21,6 +21,7 @@ from discrimen.data.features import Features
 from discrimen.data.inputs import read_rows
 from discrimen.data.rows import Changed, Rows, Source, Summaries
 from discrimen.data.sample import SampleSize
+from discrimen.data.target import in_order
 from discrimen.errors import InputError, listing
 from discrimen.gaussian.covariance.moments import Moments
 from discrimen.gaussian.fitting.fit import check_classes, class_priors
@@ -86,6 +87,7 @@ class Statistics(Result):
     unavailable: dict[str, str]
     left_out: tuple[str, ...]
     _moments: Moments
+    _class_order: tuple[str, ...]
     _level: str  # what the tests take as their cases, unless it is the rows
 
     @cached_property
@@ -126,7 +128,7 @@ class Statistics(Result):
         )
 
     def _class_means(self) -> TextTable:
-        shown, classes = self._best(MOST_ROWS), range(min(len(self.classes), MOST_ROWS))
+        shown, classes = self._best(MOST_ROWS), in_order(self.classes, self._class_order)[:MOST_ROWS]
         return TextTable(
             "Class means and standard deviations",
             ["Feature", *(f"{self.classes[k]} (n = {count(self.counts[k])})" for k in classes)],
@@ -232,14 +234,22 @@ def statistics_of(source: Source, features: Features) -> Statistics:
         positions = fit.densities.quadratic.positions
         found["canonical"] = axes = Canonical.of(fit, varying)
         found["distances"] = np.array([np.linalg.norm(positions - one, axis=1) for one in positions])
-        shape, eigenvalues = (len(fit.screening.kept), len(positions) - 1), axes.eigenvalues
+        tested, eigenvalues, between = fit.screening.kept, axes.eigenvalues, len(positions) - 1
         freedom = float(moments.weight.sum()) - len(positions)
         if groups:
             # The axes describe the rows. Their tests stay undefined if the groups are too few.
-            found["canonical"] = replace(axes, **bartlett(eigenvalues * np.nan, *shape, freedom))
-            eigenvalues, freedom = groups.eigenvalues(fit.screening.kept), groups.error_freedom
-            found["canonical"] = replace(axes, **bartlett(eigenvalues, *shape, freedom))
-        found["manova"] = Manova.of(eigenvalues, *shape, freedom)
+            found["canonical"] = replace(
+                axes, **bartlett(eigenvalues * np.nan, len(tested), between, freedom)
+            )
+            if (alike := tested[~groups.is_testable[tested]]).size:
+                left_out.append(
+                    f"The tests leave out as alike in the means compared: {features.list(alike)}."
+                )
+            tested, freedom = np.setdiff1d(tested, alike), groups.error_freedom
+            eigenvalues = groups.eigenvalues(tested)
+            of_axes = np.pad(eigenvalues, (0, len(axes.p) - len(eigenvalues)))
+            found["canonical"] = replace(axes, **bartlett(of_axes, len(tested), between, freedom))
+        found["manova"] = Manova.of(eigenvalues, len(tested), between, freedom)
         found["box_m"] = box_m_of_means(groups.rows, fit) if groups else box_m_of(fit, complete)
     except InputError as reason:
         unavailable = {name: str(reason) for name in _TITLES if name not in found}
@@ -253,6 +263,7 @@ def statistics_of(source: Source, features: Features) -> Statistics:
         unavailable=unavailable,
         left_out=tuple(left_out),
         _moments=moments,
+        _class_order=features.class_order,
         _level=groups.note if groups else "",
         **{name: found.get(name) for name in _TITLES},
     )

@@ -5,7 +5,7 @@ import pickle
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from inspect import signature
 from typing import Any
 
@@ -25,9 +25,9 @@ from discrimen.data.coded import Coded, encode
 from discrimen.data.inputs import read_table
 from discrimen.data.labelled import Labelled
 from discrimen.data.labels import match_labels, read_labels
-from discrimen.data.rows import Rows, read_groups, read_time
+from discrimen.data.rows import Rows
 from discrimen.data.splits import NEVER
-from discrimen.data.target import is_categorical
+from discrimen.data.target import class_order, is_categorical
 from discrimen.errors import DiscrimenWarning, InputError, warn
 from discrimen.gaussian.fitting.fit import class_priors
 from discrimen.results.display import Result, TextTable
@@ -109,9 +109,7 @@ def cross_validate(
     is_ours, ones = hasattr(estimator, "_specification"), np.ones(len(codes))
     given = getattr(estimator, "priors", None) if is_ours else None
     priors = class_priors(classes, np.bincount(codes).astype(np.float64), given, is_categorical(y))
-    rows = replace(
-        _as_rows(X, labels), groups=read_groups(groups, len(ones)), time=read_time(time, len(ones))
-    )
+    rows = _as_rows(X, labels).given(groups, time)
     losses = losses_of_rows(loss, classes, X if data is None else data, len(codes))
     folds = Folds.of(rows, np.arange(len(rows)), int(np.prod(shape)))
     if folds.never_judged:
@@ -142,7 +140,8 @@ def cross_validate(
         probabilities[np.ix_(held, seen)] = read_probabilities(output)[:, order]
     dealt = folds.splits.folds
     tally = Tally.of(probabilities, labels, classes, losses, ones * (dealt != NEVER), groups=folds.clusters)
-    return CrossValidation(classes, Labelled.of(probabilities, classes), dealt, evaluation_of(tally))
+    evaluation = evaluation_of(tally)._in_order(class_order(y))
+    return CrossValidation(classes, Labelled.of(probabilities, classes), dealt, evaluation)
 
 
 def _as_rows(X: Any, labels: Coded) -> Rows:

@@ -1,7 +1,6 @@
 """Rows on their canonical axes."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,6 +21,7 @@ from discrimen.analysis.plots.style import (
 from discrimen.data.inputs import read_rows
 from discrimen.data.rows import Rows
 from discrimen.data.sample import Sample
+from discrimen.data.target import in_order
 from discrimen.errors import InputError
 from discrimen.gaussian.covariance.moments import Moments
 from discrimen.results.display import percent
@@ -58,19 +58,20 @@ def draw_canonical(ax: "Axes", canonical: Canonical, rows: Rows) -> "Axes":
     if not len(rows):
         raise InputError("No row is complete, so none can be plotted. Leave out the columns with most gaps.")
     shares = map(percent, canonical.proportion_of_trace)
-    return draw_scores(ax, rows, (f"LD{a + 1} ({share} of the separation)" for a, share in enumerate(shares)))
+    titles = (f"LD{a + 1} ({share} of the separation)" for a, share in enumerate(shares))
+    return draw_scores(ax, rows, titles, canonical._class_order)
 
 
-def draw_scores(ax: "Axes", rows: Rows, titles: Iterable[str]) -> "Axes":
+def draw_scores(ax: "Axes", rows: Rows, titles: Iterable[str], class_order: Sequence[str]) -> "Axes":
     """Rows of one or two scores each, with a title for each axis."""
-    n_axes = rows.numbers.shape[1]
-    (_histograms if n_axes == 1 else _scatter)(ax, replace(rows, labels=rows.labels.compact()))
+    n_axes, rows = rows.numbers.shape[1], rows.take(rows.frequencies > 0).compact()
+    (_histograms if n_axes == 1 else _scatter)(ax, rows, in_order(rows.labels.levels, class_order).tolist())
     for axis, title in zip([ax.xaxis, ax.yaxis][:n_axes], titles, strict=False):
         axis.set_label_text(title)
     return ax
 
 
-def _scatter(ax: "Axes", rows: Rows) -> None:
+def _scatter(ax: "Axes", rows: Rows, order: list[int]) -> None:
     moments, shown = Moments.of(rows, "per_class"), Sample.of(rows).rows
     crowded = len(moments.classes) > len(COLOURS)
     coverage = 0.5 if crowded else 0.95
@@ -84,19 +85,19 @@ def _scatter(ax: "Axes", rows: Rows) -> None:
     if crowded:
         write_names(ax, [(moments.mean[k], name, colour(k)) for k, name in enumerate(moments.classes)])
     else:
-        draw_key(ax, marks, map(plain, moments.classes), "best")
+        draw_key(ax, [marks[k] for k in order], map(plain, moments.classes[order]), "best")
     title = f"Each ellipse holds {coverage:.0%} of a normal class"
     ax.set_title(title + sample_note(len(shown), len(rows)), fontsize="medium")
 
 
-def _histograms(ax: "Axes", rows: Rows) -> None:
+def _histograms(ax: "Axes", rows: Rows, order: list[int]) -> None:
     scores, (classes, codes) = rows.numbers[:, 0], rows.labels
-    for k in range(len(classes)):
+    for level, k in enumerate(order):
         members = np.flatnonzero(codes == k)
         n_bins = int(np.clip(len(members) ** 0.5, 5, 80))
         heights, edges = np.histogram(scores[members], n_bins, weights=rows.frequencies[members])
-        ax.stairs(0.9 * heights / heights.max() - k, edges, baseline=-k, fill=True, color=colour(k))
-        ax.axhline(-k, color=colour(k), linewidth=0.6)
-    ax.set_yticks(0.45 - np.arange(len(classes)), list(map(plain, classes)))
+        ax.stairs(0.9 * heights / heights.max() - level, edges, baseline=-level, fill=True, color=colour(k))
+        ax.axhline(-level, color=colour(k), linewidth=0.6)
+    ax.set_yticks(0.45 - np.arange(len(classes)), list(map(plain, classes[order])))
     ax.tick_params(axis="y", length=0, labelsize="medium" if len(classes) < 15 else "small")
     ax.set_title("Each class is scaled to the same height", fontsize="medium")

@@ -14,9 +14,8 @@ from discrimen.analysis.report.study import Study
 from discrimen.bayes.loss import Loss
 from discrimen.data.arrays import Floats, Indices, Labels
 from discrimen.data.inputs import read_labels_with_gaps, read_table
-from discrimen.data.rows import Rows, read_groups, read_time, read_weights
+from discrimen.data.rows import Rows, read_weights
 from discrimen.data.spelling import warn_about_spelling
-from discrimen.data.target import is_categorical
 from discrimen.errors import InputError, require_extra, warn
 from discrimen.io.rows.layout import Layout
 from discrimen.specification import Automatic, Specification
@@ -69,14 +68,13 @@ def report(
     specification = _specification(estimator)
     cells, features = read_table(X)
     n_rows, target = len(cells.numbers), str(getattr(y, "name", None) or "the class")
-    features = replace(features, numeric=features.names, has_declared_classes=is_categorical(y))
+    features = replace(features, numeric=features.names).with_target(y)
     if not features.n_columns:
         raise InputError("X has no columns. Give a table of rows × features.")
     if ids is not None and np.shape(ids) != (n_rows,):
         raise InputError(f"ids has shape {np.shape(ids)}. Give a name for each of {n_rows:,} rows.")
     weights = read_weights(sample_weight, n_rows)
-    everyone = Rows(cells.numbers, read_labels_with_gaps(y), weights, cells.categories)
-    everyone = replace(everyone, groups=read_groups(groups, n_rows), time=read_time(time, n_rows))
+    everyone = Rows(cells.numbers, read_labels_with_gaps(y), weights, cells.categories).given(groups, time)
     layout = Layout(target, features, None, None, specification.complete_only)
     (rows, left_out), kept = layout.usable(everyone), np.flatnonzero(layout.is_usable(everyone))
     if left_out.lost_classes:

@@ -157,7 +157,7 @@ def _draw_held_out(ax: Axes, rows: Rows, logs: Floats, model: Classifier) -> Non
         centred = logs - logs.mean(axis=1, keepdims=True)
         centred -= centred.mean(axis=0)
         scores = centred @ np.linalg.svd(centred, full_matrices=False)[2][:2].T
-    draw_scores(ax, Rows(scores, rows.labels, rows.weights), titles)
+    draw_scores(ax, Rows(scores, rows.labels, rows.weights), titles, model.features.class_order)
 
 
 def _image(draw: Callable[[Axes], object]) -> str:

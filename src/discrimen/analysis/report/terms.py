@@ -9,16 +9,13 @@ from discrimen.results.display import percent
 
 
 def terms(findings: Findings, validation: Validation) -> Iterator[str]:
-    model, folds = findings.study.classifier, validation._held_out.folds
+    study, model, folds = findings.study, findings.study.classifier, validation._held_out.folds
     has_groups, has_time = folds.rows.groups is not None, folds.rows.time is not None
-    without = (
-        "any row of its group" if has_groups else "it" if folds.splits.units is None else "it or its copies"
-    )
+    when = " It saw only strictly earlier rows, so the earliest were never predicted." * has_time
+    itself = "it" if folds.splits.units is None else "it or its copies"
     yield (
         f"These figures are cross-validated in {validation.folds} folds: each row was predicted by a model "
-        f"that was selected and fitted {'on strictly earlier rows, ' * has_time}without {without}."
-        + " The earliest rows were only fitted."
-        * has_time
+        f"that was selected and fitted without {'any row of its group' if has_groups else itself}.{when}"
     )
     if n_groups := validation.evaluation.n_groups:
         units = "groups" if has_groups else "sets of copies"
@@ -27,11 +24,9 @@ def terms(findings: Findings, validation: Validation) -> Iterator[str]:
         yield "Rows that stand next to each other are far more alike than chance would make them."
     if not has_groups:
         hint = "If rows come in groups, such as several from one person, these figures flatter: pass "
-        yield findings.study.spell(Message(hint, Option("groups", python="groups="), "."))
+        yield study.spell(Message(hint, Option("groups", python="groups="), "."))
     if folds.has_alike_neighbours:
-        yield findings.study.spell(
-            Message("If they are a series, pass ", Option("time", python="time="), ".")
-        )
+        yield study.spell(Message("If they are a series, pass ", Option("time", python="time="), "."))
     if validation.rows_used < validation.rows_available:
         yield (
             "Cross-validation, classification tables and plots use a random sample of "

@@ -56,16 +56,14 @@ class Validation:
             priors=held_out.priors * is_judged,
             groups=folds.clusters and folds.clusters.take(held_out.judged),
         )
-
+        evaluation = evaluation_of(tally, held_out.priors, reweight=True)
         doubtful, atypical = shortlists(held_out.notable, study.names_at)
         return cls(
             folds=folds.splits.n_folds,
             rows_used=len(sample.rows),
             rows_available=sample.n_source_rows,
             classes_not_held_out=model.classes[~is_judged],
-            evaluation=evaluation_of(tally, held_out.priors, reweight=True)._in_order(
-                model.features.class_order
-            ),
+            evaluation=evaluation._in_order(model.features.class_order),
             importance=held_out.importance,
             times_chosen=dict(held_out.times_chosen.most_common()) if study.selects else None,
             most_doubtful=doubtful,
