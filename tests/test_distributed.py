@@ -302,3 +302,11 @@ def test_a_lazy_prediction_outlives_a_refit_and_writes_columns_assigned_since(da
     lazy["first"] = rows[0]
     lazy.to_parquet(tmp_path)
     assert_close(pd.read_parquet(tmp_path), np.column_stack([expected, X[:, 0]]))
+
+
+def test_time_reaches_the_fit(data):
+    (X, y), time = data, np.random.default_rng(0).permutation(600)
+    model = dn.AutoDiscriminant(flexible=False)
+    fitted = distributed.fit(model, chunked(X), y, time=time)
+    assert "later rows" in fitted.model_.describe()
+    assert_close(fitted.predict_proba(X), model.fit(X, y, time=time).predict_proba(X), 1e-6)

@@ -65,14 +65,14 @@ def test_a_series_is_warned_of_and_judged_by_its_time():
     assert abs(claimed - (1 - model.score(X[1000:], y[1000:]))) < 0.1
 
 
-@pytest.mark.parametrize("estimator", [LDA(), LDA(select="sparse"), dn.AutoDiscriminant()])
+@pytest.mark.parametrize("estimator", [LDA(), LDA(select="sparse"), dn.AutoDiscriminant(), dn.Scorecard()])
 @pytest.mark.parametrize(
     "given",
     [{"groups": np.arange(90) // 45}, {"groups": np.arange(90) % 14, "time": np.arange(90) * 7 % 40}],
     ids=["two sites", "groups and time"],
 )
 def test_the_report_and_cross_validate_agree(estimator, given):
-    X, y = blobs(90, spread=1)
+    X, y = blobs(90, 4, 2)
     found = report(X, y, estimator=estimator, **given)["cross_validation"]["evaluation"]
     expected = dn.cross_validate(estimator, X, y, **given).evaluation
     assert found["confusion"] == expected.confusion.tolist()

@@ -272,3 +272,18 @@ def test_a_code_for_gaps_matches_a_category_however_it_is_spelled(run, write, na
     write(X, y, name, code=np.resize([1.0, 2.0, -999.0, 1.0], len(y)))
     run(f"fit {name} --target y --categorical code --missing={code} -o model")
     assert dn.load("model")._classifier.features.levels[0].tolist() == ["1", "2"]
+
+
+@pytest.mark.parametrize("flags", ["--time when", "--in-time-order"])
+def test_time_reaches_the_fit_as_in_python(run, refusal, any_batches, flags):
+    X, y = blobs(200)
+    days = np.random.default_rng(0).permutation(200) if "when" in flags else np.arange(200)
+    frame = pd.DataFrame(X).add_prefix("x")
+    table = frame.assign(y=y, when=np.datetime64("2020-01-01") + days)
+    table.to_csv("train.csv", index=False)
+    run(f"{FIT} {flags} --ignore when")
+    timed, plain = (dn.AutoDiscriminant().fit(frame, y, time=t).predict_proba(frame) for t in (days, None))
+    assert_close(dn.load("model").predict_proba(frame), timed, 1e-6)
+    assert abs(timed - plain).max() > 1e-3
+    table.assign(when=table["when"].mask(table.index == 120)).to_csv("train.csv", index=False)
+    assert "line 122, column 'when': the time is missing" in refusal(f"{FIT} --time when")

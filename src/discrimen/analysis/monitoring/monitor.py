@@ -54,10 +54,8 @@ def monitor(
     classifier = classifier_of(model)
 
     def scored(table: Any, name: str, y: ArrayLike | None = None) -> tuple[Cells, ScoredRows]:
-        cells, labels = (
-            Model(classifier)._checked_cells(table),
-            None if y is None else read_labels_with_gaps(y),
-        )
+        cells = Model(classifier)._checked_cells(table)
+        labels = None if y is None else read_labels_with_gaps(y)
         if not (n_rows := len(cells.numbers)):
             raise InputError(f"{name} has no rows. Give some.")
         if labels is not None and len(labels.codes) != n_rows:

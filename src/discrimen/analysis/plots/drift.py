@@ -24,10 +24,8 @@ def draw_shifts(ax: "Axes", found: Monitoring) -> None:
 
 
 def draw_segments(ax: "Axes", found: Monitoring) -> None:
-    parts, outlooks = (
-        found._segments,
-        [*(part.expected for part in found._segments.values()), found.reference],
-    )
+    parts = found._segments
+    outlooks = [*(part.expected for part in found._segments.values()), found.reference]
     *values, before = (each.error_rate if each.cost is None else each.cost for each in outlooks)
     ax.bar(range(len(parts)), values, color=[colour(5 if part.drifted else 0) for part in parts.values()])
     ax.axhline(before, **GUIDE)
