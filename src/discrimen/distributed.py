@@ -270,8 +270,9 @@ def _column_kinds(X: Any, numbers_only: bool) -> Features:
         return Features(len(names), names)
     tally = dask.delayed(partial(_tallies, names, numbers_only))
     parts, separators = zip(*dask.compute(*map(tally, X.to_delayed())), strict=True)
-    tallies = {name: merge_all(part[name] for part in parts) for name in names}
-    return Features.of_kinds(decide(tallies, lambda: max(separators), numbers_only))
+    unclear = (name for name in names if all(name in part for part in parts))
+    tallies = {name: merge_all(part[name] for part in parts) for name in unclear}
+    return Features.of_kinds(decide(names, tallies, lambda: max(separators), numbers_only))
 
 
 def _tallies(names: Sequence[str], numbers_only: bool, rows: Any) -> tuple[dict[str, Tally], str]:

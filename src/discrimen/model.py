@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, BinaryIO, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -214,12 +214,13 @@ class Predictor:
         """
         return explain(self._classifier, self._checked_cells(X), first, second)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str] | BinaryIO) -> None:
         """Write a model file that `load` reads. It appears whole or not at all.
 
         Parameters
         ----------
-        path : path-like
+        path : path-like or binary file object
+            A file object is left open.
         """
         from discrimen.io.model_file import write_classifier
 
@@ -465,12 +466,13 @@ class Model(Predictor):
         return densities.linear_about(np.broadcast_to(centre, densities.centre.shape))
 
 
-def load(path: str | os.PathLike[str]) -> Model:
+def load(path: str | os.PathLike[str] | BinaryIO) -> Model:
     """Read a model file. It holds only data, so loading runs no code from it.
 
     Parameters
     ----------
-    path : path-like
+    path : path-like or binary file object
+        A file object is read to its end, and left open.
 
     Returns
     -------

@@ -217,6 +217,16 @@ def test_leaks_are_named(column, cause, flag):
     assert [flag in warning.message.in_flags() for warning in caught] == [True]
 
 
+def test_a_table_of_counts_keeps_levels_that_have_one_row_each():
+    table, y = pd.DataFrame({"town": list("abcdefghijklab")}), np.append(np.arange(12) % 2, [1, 0])
+    counts = np.array([30, 41, 25, 18, 60, 33, 27, 45, 52, 20, 36, 29, 4, 6])
+    expected = fit(table.loc[table.index.repeat(counts)], y.repeat(counts)).predict_proba(table)
+    assert expected[:12].max(axis=1).min() > 0.8
+    assert_close(dn.AutoDiscriminant().fit(table, y, counts).predict_proba(table), expected, 1e-9)
+    with pytest.warns(dn.DiscrimenWarning, match="identifier"):
+        assert_close(fit(table[:12], y[:12]).predict_proba(table), 0.5, 1e-12)
+
+
 def test_ordinary_columns_get_no_warning():
     rng = np.random.default_rng(0)
     ordinary = X.assign(

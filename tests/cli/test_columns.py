@@ -3,6 +3,7 @@
 import datetime
 import struct
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ import pytest
 from support import assert_close
 
 import discrimen as dn
+from discrimen.data.columns.kinds import VERBATIM
 
 RNG = np.random.default_rng(0)
 N = 160
@@ -95,6 +97,7 @@ def test_every_type_of_date_gives_that_model(fitted, by_dates):
 
 def test_the_order_of_day_and_month_is_remembered(fitted, run, refusal):
     fitted(DAYS.dt.strftime("%d/%m/%Y"))
+    assert "Dates (day-first): 'x'" in run("show m").out
     Path("new.csv").write_text("noise,x\n0,01/12/2020\n0,2020-12-01\n0,2020-01-12\n")
     first, second, third = run("predict m new.csv").table.p_a
     assert first == second != third
@@ -150,6 +153,13 @@ def test_amounts_are_numbers(fitted, spell, scale):
     assert_close(fitted(AMOUNTS.map(spell), flags="--model lda"), expected, 1e-9)
     assert_close(dn.load("m").predict_proba(BASE.assign(x=AMOUNTS * scale)), expected, 1e-9)
     assert_frames_agree(fitted())
+
+
+def test_a_loss_reads_an_amount_as_the_model_does(fitted, run):
+    fitted(AMOUNTS.map("{:,.2f}".format))
+    Path("new.csv").write_text('noise,x\n0,"1,200"\n')
+    Path("loss.csv").write_text("action,a,b\npay,1*x,1*x\nwait,1e9,1e9\n")
+    assert run("predict m new.csv --loss loss.csv").table.expected_loss[0] == pytest.approx(1_200)
 
 
 def test_mixed_currencies_are_refused(fitted, refusal):
@@ -225,11 +235,16 @@ def test_our_own_guarded_labels_are_read_back(run):
     assert sets["set"].equals(run("predict m t.csv --sets t.csv --target y").table["set"])
 
 
-def test_codes_that_share_a_label_stay_apart(fitted):
+def test_codes_that_share_a_label_stay_apart(fitted, run):
     codes = np.digitize(SIGNAL, [-2, 0, 2]) + 1.0
     labels = {1: "Left", 2: "..", 3: "..", 4: "Right"}
     pyreadstat.write_sav(BASE.assign(x=codes), "t.sav", variable_value_labels={"x": labels})
     assert accuracy(fitted(name="t.sav")) > 0.85
+    # A model of format 2 has one level for such codes.
+    collapsed = BASE.assign(x=pd.Series(codes).map(labels))
+    expected, classifier = fitted(collapsed.x), dn.load("m")._classifier
+    dn.Model(replace(classifier, features=replace(classifier.features, kinds={"x": VERBATIM}))).save("old")
+    assert_close(run("predict old t.sav").table.filter(like="p_"), expected, 1e-12)
     pyreadstat.write_sav(BASE.assign(y=codes), "t.sav", variable_value_labels={"y": labels})
     fitted(name="t.sav")
     assert dn.load("m")._classifier.features.class_order == ("Left", ".. (2)", ".. (3)", "Right")

@@ -9,6 +9,7 @@ from discrimen.auto import settings
 from discrimen.auto.screening.categories import is_free_text
 from discrimen.auto.survey import Survey
 from discrimen.data.arrays import Floats, Mask
+from discrimen.data.copies import Copies
 from discrimen.data.features import Features
 from discrimen.data.rows import Rows
 from discrimen.data.sample import Sample
@@ -23,6 +24,8 @@ def find_identifiers(survey: Survey, features: Features) -> tuple[Sample, Featur
     rows, notes = survey.sample.rows, []
     texts = tuple(compress(features.categorical, map(is_free_text, rows.categories)))
     kept = [column.name in texts or not column.is_identifier for column in survey.levels]
+    if not all(kept) and rows.weights is not None and Copies.of(rows).are_counts:  # A row is many cases.
+        kept = [column.counts is not None or column.name in texts for column in survey.levels]
     if not all(kept):
         names = listing(compress(features.categorical, np.logical_not(kept)))
         notes.append(f"Left out as an identifier, with nearly a different value in every row: {names}.")

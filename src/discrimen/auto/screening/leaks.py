@@ -15,7 +15,7 @@ _MOST_CELLS = 500_000
 
 def warn_of_leaks(scorer: Scorer, cells: Cells, cases: Cases, features: Features) -> None:
     """The scorer says how well the other columns do without a suspect."""
-    n_rows = min(max(_MOST_CELLS // features.n_columns, 200), settings.QUICK_ROWS)
+    n_rows = min(max(_MOST_CELLS // max(features.n_columns, 1), 200), settings.QUICK_ROWS)
     rows = np.argsort(cases.keys)[:n_rows]
     if cases.are_counts:
         rows = rows.repeat(np.minimum(cases.rows.frequencies[rows], 5).astype(np.intp))
@@ -50,7 +50,7 @@ def _giving_the_label_away(
     """(n_columns,) those that classify well alone, if they are the exception and the rest do far worse."""
     errors, guessing = _errors_alone(values.T, labels), 1 - np.bincount(labels).max() / len(labels)
     suspects: Mask = (errors <= settings.LEAK_ERROR) & (settings.LEAK_LEAD * errors < guessing)
-    if not 0 < suspects.mean() <= 0.5 or len(labels) * guessing <= settings.SURPRISE / 2:
+    if not 0 < suspects.sum() <= len(suspects) / 2 or len(labels) * guessing <= settings.SURPRISE / 2:
         return np.zeros_like(suspects)
     others = scorer.log_likelihoods(cells.without(suspects)) + np.log(priors)
     far_worse = max(settings.LEAK_LEAD * errors[suspects].min(), guessing / settings.LEAK_LEAD)

@@ -1,6 +1,7 @@
 """A model in words and tables, cut to what a person can read."""
 
 import textwrap
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,10 +10,18 @@ from discrimen.analysis.classical.fisher import Cut, Fisher
 from discrimen.classifier.classifier import Classifier
 from discrimen.cli.display.terminal import Screen, number_column, text_column
 from discrimen.data.arrays import Floats, Labels
+from discrimen.data.columns.kinds import DATE, DURATION, NUMBER, ONE_OR_BLANK, UNUSED
 from discrimen.data.features import Features
 from discrimen.errors import counted, listing
 from discrimen.scorecard.card import Card
 
+_KINDS = {
+    NUMBER.name: "Numbers",
+    DATE.name: "Dates",
+    DURATION.name: "Durations",
+    ONE_OR_BLANK.name: "Ticks, as 1 or blank",
+    UNUSED.name: "Not used",
+}
 _MOST_ROWS = 40
 _LINE = 80
 _MOST_CLASSES_ACROSS = 12
@@ -55,7 +64,8 @@ def _print_cut(screen: Screen, cut: Cut, classifier: Classifier) -> None:
 
 def _print_classes(screen: Screen, classifier: Classifier) -> None:
     classes, counts = classifier.classes, classifier.counts
-    screen.heading(f"{len(classes):,} classes{_first(_MOST_ROWS, len(classes), 'classes')}")
+    of_target = f" of {target!r}" if (target := classifier.features.target) else ""
+    screen.heading(f"{len(classes):,} classes{of_target}{_first(_MOST_ROWS, len(classes), 'classes')}")
     rows = [
         [str(label), "" if counts is None else f"{counts[k]:,.10g}", f"{classifier.priors[k]:.4g}"]
         for k, label in enumerate(classes[:_MOST_ROWS])
@@ -67,8 +77,12 @@ def _print_features(screen: Screen, features: Features) -> None:
     screen.heading(counted(features.n_columns, "feature"))
     if features.numeric is None:
         screen.paragraph("They have no names, and are matched by position.")
-    elif features.numeric:
-        screen.paragraph(f"Numbers: {listing(features.numeric, _MOST_ROWS)}")
+    by_kind = defaultdict(list)
+    for name in features.numeric or ():
+        kind = features.kind_of(name)
+        by_kind[_KINDS[kind.name], kind.unit or kind.order].append(name)
+    for (heading, form), names in by_kind.items():
+        screen.paragraph(f"{heading}{form and f' ({form})'}: {listing(names, _MOST_ROWS)}")
     if features.below_limit is not None:
         screen.paragraph("Results below a limit are read as half of it.")
     if features.declared_gaps:

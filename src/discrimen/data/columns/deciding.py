@@ -68,6 +68,12 @@ class Judge(NamedTuple):
     def refuses(self, tallies: Mapping[str, Tally]) -> bool:
         return any(self.verdict(tally).remark in _REFUSED for tally in tallies.values())
 
+    def needs_thousands(self, tallies: Mapping[str, Tally]) -> bool:
+        """Whether the table's separator could matter, which may take a pass to find."""
+        return any(
+            each.separators and not self.verdict(each).kind.is_categorical for each in tallies.values()
+        )
+
     def leaves_doubt(self, tally: Tally) -> bool:
         """Whether the rows after those tallied must be seen too."""
         if tally.is_declared:
@@ -91,15 +97,15 @@ class Judge(NamedTuple):
     def _of_numbers(self, tally: Tally, units: list[str]) -> Verdict:
         words = [form for form in tally.forms if form not in ("number", "limit", *units)]
         kind = NUMBER._replace(
-            unit=units[0] if units else "",
+            unit=units[0] if units and tally.count(*units) >= tally.rows["number"] else "",
             thousands=self.thousands if self.thousands in tally.separators else "",
         )
         if len(units) > 1:
             return Verdict(kind, "units", units)
         # A bare amount among dollars is dollars, but a bare 5 among percentages could be 5% or 500%.
-        if units and tally.rows["number"] > (0 if units == ["%"] else tally.count(*units)):
-            words.append(min("number", *units, key=tally.count))
-            kind = kind._replace(unit="") if units[0] in words else kind
+        if units and tally.rows["number"] and kind.unit in ("", "%"):
+            is_few = tally.has_few_values
+            return Verdict(CATEGORY, "few", units) if is_few else Verdict(kind, "units", ["number", *units])
         if words and tally.has_few_values:
             return Verdict(CATEGORY, "few", words)
         if "limit" in tally.forms and not (words or self.reads_limits):
@@ -172,7 +178,7 @@ def _message(remark: str, columns: Mapping[str, Mapping[str, str]]) -> tuple[str
             cause = f"{named} holds results below a detection limit."
             return f"{cause} Pass ", half, "; or, if its values are categories, ", categorical, "."
         case "units":
-            return (f"{named} mixes currencies or units. Convert its amounts to one.",)
+            return (f"{named} mixes currencies or units. Write all its amounts in the same one.",)
     return f"{named} holds a cell that is not a number, among numbers.", *_remedies(columns, categorical)
 
 

@@ -68,10 +68,10 @@ class Frame:
 
     def kinds(self, names: Sequence[str], numbers_only: bool = False) -> dict[str, Kind]:
         """Decide the kinds of some columns. With `numbers_only`, booleans and codes count as numbers."""
-        return decide(self.tallies(names, numbers_only), self.thousands, numbers_only)
+        return decide(names, self.tallies(names, numbers_only), self.thousands, numbers_only)
 
     def tallies(self, names: Sequence[str], numbers_only: bool = False) -> dict[str, Tally]:
-        """A column of a numeric type needs no look past a first cell that is neither 1 nor blank."""
+        """None for a column of a numeric type whose first cell, neither 1 nor blank, rules out ticks."""
         tallies = {}
         for name in names:
             column = self._columns[name]
@@ -79,8 +79,8 @@ class Frame:
                 is_plain = numbers_only and all(map(_is_number, column.values))
             else:
                 is_plain = column.dtype.kind in "fiu" and len(column) > 0 and abs(float(column[0]) - 1) > 0
-            is_declared = not numbers_only and _is_declared(column)
-            tallies[name] = Tally.of_amounts() if is_plain else self._tally(name, is_declared)
+            if not is_plain:
+                tallies[name] = self._tally(name, not numbers_only and _is_declared(column))
         return tallies
 
     def _tally(self, name: str, is_declared: bool) -> Tally:
@@ -205,14 +205,14 @@ class Frame:
 
 
 def decide(
-    tallies: Mapping[str, Tally], thousands: Callable[[], str], numbers_only: bool = False
+    names: Sequence[str], tallies: Mapping[str, Tally], thousands: Callable[[], str], numbers_only: bool
 ) -> dict[str, Kind]:
     """The kinds of a frame's columns. Its separator of `thousands` is asked for only if it may matter."""
     judge = Judge(is_frame=True)
-    if any(tally.separators and not judge.verdict(tally).kind.is_categorical for tally in tallies.values()):
+    if judge.needs_thousands(tallies):
         judge = judge._replace(thousands=thousands())
     kinds = judge.decide(tallies)
-    return only_numbers(kinds) if numbers_only else kinds
+    return dict.fromkeys(names, NUMBER) | (only_numbers(kinds) if numbers_only else kinds)
 
 
 def as_seconds(column: Any, name: str) -> Floats:

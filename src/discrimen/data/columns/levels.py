@@ -41,10 +41,10 @@ def level_of(text: str, known: Collection[str] = _NONE) -> str:
 
     Programs differ in how they write booleans and whole numbers, so those get one spelling.
     """
-    text = tidy(text)
-    lower = text.lower()
-    if lower in MISSING_WORDS:
-        return text if text in known else ""
+    if text in known or (text := tidy(text)) in known:
+        return text
+    if (lower := text.lower()) in MISSING_WORDS:
+        return ""
     return lower if lower in ("true", "false") else without_point(text)
 
 
@@ -68,7 +68,8 @@ def read_levels(
     levels, and the user has called others `missing`.
     """
     known = _NONE if known is None else known
-    known = {*known, *declared} if declared else known
+    if declared:
+        known = {*known, *(text for text in map(tidy, declared) if text.lower() in MISSING_WORDS)}
     gaps = {level_of(text, known) for text in missing}
     levels = ["" if (level := level_of(text, known)) in gaps else level for text in texts]
     return code_levels(levels, indices, BLANK if kind == TICK_BOX else "")

@@ -30,11 +30,6 @@ class Tally:
     levels: set[str] = field(default_factory=set)  # were it a category, until they are more than few
     separators: set[str] = field(default_factory=set)  # the points and commas that may group thousands
 
-    @classmethod
-    def of_amounts(cls) -> "Tally":
-        """Stands for that of any column of plain numbers that is no tick box."""
-        return cls(rows=Counter(number=1), levels={"0"})
-
     def add(
         self, texts: Sequence[str], counts: Iterable[int], place: Callable[[int], str], missing: Sequence[str]
     ) -> None:

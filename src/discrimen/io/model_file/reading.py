@@ -73,7 +73,8 @@ def _classifier(archive: ArchiveReader) -> Classifier:
         classes, priors, features, *parts, counts, notes, entry.optional_part("origin", FitMetadata)
     )
     require(_fits_its_metadata(classifier), "its origin does not fit its parts")
-    return entry.finish(classifier)
+    entry.finish(classifier)
+    return format_1.with_ranges(classifier) if version == 1 else classifier
 
 
 def _fits_its_metadata(classifier: Classifier) -> bool:

@@ -75,7 +75,7 @@ class Layout:
                 "check --ignore and --delimiter."
             )
         if earlier is None:
-            kinds = table.kinds(used, coded, whole)
+            kinds = table.kinds(used, coded, whole, ticks=not complete_only)
             earlier = Features.of_kinds(_as_numbers(table, kinds, coded) if complete_only else kinds)
             used = list(earlier.names)
         features = replace(

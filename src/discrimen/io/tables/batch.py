@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from discrimen.data.coded import Coded
 from discrimen.data.columns.arrow import Arrow, cell_texts, distinct_texts, from_texts
-from discrimen.data.columns.levels import code_levels, read_levels, tidy
+from discrimen.data.columns.levels import code_levels, tidy
 from discrimen.data.labels import are_bulky
 from discrimen.errors import InputError, RowError
 from discrimen.io.tables.table_file import Block, Request, TableFile
@@ -81,15 +81,10 @@ class _Draft:
         return count
 
     def finish(self, kept_types: Sequence[Arrow], done: float, is_last: bool = False) -> Batch:
-        request = self.request
-        missing, kinds = request.source.style.missing, request.kinds[len(request.numeric) :]
-        value_labels = (request.source.value_labels.get(at, {}).values() for at in request.categories)
-        columns = zip(map(distinct_texts, self.categories), kinds, request.levels, value_labels, strict=True)
-        categories = (read_levels(*cells, kind, known, own, missing) for cells, kind, known, own in columns)
         return Batch(
             np.ascontiguousarray(self.numbers[:, : self.rows]).T,
-            list(map(_compact, categories)),
-            [_compact(_labels(parts, missing)) for parts in self.labels],
+            [_compact(self.request.levels(j, parts)) for j, parts in enumerate(self.categories)],
+            [_compact(_labels(parts, self.request.source.style.missing)) for parts in self.labels],
             [_joined(parts, kind) for parts, kind in zip(self.verbatim, kept_types, strict=True)],
             done,
             is_last,

@@ -34,6 +34,7 @@ class SpssOrStata(TableFile):
         self._codes: dict[int, Arrow] = {}
         self.categorical: set[int] = set()
         self.value_labels: dict[int, Mapping[Any, str]] = {}
+        self.shared_labels: dict[str, str] = {}
         missing = set(map(tidy, options.missing))
         for at, (field, values) in enumerate(data.items()):
             single = notes.readstat_variable_types[field] == "float"
@@ -41,6 +42,7 @@ class SpssOrStata(TableFile):
                 self._columns[at] = _column(values, single)
                 continue
             texts = self.value_labels[at] = _distinct(labels)
+            self.shared_labels |= {text: labels[code] for code, text in texts.items() if text != labels[code]}
             blank = {
                 code
                 for code, label in labels.items()

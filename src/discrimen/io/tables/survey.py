@@ -6,7 +6,7 @@ from contextlib import closing
 import numpy as np
 import pyarrow as pa
 
-from discrimen.data.columns.arrow import Arrow, distinct_texts, from_mask, is_number, to_floats, to_times
+from discrimen.data.columns.arrow import distinct_texts, from_mask, is_number, to_floats, to_times
 from discrimen.data.columns.deciding import Judge
 from discrimen.data.columns.tally import FEW_VALUES, HEAD_ROWS, Tally, occurrences
 from discrimen.io.tables.table_file import Block, TableFile
@@ -40,9 +40,8 @@ def survey(
 
 
 def _add(tally: Tally, file: TableFile, block: Block, at: int, start: int, stop: int) -> None:
-    column: Arrow = (block.columns[at] if tally.is_declared else block.codes.get(at, block.columns[at]))[
-        start:stop
-    ]
+    stored = block.columns[at] if tally.is_declared else block.codes.get(at, block.columns[at])
+    column = stored[start:stop]
     if pa.types.is_temporal(column.type):
         return tally.add_typed(to_times(column))
     if is_number(column.type):

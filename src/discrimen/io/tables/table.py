@@ -62,16 +62,18 @@ class Table:
         return self._sources[0].names.find(name)
 
     def kinds(
-        self, names: Sequence[str], declared: Collection[str] = (), whole: bool = False
+        self, names: Sequence[str], declared: Collection[str] = (), whole: bool = False, ticks: bool = True
     ) -> dict[str, Kind]:
         """Decide each column's kind for a fit. The user has `declared` some to be categorical.
 
         Columns that start with plain numbers are taken to go on so, unless the `whole` table is asked for.
+        Stored numbers are looked at only to find `ticks`.
         """
         first = self._sources[0]
         positions = dict(zip(names, first.names.locate(names), strict=True))
         declared = {name for name, at in positions.items() if name in declared or at in first.categorical}
-        unknown = [name for name in names if whole or name in declared or positions[name] not in first.plain]
+        is_plain = first.plain.__contains__ if ticks else first.holds_numbers
+        unknown = [name for name in names if whole or name in declared or not is_plain(positions[name])]
         tallies, judge = self._survey(unknown, declared, whole)
         if not whole and judge.refuses(tallies):  # One message should name every such column.
             return self.kinds(names, declared, whole=True)
@@ -81,24 +83,22 @@ class Table:
         """Whether it is not a category. An empty column is numeric, and so is one with stray words."""
         first = self._sources[0]
         (at,) = first.names.locate([column])
-        if at in first.categorical or at in first.plain or first.holds_numbers(at):
+        if at in first.categorical or first.holds_numbers(at):
             return at not in first.categorical
         tallies, judge = self._survey([column])
         return not judge.verdict(tallies[column]).kind.is_categorical
 
     def holds_dates(self, column: str) -> bool:
         """Whether the numbers that `batches` gives for it are seconds since 1970 began."""
-        return self._as_numbers([column])[0].name == DATE.name
+        return self._as_numbers([column], Features(0))[0].name == DATE.name
 
-    def _as_numbers(self, names: Sequence[str]) -> list[Kind]:
-        """The kinds of columns that must be numeric, and of which no model knows."""
+    def _as_numbers(self, names: Sequence[str], features: Features) -> list[Kind]:
+        """The kinds of columns that must be numeric: as the model reads them, or as their cells suggest."""
+        self._own_kinds |= {name: kind for name, kind in features.kinds.items() if not kind.is_categorical}
         first = self._sources[0]
-        unknown = [
-            name
-            for name, at in zip(names, first.names.locate(names), strict=True)
-            if at not in first.plain and at not in first.value_labels and not first.holds_numbers(at)
-        ]
-        if unknown := [name for name in unknown if name not in self._own_kinds]:
+        names_at = zip(names, first.names.locate(names), strict=True)
+        unclear = (name for name, at in names_at if not (first.holds_numbers(at) or at in first.value_labels))
+        if unknown := [name for name in unclear if name not in self._own_kinds]:
             tallies, judge = self._survey(unknown)
             self._own_kinds |= {name: judge.as_numbers(tally) for name, tally in tallies.items()}
         return [self._own_kinds.get(name, NUMBER) for name in names]
@@ -108,9 +108,7 @@ class Table:
     ) -> tuple[dict[str, Tally], Judge]:
         judge = Judge(date_order=self.style.date_order, reads_limits=self.reads_limits)
         tallies, first = survey(self._sources, names, judge, declared, whole), self._sources[0]
-        if any(
-            tally.separators and not judge.verdict(tally).kind.is_categorical for tally in tallies.values()
-        ):
+        if judge.needs_thousands(tallies):
             first.settle_mark()
         return tallies, judge._replace(thousands=first.style.thousands)
 
@@ -160,7 +158,7 @@ class Table:
         """
         features = features or Features(0)
         own_names, others = features.names, numeric[features.n_numeric :]
-        kinds = [*map(features.kind_of, own_names), *self._as_numbers(others)]
+        kinds = [*map(features.kind_of, own_names), *self._as_numbers(others, features)]
         kinds += [features.kind_of(name) if features.categorical else CATEGORY for name in categories]
         stand_ins = {} if features.below_limit is None and self.reads_limits else features.below_limit
         below_limits = [

@@ -10,9 +10,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from discrimen.data.columns.arrow import Arrow, is_number, is_text, to_floats
+from discrimen.data.coded import Coded
+from discrimen.data.columns.arrow import Arrow, distinct_texts, is_number, is_text, to_floats
 from discrimen.data.columns.below_limit import BelowLimit
-from discrimen.data.columns.kinds import DATE, NUMBER, ONE_OR_BLANK, BadCell, Kind
+from discrimen.data.columns.kinds import DATE, NUMBER, ONE_OR_BLANK, VERBATIM, BadCell, Kind
+from discrimen.data.columns.levels import read_levels
 from discrimen.data.columns.numbers import NumberStyle, UnclearCell
 from discrimen.errors import InputError
 from discrimen.io.tables.names import Names
@@ -48,6 +50,7 @@ class TableFile(ABC):
     header_line = 0
     names_like_data: Collection[str] = ()  # if the header was guessed, and may be the first case
     weighted_by: str | None = None  # the column that the file says holds frequencies
+    shared_labels: Mapping[str, str] = {}  # the value labels behind texts such as ".. (2)"
     value_labels: Mapping[int, Mapping[Any, str]] = {}  # per position that has any, by code
 
     @abstractmethod
@@ -66,8 +69,10 @@ class TableFile(ABC):
         return ()
 
     def holds_numbers(self, position: int) -> bool:
-        """Whether they are stored as such."""
-        return (kind := self.stored_type(position)) is not None and is_number(kind)
+        """Whether they are stored as such, or it starts with plain ones."""
+        return position in self.plain or (
+            (kind := self.stored_type(position)) is not None and is_number(kind)
+        )
 
     def settle_mark(self) -> None:
         """Look through the whole file, once, for a cell that shows the decimal mark."""
@@ -106,7 +111,7 @@ class Request(NamedTuple):
     verbatim: list[int]
     kinds: Sequence[Kind]  # of the numeric columns, then of the categories
     below_limits: Sequence[BelowLimit | None]  # of the numeric columns; None refuses such cells
-    levels: Sequence[Collection[str] | None]  # a model's for each of the categories, or None in a fit
+    known: Sequence[Collection[str] | None]  # a model's levels of each of the categories, or None in a fit
 
     def blocks(self, *wanted: Sequence[int], coded: Sequence[int]) -> Generator[Block, None, None]:
         positions = [at for group in (*wanted, coded) for at in group if at != UNREAD]
@@ -127,6 +132,14 @@ class Request(NamedTuple):
         return [
             parsed[j] if j in parsed else self._column(block, j, cells) for j, cells in enumerate(columns)
         ]
+
+    def levels(self, j: int, parts: Sequence[Arrow]) -> Coded:
+        """Category `j`, from consecutive parts of its column."""
+        source, kind, (texts, indices) = self.source, self.kinds[len(self.numeric) + j], distinct_texts(parts)
+        if kind == VERBATIM:
+            texts = [source.shared_labels.get(text, text) for text in texts]
+        declared = source.value_labels.get(self.categories[j], {}).values()
+        return read_levels(texts, indices, kind, self.known[j], declared, source.style.missing)
 
     def _column(self, block: Block, j: int, cells: Arrow) -> NDArray[np.float64]:
         source, kind = self.source, self.kinds[j]
