@@ -9,8 +9,7 @@ from scipy import stats
 from support import assert_close, blobs
 
 import discrimen as dn
-from discrimen import LinearDiscriminantAnalysis as LDA
-from discrimen import QuadraticDiscriminantAnalysis as QDA
+from discrimen import LinearDiscriminantAnalysis as LDA, QuadraticDiscriminantAnalysis as QDA
 from discrimen.gaussian.covariance.covariance import Covariance
 from discrimen.gaussian.covariance.scatter import DenseScatter, DiagonalScatter, RootScatter
 

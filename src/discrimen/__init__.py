@@ -7,36 +7,50 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from discrimen.analysis.classical.statistics import Statistics, statistics
-    from discrimen.analysis.classical.stepwise import Stepwise, stepwise
-    from discrimen.analysis.evaluation.compare import compare
-    from discrimen.analysis.evaluation.comparison import Comparison
-    from discrimen.analysis.evaluation.cross_validation import CrossValidation, cross_validate
-    from discrimen.analysis.evaluation.evaluate import evaluate
-    from discrimen.analysis.evaluation.evaluation import Evaluation
-    from discrimen.analysis.evaluation.operating_point import OperatingPoint
-    from discrimen.analysis.inspection.importance import importance
-    from discrimen.analysis.monitoring.monitor import monitor
-    from discrimen.analysis.monitoring.monitoring import Monitoring
-    from discrimen.analysis.plots.canonical import plot_canonical
-    from discrimen.analysis.plots.curves import plot_decision_curve, plot_roc
-    from discrimen.analysis.plots.performance import plot_confusion, plot_reliability
-    from discrimen.analysis.plots.regions import plot_regions
-    from discrimen.analysis.report.from_arrays import report
-    from discrimen.bayes.calibration import Calibrator, calibrate
-    from discrimen.bayes.conformal import prediction_sets
-    from discrimen.bayes.decision import Decision, decide
-    from discrimen.bayes.loss import LossTable
-    from discrimen.bayes.posterior import log_posterior, logit, posterior, sigmoid
-    from discrimen.bayes.priors import estimate_priors
-    from discrimen.classifier.explanation import Explanation
-    from discrimen.errors import DiscrimenWarning, InputError
-    from discrimen.estimators.auto import AutoDiscriminant
-    from discrimen.estimators.lda import LinearDiscriminantAnalysis
-    from discrimen.estimators.qda import QuadraticDiscriminantAnalysis
-    from discrimen.estimators.scorecard import Scorecard
-    from discrimen.model import Model, load
-    from discrimen.scorecard.card import Card
+    from discrimen.analysis.classical.statistics import Statistics as Statistics, statistics as statistics
+    from discrimen.analysis.classical.stepwise import Stepwise as Stepwise, stepwise as stepwise
+    from discrimen.analysis.evaluation.compare import compare as compare
+    from discrimen.analysis.evaluation.comparison import Comparison as Comparison
+    from discrimen.analysis.evaluation.cross_validation import (
+        CrossValidation as CrossValidation,
+        cross_validate as cross_validate,
+    )
+    from discrimen.analysis.evaluation.evaluate import evaluate as evaluate
+    from discrimen.analysis.evaluation.evaluation import Evaluation as Evaluation
+    from discrimen.analysis.evaluation.operating_point import OperatingPoint as OperatingPoint
+    from discrimen.analysis.inspection.importance import importance as importance
+    from discrimen.analysis.monitoring.monitor import monitor as monitor
+    from discrimen.analysis.monitoring.monitoring import Monitoring as Monitoring
+    from discrimen.analysis.plots.canonical import plot_canonical as plot_canonical
+    from discrimen.analysis.plots.curves import (
+        plot_decision_curve as plot_decision_curve,
+        plot_roc as plot_roc,
+    )
+    from discrimen.analysis.plots.performance import (
+        plot_confusion as plot_confusion,
+        plot_reliability as plot_reliability,
+    )
+    from discrimen.analysis.plots.regions import plot_regions as plot_regions
+    from discrimen.analysis.report.from_arrays import report as report
+    from discrimen.bayes.calibration import Calibrator as Calibrator, calibrate as calibrate
+    from discrimen.bayes.conformal import prediction_sets as prediction_sets
+    from discrimen.bayes.decision import Decision as Decision, decide as decide
+    from discrimen.bayes.loss import LossTable as LossTable
+    from discrimen.bayes.posterior import (
+        log_posterior as log_posterior,
+        logit as logit,
+        posterior as posterior,
+        sigmoid as sigmoid,
+    )
+    from discrimen.bayes.priors import estimate_priors as estimate_priors
+    from discrimen.classifier.explanation import Explanation as Explanation
+    from discrimen.errors import DiscrimenWarning as DiscrimenWarning, InputError as InputError
+    from discrimen.estimators.auto import AutoDiscriminant as AutoDiscriminant
+    from discrimen.estimators.lda import LinearDiscriminantAnalysis as LinearDiscriminantAnalysis
+    from discrimen.estimators.qda import QuadraticDiscriminantAnalysis as QuadraticDiscriminantAnalysis
+    from discrimen.estimators.scorecard import Scorecard as Scorecard
+    from discrimen.model import Model as Model, load as load
+    from discrimen.scorecard.card import Card as Card
 
 __version__ = "0.2.0"
 
@@ -74,50 +88,7 @@ _HOMES = {
     "model": ("Model", "load"),
 }
 
-__all__ = [
-    "AutoDiscriminant",
-    "Calibrator",
-    "Card",
-    "Comparison",
-    "CrossValidation",
-    "Decision",
-    "DiscrimenWarning",
-    "Evaluation",
-    "Explanation",
-    "InputError",
-    "LinearDiscriminantAnalysis",
-    "LossTable",
-    "Model",
-    "Monitoring",
-    "OperatingPoint",
-    "QuadraticDiscriminantAnalysis",
-    "Scorecard",
-    "Statistics",
-    "Stepwise",
-    "calibrate",
-    "compare",
-    "cross_validate",
-    "decide",
-    "estimate_priors",
-    "evaluate",
-    "importance",
-    "load",
-    "log_posterior",
-    "logit",
-    "monitor",
-    "plot_canonical",
-    "plot_confusion",
-    "plot_decision_curve",
-    "plot_regions",
-    "plot_reliability",
-    "plot_roc",
-    "posterior",
-    "prediction_sets",
-    "report",
-    "sigmoid",
-    "statistics",
-    "stepwise",
-]
+__all__ = sorted(name for names in _HOMES.values() for name in names)
 
 
 def __getattr__(name: str) -> object:

@@ -113,7 +113,7 @@ def test_text_and_gaps_are_left_out_and_named():
     found = dn.statistics(table, y)
     assert_same_tests(found, dn.statistics(X[y < 2], y[y < 2]))
     assert "'site'" in found.left_out[0]
-    assert "40 rows with gaps in 'b'. That is every row of class 2." in found.left_out[1]
+    assert "40 rows with missing values in 'b'. That is every row of class 2." in found.left_out[1]
 
 
 def test_the_tables_for_papers_follow_their_definitions():

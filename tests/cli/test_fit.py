@@ -101,7 +101,7 @@ def test_rows_left_out_are_counted_once(run, write, any_batches):
     ):
         assert note in messages
         assert note in dn.load("model").describe()
-    assert "Every row of 'rare' has a gap" in messages
+    assert "Every row of 'rare' has a missing value" in messages
     assert "from 149 rows" in run(FIT).err
 
 

@@ -114,7 +114,7 @@ def test_samples_in_columns(run, refusal, name, target, rows):
 def test_the_column_whose_gaps_remove_classes_is_named(run, refusal):
     fit = "fit oneclass.csv --target source -o model --model lda"
     error = refusal(fit)
-    assert "Every row of 'Q', 'R' has a gap, most often in 'height'" in error
+    assert "Every row of 'Q', 'R' has a missing value, most often in 'height'" in error
     assert "--ignore height" in error
     assert "3 classes" in run(f"{fit} --ignore height").err
 

@@ -9,8 +9,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import sklearn
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from sklearn import discriminant_analysis as peer
 from sklearn.base import clone
 from sklearn.covariance import OAS
@@ -21,9 +20,12 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import assert_close, blobs
 
-from discrimen import AutoDiscriminant, Scorecard
-from discrimen import LinearDiscriminantAnalysis as LDA
-from discrimen import QuadraticDiscriminantAnalysis as QDA
+from discrimen import (
+    AutoDiscriminant,
+    LinearDiscriminantAnalysis as LDA,
+    QuadraticDiscriminantAnalysis as QDA,
+    Scorecard,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore:The pooled covariance")
 IS_1_9 = tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 9)

@@ -3,15 +3,13 @@
 import numpy as np
 import oracle
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from numpy.testing import assert_allclose
 from sklearn.datasets import load_breast_cancer
 from support import assert_close, blobs
 
 import discrimen as dn
-from discrimen import LinearDiscriminantAnalysis as LDA
-from discrimen import QuadraticDiscriminantAnalysis as QDA
+from discrimen import LinearDiscriminantAnalysis as LDA, QuadraticDiscriminantAnalysis as QDA
 
 pytestmark = [pytest.mark.usefixtures("backend"), pytest.mark.filterwarnings("ignore:The pooled covariance")]
 both = pytest.mark.parametrize("kind", [LDA, QDA])

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from support import REFERENCE_SETS, assert_close, reference
 
-from discrimen import LinearDiscriminantAnalysis as LDA
-from discrimen import QuadraticDiscriminantAnalysis as QDA
+from discrimen import LinearDiscriminantAnalysis as LDA, QuadraticDiscriminantAnalysis as QDA
 
 pytestmark = pytest.mark.usefixtures("backend")
 MODELS = {"lda": LDA, "qda": QDA}

@@ -10,7 +10,7 @@ from discrimen.data.arrays import Floats, Indices, Labels
 from discrimen.data.coded import MISSING, Coded, encode
 from discrimen.data.columns.fetching import header_of
 from discrimen.data.columns.frames import as_seconds, holds_dates
-from discrimen.data.inputs import read_labels_with_gaps
+from discrimen.data.inputs import read_optional_labels
 from discrimen.data.rows import Summary
 from discrimen.errors import InputError, Option
 
@@ -107,11 +107,11 @@ def read_segments(by: Any, data: Any, n_rows: int) -> tuple[Segmenter, Coded]:
     if np.shape(by) != (n_rows,):
         raise InputError(f"by has shape {np.shape(by)}. Give a value for each of {n_rows:,} rows.")
     if np.iterable(declared := getattr(getattr(by, "dtype", None), "categories", None)):
-        return Segmenter(declared=tuple(declared)), read_labels_with_gaps(np.asarray(by, object))
+        return Segmenter(declared=tuple(declared)), read_optional_labels(np.asarray(by, object))
     are_dates, values = holds_dates(by), np.asarray(by)
     has_fractions = values.dtype.kind == "O" and not any(isinstance(value, str | bool) for value in values)
     if not (are_dates or has_fractions or values.dtype.kind in "iuf"):
-        return Segmenter(), read_labels_with_gaps(by)
+        return Segmenter(), read_optional_labels(by)
     numbers = as_seconds(by, "by")
     segmenter = Segmenter.of(numbers, are_dates)
     return segmenter, segmenter.keys(numbers)

@@ -75,17 +75,14 @@ def cluster_variance(residuals: Floats, n_clusters: Floats | int) -> Floats:
     from scipy.special import stdtrit
 
     freedom = np.where(np.greater(n_clusters, 1), np.subtract(n_clusters, 1.0), np.nan)
-    variance: Floats = (residuals**2).sum(axis=0) * (1 + 1 / freedom) * (stdtrit(freedom, 0.975) / Z) ** 2
-    return variance
+    return (residuals**2).sum(axis=0) * (1 + 1 / freedom) * (stdtrit(freedom, 0.975) / Z) ** 2
 
 
 def ratio(top: Floats, bottom: Floats) -> Floats:
     """NaN where there is nothing to divide by."""
-    quotient: Floats = top / np.where(bottom > 0, bottom, np.nan)
-    return quotient
+    return top / np.where(bottom > 0, bottom, np.nan)
 
 
 def _lower(p: Floats, n: Floats) -> Floats:
     # This form of the bound is exactly 0 at 0.
-    bound: Floats = 2 * n * p**2 / (2 * n * p + Z**2 + Z * np.sqrt(Z**2 + 4 * n * p * (1 - p)))
-    return bound
+    return 2 * n * p**2 / (2 * n * p + Z**2 + Z * np.sqrt(Z**2 + 4 * n * p * (1 - p)))

@@ -93,8 +93,7 @@ class Cases:
 
     @cached_property
     def priors(self) -> Floats:
-        shares: Floats = self.class_weight / self.class_weight.sum()
-        return shares
+        return self.class_weight / self.class_weight.sum()
 
     @cached_property
     def case_weights(self) -> Floats:
@@ -120,8 +119,7 @@ class Cases:
     def sampling_weights(self, chosen: Indices | slice = slice(None)) -> Floats:
         """The share of the source's weight that each of some rows stands for."""
         codes, weights = self.codes[chosen], self.rows.frequencies[chosen]
-        shares: Floats = weights * self.class_weight[codes] / np.bincount(codes, weights)[codes]
-        return shares
+        return weights * self.class_weight[codes] / np.bincount(codes, weights)[codes]
 
     def held_out(self, n_rows: int) -> HeldOut:
         n_rows = min(n_rows, max(settings.JUDGED_SCORES // len(self.priors), 100))

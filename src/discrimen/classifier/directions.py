@@ -17,7 +17,7 @@ from discrimen.kernels.threads import row_blocks
 
 @dataclass(frozen=True)
 class Directions(Scorer):
-    """‖B_k(x − centre) − b_k‖². A gap is put at the centre, and the score fades with the share of gaps."""
+    """‖B_k(x − centre) − b_k‖². A missing value is put at the centre, and makes the score fade."""
 
     columns: Indices  # (p,)
     centre: Floats  # (p,)
@@ -31,11 +31,9 @@ class Directions(Scorer):
         result = np.empty((len(offsets), len(self.positions)))
         flat = self.directions.reshape(-1, len(self.centre))
         for block in row_blocks(len(offsets), 4 * block_rows(len(flat))):
-            result[block] = squares(
-                (offsets[block] @ flat.T).reshape(-1, *self.positions.shape) - self.positions
-            )
-        faded: Floats = result * fading(known)
-        return faded
+            along = (offsets[block] @ flat.T).reshape(-1, *self.positions.shape)
+            result[block] = squares(along - self.positions)
+        return result * fading(known)
 
 
 def fading(known: Mask) -> Floats:

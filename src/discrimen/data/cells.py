@@ -13,12 +13,12 @@ from discrimen.kernels.threads import row_blocks
 
 
 class Cells(NamedTuple):
-    numbers: Floats  # (n_rows, n_numeric), NaN in gaps
+    numbers: Floats  # (n_rows, n_numeric), NaN for missing values
     categories: tuple[Coded, ...] = ()
     # The rows of the whole job, where these are one block of it. That size chooses NumPy or the kernels.
     job_rows: int = 0
     allow_missing: bool = True  # scikit-learn's LDA and QDA refuse them, so ours must
-    # (n_rows, n_numeric + n_categorical) the empty cells that are no evidence, as a gap may be
+    # (n_rows, n_numeric + n_categorical) the empty cells that are no evidence, as a missing value may be
     unknown: Mask | None = None
 
     def take(self, rows: Any) -> "Cells":
@@ -58,15 +58,14 @@ class Cells(NamedTuple):
         return np.column_stack([np.isnan(self.numbers), *(each.codes == MISSING for each in self.categories)])
 
     def is_empty(self, column: int) -> Mask:
-        """Which rows have a gap or an unknown in a column, counted with the numeric ones first."""
+        """Which rows have a missing value or an unknown in a column, counted with the numeric ones first."""
         n_numeric = self.numbers.shape[1]
         if column < n_numeric:
             return np.isnan(self.numbers[:, column])
-        empty: Mask = self.categories[column - n_numeric].codes == MISSING
-        return empty
+        return self.categories[column - n_numeric].codes == MISSING
 
     def presence(self, column: int) -> Indices:
-        """0 for a value, 1 for a gap, and ``MISSING`` for an unknown."""
+        """0 for a value, 1 for a missing value, and ``MISSING`` for an unknown."""
         codes = self.is_empty(column).astype(np.intp)
         return codes if self.unknown is None else np.where(self.unknown[:, column], MISSING, codes)
 
@@ -80,6 +79,6 @@ def check_cells(rows: Floats, numbering: Any, allow_missing: bool) -> None:
 
 def refuse_cell(row: int, column: int, value: float) -> RowError:
     if np.isnan(value):
-        remedy = ("Fill in or leave out incomplete rows, or use ", AUTOMATIC, ", which takes gaps.")
+        remedy = ("Fill in or leave out incomplete rows, or use ", AUTOMATIC, ", which takes missing values.")
         return RowError(row, f"has NaN in column {column}. ", *remedy)
     return RowError(row, f"has infinity in column {column}. Correct the value or leave the row out.")

@@ -35,7 +35,7 @@ class Coded(NamedTuple):
 
 
 def encode(values: Labels) -> Coded:
-    """Code a one-dimensional array that has no gaps, sorting only its distinct values where possible."""
+    """Code a one-dimensional array without missing values, sorting only its distinct ones where possible."""
     if values.dtype.kind in "iu" and len(values) > _FEW:
         low, high = int(values.min()), int(values.max())
         if high - low < len(values) and high <= np.iinfo(np.intp).max:

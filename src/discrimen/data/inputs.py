@@ -17,7 +17,7 @@ from discrimen.errors import InputError
 
 
 def read_rows(X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> tuple[Rows, Features]:
-    """The columns of X, gaps and all, with their labels."""
+    """The columns of X, missing values and all, with their labels."""
     cells, features = read_table(X)
     weights = read_weights(sample_weight, len(cells.numbers))
     features = features.with_target(y)
@@ -49,7 +49,7 @@ def read_training_frame(X: Any, numbers_only: bool = False) -> tuple[Cells, Feat
     return features.cells_of(frame), features
 
 
-def read_labels_with_gaps(y: ArrayLike) -> Coded:
+def read_optional_labels(y: ArrayLike) -> Coded:
     """None, NaN, pandas' NA and a mask mean that a row has no label."""
     y = y.tolist() if isinstance(y, np.ma.MaskedArray) else y
     # As objects, a list's NaN is not turned into the text "nan".

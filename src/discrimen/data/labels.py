@@ -29,7 +29,7 @@ def are_bulky(labels: Sequence[Any]) -> bool:
 
 
 def read_labels(y: ArrayLike) -> Coded:
-    """Code one class label per row, refusing gaps, mixed types and measurements."""
+    """Code one class label per row, refusing missing values, mixed types and measurements."""
     values = np.asarray(y)
     if hasattr(y, "filled") and np.ma.is_masked(y):
         raise InputError("Some labels are masked. Leave out the unlabelled rows.")
@@ -41,7 +41,7 @@ def read_labels(y: ArrayLike) -> Coded:
         labels = encode(values)
     except TypeError:
         raise InputError(
-            "The labels have gaps, or mix text and numbers. "
+            "The labels have missing values, or mix text and numbers. "
             "Leave out the unlabelled rows and give labels of one type."
         ) from None
     for level in labels.levels if labels.levels.dtype.kind in "fO" else ():
@@ -86,7 +86,7 @@ def find_labels(wanted: Iterable[Any], among: Iterable[Any]) -> Indices:
 
 
 def without_point(text: str) -> str:
-    """pandas writes 1 as 1.0 once its column has a gap."""
+    """pandas writes 1 as 1.0 once its column has a missing value."""
     return text[:-2] if re.fullmatch(r"-?\d+\.0", text) else text
 
 

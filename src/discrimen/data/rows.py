@@ -148,7 +148,7 @@ def read_groups(groups: ArrayLike | None, n_rows: int) -> Coded | None:
         return read_labels(groups)
     except InputError:
         raise InputError(
-            "groups has gaps, fractions or mixed types. Give every row a whole number or a name."
+            "groups has missing values, fractions or mixed types. Give every row a whole number or a name."
         ) from None
 
 

@@ -56,7 +56,7 @@ class Sample:
         chosen = lowest_keys(self.keys, self.rows.labels.codes, size)
         return Sample(self.rows.take(chosen).compact(), self.positions[chosen], size, self.n_source_rows)
 
-    def standing_for(self, class_weight: Floats) -> Floats:
+    def sampling_weights(self, class_weight: Floats) -> Floats:
         """How many of the source's rows each sampled row stands for."""
         codes, frequencies = self.rows.labels.codes, self.rows.frequencies
         return frequencies * (class_weight / np.bincount(codes, frequencies))[codes]

@@ -16,13 +16,13 @@ _OTHER_WIDTH = re.compile("[\uff00-\uffef]+")
 
 
 def warn_about_spelling(classes: Iterable[object], features: Features) -> None:
-    """Point out a fitted model's classes that look like gaps, and its classes or levels that look alike."""
+    """Point out classes that look like missing values, and classes or levels that look alike."""
     labels = [str(label) for label in classes if isinstance(label, str)]
-    if like_gaps := [label for label in labels if label.lower() in MISSING_WORDS]:
+    if like_missing := [label for label in labels if label.lower() in MISSING_WORDS]:
         warn(
-            f"Kept {listing(like_gaps)} as a class, although it looks like a missing value. "
+            f"Kept {listing(like_missing)} as a class, although it looks like a missing value. "
             "To leave such rows out, pass ",
-            Option("missing", like_gaps[0], python="only the others"),
+            Option("missing", like_missing[0], python="only the others"),
             ".",
         )
     _warn_if_alike(labels, "labels", "classes")

@@ -9,7 +9,7 @@ class AutoDiscriminant(Discriminant):
     """Discriminant analysis that needs no tuning and whose probabilities can be trusted.
 
     It averages the few blends of LDA and QDA, with shrinkage and heavy tails, that best predict rows left
-    out of them, and adds a part for thresholds, interactions and clusters. It takes gaps (NaN), wild cells,
+    out of them, and adds a part for thresholds, interactions and clusters. It takes NaN, outliers,
     and a data frame's text, boolean and categorical columns, matched by name. It is deterministic, and
     unchanged by the units of a column. ``model_.describe()`` says what it chose.
 

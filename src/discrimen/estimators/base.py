@@ -44,8 +44,7 @@ class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[m
         raise NotImplementedError
 
     def _fitted_classifier(self) -> Classifier:
-        classifier: Classifier = self._state
-        return classifier
+        return self._state
 
     def _fit_source(self, source: Source, features: Features) -> None:
         self._state = self._specification().fit(source, features)
@@ -64,7 +63,7 @@ class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[m
 
     @property
     def model_(self) -> Model:
-        """The fitted model, which needs no scikit-learn and takes rows with gaps."""
+        """The fitted model, which needs no scikit-learn and takes rows with missing values."""
         return Model(self._classifier)
 
     @property

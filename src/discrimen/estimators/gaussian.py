@@ -212,8 +212,7 @@ class GaussianDiscriminant(Discriminant):
     def _decision_scores(self, cells: Cells) -> Floats:
         """scikit-learn's QDA leaves out the normal density's constant."""
         constant = 0.5 * len(self._fit.densities.kept) * np.log(2 * np.pi)
-        scores: Floats = self._classifier.score(cells, "scores") + constant
-        return scores
+        return self._classifier.score(cells, "scores") + constant
 
     @property
     def means_(self) -> Floats:

@@ -101,7 +101,7 @@ class Canonical(Result):
         )
 
     def _scores(self, numbers: Floats) -> Floats:
-        """NaN for a row with a gap in a column that counts."""
+        """NaN for a row with a missing value in a column that counts."""
         used = self.scaling.any(axis=1)
         return (numbers - self.centre)[:, used] @ self.scaling[used]
 

@@ -21,7 +21,9 @@ def check_rows(moments: Moments, features: Features) -> None:
     if not features.n_numeric:
         raise InputError("There is no numeric column.")
     if len(moments.classes) < 2:
-        raise InputError("Fewer than two classes have a complete row. Leave out the columns with most gaps.")
+        raise InputError(
+            "Fewer than two classes have a complete row. Leave out the columns with most missing values."
+        )
     if moments.weight.sum() <= len(moments.classes):
         raise InputError("There are no more complete rows than classes. Weights count as frequencies.")
 

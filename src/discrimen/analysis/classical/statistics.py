@@ -185,8 +185,8 @@ def statistics(
     """The classical tests and tables of discriminant analysis.
 
     They describe the data and no fitted model: classes weigh as many rows as they have, and covariances
-    are unbiased, as in R, SPSS and SAS. Text columns are only tested one by one, and rows with gaps in
-    the numeric ones are left out. The result says so.
+    are unbiased, as in R, SPSS and SAS. Text columns are only tested one by one, and rows with missing
+    numbers are left out. The result says so.
 
     Parameters
     ----------
@@ -296,7 +296,8 @@ def _left_out(
         dropped[classes.searchsorted(complete.classes)] -= complete.weight
         columns, lost = np.flatnonzero(survey.has_missing), np.setdiff1d(classes, complete.classes)
         yield (
-            f"The statistics leave out {rows_text(dropped.sum())} with gaps in {features.list(columns)}. "
+            f"The statistics leave out {rows_text(dropped.sum())} with missing values in "
+            f"{features.list(columns)}. "
             + f"That is every row of class {listing(lost)}. " * bool(lost.size)
             + by_class(dict(zip(classes.tolist(), dropped.round(6), strict=True)))
         )

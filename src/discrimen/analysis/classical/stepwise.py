@@ -159,7 +159,7 @@ def stepwise(
     Parameters
     ----------
     X : array-like or data frame of shape (n_rows, n_features)
-        Categorical columns and rows with gaps are left out, with a warning.
+        Categorical columns and rows with missing values are left out, with a warning.
     y : array-like of shape (n_rows,)
     enter : float, default 0.05
         The largest p-value at which a feature enters.
@@ -191,7 +191,7 @@ def stepwise(
         raise InputError("X has no complete row of numbers. Give numeric columns, without the emptiest ones.")
     if not complete.all():
         lost = Counter(rows.labels.levels[rows.labels.codes[~complete]].tolist())
-        warn(f"Left out {counted(lost.total(), 'row')} with gaps. {by_class(lost)}")
+        warn(f"Left out {counted(lost.total(), 'row')} with missing values. {by_class(lost)}")
         rows = rows.take(complete)
     moments = Moments.of(rows, "pooled")
     class_priors(moments.classes, moments.weight, None, features.has_declared_classes)

@@ -13,7 +13,7 @@ from discrimen.gaussian.fitting.ranking import benjamini_hochberg
 from discrimen.gaussian.fitting.screening import screen
 from discrimen.results.display import MOST_ROWS, Result, TextTable, count, cut_short, number, p_value
 
-# Cochran's rule: the chi-squared law is a poor guide where over a fifth of the cells expect under 5 rows.
+# Cochran's rule: chi-squared is a poor guide where over a fifth of the cells expect under 5 rows.
 _FEW_EXPECTED = 5
 _MOST_SPARSE = 0.2
 

@@ -18,7 +18,7 @@ from discrimen.bayes.probabilities import read_pair
 from discrimen.data.arrays import Floats, Labels, Mask
 from discrimen.data.coded import MISSING, Coded
 from discrimen.data.columns.frames import as_seconds
-from discrimen.data.inputs import read_labels_with_gaps
+from discrimen.data.inputs import read_optional_labels
 from discrimen.data.labels import are_positions, column_names, find_labels, match_labels
 from discrimen.errors import InputError, Option, RowError, listing
 
@@ -70,7 +70,7 @@ def compare(
     else:
         values = np.asarray(second, None if hasattr(second, "dtype") else object).ravel()
         is_text = any(isinstance(value, str) for value in values[: len(values) * (values.dtype.kind in "OU")])
-        column = read_labels_with_gaps(values) if is_text else as_seconds(values.tolist(), "second")
+        column = read_optional_labels(values) if is_text else as_seconds(values.tolist(), "second")
         rival = of_column(rows, column, kind_of(column, rows.loss and rows.loss[0]))
     return Pairs.of(rows, rival, most_ranked=len(rows.logs)).comparison()
 

@@ -142,8 +142,7 @@ def logits_of(logs: Floats) -> Floats:
     complements = np.log1p(np.multiply(rest, -np.exp(runner_up), out=rest), out=rest)
     complements[top] = of_top
     # Equal probabilities must stay tied, whatever rounding the other columns bring.
-    logits: Floats = np.subtract(logs, complements, out=rest).round(10, out=rest)
-    return logits
+    return np.subtract(logs, complements, out=rest).round(10, out=rest)
 
 
 def bins_of(logits: Floats, n_bins: int) -> Indices:

@@ -184,8 +184,7 @@ def _powers(worth: Floats) -> Floats:
 
 def _weighed(counts: Floats, worth: Floats) -> Floats:
     """Counts by cluster and true class, as `Share.of` takes them."""
-    weighed: Floats = np.einsum("pk,ckw->pcw", _powers(worth), counts)
-    return weighed
+    return np.einsum("pk,ckw->pcw", _powers(worth), counts)
 
 
 def _mean(sums: Floats, worth: Floats) -> float:

@@ -18,7 +18,7 @@ from discrimen.classifier.classifier import Classifier
 from discrimen.data.arrays import Floats, Indices, Labels, as_floats
 from discrimen.data.cells import Cells
 from discrimen.data.coded import MISSING, Coded
-from discrimen.data.inputs import read_labels_with_gaps
+from discrimen.data.inputs import read_optional_labels
 from discrimen.data.labels import column_classes
 from discrimen.data.rows import read_groups, read_weights
 from discrimen.errors import InputError, listing
@@ -46,7 +46,7 @@ class ScoredRows:
         sample_weight: ArrayLike | None,
         groups: ArrayLike | None,
     ) -> Self:
-        labels = read_labels_with_gaps(y)
+        labels = read_optional_labels(y)
         posteriors, names = read_by_class(probabilities, classes, labels)
         weights, members = read_weights(sample_weight, len(posteriors)), read_groups(groups, len(posteriors))
         return cls(names, posteriors, log_of(posteriors), labels, weights=weights, groups=members)

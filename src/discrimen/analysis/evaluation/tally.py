@@ -163,5 +163,4 @@ def _rare_class(shares: Floats) -> int | None:
 
 
 def brier(probabilities: Floats, given_to_truth: Floats) -> Floats:
-    squared: Floats = (probabilities**2).sum(axis=-1) - given_to_truth**2 + (1 - given_to_truth) ** 2
-    return squared
+    return (probabilities**2).sum(axis=-1) - given_to_truth**2 + (1 - given_to_truth) ** 2

@@ -11,7 +11,7 @@ from discrimen.classifier.classifier import Classifier
 from discrimen.data.arrays import Floats, Indices, block_rows
 from discrimen.data.cells import Cells
 from discrimen.data.coded import MISSING
-from discrimen.data.inputs import read_labels_with_gaps
+from discrimen.data.inputs import read_optional_labels
 from discrimen.data.labels import find_labels
 from discrimen.errors import InputError, listing
 from discrimen.kernels.threads import row_blocks
@@ -39,7 +39,7 @@ def importance(model: Predictor, X: Any, y: ArrayLike) -> dict[str, float]:
         names are x0, x1 and so on.
     """
     classifier = classifier_of(model)
-    cells, labels = classifier.features.read(X), read_labels_with_gaps(y)
+    cells, labels = classifier.features.read(X), read_optional_labels(y)
     if len(cells.numbers) != len(labels.codes):
         raise InputError(
             f"X has {len(cells.numbers):,} rows and y has {len(labels.codes):,} labels. Give one label per "

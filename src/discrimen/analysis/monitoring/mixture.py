@@ -62,17 +62,13 @@ class Mixture:
         found = nnls(means, np.append(self.mean_probabilities, _SUM_WEIGHT))[0]
         least = min(0.5 / self.n_rows, 1 / len(found))
         above = (found - least).clip(0)
-        shares: Floats = least + (1 - least * len(found)) * above / max(above.sum(), 1e-300)
-        return shares
+        return least + (1 - least * len(found)) * above / max(above.sum(), 1e-300)
 
     @cached_property
     def _variance_weights(self) -> Floats:
         """Each reference row's part in the variance from both samples. Two more rows per class keep it up."""
         sizes, shares = self.classes.sizes, self.shares + 2 / self.n_rows
-        weights: Floats = ((shares / self.n_rows + shares**2 / sizes) * sizes / (sizes - 1) / sizes)[
-            self.classes.truth
-        ]
-        return weights
+        return ((shares / self.n_rows + shares**2 / sizes) * sizes / (sizes - 1) / sizes)[self.classes.truth]
 
     @cached_property
     def covariance(self) -> Floats:
@@ -80,16 +76,14 @@ class Mixture:
         errors = self.classes.errors
         # No misjudged row of a small class may have been seen, so each has one more, as in Wilson's interval.
         unseen = self.shares**2 / self.classes.sizes**2
-        covariance: Floats = errors.T * self._variance_weights @ errors + np.eye(len(unseen)) * unseen.max()
-        return covariance
+        return errors.T * self._variance_weights @ errors + np.eye(len(unseen)) * unseen.max()
 
     @property
     def interval(self) -> Floats:
         """(n_classes, 2) Wilson's for the new rows' sampling, widened by the error of the estimate."""
         own = wilson(self.shares, np.asarray(self.n_rows)) - self.shares[:, None]
         reach = np.sqrt(own**2 + Z**2 * self.covariance.diagonal()[:, None])
-        interval: Floats = (self.shares[:, None] + reach * [-1, 1]).clip(0, 1)
-        return interval
+        return (self.shares[:, None] + reach * [-1, 1]).clip(0, 1)
 
     def expected(self, counts: Floats) -> tuple[Floats, Floats]:
         """From (n_classes, n_events) counts, the events' shares here, and as how many rows they count."""

@@ -16,7 +16,7 @@ from discrimen.bayes.held_out import true_positions
 from discrimen.bayes.loss import Loss
 from discrimen.data.cells import Cells
 from discrimen.data.coded import MISSING, Coded
-from discrimen.data.inputs import read_labels_with_gaps
+from discrimen.data.inputs import read_optional_labels
 from discrimen.data.rows import merge_all
 from discrimen.errors import InputError
 from discrimen.model import Model
@@ -55,7 +55,7 @@ def monitor(
 
     def scored(table: Any, name: str, y: ArrayLike | None = None) -> tuple[Cells, ScoredRows]:
         cells = Model(classifier)._checked_cells(table)
-        labels = None if y is None else read_labels_with_gaps(y)
+        labels = None if y is None else read_optional_labels(y)
         if not (n_rows := len(cells.numbers)):
             raise InputError(f"{name} has no rows. Give some.")
         if labels is not None and len(labels.codes) != n_rows:

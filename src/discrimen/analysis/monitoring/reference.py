@@ -184,8 +184,7 @@ class Reference:
             _Move.of(column, *mixture.expected(column.events(1.0 * before)), after, level).matters
             for column, before, after in zip(self._columns, self._by_class, counts.bins, strict=True)
         ]
-        unexplained: Mask = (sizes >= MATTERS) & (p_values < level / 2) | np.array(of_events, bool)
-        return unexplained
+        return (sizes >= MATTERS) & (p_values < level / 2) | np.array(of_events, bool)
 
     def _outlook(self, counts: Counts) -> Outlook:
         shares, (error, *decided) = np.split(counts.outlooks / counts.n_rows, [len(self._classifier.classes)])

@@ -56,7 +56,9 @@ def plot_canonical(X: Any, y: ArrayLike, *, ax: "Axes | None" = None) -> "Axes":
 def draw_canonical(ax: "Axes", canonical: Canonical, rows: Rows) -> "Axes":
     rows = Rows(canonical._scores(rows.numbers)[:, :2], rows.labels, rows.weights).complete()
     if not len(rows):
-        raise InputError("No row is complete, so none can be plotted. Leave out the columns with most gaps.")
+        raise InputError(
+            "No row is complete, so none can be plotted. Leave out the columns with most missing values."
+        )
     shares = map(percent, canonical.proportion_of_trace)
     titles = (f"LD{a + 1} ({share} of the separation)" for a, share in enumerate(shares))
     return draw_scores(ax, rows, titles, canonical._class_order)

@@ -13,7 +13,7 @@ from discrimen.analysis.outputs import outputs
 from discrimen.analysis.report.study import Study
 from discrimen.bayes.loss import Loss
 from discrimen.data.arrays import Floats, Indices, Labels
-from discrimen.data.inputs import read_labels_with_gaps, read_table
+from discrimen.data.inputs import read_optional_labels, read_table
 from discrimen.data.rows import Rows, read_weights
 from discrimen.data.spelling import warn_about_spelling
 from discrimen.errors import InputError, require_extra, warn
@@ -37,7 +37,7 @@ def report(
 ) -> None:
     """Write one page on what separates the classes and how well a model does. Needs the extra ``plot``.
 
-    Rows without a label are left out, and for LDA and QDA so are rows with gaps. The page says how many.
+    Rows without a label are left out, and for LDA and QDA so are incomplete rows. The page says how many.
 
     Parameters
     ----------
@@ -74,7 +74,7 @@ def report(
     if ids is not None and np.shape(ids) != (n_rows,):
         raise InputError(f"ids has shape {np.shape(ids)}. Give a name for each of {n_rows:,} rows.")
     weights = read_weights(sample_weight, n_rows)
-    everyone = Rows(cells.numbers, read_labels_with_gaps(y), weights, cells.categories).given(groups, time)
+    everyone = Rows(cells.numbers, read_optional_labels(y), weights, cells.categories).given(groups, time)
     layout = Layout(target, features, None, None, specification.complete_only)
     (rows, left_out), kept = layout.usable(everyone), np.flatnonzero(layout.is_usable(everyone))
     if left_out.lost_classes:

@@ -61,7 +61,9 @@ def result_pictures(result: Appraisal | Monitoring) -> Iterator[Picture]:
 
 def _drawn(views: Iterable[_View]) -> Iterator[Picture]:
     for title, caption, draw in views:
-        with suppress(InputError):  # The sample of a table that is nearly all gaps may hold no row to draw.
+        with suppress(
+            InputError
+        ):  # The sample of a table that is nearly all missing values may hold no row to draw.
             yield Picture(title, caption, _image(draw))
 
 

@@ -29,8 +29,7 @@ def scarce_columns(cells: Cells, cases: Cases) -> Mask:
     """(n_numeric,) those with too few values to use. Whether they are filled may still count."""
     judged = cases.evenly(settings.JUDGED_ROWS)
     n_values = (~np.isnan(cells.numbers[judged])).sum(axis=0)
-    scarce: Mask = n_values < min(settings.FEWEST_VALUES * len(cases.priors), len(judged) / 4)
-    return scarce
+    return n_values < min(settings.FEWEST_VALUES * len(cases.priors), len(judged) / 4)
 
 
 class _Block(NamedTuple):

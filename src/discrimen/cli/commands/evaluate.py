@@ -54,9 +54,9 @@ def evaluate(
     models = list(map(read_classifier, paths))
     if priors is not None:
         models = [replace(each, priors=flag_priors(priors, each.classes)) for each in models]
-    if len({frozenset(reading.with_gaps_of(each.features).missing or ()) for each in models}) > 1:
+    if len({frozenset(reading.with_missing_of(each.features).missing or ()) for each in models}) > 1:
         warn("The two models take different cells for missing. Here each takes those of both.")
-    reading = reading.with_gaps_of(models[0].features).with_gaps_of(models[-1].features)
+    reading = reading.with_missing_of(models[0].features).with_missing_of(models[-1].features)
     losses = None if loss is None else read_loss(loss, reading, models[0].classes)
     with (
         result_outputs(output, json, [*paths, *data, loss], threshold.write_loss) as write,

@@ -44,7 +44,7 @@ def monitor(
     from discrimen.io.model_file import read_classifier
 
     classifier = read_classifier(model)
-    reading = reading.with_gaps_of(classifier.features)
+    reading = reading.with_missing_of(classifier.features)
     losses = None if loss is None else read_loss(loss, reading, classifier.classes)
     with (
         result_outputs(output, json, [model, *data, *reference, loss]) as write,

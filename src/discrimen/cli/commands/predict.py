@@ -57,7 +57,7 @@ def predict(
     writing.protect(model, *data, deciding.loss, deciding.sets)
     classifier = read_classifier(model)
     classes, read = classifier.classes, partial(read_cells, classifier=classifier)
-    reading = reading.with_gaps_of(classifier.features)
+    reading = reading.with_missing_of(classifier.features)
     additions = Additions(add, level, against, classifier)
     loss = None if deciding.loss is None else read_loss(deciding.loss, reading, classes)
     if priors is not None and priors != "estimate":

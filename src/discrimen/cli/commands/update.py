@@ -41,8 +41,7 @@ def update(
     reading: Reading,
 ) -> None:
     """Give an LDA or QDA model new rows and classes, or recalibrate any model."""
-    from discrimen.classifier.update import updatable
-    from discrimen.classifier.update import update as updated
+    from discrimen.classifier.update import updatable, update as updated
     from discrimen.cli.flags.lists import parse_priors
     from discrimen.io.atomic import check_output
     from discrimen.io.model_file import read_classifier, write_classifier
@@ -58,7 +57,7 @@ def update(
         say(f"Wrote {output}. {classifier.notes[-1]}")
         return
     updatable(earlier)
-    with reading.with_gaps_of(earlier.features).open(data) as table:
+    with reading.with_missing_of(earlier.features).open(data) as table:
         target, weight = table.find(target), weight and table.find(weight)
         if categorical is not None and table.find(categorical) != target:
             raise InputError(f"Here --categorical can only name the target, {target!r}. Leave it out.")
@@ -70,7 +69,7 @@ def update(
             )
         roles = Roles(target, weight, features=columns, categorical=[target] if categorical else [])
         training = Training(table, roles, complete_only=True, earlier=features)
-        # These rows may bring a new spelling of a gap or the first results below a limit, for it to remember.
+        # These rows may bring a new code for a missing value, or the first results below a limit.
         earlier = replace(earlier, features=training.features)
         classifier = training.fit(
             lambda source, _: updated(earlier, source, given, declared=bool(categorical))
@@ -98,7 +97,7 @@ def _recalibrated(
     from discrimen.io.scoring.refitting import recalibrate_on
 
     features = earlier.features
-    with reading.with_gaps_of(features).open(data) as table:
+    with reading.with_missing_of(features).open(data) as table:
         labels, amounts = (
             [find_target(table, target, features)],
             [] if weight is None else [table.find(weight)],

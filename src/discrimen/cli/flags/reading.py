@@ -32,7 +32,10 @@ class Reading:
     ] = None
     missing: Annotated[
         list[str] | None,
-        Option(metavar="TEXT", help="A further spelling of a gap. May be repeated. A model remembers it."),
+        Option(
+            metavar="TEXT",
+            help="A further spelling of a missing value. May be repeated. A model remembers it.",
+        ),
     ] = None
     sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook to read.")] = None
     transpose: Annotated[bool, Option("--transpose", help="Each case is a column of the file.")] = False
@@ -47,7 +50,7 @@ class Reading:
         Option(metavar="day-first|month-first", help="How to read 01/02/2021. A model remembers it."),
     ] = None
 
-    def with_gaps_of(self, features: "Features") -> Self:
+    def with_missing_of(self, features: "Features") -> Self:
         remembered = features.declared_gaps.spellings if features.declared_gaps else ()
         return replace(self, missing=list(dict.fromkeys([*remembered, *(self.missing or ())])))
 

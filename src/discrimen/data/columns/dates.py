@@ -91,8 +91,8 @@ def _days(text: str) -> tuple[tuple[str, int], ...]:
 
 def read_seconds(texts: Sequence[str], kind: Kind, missing: Sequence[str] = ()) -> NDArray[np.float64]:
     """Dates or durations, with NaN where one is missing. If the kind has no order, the dates must show it."""
-    gaps = MISSING_NUMBERS.union(text.strip().lower() for text in missing)
-    cells = {at: cell for at, text in enumerate(texts) if (cell := text.strip().lower()) not in gaps}
+    blanks = MISSING_NUMBERS.union(text.strip().lower() for text in missing)
+    cells = {at: cell for at, text in enumerate(texts) if (cell := text.strip().lower()) not in blanks}
     seconds = np.full(len(texts), np.nan)
     if kind == DURATION:
         for at, cell in cells.items():

@@ -13,7 +13,7 @@ from discrimen.export.onnx.graph import ML_DOMAIN, Tensor, side_by_side
 
 
 class Category(NamedTuple):
-    codes: Tensor  # (n_rows, 1) ``MISSING`` for a gap, and `n_levels` for an unseen level
+    codes: Tensor  # (n_rows, 1) ``MISSING`` for a missing value, and `n_levels` for an unseen level
     n_levels: int
 
     def is_known(self) -> Tensor:
@@ -23,22 +23,22 @@ class Category(NamedTuple):
 class GraphCells(NamedTuple):
     """What `Cells` is to the library. Columns are counted with the numeric ones first."""
 
-    numbers: Tensor  # (n_rows, n_numeric) NaN in gaps and unknowns; a column of zeros if there are none
+    numbers: Tensor  # (n_rows, n_numeric) NaN where missing or unknown; a column of zeros if there are none
     n_numeric: int
     categories: tuple[Category, ...]
     may_be_empty: bool  # false if a row with an empty number needs no answer
-    is_gap: Callable[[int], Tensor]  # (n_rows, 1) for a column: empty, and not merely unknown
+    is_missing: Callable[[int], Tensor]  # (n_rows, 1) for a column: empty, and not merely unknown
 
     @classmethod
     def of(
         cls, numbers: Tensor, n_numeric: int, categories: Sequence[Category], may_be_empty: bool
     ) -> "GraphCells":
-        def is_gap(column: int) -> Tensor:
+        def is_missing(column: int) -> Tensor:
             if column < n_numeric:
                 return ~numbers.columns([column]).is_number()
             return categories[column - n_numeric].codes.equals(MISSING)
 
-        return cls(numbers, n_numeric, tuple(categories), may_be_empty, is_gap)
+        return cls(numbers, n_numeric, tuple(categories), may_be_empty, is_missing)
 
     def is_known(self, column: int) -> Tensor:
         if column < self.n_numeric:
@@ -46,7 +46,7 @@ class GraphCells(NamedTuple):
         return self.categories[column - self.n_numeric].is_known()
 
     def are_readable(self) -> Tensor:
-        """(n_rows, 1) false for a row with infinity, or with a gap where none is allowed."""
+        """(n_rows, 1) false for a row with infinity, or with a missing value where none is allowed."""
         finite = self.numbers.all_finite()
         if not self.may_be_empty:
             return finite
@@ -60,21 +60,23 @@ def _lack_infinity(rows: Tensor) -> Tensor:
 def read_matrix(matrix: Tensor, features: Features, allow_missing: bool = False) -> GraphCells:
     """From an array that has every column of the fit."""
     numbers = matrix if features.subset is None else matrix.columns(features.positions)
-    return GraphCells.of(_with_gaps(numbers.as_floats(), features), features.n_numeric, (), allow_missing)
+    return GraphCells.of(
+        _blank_sentinels(numbers.as_floats(), features), features.n_numeric, (), allow_missing
+    )
 
 
 def read_columns(columns: Sequence[Tensor], features: Features) -> GraphCells:
     """From one (n_rows, 1) tensor for each of the model's columns."""
     numeric, texts = columns[: features.n_numeric], columns[features.n_numeric :]
     if numeric:
-        numbers = _with_gaps(side_by_side([column.as_floats() for column in numeric]), features)
+        numbers = _blank_sentinels(side_by_side([column.as_floats() for column in numeric]), features)
     else:
         numbers = texts[0].zeros(1)
     categories = [_category(text, j, features) for j, text in enumerate(texts)]
     return GraphCells.of(numbers, len(numeric), categories, True)
 
 
-def _with_gaps(numbers: Tensor, features: Features) -> Tensor:
+def _blank_sentinels(numbers: Tensor, features: Features) -> Tensor:
     """As `Features.completed`."""
     for code in at_both_widths(features.declared_gaps.numbers if features.declared_gaps else ()):
         numbers = numbers.equals(code).choose(np.nan, numbers)

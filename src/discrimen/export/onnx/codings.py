@@ -38,7 +38,7 @@ def _level(coding: Level, cells: GraphCells) -> Tensor:
 
 
 def _presence(coding: Presence, cells: GraphCells) -> Tensor:
-    return cells.is_known(coding.column).choose(0, cells.is_gap(coding.column).choose(1, MISSING))
+    return cells.is_known(coding.column).choose(0, cells.is_missing(coding.column).choose(1, MISSING))
 
 
 def _bins(coding: Intervals | LevelSets, cells: GraphCells) -> Tensor:
@@ -49,7 +49,7 @@ def _bins(coding: Intervals | LevelSets, cells: GraphCells) -> Tensor:
         codes = cells.categories[coding.column - cells.n_numeric].codes.pick_from(
             np.append(coding.of_level, 0)
         )
-    otherwise = cells.is_gap(coding.column).choose(coding.n_codes - 1, MISSING)
+    otherwise = cells.is_missing(coding.column).choose(coding.n_codes - 1, MISSING)
     return cells.is_known(coding.column).choose(codes, otherwise)
 
 

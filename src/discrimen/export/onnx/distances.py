@@ -1,4 +1,4 @@
-"""Squared distances from the classes as graph nodes, of complete rows and of rows with gaps.
+"""Squared distances from the classes as graph nodes, of complete rows and of rows with missing values.
 
 Over a row's observed columns a distance is the residual of a least-squares problem, whose pivots give the
 log-determinant. Gram–Schmidt solves it without squaring the covariance's condition number.
@@ -75,7 +75,7 @@ def _whiten(factor: Factor, residuals: Tensor) -> Tensor:
     return scaled + (_whiten(factor.core, inside) - inside).times(factor.basis, transposed=True)
 
 
-# Each of these takes residuals (n_rows, n_means, p) with zeros in the gaps, and (n_rows, p) ones elsewhere.
+# Each of these takes residuals (n_rows, n_means, p) with zeros where missing, and (n_rows, p) ones elsewhere.
 
 
 def _diagonal(factor: DiagonalFactor, residuals: Tensor, observed: Tensor) -> Marginal:
@@ -83,23 +83,23 @@ def _diagonal(factor: DiagonalFactor, residuals: Tensor, observed: Tensor) -> Ma
 
 
 def _dense(factor: DenseFactor, residuals: Tensor, observed: Tensor) -> Marginal:
-    return _over_gaps(factor, 1 / np.hypot.reduce(factor.whitener, axis=0), residuals, observed)
+    return _over_missing(factor, 1 / np.hypot.reduce(factor.whitener, axis=0), residuals, observed)
 
 
 def _low_rank(factor: LowRankFactor, residuals: Tensor, observed: Tensor) -> Marginal:
     """By whichever problem has the fewer unknowns."""
     results = either(
-        _most_gaps(observed) <= float(len(factor.excess)),
-        lambda: _over_gaps(factor, factor.scale, residuals, observed),
+        _most_missing(observed) <= float(len(factor.excess)),
+        lambda: _over_missing(factor, factor.scale, residuals, observed),
         lambda: _over_loadings(factor, residuals, observed),
         n_results=2,
     )
     return Marginal(*results)
 
 
-def _over_gaps(factor: Factor, units: Floats, residuals: Tensor, observed: Tensor) -> Marginal:
-    """Remove from a whitened residual what any values in its gaps, counted in `units`, could explain."""
-    missing, most = 1.0 - observed, _most_gaps(observed)
+def _over_missing(factor: Factor, units: Floats, residuals: Tensor, observed: Tensor) -> Marginal:
+    """Remove from a whitened residual what any values in its empty cells, counted in `units`, could explain."""
+    missing, most = 1.0 - observed, _most_missing(observed)
     ranks = missing.apply("CumSum", 1) * missing
     turns = observed.graph.apply("Range", 1.0, most + 1.0, 1.0)
     steps = ranks.with_axis(1).equals(turns.with_axis(1)).as_floats() * units
@@ -120,7 +120,7 @@ def _over_loadings(factor: LowRankFactor, residuals: Tensor, observed: Tensor) -
     return _project_out(side_by_side([directions, targets]), rank, _log_variances(observed, factor.scale))
 
 
-def _most_gaps(observed: Tensor) -> Tensor:
+def _most_missing(observed: Tensor) -> Tensor:
     return (1.0 - observed).sum().apply("Transpose").max().apply("Squeeze")
 
 

@@ -95,7 +95,7 @@ def _stack(part: Stack, cells: GraphCells) -> Tensor:
     blocks = [cells.numbers.is_number()] if cells.n_numeric else []
     known = side_by_side([*blocks, *(category.is_known() for category in cells.categories)]).as_floats()
     if informative := part.informative.tolist():
-        missing = side_by_side([cells.is_gap(column) for column in informative]).as_floats()
+        missing = side_by_side([cells.is_missing(column) for column in informative]).as_floats()
         known += missing.times((part.informative[:, None] == np.arange(len(part.column_shares))) * 1.0)
     lacking = [1.0 - known.columns(part.calibrated)] if part.calibrated.size else []
     chosen = side_by_side([known.zeros(1), *lacking]).argmax()
@@ -129,15 +129,15 @@ def _ranges(part: Ranges, cells: GraphCells) -> GraphCells:
     )
     is_coded = reduce(or_, sentinels, is_code & ~empty)
 
-    def is_gap(column: int) -> Tensor:
+    def is_missing(column: int) -> Tensor:
         if column >= cells.n_numeric:
-            return cells.is_gap(column)
+            return cells.is_missing(column)
         coded = is_coded.columns([column])
-        return coded if column in part.always_filled else coded | cells.is_gap(column)
+        return coded if column in part.always_filled else coded | cells.is_missing(column)
 
     low, high = (part.low, part.high) if part.clips else (np.nan, np.nan)
     held = is_coded.choose(np.nan, below.choose(low, above.choose(high, numbers)))
-    return cells._replace(numbers=held, may_be_empty=True, is_gap=is_gap)
+    return cells._replace(numbers=held, may_be_empty=True, is_missing=is_missing)
 
 
 def _is_among(numbers: Tensor, codes: Floats) -> Tensor:
@@ -150,11 +150,11 @@ def _power(part: PowerTransform, cells: GraphCells) -> GraphCells:
     standard = (cells.numbers - part.centre) / part.scale
     sign = standard.apply("Sign")
     power = sign * (part.exponent - 1) + 1.0
-    # An overflow must not end as NaN, which is a gap.
+    # An overflow must not end as NaN, which is a missing value.
     size = standard.apply("Abs").apply("Min", np.finfo(np.float64).max)
-    bent = sign * (power * size.log1p()).expm1() / power
+    curved = sign * (power * size.log1p()).expm1() / power
     # Runtimes differ on what Clip does with NaN.
-    return cells._replace(numbers=standard.is_number().choose(bent.apply("Clip", -1e300, 1e300), np.nan))
+    return cells._replace(numbers=standard.is_number().choose(curved.apply("Clip", -1e300, 1e300), np.nan))
 
 
 EMITTERS: dict[type, Callable[..., Any]] = {

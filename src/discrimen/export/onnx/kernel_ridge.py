@@ -16,8 +16,8 @@ def kernel_ridge_scores(part: KernelRidge, cells: GraphCells) -> Tensor:
     known_share = (1.0 - (1.0 - known).times(part.shares[:, None])).apply("Max", LEAST_KNOWN_SHARE)
     sums = _sums(part, is_known.choose(coordinates, 0.0), known * part.weights / known_share)
     estimate = sums + part.training_priors
-    bent = ((estimate + (estimate * estimate + KNEE**2).apply("Sqrt")) / (2 * part.training_priors)).log()
-    return (known.sum() > 0.0).choose(sums * part.slopes[0] + bent * part.slopes[1] + part.offsets, 0.0)
+    curved = ((estimate + (estimate * estimate + KNEE**2).apply("Sqrt")) / (2 * part.training_priors)).log()
+    return (known.sum() > 0.0).choose(sums * part.slopes[0] + curved * part.slopes[1] + part.offsets, 0.0)
 
 
 def _coordinates(mapping: Coordinates, cells: GraphCells) -> Tensor:
@@ -29,7 +29,7 @@ def _coordinates(mapping: Coordinates, cells: GraphCells) -> Tensor:
         category = cells.categories[column]
         blocks.append(category.is_known().choose(category.codes.as_floats(), np.nan))
     for column in mapping.informative.tolist():
-        blocks.append(cells.is_known(column).choose(0.0, cells.is_gap(column).choose(1.0, np.nan)))
+        blocks.append(cells.is_known(column).choose(0.0, cells.is_missing(column).choose(1.0, np.nan)))
     return side_by_side(blocks)
 
 

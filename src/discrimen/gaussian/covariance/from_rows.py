@@ -12,11 +12,18 @@ from discrimen.data.rows import Rows, Source
 from discrimen.errors import InputError
 from discrimen.gaussian.covariance.covariance import Covariance
 from discrimen.gaussian.covariance.moments import Moments
+from discrimen.gaussian.covariance.options import CovarianceOptions
 from discrimen.gaussian.covariance.scatter import DenseScatter, RootScatter, Scatter
 from discrimen.kernels.threads import row_blocks
 
 
-def ledoit_wolf(source: Source, moments: Moments) -> list[Covariance]:
+def scatters(source: Source | None, moments: Moments, options: CovarianceOptions) -> list[Covariance]:
+    assert source is not None
+    estimate = options.covariance_estimator
+    return _ledoit_wolf(source, moments) if estimate is None else _custom(source, moments, estimate)
+
+
+def _ledoit_wolf(source: Source, moments: Moments) -> list[Covariance]:
     """Shrink each class's correlation matrix towards I by Ledoit and Wolf's estimate of the best amount."""
     variances = np.array([scatter.diagonal() for scatter in moments.scatters]) / moments.weight[:, None]
     # A column that is constant in a class keeps the data's units there, as in scikit-learn.
@@ -36,11 +43,11 @@ def ledoit_wolf(source: Source, moments: Moments) -> list[Covariance]:
     return shrunk
 
 
-def custom(source: Source, moments: Moments, estimate: Callable[[Floats], Floats]) -> list[Covariance]:
+def _custom(source: Source, moments: Moments, estimate: Callable[[Floats], Floats]) -> list[Covariance]:
     """Call `estimate` on the rows of each class."""
     rows, n_features = as_copies(source), len(moments.unit)
     check_memory(len(moments.classes), n_features)
-    scatters = []
+    found = []
     for label, weight in zip(moments.classes, moments.weight, strict=True):
         members = rows.numbers[rows.labels.codes == np.searchsorted(rows.labels.levels, label)]
         matrix = np.atleast_2d(as_floats(estimate(members.astype(np.float64)), "The estimated covariance"))
@@ -49,8 +56,8 @@ def custom(source: Source, moments: Moments, estimate: Callable[[Floats], Floats
                 f"covariance_estimator gave no finite {n_features} × {n_features} matrix for class {label}. "
                 "Use another estimator, or shrinkage."
             )
-        scatters.append(Covariance.of(DenseScatter(matrix).stretch(1 / moments.unit).times(weight)))
-    return scatters
+        found.append(Covariance.of(DenseScatter(matrix).stretch(1 / moments.unit).times(weight)))
+    return found
 
 
 def as_copies(source: Source) -> Rows:

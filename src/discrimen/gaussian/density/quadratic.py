@@ -41,7 +41,7 @@ class Terms(NamedTuple):
 
 @dataclass(frozen=True)
 class Profile:
-    """A normal profile exp(−c·d/2), or with tails ν a Student-t one, (1 + c·d)^(−(ν + p)/2)."""
+    """A normal profile exp(−c·d/2), or with ν degrees of freedom a Student-t, (1 + c·d)^(−(ν + p)/2)."""
 
     contraction: Floats  # (n_classes,) c
     degrees_of_freedom: Floats | None = None  # (n_classes,) ν
@@ -67,16 +67,14 @@ class Profile:
         if isinstance(dimensions, int):
             return Terms(offsets + self._student_constants(dimensions), slopes, rates)
         sizes, of_row = np.unique(dimensions.ravel(), return_inverse=True)
-        constants = np.array([self._student_constants(size) for size in sizes.tolist()])
-        return Terms(
-            offsets + constants.reshape(len(sizes), len(self.degrees_of_freedom))[of_row], slopes, rates
+        constants = np.reshape(
+            [self._student_constants(size) for size in sizes.tolist()], (-1, len(self.contraction))
         )
+        return Terms(offsets + constants[of_row], slopes, rates)
 
     def _student_constants(self, dimensions: int) -> Floats:
-        degrees_of_freedom, of_class = self._distinct_degrees
-        ratios = np.array(
-            [math.lgamma((tail + dimensions) / 2) - math.lgamma(tail / 2) for tail in degrees_of_freedom]
-        )
+        distinct, of_class = self._distinct_degrees
+        ratios = np.array([math.lgamma((nu + dimensions) / 2) - math.lgamma(nu / 2) for nu in distinct])
         return ratios[of_class] + 0.5 * dimensions * self._log_rates
 
     @cached_property

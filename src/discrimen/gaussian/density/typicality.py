@@ -15,7 +15,7 @@ from discrimen.gaussian.density.rarity import Rarity
 
 @dataclass(frozen=True)
 class HotellingDistribution:
-    """The law of the squared distance d of a new row from a normal class.
+    """The distribution of the squared distance d of a new row from a normal class.
 
     With an estimated covariance c·d is Hotelling's T²; with a known one it is chi-squared.
     """
@@ -26,7 +26,7 @@ class HotellingDistribution:
     def __call__(self, distances: Distances) -> Floats:
         """(n_rows,) the best chance under any class."""
         statistic, freedom = distances.squared * self.contraction, self.freedom
-        if freedom is None or not np.ptp(freedom):  # Under one law the nearest class is the best.
+        if freedom is None or not np.ptp(freedom):  # With one distribution the nearest class is the best.
             statistic = statistic.min(axis=1, keepdims=True)
             freedom = None if freedom is None else freedom[:1]
         return largest_tail(statistic, np.maximum(distances.dimensions, 1), freedom)
@@ -40,7 +40,7 @@ class EmpiricalDistribution:
     """The share of held-out training rows that lie farther from their nearest class than a row does.
 
     The cube root of a mean square is nearly normal with a spread ∝ 1/√p (Wilson and Hilferty), which puts
-    rows with different numbers of gaps on one scale. Past the farthest training row the tail is exponential.
+    rows with different numbers of values on one scale. Past the farthest row the tail is exponential.
     """
 
     level: float  # the usual cube root
@@ -79,7 +79,7 @@ class EmpiricalDistribution:
 
 @dataclass(frozen=True)
 class OwnClassDistribution:
-    """The law of held-out rows' distances from their own class, once each class's usual size is taken out."""
+    """Of held-out rows' distances from their own class, once each class's usual size is taken out."""
 
     contraction: Floats  # (n_classes,) one over that size
     pooled: EmpiricalDistribution
@@ -128,13 +128,11 @@ def _cube_roots(distances: Distances) -> tuple[Floats, Floats]:
 
 @dataclass(frozen=True)
 class TypicalityModel:
-    """What a row is measured against: class densities, the law of distances from them, and level counts."""
+    """What a row is measured against: class densities, the distribution of distances, and level counts."""
 
     densities: Densities
     distribution: DistanceDistribution
-    own_class: OwnClassDistribution | None = (
-        None  # for one class at a time, where `law` is of the nearest class
-    )
+    own_class: OwnClassDistribution | None = None  # where `distribution` is of the nearest class only
     rarity: Rarity | None = None
 
     def chances(self, distances: Distances, codes: Sequence[Indices], per_class: bool = False) -> Floats:

@@ -51,12 +51,12 @@ class Fit:
 
     @cached_property
     def axes(self) -> CanonicalAxes:
-        """For a rule with a shared covariance."""
+        """For a shared covariance."""
         return CanonicalAxes.of(self.densities, self.priors)
 
     @cached_property
     def follows_hotelling(self) -> bool:
-        """Whether theory gives the law of distances: exactly, or for a blend or a slight ridge nearly."""
+        """Whether theory gives the distance distribution: nearly so for a blend or a slight ridge."""
         options = self.options
         if options.diagonal or options.covariance_estimator or options.select:
             return False
@@ -78,10 +78,9 @@ class Fit:
 
     def warn(self) -> None:
         # Only a pooled covariance can be singular and still fit; a class's own one raises.
-        for message in (
-            singularities(self.estimation, self.screening) if self.estimation.options.pooling else ()
-        ):
-            warn("The pooled covariance is singular. ", *message)
+        if self.estimation.options.pooling:
+            for message in singularities(self.estimation, self.screening):
+                warn("The pooled covariance is singular. ", *message)
         for message in self._caveats:
             warn(*message)
 
@@ -102,9 +101,8 @@ def fit_gaussian(
     """Unless `hold_out`, no rows are held out for typicality's sake."""
     check_classes(source, features)
     if not options.select and not (hold_out and options.is_regularised):
-        return fit_moments(
-            source.summarise(partial(Moments.of, form=options.form)), options, features, priors, source
-        )
+        moments = source.summarise(partial(Moments.of, form=options.form))
+        return fit_moments(moments, options, features, priors, source)
     moments, sample = source.summarise(partial(_moments_and_sample, options))
     fit = _fit_summaries(moments, sample, options, features, priors, source)
     if not hold_out or fit.follows_hotelling:
@@ -145,9 +143,8 @@ def _fit_summaries(
 
 def _densities_of(rows: Rows, options: CovarianceOptions) -> Densities:
     features = Features(rows.numbers.shape[1], has_declared_classes=True)
-    return fit_gaussian(
-        rows, options.with_rank_at_most(len(rows.labels.levels) - 1), features, hold_out=False
-    ).scoring
+    options = options.with_rank_at_most(len(rows.labels.levels) - 1)
+    return fit_gaussian(rows, options, features, hold_out=False).scoring
 
 
 def _own_class_distribution(fit: Fit, sample: Sample) -> OwnClassDistribution | None:
@@ -175,15 +172,17 @@ def fit_moments(
     priors: Priors | None,
     source: Source | None = None,
 ) -> Fit:
-    """`source` lets the fit look at the rows again, where the rule or the rounding calls for it."""
+    """`source` lets the fit look at the rows again, where the options or the rounding call for it."""
     _check_fittable(moments, options, features)
     shares = class_priors(moments.classes, moments.weight, priors, declared=True)
-    estimation = _prepare(moments, options, features, source)
+    moments = options.in_working_units(moments)
+    scatters = from_rows.scatters(source, moments, options) if options.needs_rows else None
+    estimation = Estimation(moments, options, features, scatters)
     estimated = estimation.quick()
     if estimated is None and source is not None and moments.is_dense:
         # A matrix of squares has too few digits left to judge this rank, so take the roots from the rows.
         roots = source.summarise(partial(Moments.of, form=options.form, roots=True))
-        estimation = replace(estimation, moments=roots.in_units(estimation.moments.unit))
+        estimation = replace(estimation, moments=roots.in_units(moments.unit))
     return Fit(estimation, *(estimated or estimation.thorough()), shares, priors is not None)
 
 
@@ -215,16 +214,3 @@ def _check_fittable(moments: Moments, options: CovarianceOptions, features: Feat
         raise InputError(
             Option("rank"), f" is {options.rank}, but there are only {most_axes} canonical axes. Lower it."
         )
-
-
-def _prepare(
-    moments: Moments, options: CovarianceOptions, features: Features, source: Source | None
-) -> Estimation:
-    moments, scatters = options.in_working_units(moments), None
-    if options.needs_rows:
-        assert source is not None
-        if options.covariance_estimator is None:
-            scatters = from_rows.ledoit_wolf(source, moments)
-        else:
-            scatters = from_rows.custom(source, moments, options.covariance_estimator)
-    return Estimation(moments, options, features, scatters)

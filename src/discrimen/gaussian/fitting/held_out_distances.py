@@ -1,12 +1,12 @@
-"""Typicality from held-out rows, for the fits to which Hotelling's law does not apply.
+"""Typicality from held-out rows, for the fits to which Hotelling's T² does not apply.
 
-Shrinking a covariance, ignoring its correlations or selecting its columns changes the law of a new row's
-distance in a way that depends on the data. So each sampled row is measured from its own class without it.
+Shrinking a covariance, ignoring its correlations or selecting its columns changes a new row's distance
+distribution in a way that depends on the data. So each sampled row is measured from its own class without it.
 """
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
@@ -16,8 +16,7 @@ from discrimen.data.rows import Rows
 from discrimen.data.sample import Sample
 from discrimen.data.splits import split_sample
 from discrimen.errors import InputError
-from discrimen.gaussian.covariance.factors import Factor
-from discrimen.gaussian.covariance.options import CovarianceOptions
+from discrimen.gaussian.covariance.covariance import Covariance
 from discrimen.gaussian.density.densities import Densities, Distances
 from discrimen.gaussian.density.quadratic import downdate, mean_contraction, squares
 from discrimen.gaussian.density.typicality import OwnClassDistribution
@@ -34,10 +33,9 @@ def distribution_by_refits(sample: Sample, weight: Floats, refit: Refit) -> OwnC
         with suppress(InputError):  # A fold may leave too few rows for a fit.
             estimation, densities = refit(others)
             distances = densities.distances(estimation.features.narrow(sample.rows.numbers[held]))
-            contraction = mean_contraction(estimation.moments.weight)
-            squared[held] = (distances.squared * contraction)[
-                np.arange(len(held)), classes.searchsorted(sample.rows.labels.codes[held])
-            ]
+            contracted = distances.squared * mean_contraction(estimation.moments.weight)
+            own = classes.searchsorted(sample.rows.labels.codes[held])
+            squared[held] = contracted[np.arange(len(held)), own]
             dimensions[held] = len(densities.kept)
     return _distribution(sample.rows, weight, squared, dimensions)
 
@@ -46,63 +44,48 @@ def distribution_by_downdates(
     rows: Rows, estimation: Estimation, densities: Densities, floor: Floats
 ) -> OwnClassDistribution | None:
     """Take each row out of its class's mean and covariance in closed form, at the cost of scoring it once."""
-    moments, kept = estimation.moments, densities.kept
-    codes, squared, whole = rows.labels.codes, np.empty(len(rows)), _whole_shares(estimation)
-    covariances = estimation.options.covariances(moments, estimation.scatters, floor)
-    for k, (covariance, factor) in enumerate(zip(covariances, densities.factors, strict=True)):
-        # Correlations take a row's change whole, and a diagonal or Ledoit and Wolf's ridge column by column.
-        diagonal = covariance.variances() if estimation.options.diagonal else covariance.ridge
-        sums = moments.within_squares if densities.shared else moments.scatters[k].diagonal()
-        n_rows = moments.weight.sum() if densities.shared else moments.weight[k]
-        without = _Downdate(
-            estimation.options,
-            moments.weight,
-            whole,
-            factor.stretch(1 / moments.unit[kept]),
-            diagonal[kept],
-            sums[kept],
-            n_rows,
-        )
-        members = np.flatnonzero((codes == k) | densities.shared)
-        for block in row_blocks(len(members), block_rows(len(kept))):
-            part = rows.take(members[block])
-            errors = densities.kept_columns((part.numbers - moments.mean[part.labels.codes]) / moments.unit)
+    squared, whole_shares = np.empty(len(rows)), _whole_shares(estimation)
+    for k, covariance in enumerate(estimation.covariances(floor)):
+        members = np.flatnonzero((rows.labels.codes == k) | densities.shared)
+        without = _downdater(estimation, densities, k, covariance, whole_shares)
+        for block in row_blocks(len(members), block_rows(len(densities.kept))):
             with np.errstate(all="ignore"):
-                squared[members[block]] = without(errors, part.labels.codes, np.minimum(part.frequencies, 1))
-    return _distribution(rows, moments.weight, squared, np.full(len(rows), len(kept)))
+                squared[members[block]] = without(rows.take(members[block]))
+    return _distribution(rows, estimation.moments.weight, squared, np.full(len(rows), len(densities.kept)))
 
 
-@dataclass(frozen=True)
-class _Downdate:
-    """One covariance, in the moments' units, ready to lose any one of the rows behind it."""
+def _downdater(
+    estimation: Estimation, densities: Densities, k: int, covariance: Covariance, whole_shares: Floats
+) -> Callable[[Rows], Floats]:
+    """From rows behind covariance k, to the contracted distance of each without it."""
+    moments, options, kept = estimation.moments, estimation.options, densities.kept
+    weight, factor = moments.weight, densities.factors[k].stretch(1 / moments.unit[kept])
+    # Correlations take a row's change whole, and a diagonal or Ledoit and Wolf's ridge column by column.
+    diagonal = (covariance.variances() if options.diagonal else covariance.ridge)[kept]
+    sums = (moments.within_squares if densities.shared else moments.scatters[k].diagonal())[kept]
+    n_rows = weight.sum() if densities.shared else weight[k]
+    own_multiples, pooled_multiple = options.blend(weight)
 
-    options: CovarianceOptions
-    weight: Floats  # (n_classes,)
-    whole: Floats  # (n_classes,) from `_whole_shares`
-    factor: Factor
-    diagonal: Floats  # the part of its diagonal that changes column by column
-    sums: Floats  # of squares, over its rows
-    n_rows: float
-
-    def __call__(self, errors: Floats, codes: Indices, removed: Floats) -> Floats:
-        """Contracted distances without each row, whose offsets from their class means are `errors`."""
-        options, weight = self.options, self.weight
+    def without(rows: Rows) -> Floats:
+        codes, removed = rows.labels.codes, np.minimum(rows.frequencies, 1)
+        errors = densities.kept_columns((rows.numbers - moments.mean[codes]) / moments.unit)
         rest = np.where(weight[codes] > removed, weight[codes] - removed, np.nan)
-        stretch, whole = weight[codes] / rest, self.whole[codes]
-        own_multiples, pooled_multiple = options.blend(weight)
+        stretch, whole = weight[codes] / rest, whole_shares[codes]
         multiples = options.unshrunk_share * (own_multiples[codes] + pooled_multiple)
-        whitened = self.factor.whiten(errors)
+        whitened = factor.whiten(errors)
         lengths = squares(whitened)
         distances, remainder = downdate(lengths, lengths, lengths, multiples * whole * removed * stretch)
         if (whole < 1).any():
             # A variance loses the row's square, and its divisor the row.
             lost = (removed * stretch)[:, None] * errors**2
-            lost -= (self.sums - lost) * (removed / (self.n_rows - removed))[:, None]
+            lost -= (sums - lost) * (removed / (n_rows - removed))[:, None]
             lost *= (multiples * (1 - whole))[:, None]
-            solved = self.factor.pull_back(whitened) / remainder[:, None]
-            left = np.where(self.diagonal > 0, 1 - lost / self.diagonal, 1).clip(min=EPSILON)
+            solved = factor.pull_back(whitened) / remainder[:, None]
+            left = np.where(diagonal > 0, 1 - lost / diagonal, 1).clip(min=EPSILON)
             distances = distances + (lost * solved**2 / left).sum(axis=1)
         return np.where(remainder > 0, distances, np.nan) * stretch**2 * mean_contraction(rest)
+
+    return without
 
 
 def _whole_shares(estimation: Estimation) -> Floats:

@@ -25,8 +25,8 @@ _LEAST_REMAINDER = 1e-5
 def leave_one_out(rows: Rows, fit: Fit) -> Floats:
     """(n_rows, n_classes) posteriors for the rows behind `fit`.
 
-    Removing a row is a rank-one change to the covariance, unless the rule is one that mixes its entries.
-    Those rules, and the few rows that dominate a direction, are refitted; the result is exact either way.
+    Removing a row is a rank-one change to the covariance, unless the options mix its entries.
+    Those fits, and the few rows that dominate a direction, are refitted; the result is exact either way.
     A selection of columns is repeated without each row, so `rows` has every column.
     """
     options = fit.options

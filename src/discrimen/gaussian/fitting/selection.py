@@ -130,7 +130,7 @@ def _enough_columns(
     log_priors, codes = np.log(moments.shares), sample.rows.labels.codes
     for others, held, classes in split_sample(sample):
         ranked = rank_columns(Moments.of(others, "diagonal"), others).columns
-        weights[held], losses[:, held] = sample.standing_for(moments.weight)[held], np.inf
+        weights[held], losses[:, held] = sample.sampling_weights(moments.weight)[held], np.inf
         with suppress(InputError):  # The larger sizes may be too many for the rows.
             for i, columns in enumerate(np.sort(ranked[:size]) for size in sizes):
                 densities = densities_of(_take(others, columns), options.on_selected(len(columns)))

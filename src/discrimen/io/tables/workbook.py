@@ -68,7 +68,7 @@ class Workbook(Grid):
                 f"{listing(cells, 4)}. Open it in a spreadsheet program and save it, which computes them."
             )
         if (ranges := self._sheet.merged_cell_ranges) is None:
-            warn(f"Merged cells, if {self.name} has any, are read as gaps. To fill them, save it as xlsx.")
+            warn(f"Merged cells, if {self.name} has any, are read as missing. To fill them, save it as xlsx.")
         _, margin = self._sheet.start or (0, 0)  # Rows come without the empty columns on the left.
         self._merged = [
             _Merged(top + 1, bottom + 1, left - margin, right - margin)

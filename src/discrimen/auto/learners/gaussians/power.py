@@ -14,7 +14,7 @@ _GRAIN = 1 / 32
 def fit_power(rows: Floats, codes: Indices, weights: Floats, scale: Floats) -> PowerTransform:
     """Centre on the median, and choose exponents by the likelihood of normal classes of one variance.
 
-    The rows may have gaps, and must be sorted by class.
+    The rows may have missing values, and must be sorted by class.
     """
     cell_weights = weights[:, None] * ~np.isnan(rows)
     centre = median(rows, weights)
@@ -39,8 +39,7 @@ def _profile_likelihood(standard: Floats, class_starts: Indices, weights: Floats
     squares = np.einsum("gij,gij->gj", weighted, transformed)
     within = squares - (np.add.reduceat(weighted, class_starts, axis=1) ** 2 / class_shares).sum(axis=1)
     jacobian = (_GRID[:, None] - 1) * (shares * sign * log_size).sum(axis=0)
-    likelihood: Floats = jacobian - 0.5 * np.log(np.maximum(within, 1e-9 * squares + 1e-300))
-    return likelihood
+    return jacobian - 0.5 * np.log(np.maximum(within, 1e-9 * squares + 1e-300))
 
 
 def median(rows: Floats, weights: Floats) -> Floats:
@@ -50,8 +49,7 @@ def median(rows: Floats, weights: Floats) -> Floats:
     below = np.cumsum(weights[order] * ~np.isnan(ordered), axis=0)
     halves = (0.5 - 1e-9, 0.5 + 1e-9)
     low, high = (ordered[(below >= half * below[-1]).argmax(axis=0), columns] for half in halves)
-    middle: Floats = np.nan_to_num(low / 2 + high / 2)
-    return middle
+    return np.nan_to_num(low / 2 + high / 2)
 
 
 def median_deviation(rows: Floats, weights: Floats) -> Floats:

@@ -36,7 +36,7 @@ class Standardised:
     def of(
         cls, moments: Moments, among: Indices | None = None, usual: Floats | None = None
     ) -> "Standardised":
-        """`usual` is each column's median deviation, which a wild row or a far class cannot inflate."""
+        """`usual` is each column's median deviation, which an outlier or a far class cannot inflate."""
         means = moments.mean / moments.unit
         centre = means[0] + moments.shares @ (means - means[0])
         within = moments.within_squares / moments.weight.sum()

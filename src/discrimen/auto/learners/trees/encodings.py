@@ -33,8 +33,7 @@ class Target:
 
     @cached_property
     def priors(self) -> Floats:
-        shares: Floats = np.bincount(self.codes, self.weights) / self.weights.sum()
-        return shares
+        return np.bincount(self.codes, self.weights) / self.weights.sum()
 
     def counts(self, codes: Indices, n_codes: int, rows: Indices | slice) -> Floats:
         """(n_codes, n_classes) over some rows."""
@@ -87,8 +86,7 @@ class Encoder(NamedTuple):
 
 def _shares(counts: Floats) -> Floats:
     per_class = counts.sum(axis=0) + 1e-3
-    shares: Floats = per_class / per_class.sum()
-    return shares
+    return per_class / per_class.sum()
 
 
 def best_pairs(encoders: Sequence[Encoder], folds: Folds) -> list[Encoder]:

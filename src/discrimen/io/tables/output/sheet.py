@@ -69,7 +69,7 @@ class _Writer:
                 self._append(row)
 
     def _typed(self, column: Column) -> Arrow:
-        """Kept text becomes numbers if all of it is plain ones or gaps. 007, or 16 digits, is an id."""
+        """Kept text becomes numbers if all of it is plain ones or missing. 007, or 16 digits, is an id."""
         array = to_arrow(column)
         is_exact = pa.types.is_integer(array.type) or pa.types.is_decimal(array.type)
         if not is_exact and (isinstance(column, Coded) or not is_text(array.type)):
