@@ -97,7 +97,7 @@ def test_rows_left_out_are_counted_once(run, write, any_batches):
     messages = run(f"{FIT} --model lda --shrinkage auto").err
     for note in (
         "Left out 51 rows with no label.",
-        "Left out 3 rows with gaps in 'b'. By class: 1 of 'a', 1 of 'c', 1 of 'rare'.",
+        "Left out 3 rows with missing values in 'b'. By class: 1 of 'a', 1 of 'c', 1 of 'rare'.",
     ):
         assert note in messages
         assert note in dn.load("model").describe()
@@ -225,7 +225,7 @@ def test_mistakes_name_a_remedy_and_spare_the_old_model(refusal, folder, flags, 
     [
         ("a,y\n", "no rows"),
         ("a,y\n1,\n2,\n", "2 rows with no label"),
-        ("a,b,y\n1,,u\n2,,v\n", "gaps in 'b'"),
+        ("a,b,y\n1,,u\n2,,v\n", "missing values in 'b'"),
         ("a,y\n1,u\n2,u\n", "only one class"),
     ],
 )

@@ -98,7 +98,7 @@ def _low_rank(factor: LowRankFactor, residuals: Tensor, observed: Tensor) -> Mar
 
 
 def _over_missing(factor: Factor, units: Floats, residuals: Tensor, observed: Tensor) -> Marginal:
-    """Remove from a whitened residual what any values in its empty cells, counted in `units`, could explain."""
+    """Remove from a whitened residual what values in its empty cells, counted in `units`, could explain."""
     missing, most = 1.0 - observed, _most_missing(observed)
     ranks = missing.apply("CumSum", 1) * missing
     turns = observed.graph.apply("Range", 1.0, most + 1.0, 1.0)

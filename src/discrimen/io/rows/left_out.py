@@ -52,8 +52,8 @@ class LeftOut:
         is_worst = np.any([self.missing[label] == self.missing[label].max() for label in lost], axis=0)
         columns = list(compress(self.columns, is_worst))
         return (
-            f"Every row of {listing(lost)} has a missing value, most often in {listing(columns)}, and LDA and "
-            "QDA leave such rows out. To keep them, pass ",
+            f"Every row of {listing(lost)} has a missing value, most often in {listing(columns)}, and LDA "
+            "and QDA leave such rows out. To keep them, pass ",
             Option("ignore", ",".join(columns[:12]), python="X without those columns"),
             " or use ",
             AUTOMATIC,
