@@ -234,8 +234,8 @@ def bad_fits():
     yield {}, (gappy, y), "Row 9 has NaN in column 2"
     yield {}, (X, X[:, 0]), "continuous"
     yield {}, (X, y[1:]), "one label per row"
-    yield {}, (X, np.array([None, *"ab" * 59, "a"], dtype=object)), "gaps"
-    yield {}, (X, [np.nan, *"ab" * 59, "a"]), "gaps"
+    yield {}, (X, np.array([None, *"ab" * 59, "a"], dtype=object)), "missing values"
+    yield {}, (X, [np.nan, *"ab" * 59, "a"]), "missing values"
     yield {"shrinkage": 2}, (X, y), "'shrinkage' parameter"
     yield {"predictive": True, "diagonal": True}, (X, y), "cannot be combined"
 
