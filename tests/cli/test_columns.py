@@ -215,6 +215,12 @@ def test_an_unused_column_is_never_read(fitted, run):
         assert_close(dn.load("m").predict_proba(new), expected, 1e-12)
 
 
+def test_a_space_that_does_not_break_is_a_space(fitted):
+    towns = np.where(SIGNAL > 0, "New York", "Oslo")
+    expected = fitted(towns)
+    assert_close(fitted(np.where(SIGNAL > 1, "New\u00a0York", towns)), expected, 1e-12)
+
+
 def test_spaces_around_names(fitted):
     BASE.assign(**{" x ": AMOUNTS}).to_csv("t.csv", index=False)
     assert_frames_agree(fitted())

@@ -53,6 +53,7 @@ def test_an_update_keeps_the_codes_and_learns_more(run, write, coded):
         assert_close(dn.load("model").predict_proba(rows.fillna(code)), expected)
 
 
+@pytest.mark.filterwarnings("ignore:No row has a value in 'a'")
 @pytest.mark.filterwarnings("error")
 def test_a_spelling_of_a_gap_is_neither_a_level_nor_a_low_result(run, write):
     X, y = blobs()

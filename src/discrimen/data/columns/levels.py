@@ -39,12 +39,13 @@ def cell_text(value: object) -> str:
 def level_of(text: str, known: Collection[str] = _NONE) -> str:
     """A cell's level, or "" if it is missing. A word such as NA is missing unless it is a `known` level.
 
-    Programs differ in how they write booleans and whole numbers, so those get one spelling.
+    Programs differ in how they write booleans, whole numbers and spaces, so those get one spelling.
     """
     if text in known or (text := tidy(text)) in known:
         return text
     if (lower := text.lower()) in MISSING_WORDS:
         return ""
+    text = text.replace("\u00a0", " ")
     return lower if lower in ("true", "false") else without_point(text)
 
 
