@@ -60,6 +60,7 @@ bench: $(VENV)/installed-bench
 quality: $(VENV)/installed-bench
 	$(BENCH) benchmarks/quality.py
 	$(BENCH) benchmarks/untidy.py
+	$(BENCH) benchmarks/scorecard.py
 	$(BENCH) benchmarks/dependent_rows.py
 
 $(VENV)/installed: pyproject.toml

@@ -92,4 +92,4 @@ class Stages:
         return select.sql(self._dialect, pretty=True)
 
     def _select(self, values: Sequence[Sql]) -> exp.Select:
-        return exp.select(*values, copy=False).from_(self._from, copy=False)
+        return exp.select(*values or [number(1)], copy=False).from_(self._from, copy=False)
