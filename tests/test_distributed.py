@@ -16,7 +16,7 @@ import pytest
 from distributed import Client, LocalCluster
 from sklearn.base import clone
 from sklearn.metrics import log_loss
-from support import assert_close, blobs
+from support import applicants, assert_close, blobs
 
 import discrimen as dn
 from discrimen import distributed
@@ -148,6 +148,17 @@ def test_the_automatic_model_with_text_and_gaps():
     assert log_loss(y_test, posteriors) == pytest.approx(
         log_loss(y_test, local.predict_proba(X_test)), rel=0.02
     )
+
+
+def test_a_scorecard():
+    X, y = applicants()
+    frames = (dd.from_pandas(part, npartitions=3) for part in (X, pd.Series(y)))
+    fitted, local = (
+        distributed.fit(dn.Scorecard(max_features=4), *frames),
+        dn.Scorecard(max_features=4).fit(X, y),
+    )
+    assert fitted.model_.points().rows.tolist() == local.model_.points().rows.tolist()
+    assert_close(fitted.predict_proba(X), local.predict_proba(X), 1e-6)
 
 
 def test_groups_stay_with_their_rows(data, monkeypatch):

@@ -1,3 +1,7 @@
+import html
+import json
+import re
+
 import pandas as pd
 from support import assert_close
 
@@ -20,7 +24,27 @@ def test_the_card_is_that_of_python_and_show_prints_it(run, any_batches):
     assert_close(run("predict model loans.csv").table["p_default"], fitted.predict_proba(X)[:, 0], 1e-6)
     assert str(model.points()) in run("show model").out
     assert "'default' never gets less probable" in run("show model").out
+    assert (
+        str(model.points(40, favours="default"))
+        in run("show model --points-to-double 40 --favours default").out
+    )
     assert "estimates" not in run("predict model loans.csv --add reasons,typicalities").err
+
+
+def test_the_report_draws_every_bin_and_keeps_levels_as_text(run, folder):
+    loans = pd.read_csv("loans.csv")[:400]
+    loans.assign(home=loans["home"].replace("rent", "<b>rent")).to_csv("loans.csv", index=False)
+    run(
+        "report loans.csv --target outcome --id loan --model scorecard --max-features 5 -o page.html --json j"
+    )
+    page, card = (folder / "page.html").read_text(), json.loads((folder / "j").read_text())["scorecard"]
+    lines = re.findall(r'"name">(.*)</td><td>.*\s*<td>(.*)</td>\s*<td class="bar">[^%]*%; width: (.*)%', page)
+    assert [html.unescape(name) for name, *_ in lines] == card["bin"]
+    assert [int(points) for _, points, _ in lines] == list(map(round, card["points"]))
+    longest = max(map(abs, card["points"]))
+    assert_close([float(width) for *_, width in lines], [50 * abs(p) / longest for p in card["points"]], 1)
+    assert "<b>rent" in card["bin"]
+    assert "<b>rent" not in page
 
 
 def test_refusals(refusal):

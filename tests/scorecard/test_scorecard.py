@@ -108,7 +108,7 @@ def test_monotone_at_any_value_even_against_the_data(column, label):
         [*np.linspace(0, 1, 50), *range(12), *X["income"].dropna(), -1e300, -999, 99, 9999, 1e300]
     )
     fitted = dn.Scorecard(monotone={column: label}).fit(X, Y)
-    sweep = X.iloc[[0] * len(values)].assign(**{column: values})
+    sweep = X.dropna().iloc[[0] * len(values)].assign(**{column: values})
     found = fitted.predict_proba(sweep)[:, int(label == "good")]
     assert (np.diff(found) >= 0).all()
     assert (column, label) != ("late", "bad") or np.ptp(found) > 0.4

@@ -9,7 +9,7 @@ import numpy as np
 from discrimen.classifier.classifier import Classifier
 from discrimen.classifier.points import Points
 from discrimen.classifier.recalibrated import peeled
-from discrimen.classifier.shapley import EXACT_COLUMNS, shapley_values
+from discrimen.classifier.shapley import EXACT_COLUMNS, N_REASONS, shapley_values
 from discrimen.data.arrays import Floats, Indices, Labels
 from discrimen.data.cells import Cells, check_cells
 from discrimen.data.coded import MISSING
@@ -21,7 +21,6 @@ from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.explain import split_log_ratio
 from discrimen.results.display import MOST_ROWS, Result, TextTable, cut_short, number
 
-N_REASONS = 4
 # A part this small is rounding, and no reason for anything.
 _NEGLIGIBLE = 1e-9
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from numbers import Real
+from textwrap import shorten
 from typing import Any, Self
 
 import numpy as np
@@ -21,6 +22,7 @@ from discrimen.errors import SCORECARD, InputError, Option, listing
 from discrimen.gaussian.covariance.options import check_option
 from discrimen.results.display import Result, TextTable, count, percent
 
+_LONGEST_NAME = 50  # of a bin in a table
 _DOUBLINGS = 12  # of the odds each way, at most, in the table of probabilities
 
 
@@ -140,7 +142,13 @@ class Card(Result):
             note = f"{self._rising.get(feature)!r} never gets less probable as it rises." * (
                 feature in self._rising
             )
-            yield TextTable(feature, header, rows, note)
+            for row in rows:
+                if len(row[0]) > _LONGEST_NAME:
+                    row[0], note = (
+                        f"{row[0][: _LONGEST_NAME - 1]}…",
+                        f"{note} In full: {shorten(row[0], 2000)}.",
+                    )
+            yield TextTable(feature, header, rows, note.strip())
         rows = [[f"{total:g}", percent(p)] for total, p in self.probabilities.items()]
         header = ["Lead", "Share of the two"] if len(self.classes) > 1 else ["Total", f"P({self.classes[0]})"]
         yield TextTable("From points to probability", header, rows, "")

@@ -19,6 +19,7 @@ from discrimen.data.sample import Sample
 from discrimen.errors import InputError, warn
 from discrimen.gaussian.fitting.fit import fit_gaussian
 from discrimen.results.strict_json import fields_of
+from discrimen.scorecard.card import Card
 
 _SCORED_ROWS = 150
 _MOST_CORRELATED_IN_JSON = 300
@@ -73,6 +74,7 @@ class Findings:
             "cross_validation": self.validation,
             "stepwise": self.stepwise,
             "fisher": self.fisher,
+            "scorecard": model.scorecard and fields_of(Card.of(model)),
             "reclassification": self.reclassification,
             **fields_of(replace(statistics, unavailable=statistics.unavailable | unavailable)),
             "correlations": statistics.correlations

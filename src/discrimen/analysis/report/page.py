@@ -18,6 +18,7 @@ from discrimen.analysis.report.validation import Validation
 from discrimen.errors import Message, Option, printable
 from discrimen.results.display import Answer, rows_text
 from discrimen.results.strict_json import to_json
+from discrimen.scorecard.card import Card
 
 _TELLING_RISE = 0.001  # in log loss
 _LOSS = Option("loss", python="loss=")
@@ -94,6 +95,7 @@ def _render(findings: Findings) -> str:
         selects=study.selects,
         absent=list(statistics._absences()),
         model_notes=[note for note in model.notes if note not in left_out],
+        card=model.scorecard and Card.of(model),
         model_tables=findings.fisher._tables() if findings.fisher else [],
         left_out=[*left_out, *statistics.left_out],
     )

@@ -1,11 +1,25 @@
 """`discrimen show`."""
 
+from typing import Annotated
+
+from typer import Option
+
 from discrimen.cli.flags.files import ModelFile
 
 
-def show(model: ModelFile) -> None:
-    """Describe a model's classes, features and method."""
+def show(
+    model: ModelFile,
+    points_to_double: Annotated[
+        float, Option(metavar="X", help="scorecard: the points that double the odds.")
+    ] = 20,
+    favours: Annotated[
+        str | None, Option(metavar="CLASS", help="scorecard: the class that points favour.")
+    ] = None,
+) -> None:
+    """Describe a model's classes, features and method, and print a scorecard's points."""
     from discrimen.cli.display.model_summary import print_summary
     from discrimen.io.model_file import read_classifier
+    from discrimen.scorecard.card import Card
 
-    print_summary(read_classifier(model))
+    classifier = read_classifier(model)
+    print_summary(classifier, classifier.scorecard and Card.of(classifier, points_to_double, favours=favours))

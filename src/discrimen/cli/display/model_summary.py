@@ -27,15 +27,15 @@ _LINE = 80
 _MOST_CLASSES_ACROSS = 12
 
 
-def print_summary(classifier: Classifier) -> None:
+def print_summary(classifier: Classifier, card: Card | None) -> None:
     screen = Screen()
     for note in classifier.notes:
         screen.paragraph(note)
     _print_classes(screen, classifier)
     _print_features(screen, classifier.features)
     densities, classes = classifier.fitted_scorer.densities_alone, classifier.classes
-    if classifier.scorecard is not None:
-        for line in ["", *str(Card.of(classifier)).splitlines()]:
+    if card is not None:
+        for line in ["", *str(card).splitlines()]:
             screen.paragraph(line)
     if densities is not None:
         names = classifier.features.names[:_MOST_ROWS]
