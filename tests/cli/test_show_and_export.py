@@ -98,3 +98,14 @@ def test_export_says_when_a_missing_value_would_get_no_answer(run):
     assert "--inputs columns" in run("export model -o model.onnx").err
     for inputs in ("columns", "matrix"):
         assert "Warning" not in run(f"export model -o model.onnx --inputs {inputs}").err
+
+
+def test_show_keeps_the_order_of_ordered_classes(run):
+    X, y = blobs()
+    labels = pd.Categorical.from_codes(y, ["low", "mid", "high"], ordered=True)
+    dn.LinearDiscriminantAnalysis().fit(X, labels).save("model")
+    shown = run("show model").out
+    assert re.findall(r"\b(low|mid|high)\b", shown) == ["low", "mid", "high"] * 3
+    assert_close(
+        np.array(re.search(r"x0(.*)", shown)[1].split(), float), [X[y == k, 0].mean() for k in range(3)], 1e-5
+    )

@@ -15,11 +15,10 @@ from discrimen.data.cells import Cells, check_cells
 from discrimen.data.coded import MISSING
 from discrimen.data.features import Features
 from discrimen.data.labels import find_labels
-from discrimen.data.wording import value_text
 from discrimen.errors import InputError, listing
 from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.explain import split_log_ratio
-from discrimen.results.display import MOST_ROWS, Result, TextTable, cut_short, number
+from discrimen.results.display import MOST_ROWS, Result, TextTable, cut_short, number, value_text
 
 # A part this small is rounding, and no reason for anything.
 _NEGLIGIBLE = 1e-9

@@ -7,6 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from discrimen.errors import listing, printable
 from discrimen.results.strict_json import fields_of, plain
 
@@ -121,6 +123,13 @@ def number(value: float) -> str:
 def figure(value: float) -> str:
     """Six significant digits, for a coefficient that a reader applies by hand."""
     return "-" if math.isnan(value) else f"{value + 0.0:.6g}"
+
+
+def value_text(value: float, is_date: bool = False) -> str:
+    """The shortest text that reads back as the value. A date is in seconds, and is shown in UTC."""
+    if is_date and abs(value) < 1e14:
+        return str(np.datetime64(int(np.floor(value)), "s")).replace("T", " ").removesuffix(" 00:00:00")
+    return str(value + 0).removesuffix(".0")
 
 
 def count(value: float) -> str:

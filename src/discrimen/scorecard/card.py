@@ -17,10 +17,9 @@ from discrimen.data.arrays import Floats
 from discrimen.data.coded import MISSING
 from discrimen.data.features import Features
 from discrimen.data.labels import find_labels
-from discrimen.data.wording import value_text
 from discrimen.errors import SCORECARD, InputError, Option, listing
 from discrimen.gaussian.covariance.options import check_option
-from discrimen.results.display import Result, TextTable, count, percent
+from discrimen.results.display import Result, TextTable, count, percent, value_text
 
 _LONGEST_NAME = 50  # of a bin in a table
 _DOUBLINGS = 12  # of the odds each way, at most, in the table of probabilities

@@ -10,7 +10,7 @@ from discrimen.data.arrays import Floats, Indices, Labels
 from discrimen.data.cells import Cells
 from discrimen.data.coded import MISSING
 from discrimen.data.features import Features
-from discrimen.data.wording import value_text
+from discrimen.results.display import value_text
 
 _QUANTILES = np.array([0.05, *np.arange(1, 10) / 10, 0.95])
 

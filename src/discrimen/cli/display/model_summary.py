@@ -9,9 +9,10 @@ import numpy as np
 from discrimen.analysis.classical.fisher import Cut, Fisher
 from discrimen.classifier.classifier import Classifier
 from discrimen.cli.display.terminal import Screen, number_column, text_column
-from discrimen.data.arrays import Floats, Labels
+from discrimen.data.arrays import Floats, Indices, Labels
 from discrimen.data.columns.kinds import DATE, DURATION, NUMBER, ONE_OR_BLANK, UNUSED
 from discrimen.data.features import Features
+from discrimen.data.target import in_order
 from discrimen.errors import counted, listing
 from discrimen.scorecard.card import Card
 
@@ -31,9 +32,10 @@ def print_summary(classifier: Classifier, card: Card | None) -> None:
     screen = Screen()
     for note in classifier.notes:
         screen.paragraph(note)
-    _print_classes(screen, classifier)
+    order = in_order(classifier.classes, classifier.features.class_order)
+    _print_classes(screen, classifier, order)
     _print_features(screen, classifier.features)
-    densities, classes = classifier.fitted_scorer.densities_alone, classifier.classes
+    densities, classes = classifier.fitted_scorer.densities_alone, classifier.classes[order]
     if card is not None:
         for line in ["", *str(card).splitlines()]:
             screen.paragraph(line)
@@ -42,11 +44,11 @@ def print_summary(classifier: Classifier, card: Card | None) -> None:
         which = _first(len(names), classifier.features.n_numeric, "features")
         which += _first(_MOST_CLASSES_ACROSS, len(classes), "classes")
         screen.heading(f"Class means{which}")
-        _print_by_class(screen, classes, names, densities.means[:, :_MOST_ROWS])
+        _print_by_class(screen, classes, names, densities.means[order, :_MOST_ROWS])
         if (fisher := Fisher.of(classifier)) is not None:
             screen.heading(f"Weights of the linear scores (Fisher's classification functions){which}")
             terms = np.column_stack([fisher.weights[:, :_MOST_ROWS], fisher.constants])
-            _print_by_class(screen, classes, [*names, "(intercept)"], terms)
+            _print_by_class(screen, classes, [*names, "(intercept)"], terms[order])
             if fisher.cut is not None:
                 _print_cut(screen, fisher.cut, classifier)
 
@@ -62,13 +64,13 @@ def _print_cut(screen: Screen, cut: Cut, classifier: Classifier) -> None:
         screen.paragraph(line)
 
 
-def _print_classes(screen: Screen, classifier: Classifier) -> None:
+def _print_classes(screen: Screen, classifier: Classifier, order: Indices) -> None:
     classes, counts = classifier.classes, classifier.counts
     of_target = f" of {target!r}" if (target := classifier.features.target) else ""
     screen.heading(f"{len(classes):,} classes{of_target}{_first(_MOST_ROWS, len(classes), 'classes')}")
     rows = [
-        [str(label), "" if counts is None else f"{counts[k]:,.10g}", f"{classifier.priors[k]:.4g}"]
-        for k, label in enumerate(classes[:_MOST_ROWS])
+        [str(classes[k]), "" if counts is None else f"{counts[k]:,.10g}", f"{classifier.priors[k]:.4g}"]
+        for k in order[:_MOST_ROWS]
     ]
     screen.table([text_column("class"), number_column("rows"), number_column("prior")], rows)
 

@@ -8,8 +8,8 @@ from sqlglot.dialects import Dialect, Postgres, SQLite
 from discrimen.data.columns.kinds import ONE_OR_BLANK
 from discrimen.data.columns.missing import MISSING_NUMBERS
 from discrimen.data.features import Features
-from discrimen.data.wording import value_text
 from discrimen.export.sql.expressions import Sql, as_double, first_of, number
+from discrimen.results.display import value_text
 
 LARGEST = 1e308
 _INPUT = "input"
