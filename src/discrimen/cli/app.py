@@ -1,6 +1,5 @@
 """The commands, gathered into one program."""
 
-from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -43,17 +42,5 @@ def _discrimen(
     """From a labelled table to class probabilities and least-cost decisions."""
 
 
-def _add(command: Callable[..., None]) -> None:
-    app.command()(plain_messages()(with_groups(command)))
-
-
-_add(fit)
-_add(update)
-_add(predict)
-_add(decide)
-_add(show)
-_add(evaluate)
-_add(monitor)
-_add(report)
-_add(export)
-_add(compile)
+for _command in (fit, update, predict, decide, show, evaluate, monitor, report, export, compile):
+    app.command(_command.__name__)(plain_messages()(with_groups(_command)))
