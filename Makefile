@@ -61,6 +61,7 @@ quality: $(VENV)/installed-bench
 	$(BENCH) benchmarks/quality.py
 	$(BENCH) benchmarks/untidy.py
 	$(BENCH) benchmarks/scorecard.py
+	$(BENCH) benchmarks/raw.py
 	$(BENCH) benchmarks/dependent_rows.py
 
 $(VENV)/installed: pyproject.toml

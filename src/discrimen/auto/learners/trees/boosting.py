@@ -76,16 +76,13 @@ def boost(
     with _openmp().limit(limits=1):
         library.fit(*rows.for_library(), X_val=X, y_val=y, sample_weight_val=weights)
         expected = library.decision_function(checked.for_library()[0]).reshape(len(checked.codes), -1).T
-    trees = [tree.nodes for trees in library._predictors for tree in trees]
-    # Of two classes, only the second has a score.
-    classes = library.classes_[-len(expected) :]
-    forest = _forest(trees, np.tile(classes, library.n_iter_), len(rows.bins), pace.n_leaves - 1)
+    forest, classes = copy_forest(library), library.classes_[-len(expected) :]
     if np.ptp(forest.sums(checked.bins, classes[-1] + 1)[classes] - expected, axis=1).max() > 1e-6:
         raise RuntimeError(
             f"The trees of scikit-learn {sklearn.__version__} could not be copied. Upgrade discrimen."
         )
     n_rounds = 1 + int(np.argmax(library.validation_score_[1:])) if judged else library.n_iter_
-    nodes = np.concatenate(trees[: n_rounds * len(classes)])
+    nodes = np.concatenate([tree.nodes for trees in library._predictors for tree in trees])
     splits = nodes[nodes["is_leaf"] == 0]
     gains = np.bincount(splits["feature_idx"], splits["gain"], len(rows.bins)).astype(np.float64)
     kept = Forest(*(array[: n_rounds * len(classes)] for array in vars(forest).values()))
@@ -97,8 +94,12 @@ def _openmp() -> Any:
     return ThreadpoolController().select(user_api="openmp")
 
 
-def _forest(trees: list[Any], classes: Indices, n_inputs: int, n_splits: int) -> Forest:
+def copy_forest(library: Any) -> Forest:
     """The library lists a node before its children. The side without the missing values moves."""
+    trees = [tree.nodes for trees in library._predictors for tree in trees]
+    # Of two classes, only the second has a score.
+    classes = np.tile(library.classes_[-library.n_trees_per_iteration_ :], library.n_iter_)
+    n_inputs, n_splits = library.n_features_in_, library.max_leaf_nodes - 1
     leaves, inputs = np.zeros((2, len(trees), n_splits), np.intp)
     cuts, values = np.full((len(trees), n_splits), LAST_BIN, np.uint8), np.zeros((len(trees), n_splits + 1))
     fields = ["is_leaf", "value", "feature_idx", "num_threshold", "missing_go_to_left", "left", "right"]
