@@ -86,7 +86,9 @@ def most_important(model, new, truth):
     """The three columns that cost most when shuffled."""
     new, truth = new[:2_000], truth[:2_000]
     shuffled = new.sample(frac=1, random_state=0).set_axis(new.index)
-    return sorted(new, key=lambda c: -log_loss(model.predict_proba(new.assign(**{c: shuffled[c]})), truth))[:3]
+    return sorted(new, key=lambda c: -log_loss(model.predict_proba(new.assign(**{c: shuffled[c]})), truth))[
+        :3
+    ]
 
 
 def blanks(names):
@@ -105,7 +107,9 @@ def blanks(names):
     print_table(["column", *found], found.map("{:.3f}".format).reset_index().to_numpy().tolist())
     lines = [[f"log loss over {key}", *ratios(found["blank"], found[key])] for key in ("refit", "priors")]
     points = found["points"]
-    lines.append(["points from a refit's mean", f"{points.mean():.1f}", f"{points.max():.1f} ({points.idxmax()})"])
+    lines.append(
+        ["points from a refit's mean", f"{points.mean():.1f}", f"{points.max():.1f} ({points.idxmax()})"]
+    )
     print_table([f"an important column blank, {BLANK_ROWS:,} training rows", "result", "worst"], lines)
 
 
@@ -129,8 +133,13 @@ def catboost_seconds(name, **options):
 
 def times(names):
     seconds = {name: (fitted(name)[1], catboost_seconds(name)) for name in names}
-    lines = [[name, f"{ours:.1f}", f"{theirs:.1f}", f"{ours / theirs:.2f}"] for name, (ours, theirs) in seconds.items()]
-    lines.append(["median", "", "", f"{statistics.median(ours / theirs for ours, theirs in seconds.values()):.2f}"])
+    lines = [
+        [name, f"{ours:.1f}", f"{theirs:.1f}", f"{ours / theirs:.2f}"]
+        for name, (ours, theirs) in seconds.items()
+    ]
+    lines.append(
+        ["median", "", "", f"{statistics.median(ours / theirs for ours, theirs in seconds.values()):.2f}"]
+    )
     print_table(["CPU seconds to fit", "ours", "CatBoost", "ratio"], lines)
 
 
@@ -144,8 +153,13 @@ def scoring(names):
             continue
         edges = np.nanquantile(X, np.linspace(0, 1, LAST_BIN - 1), axis=0).T.copy()
         X, new = (np.where(np.isnan(each), np.nan, bins_of(each.T, edges).T) for each in (X, new))
-        library = HistGradientBoostingClassifier(max_iter=300 // (y.max() + 1), early_stopping=False).fit(X, y)
-        arrays, steps = vars(copy_forest(library)).values(), np.tile(np.arange(1.5, LAST_BIN), (len(edges), 1))
+        library = HistGradientBoostingClassifier(max_iter=300 // (y.max() + 1), early_stopping=False).fit(
+            X, y
+        )
+        arrays, steps = (
+            vars(copy_forest(library)).values(),
+            np.tile(np.arange(1.5, LAST_BIN), (len(edges), 1)),
+        )
         calls = (lambda: tree_sums(new.T, steps, *arrays, y.max() + 1)), partial(library.predict, new)  # noqa: B023
         ours, theirs = alternate(calls, 7, pause=0.05)
         lines.append([name, f"{ours / theirs:.2f}"])
@@ -154,7 +168,10 @@ def scoring(names):
 
 def write_parquet(path, n_rows, is_mixed):
     """Twenty columns with a pattern for the trees. If mixed: categories, a date and free text among them."""
-    words, writer = np.array([f"{a}{b}{c}" for a in "bdfgklmp" for b in ("an", "er", "ilo") for c in "nst"]), None
+    words, writer = (
+        np.array([f"{a}{b}{c}" for a in "bdfgklmp" for b in ("an", "er", "ilo") for c in "nst"]),
+        None,
+    )
     for start in range(0, n_rows, 250_000):
         rng = np.random.default_rng(start)
         X = rng.normal(size=(20, 250_000))

@@ -137,7 +137,7 @@ def test_a_far_tail_gets_a_bin_of_its_own():
 
     rng = np.random.default_rng(0)
     ordinary, far = rng.lognormal(4, 0.5, 30_000), rng.normal(8_000, 300, 41)
-    edges = _edges(np.append(ordinary, far)[None], 254)
+    edges = _edges(np.append(ordinary, far), 254)
     assert ((edges > ordinary.max()) & (edges < far.min())).any()
 
 

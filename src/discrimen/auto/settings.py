@@ -64,6 +64,8 @@ REWEIGHTED_CASES = 120  # With fewer, those weights would find a signal in noise
 NEWTON_LOSS = 100  # The Newton step leans on held-out scores, so it needs many errors,
 NEWTON_CLASSES = 7  # and gives all classes one curvature, so it needs few classes.
 HARD_ROWS = 1
+SEPARABLE = 0.33  # It adds to trees only where classes hardly overlap: under this share of the priors' loss.
+ROWS_BESIDE_TREES = 20_000
 PILOT = 0.75
 
 # Free text is a column of many values, of which enough are seen once or are as long as sentences.
@@ -83,16 +85,20 @@ TREE_ROWS = 200_000
 TREE_CELLS = 6_000_000  # rows × columns
 TREE_FOLDS = 3  # of the five. A mean of more fits gains little.
 MOST_TREES = 1_500  # in one fit
-RATE = 0.1  # with two classes
-HASTE = 0.5  # With more, a round has a tree for each, so the rate grows as this power of their number.
+RATE = 0.11  # with two classes
+HASTE = 0.2  # With more, a round has a tree for each, so the rate grows as this power of their number,
+LEAST_REACH = 25  # or until the rate × the rounds that `MOST_TREES` allows is this,
+HIGHEST_RATE = 0.6  # but not past this.
 N_LEAVES = 31
-FEWEST_IN_A_LEAF = 20
-LEAF_PENALTY = 5.0
+FEWEST_IN_A_LEAF = 5
+LEAF_PENALTY = 8.0
 SHARE_OF_INPUTS = 0.5  # that each split may choose from
 PATIENCE = 1.0  # A fit stops once its held-out loss has not fallen by the least, for this ÷ rate rounds.
 LEAST_PROGRESS = 1e-4
 EDGES_PER_VOID = 30  # One edge in so many goes across a void between values, and the rest at quantiles.
-BLANKED_SHARE = 0.5  # of the rows, which the trees see again without a column
+FOLLOWS_TIME = 0.95  # A column so correlated with the time gets only a few edges. Trees then follow a drift,
+TIME_EDGES = 3  # and do not take the last days for the whole future.
+BLANKED_SHARE = 0.25  # of the rows, which each fit sees without a column
 TREE_PROBE = (0.4, 8, 12)  # the rate, rounds and leaves of a fit that finds the columns needed
 
 # Categories, as the trees see them.

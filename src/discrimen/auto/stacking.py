@@ -52,6 +52,13 @@ class Stacking:
         total: Floats = np.tensordot(self.weights, [member.scores for member in self.members], 1)
         return total + self.offsets
 
+    @property
+    def inflexible(self) -> "Stacking":
+        """As it was before any flexible member joined."""
+        members = tuple(member for member in self.members if not member.is_flexible)
+        weights = self.fallback[: len(members)]
+        return Stacking(self.held, members, weights, 0 * self.offsets, weights)
+
     def notes(self) -> Iterator[str]:
         yield "Automatic: a stack of the learners that best predicted rows held out of their fit."
         for member, weight in zip(self.members, self.weights, strict=True):
@@ -79,8 +86,13 @@ class Stacking:
         # The old members are weighed again too, or that alone would pass for a gain.
         before = weigh(scores[:n_old], self.weights).loss
         fallback = np.pad(self.fallback, (0, len(members))) if has_offsets else found.weights
-        gain = before - found.loss - settings.LEAST_GAIN - settings.LEAST_SHARE * before
-        m = settings.MODESTY if is_flexible else 1
+        gain = (
+            before
+            - found.loss
+            - settings.LEAST_GAIN
+            - settings.LEAST_SHARE * before * (not members[0].is_bagged)
+        )
+        m = settings.MODESTY if is_flexible and not any(member.is_bagged for member in both.members) else 1
         return replace(both, weights=m * found.weights, offsets=m * found.offsets, fallback=fallback), gain
 
     def _pruned(self) -> "Stacking":

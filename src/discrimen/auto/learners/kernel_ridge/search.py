@@ -94,9 +94,21 @@ def learn_kernel_ridge(table: Screened, stack: Stacking) -> Iterator[Sequence[Me
     cases, held = table.cases, table.held
     if held.weights.sum() < settings.FEWEST_CASES or len(cases.priors) > settings.MOST_CLASSES:
         return
+    cells = table.cells
+    if any(member.is_flexible for member in stack.members):
+        judged = held.take(stack.judged)
+        if judged.loss(stack.scores[stack.judged]) > settings.SEPARABLE * judged.prior_loss:
+            return
+        # A fit to few rows could never beat the trees, so its promise is judged without them.
+        stack, kept = stack.inflexible, np.union1d(held.positions, cases.evenly(settings.ROWS_BESIDE_TREES))
+        cells, cases, held = (
+            cells.take(kept),
+            cases.take(kept),
+            held._replace(positions=kept.searchsorted(held.positions)),
+        )
     numbers = cases.rows.numbers[cases.evenly(settings.JUDGED_ROWS)]
     mapping = fit_coordinates(numbers, table.categories, table.informative)
-    if not (coordinates := mapping(table.cells)).size:
+    if not (coordinates := mapping(cells)).size:
         return
     complete = filled(coordinates, len(mapping.numeric))
     n_pilot, n_first, n_most = settings.LANDMARKS
@@ -110,15 +122,13 @@ def learn_kernel_ridge(table: Screened, stack: Stacking) -> Iterator[Sequence[Me
     few = cases.evenly(settings.PILOT_ROWS * (1 + (len(cases.rows) > 10_000)))
     small = _Problem.of(coordinates[few], some := cases.take(few), some.held_out(len(few)))
     tuned = _tune(small, complete[few][np.argsort(some.keys)], n_pilot, mapping)
-    if (
-        stack.gain([pilot := member(tuned, few[small.held.positions])])
-        < -settings.LEAST_GAIN * settings.PILOT
-    ):
+    pilot = member(tuned, few[small.held.positions])
+    if stack.gain([pilot]) < -settings.LEAST_GAIN * settings.PILOT:
         return
 
     problem, so_far = _Problem.of(coordinates, cases, held), pilot.scores.copy()
     unjudged = np.isnan(so_far[:, 0])
-    so_far[unjudged] = pilot.scorer.log_likelihoods(table.cells.take(held.positions[unjudged]))
+    so_far[unjudged] = pilot.scorer.log_likelihoods(cells.take(held.positions[unjudged]))
     best = problem.fit(tuned.metric, complete[_hardest(so_far, cases, held, n_first)], tuned.penalty)
     if (
         best.loss > settings.NEWTON_LOSS

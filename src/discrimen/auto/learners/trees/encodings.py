@@ -1,4 +1,4 @@
-"""Codings as numbers for trees: each class's smoothed share of a code, and how common the code is.
+"""Codings as numbers for trees: the log of each class's smoothed share of a code, over its prior.
 
 A row's own label must not reach its numbers, so training rows take theirs from the folds that may predict
 them. Pairs of codings are encoded alike, where they say more than the two do apart.
@@ -72,13 +72,18 @@ class Encoder(NamedTuple):
         totals = counts.sum(axis=1, keepdims=True)
         lifts = np.log((counts / _shares(counts) + self.smoothing) / (totals + self.smoothing))
         # Of two classes, one says it all.
-        table = np.hstack([lifts[:, int(counts.shape[1] == 2) :], totals / max(totals.sum(), 1e-300)])
-        return Encoding(self.coding, np.where(totals > 0, table, np.nan))
+        return Encoding(self.coding, np.where(totals > 0, lifts[:, int(counts.shape[1] == 2) :], np.nan))
+
+    def ranks(self) -> Encoding:
+        """How common each code is. This owes nothing to the labels, so it tells codes apart without noise."""
+        counts = np.bincount(self.codes + 1, minlength=self.coding.n_codes + 1)[1:]
+        ranks = np.argsort(np.argsort(counts, kind="stable"))
+        return Encoding(self.coding, np.where(counts > 1, ranks, np.nan)[:, None])
 
     def out_of_fold(self, folds: Folds) -> Floats:
         """(width, n_cases), NaN for a case that no fold judges."""
         n_classes = len(self.target.priors)
-        numbers = np.full((n_classes + (n_classes > 2), len(self.codes)), np.nan)
+        numbers = np.full((n_classes - (n_classes == 2), len(self.codes)), np.nan)
         for fit, judge in folds:
             numbers[:, judge] = look_up(self.fitted(fit).table, self.codes[judge], np.nan).T
         return numbers

@@ -12,13 +12,13 @@ from discrimen.auto.learners.trees.boosting import Binned
 from discrimen.auto.learners.trees.encodings import Encoder, Target, best_pairs
 from discrimen.auto.screening.screen import Screened
 from discrimen.classifier.codings import CALENDAR, SECONDS_A_DAY, CalendarPart, Coding, Day, Level, Presence
+from discrimen.classifier.ranges import LARGEST
 from discrimen.classifier.tree_inputs import Encoding, TreeInputs
 from discrimen.classifier.trees import LAST_BIN, Bytes, bins_of
 from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.data.cells import Cells
+from discrimen.data.copies import z_scores
 from discrimen.data.splits import Splits
-
-_NO_EDGE = np.finfo(np.float64).max
 
 
 @dataclass(frozen=True)
@@ -48,15 +48,23 @@ class Design:
             elif coding.n_codes <= settings.MOST_INDICATORS:
                 plain.append(Encoding(coding, np.eye(coding.n_codes)[:, int(coding.n_codes == 2) :]))
             else:
+                plain.append(singles[-1].ranks())
                 encoders.append(singles[-1])
         encoders += best_pairs(singles, folds)
         n_plain = len(TreeInputs(varying, tuple(plain)).columns)
         if not (n_plain or encoders) or not folds:
             return None
         inputs = TreeInputs(varying, (*plain, *(encoder.fitted(slice(None)) for encoder in encoders)))
-        own, encoded = np.split(inputs(cells), [n_plain])
-        edges = np.vstack([_edges(own, LAST_BIN - 1), _edges(encoded, settings.ENCODING_EDGES)])
-        return cls(cases, inputs, edges, bins_of(own, edges[:n_plain]), encoders, table.features.n_columns)
+        values = inputs(cells)
+        n_edges = np.repeat([LAST_BIN - 1, settings.ENCODING_EDGES], [n_plain, len(values) - n_plain])
+        if (time := cases.splits.time) is not None:
+            correlations = np.array(
+                [z_scores(np.c_[each, time]).prod(axis=1).mean() for each in values[: len(varying)]]
+            )
+            n_edges[np.flatnonzero(np.abs(correlations) > settings.FOLLOWS_TIME)] = settings.TIME_EDGES
+        edges = np.array(list(map(_edges, values, n_edges)))
+        bins = bins_of(values[:n_plain], edges[:n_plain])
+        return cls(cases, inputs, edges, bins, encoders, table.features.n_columns)
 
     @cached_property
     def sources(self) -> Mask:
@@ -101,17 +109,13 @@ def _edges(values: Floats, n_edges: int) -> Floats:
 
     The voids set a far tail apart, however few rows it has.
     """
-    edges = np.full((len(values), LAST_BIN - 1), _NO_EDGE)
-    for row, own in zip(values, edges[:, :n_edges], strict=True):
-        distinct, counts = np.unique(row[~np.isnan(row)], return_counts=True)
-        after = np.arange(max(len(distinct) - 1, 0))
-        if len(after) > len(own):
-            voids = np.argsort(np.diff(distinct / 2), kind="stable")[
-                -max(1, n_edges // settings.EDGES_PER_VOID) :
-            ]
-            # A value that many rows share takes no more than its own bin.
-            ranks = np.cumsum(counts.clip(max=counts.sum() / len(own)))
-            quantiles = ranks.searchsorted(np.linspace(0, ranks[-1], len(own) - len(voids) + 2)[1:-1])
-            after = np.union1d(voids, quantiles.clip(max=after[-1]))
-        own[: len(after)] = distinct[after] / 2 + distinct[after + 1] / 2
-    return edges
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    after = np.arange(max(len(distinct) - 1, 0))
+    if len(after) > n_edges:
+        voids = np.argsort(-np.diff(distinct / 2), kind="stable")[: n_edges // settings.EDGES_PER_VOID]
+        # A value that many rows share takes no more than its own bin.
+        ranks = np.cumsum(counts.clip(max=counts.sum() / max(n_edges, 1)))
+        quantiles = ranks.searchsorted(np.linspace(0, ranks[-1], n_edges - len(voids) + 2)[1:-1])
+        after = np.union1d(voids, quantiles.clip(max=after[-1]))
+    edges = distinct[after] / 2 + distinct[after + 1] / 2
+    return np.pad(edges, (0, LAST_BIN - 1 - len(edges)), constant_values=LARGEST)

@@ -32,9 +32,9 @@ def grow_trees(table: Screened) -> Iterator[Sequence[Member]]:
     if (design := Design.of(table, cells, cases)) is None:
         return
     per_round = len(cases.priors) if len(cases.priors) > 2 else 1
-    pace = Pace(
-        settings.RATE * per_round**settings.HASTE, settings.MOST_TREES // per_round, settings.N_LEAVES
-    )
+    n_rounds = settings.MOST_TREES // per_round
+    rate = max(settings.RATE * per_round**settings.HASTE, settings.LEAST_REACH / n_rounds)
+    pace = Pace(min(rate, settings.HIGHEST_RATE), n_rounds, settings.N_LEAVES)
 
     with Progress() as progress:
         probed = design.training(cases.evenly(settings.QUICK_ROWS))
@@ -60,17 +60,14 @@ def grow_trees(table: Screened) -> Iterator[Sequence[Member]]:
 
 
 def _with_blanks(rows: Binned, sources: Mask, needs: Floats, seed: int) -> Binned:
-    """The rows, and some again without one column, which is drawn by how much it is needed.
+    """Some of the rows lose one column each, which is drawn by how much it is needed.
 
     Trees that never met a missing value send it down some branch, and are then sure and wrong.
     """
-    random, n_rows = np.random.default_rng(seed), len(rows.codes)
-    again = random.permutation(n_rows)[: int(settings.BLANKED_SHARE * n_rows)]
-    chances = needs + 1e-9
-    blanked = random.choice(len(needs), len(again), p=chances / chances.sum())
-    both = rows.take(np.append(np.arange(n_rows), again))
-    both.bins[:, n_rows:] *= ~sources[:, blanked]
-    return both
+    random, n_rows, chances = np.random.default_rng(seed), len(rows.codes), needs + 1e-9
+    some = random.permutation(n_rows)[: int(settings.BLANKED_SHARE * n_rows)]
+    rows.bins[:, some] *= ~sources[:, random.choice(len(needs), len(some), p=chances / chances.sum())]
+    return rows
 
 
 def _member(table: Screened, design: Design, folds: Sequence[_Fold], forests: Sequence[Forest]) -> Member:
@@ -93,4 +90,5 @@ def _member(table: Screened, design: Design, folds: Sequence[_Fold], forests: Se
         f"{len(values):,} boosted trees, grown on {len(design.cases.rows):,} rows",
         table.held.positions,
     )
-    return Member(scorer, out_of_fold(table.cells.take(held), held), (name,), True, out_of_fold)
+    scores = out_of_fold(table.cells.take(held), held)
+    return Member(scorer, scores, (name,), True, out_of_fold, is_bagged=len(forests) > 1)
