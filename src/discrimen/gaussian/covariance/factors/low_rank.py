@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from discrimen.data.arrays import Floats, Mask
+from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.data.missing_patterns import MissingPatterns
 from discrimen.gaussian.covariance.factors.dense import DenseFactor
 
@@ -64,7 +64,7 @@ class LowRankFactor:
             solve = self._among_missing if columns.shape[1] < len(self.excess) else self._in_basis
             # All the vectors of a pattern stand side by side, so that its system is factored once.
             sides = inside[:, rows].transpose(1, 3, 0, 2)
-            expected, change = solve(self.basis[columns], sides.reshape(*sides.shape[:2], -1))
+            expected, change = solve(columns, sides.reshape(*sides.shape[:2], -1))
             expected = expected.reshape(*columns.shape, *sides.shape[2:])
             filled[:, rows[:, :, None], columns[:, None, :]] = expected.transpose(2, 0, 3, 1)
             log_determinant[rows] += change[:, None]
@@ -80,15 +80,26 @@ class LowRankFactor:
     def stretch(self, by: Floats) -> "LowRankFactor":
         return LowRankFactor(self.scale * by, self.basis, self.excess)
 
-    def _in_basis(self, unseen: Floats, inside: Floats) -> tuple[Floats, Floats]:
-        """Conditional means and the change in log|Σ|, from the basis's rows for the missing columns."""
-        identity = np.eye(len(self.excess))
-        coupling = identity + self.excess @ (identity - unseen.mT @ unseen)
-        expected = unseen @ np.linalg.solve(coupling, self.excess @ inside)
-        return expected, np.linalg.slogdet(coupling)[1] - self.core.log_determinant
+    @cached_property
+    def root(self) -> Floats:
+        """(r, r) R with orthogonal columns, and RRᵀ = B."""
+        spectrum, directions = np.linalg.eigh(self.excess)
+        return directions * np.sqrt(spectrum.clip(min=0))
 
-    def _among_missing(self, unseen: Floats, inside: Floats) -> tuple[Floats, Floats]:
+    @cached_property
+    def _loadings(self) -> Floats:
+        return self.basis @ self.root
+
+    def _in_basis(self, columns: Indices, inside: Floats) -> tuple[Floats, Floats]:
+        """Conditional means of the missing columns, and the change in log|Σ|, as in factor analysis."""
+        unseen = self._loadings[columns]
+        precision = np.diag(1 + (self.root**2).sum(axis=0)) - unseen.mT @ unseen
+        expected = unseen @ np.linalg.solve(precision, self.root.T @ inside)
+        return expected, np.linalg.slogdet(precision)[1] - self.core.log_determinant
+
+    def _among_missing(self, columns: Indices, inside: Floats) -> tuple[Floats, Floats]:
         """The same through those columns' block of Σ⁻¹, which is the smaller system where they are few."""
+        unseen = self.basis[columns]
         whitened = self.core.whiten(unseen)
         block = np.eye(unseen.shape[1]) - unseen @ unseen.mT + whitened @ whitened.mT
         expected = np.linalg.solve(block, (unseen - self.core.pull_back(whitened)) @ inside)
