@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from discrimen.data.arrays import EPSILON, Floats, Labels
+from discrimen.data.arrays import Floats, Labels
 from discrimen.gaussian.covariance.factors import DiagonalFactor, Factor, LowRankFactor
 from discrimen.gaussian.covariance.moments import Moments
 from discrimen.gaussian.covariance.options import CovarianceOptions
@@ -86,9 +86,7 @@ def _scatters(options: CovarianceOptions, weight: Floats, densities: Densities) 
 
 def _without_ridge(factor: Factor, options: CovarianceOptions) -> Scatter:
     if isinstance(factor, LowRankFactor):
-        spectrum, directions = np.linalg.eigh(factor.excess)
-        spectrum[spectrum < len(spectrum) * EPSILON * spectrum.max()] = 0
-        return RootScatter((directions * np.sqrt(spectrum)).T @ factor.basis.T * factor.scale)
+        return RootScatter((factor.basis @ factor.root).T * factor.scale)
     # Shrinkage leaves the mean variance as it was.
     variances = factor.variances()
     ridge = options.fixed_shrinkage * (variances.mean() - options.reg_param) + options.reg_param

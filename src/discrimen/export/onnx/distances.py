@@ -111,9 +111,7 @@ def _over_missing(factor: Factor, units: Floats, residuals: Tensor, observed: Te
 
 def _over_loadings(factor: LowRankFactor, residuals: Tensor, observed: Tensor) -> Marginal:
     """With Σ = I + LLᵀ, the distance of r is the least |r − Lz|² + |z|²."""
-    rank, (sizes, axes) = len(factor.excess), np.linalg.eigh(factor.excess)
-    root = (axes * np.sqrt(np.maximum(sizes, 0))).T
-    loadings = observed.graph.apply("Gemm", root, factor.basis, transB=1)
+    rank, loadings = len(factor.excess), observed.graph.apply("Gemm", factor.root.T, factor.basis, transB=1)
     ridge = observed.zeros(1).with_axis(1) + np.eye(rank)
     directions = (observed.with_axis(1) * loadings).apply("Concat", ridge, axis=2)
     targets = (residuals / factor.scale).apply("Pad", [0, 0, 0, 0, 0, rank])

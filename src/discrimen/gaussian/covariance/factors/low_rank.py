@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from discrimen.data.arrays import Floats, Indices, Mask
+from discrimen.data.arrays import EPSILON, Floats, Indices, Mask
 from discrimen.data.missing_patterns import MissingPatterns
 from discrimen.gaussian.covariance.factors.dense import DenseFactor
 
@@ -84,7 +84,8 @@ class LowRankFactor:
     def root(self) -> Floats:
         """(r, r) R with orthogonal columns, and RRᵀ = B."""
         spectrum, directions = np.linalg.eigh(self.excess)
-        return directions * np.sqrt(spectrum.clip(min=0))
+        spectrum[spectrum < len(spectrum) * EPSILON * spectrum.max(initial=0)] = 0
+        return directions * np.sqrt(spectrum)
 
     @cached_property
     def _loadings(self) -> Floats:
