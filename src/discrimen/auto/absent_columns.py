@@ -7,7 +7,7 @@ mean of those that it gives with the column, so those are what each column's own
 import numpy as np
 
 from discrimen.auto import settings
-from discrimen.auto.screening.screen import Screened
+from discrimen.auto.screening.screened import Screened
 from discrimen.auto.stacking import Stacking
 from discrimen.bayes.logistic import fit_logistic
 from discrimen.bayes.posterior import softmax

@@ -25,7 +25,8 @@ from discrimen.auto.learners.learner import Member
 from discrimen.auto.learners.trees.pilot import learn_trees
 from discrimen.auto.learners.words import learn_words, without_idle_texts
 from discrimen.auto.screening.leaks import warn_of_leaks
-from discrimen.auto.screening.screen import Screened, screen
+from discrimen.auto.screening.screen import screen
+from discrimen.auto.screening.screened import Screened
 from discrimen.auto.stacking import Stacking
 from discrimen.auto.survey import Survey
 from discrimen.bayes.priors import Priors

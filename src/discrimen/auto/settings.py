@@ -39,7 +39,7 @@ SHRINKAGES = (0.75, 0.25, 0.03, 1e-3, 1e-5)
 SAFE_SHRINKAGE = 0.03  # Lighter ones need two degrees of freedom for each feature.
 DEGREES_OF_FREEDOM = (4.0, 16.0, math.inf)
 FINALISTS = 4  # covariances that are judged again, on all the judged rows
-MOST_MEMBERS = 8  # of the average. Each costs a pass over the rows at prediction.
+MOST_MEMBERS = 4  # of the average. Each costs a pass over the rows at prediction.
 LEAST_MEMBER = 0.01  # of the best member's weight
 MOST_INFLATION = 30  # median deviations in a column's scale, or the least shrinkage would swamp ordinary rows
 COVARIANCE_CELLS = (
@@ -47,7 +47,7 @@ COVARIANCE_CELLS = (
 )
 
 # Frequencies: made-up rows for each code, added to each class and spread over the codes as all rows are.
-SMOOTHINGS = (0.5, 2.0, 8.0, 32.0, 512.0)
+SMOOTHING = 4.0
 
 # Kernel ridge.
 FEWEST_CASES = 20

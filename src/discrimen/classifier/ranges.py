@@ -32,6 +32,12 @@ class Ranges(Transform):
     always_filled: Indices  # columns with sentinels and no empty cell in training. There, one is unknown.
     clips: bool = True  # If not, a value past an edge is unknown, as in training and in format 2.
 
+    @classmethod
+    def between(cls, low: Floats, high: Floats) -> "Ranges":
+        """With no sentinels, and no margin before the warning."""
+        none = np.empty(0, np.intp)
+        return cls(low, high, low, high, none, np.empty(0), none)
+
     def __call__(self, cells: Cells) -> Cells:
         numbers, empty = cells.numbers, np.isnan(cells.numbers[:, self.always_filled])
         outside, missing = (numbers < self.low) | (numbers > self.high), self.are_sentinels(numbers)

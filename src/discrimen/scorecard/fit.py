@@ -16,7 +16,8 @@ import numpy as np
 
 from discrimen.auto.learners.gaussians.search import typicality_alone
 from discrimen.auto.screening.leaks import warn_of_leaks
-from discrimen.auto.screening.screen import Screened, screen
+from discrimen.auto.screening.screen import screen
+from discrimen.auto.screening.screened import Screened
 from discrimen.auto.survey import Survey
 from discrimen.bayes.priors import Priors
 from discrimen.classifier.classifier import Classifier

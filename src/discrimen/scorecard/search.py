@@ -7,7 +7,7 @@ import numpy as np
 
 from discrimen.auto import settings
 from discrimen.auto.cases import Cases
-from discrimen.auto.screening.screen import Screened
+from discrimen.auto.screening.screened import Screened
 from discrimen.data.arrays import Floats, Mask
 from discrimen.data.splits import N_FOLDS
 from discrimen.scorecard.bins import Binned

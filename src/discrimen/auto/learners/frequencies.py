@@ -6,7 +6,7 @@ import numpy as np
 
 from discrimen.auto import settings
 from discrimen.auto.learners.learner import Member
-from discrimen.auto.screening.screen import Screened
+from discrimen.auto.screening.screened import Screened
 from discrimen.auto.stacking import Stacking
 from discrimen.classifier.codings import CALENDAR, CalendarPart, Coding, Level, Presence
 from discrimen.classifier.frequencies import Frequencies
@@ -18,7 +18,7 @@ def learn_frequencies(table: Screened, stack: Stacking) -> Iterator[Sequence[Mem
     """Each column is a member, so that columns which repeat each other share out their weight."""
     features, cases = table.features, table.cases
     members = [
-        _member(table, Level(features.n_numeric + j, len(features.levels[j])), table.level_counts.get(j))
+        _member(table, Level(features.n_numeric + j, len(features.levels[j])), table.level_counts(j))
         for j in table.categories
     ]
     members += [_member(table, Presence(column)) for column in table.informative.tolist()]
@@ -32,7 +32,6 @@ def learn_frequencies(table: Screened, stack: Stacking) -> Iterator[Sequence[Mem
 
 
 def _member(table: Screened, coding: Coding, source_counts: Floats | None = None) -> Member:
-    """With the smoothing that best predicts held-out rows."""
     cases, held, codes = table.cases, table.held, coding(table.cells)
     seen, totals = np.zeros((2, len(held.codes), len(cases.priors)))
     for fitted, judged, removed in cases.folds(held):
@@ -42,22 +41,13 @@ def _member(table: Screened, coding: Coding, source_counts: Floats | None = None
         seen[at] = np.maximum(counts.T[codes[held.positions[at]]] - own, 0)
         totals[at] = counts.sum(axis=1) - own
     familiar = seen.sum(axis=1) > 1e-9  # Without the row, a level that only it holds is unseen.
-
-    def scores(strength: float) -> Floats:
-        logs = np.zeros(seen.shape)
-        logs[familiar] = _log_frequencies(seen[familiar], totals[familiar], strength)
-        return logs
-
-    strengths = [per_code * max(1, coding.n_codes) for per_code in settings.SMOOTHINGS]
-    best = min(strengths, key=lambda strength: round(held.loss(scores(strength)), 6))
-    counts = cases.counts(codes, coding.n_codes) if source_counts is None else source_counts
-    scorer = Frequencies(coding, _log_frequencies(counts.T + 1e-300, counts.sum(axis=1)[None] + 1e-300, best))
-    return Member(
-        scorer, scores(best), (f"the frequency in each class of {coding.describe(table.features)}",)
-    )
+    scores, strength = np.zeros(seen.shape), settings.SMOOTHING * max(1, coding.n_codes)
+    scores[familiar] = _log_frequencies(seen[familiar], totals[familiar], strength)
+    counts = 1e-300 + (cases.counts(codes, coding.n_codes) if source_counts is None else source_counts)
+    scorer = Frequencies(coding, _log_frequencies(counts.T, counts.sum(axis=1)[None] + 1e-300, strength))
+    return Member(scorer, scores, (f"the frequency in each class of {coding.describe(table.features)}",))
 
 
 def _log_frequencies(seen: Floats, totals: Floats, strength: float) -> Floats:
     overall = seen.sum(axis=1, keepdims=True) / totals.sum(axis=1, keepdims=True)
-    logs: Floats = np.log((seen + strength * overall) / (totals + strength))
-    return logs
+    return np.log((seen + strength * overall) / (totals + strength))

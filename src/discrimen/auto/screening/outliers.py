@@ -40,8 +40,7 @@ def find_ranges(
         else:
             outliers.append((j, 2 * half))
     if keeps_outliers:
-        (low, high), none = np.nan_to_num([lowest, highest]), np.empty(0, np.intp)
-        ranges = Ranges(low, high, low, high, none, np.empty(0), none)
+        ranges = Ranges.between(*np.nan_to_num([lowest, highest]))
         return ranges, ranges, _warn({"count as the numbers they are": sentinels + outliers}, features)
     columns, values = np.reshape(sentinels, (-1, 2)).T
     coded = np.unique(columns).astype(np.intp)
@@ -60,11 +59,8 @@ def find_ranges(
         far_high=np.where(follows_time(cases.rows, features), LARGEST, far_high),
         clips=True,
     )
-    return (
-        new,
-        training,
-        _warn({"count as missing": sentinels, "are left out of the fit": outliers}, features),
-    )
+    notes = _warn({"count as missing": sentinels, "are left out of the fit": outliers}, features)
+    return new, training, notes
 
 
 def _with_margins(low: Floats, high: Floats, ordered: Floats, steps: Floats) -> Floats:

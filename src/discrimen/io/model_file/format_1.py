@@ -49,7 +49,7 @@ def with_ranges(classifier: Classifier) -> Classifier:
     """Format 1 kept no ranges. The automatic model warns far from its class means, and changes no value."""
     if classifier.scorer.densities_alone is not None:
         return classifier
-    densities, none = classifier.typicality_model.densities, np.empty(0, np.intp)
+    densities = classifier.typicality_model.densities
     deviations = densities.widen(np.max([factor.variances() for factor in densities.factors], axis=0)) ** 0.5
     endless = np.full(len(deviations), LARGEST)
     far_low, far_high = np.where(
@@ -57,7 +57,7 @@ def with_ranges(classifier: Classifier) -> Classifier:
         [densities.means.min(axis=0) - _FAR * deviations, densities.means.max(axis=0) + _FAR * deviations],
         [-endless, endless],
     )
-    ranges = Ranges(-endless, endless, far_low, far_high, none, np.empty(0), none, clips=False)
+    ranges = replace(Ranges.between(far_low, far_high), low=-endless, high=endless, clips=False)
     return replace(classifier, scorer=Transformed(ranges, classifier.scorer))
 
 

@@ -15,7 +15,7 @@ from discrimen.auto.learners.gaussians.power import fit_power, median_deviation
 from discrimen.auto.learners.gaussians.ranking import Ranking
 from discrimen.auto.learners.gaussians.standardised import Standardised
 from discrimen.auto.learners.learner import Member
-from discrimen.auto.screening.screen import Screened
+from discrimen.auto.screening.screened import Screened
 from discrimen.auto.stacking import Stacking
 from discrimen.classifier.combinations import Transformed
 from discrimen.classifier.power import PowerTransform

@@ -21,7 +21,7 @@ from discrimen.auto.learners.kernel_ridge.coordinates import (
 )
 from discrimen.auto.learners.kernel_ridge.ridge import Ridge, Solution
 from discrimen.auto.learners.learner import Member
-from discrimen.auto.screening.screen import Screened
+from discrimen.auto.screening.screened import Screened
 from discrimen.auto.stacking import Stacking
 from discrimen.bayes.logistic import LogisticFit, fit_logistic
 from discrimen.bayes.posterior import softmax

@@ -10,7 +10,7 @@ from discrimen.auto import settings
 from discrimen.auto.cases import Cases
 from discrimen.auto.learners.trees.boosting import Binned
 from discrimen.auto.learners.trees.encodings import Encoder, Target, best_pairs
-from discrimen.auto.screening.screen import Screened
+from discrimen.auto.screening.screened import Screened
 from discrimen.classifier.codings import CALENDAR, SECONDS_A_DAY, CalendarPart, Coding, Day, Level, Presence
 from discrimen.classifier.ranges import LARGEST
 from discrimen.classifier.tree_inputs import Encoding, TreeInputs

@@ -7,7 +7,7 @@ import numpy as np
 
 from discrimen.auto import settings
 from discrimen.auto.learners.learner import Member
-from discrimen.auto.screening.screen import Screened
+from discrimen.auto.screening.screened import Screened
 from discrimen.auto.stacking import Stacking
 from discrimen.bayes.posterior import softmax
 

@@ -14,7 +14,7 @@ from discrimen.auto.learners.learner import Member
 from discrimen.auto.learners.trees.boosting import Binned, Boosted, Pace, boost
 from discrimen.auto.learners.trees.inputs import Design
 from discrimen.auto.learners.trees.progress import Progress
-from discrimen.auto.screening.screen import Screened
+from discrimen.auto.screening.screened import Screened
 from discrimen.classifier.trees import Bytes, Forest, Trees
 from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.data.cells import Cells
