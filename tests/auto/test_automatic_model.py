@@ -252,8 +252,7 @@ def test_an_identifier_is_left_out(n_rows):
 def test_frames_that_cannot_be_used():
     frame, y = table()
     for column, message in [
-        (frame["a"].astype(str).mask(frame.index == 5, "n/a"), "numbers and also 'n/a'"),
-        (pd.Timestamp("2020-01-01"), "holds Datetime"),
+        (frame["a"].astype(str).mask(frame.index == 5, "pending"), "'pending'"),
         (frame["a"].mask(frame.index == 5, np.inf), "Row 5 has infinity"),
     ]:
         with pytest.raises(dn.InputError, match=message):

@@ -250,4 +250,4 @@ def test_far_values_are_named_once_with_their_line(run, model, penguins, any_bat
     penguins.loc[[70, 200], "body_mass_g"] = 4e6
     penguins.to_csv("slips.csv", index=False)
     said = run("predict model slips.csv --priors estimate").err
-    assert said.count("'body_mass_g' has 2 values, the first 4e+06 in slips.csv, line 72") == 1
+    assert said.count("'body_mass_g' has 2 values, the first 4000000 in slips.csv, line 72") == 1

@@ -10,6 +10,7 @@ from discrimen.classifier.classifier import Classifier
 from discrimen.classifier.ranges import Ranges
 from discrimen.data.arrays import Floats
 from discrimen.data.cells import Cells
+from discrimen.data.wording import value_text
 from discrimen.errors import counted, listing, warn
 
 _MOST_NAMED = 5
@@ -72,7 +73,8 @@ class Surprises:
         far, used = far[rows] & ~ranges.are_sentinels(given), ranges(Cells(given)).numbers
         for j in np.flatnonzero(far.any(axis=0)).tolist():
             (at,) = np.nonzero(far[:, j])
-            first = f"{given[at[0], j]:.6g} in {place(int(rows[at[0]]))}"
+            is_date = self._features.names[j] in self._features.dates
+            first = f"{value_text(given[at[0], j], is_date)} in {place(int(rows[at[0]]))}"
             values = self._far.setdefault(j, _FarValues(first))
             values.count += len(at)
             values.n_missing += int(np.isnan(used[at, j]).sum())
