@@ -19,14 +19,12 @@ LONGEST_SIDE = 30  # how far the long side of a skewed column may grow before a 
 LEAK_ERROR = 0.02  # a column that alone misclassifies fewer rows than this may give the label away
 LEAK_LEAD = 6  # and does if guessing, and the other columns, make this many times its errors
 
-# Stacking. A learner is kept if it gains the first plus the second's share of the loss.
-LEAST_GAIN = 2.0  # which one useless weight gains by luck about once in forty fits
-LEAST_SHARE = 0.003  # less would not repay the time to score it
-STACK_PENALTY = 5.0  # draws weights to their usual values and offsets to 0, which steadies small tables
+# Stacking.
+LEAST_GAIN = 2.0  # for a learner to be kept. One useless weight gains this by luck about once in forty fits.
+STACK_PENALTY = 2.0  # draws weights to their usual values and offsets to 0, which steadies small tables
 MOST_CLASSES = 100  # for offsets and flexible learners, whose cost grows with the classes
-MODESTY = 0.91
 CALIBRATED_COLUMNS = 6  # the most needed ones, each of which gets weights for the rows that lack it
-CALIBRATION_ROWS = 600
+CALIBRATION_ROWS = 600  # enough to fit those few weights, since their targets are probabilities
 
 # Smoothing towards the priors, the one correction for the optimism of choices made on held-out rows.
 FEW_ROWS_PER_CLASS = 8  # With this many, the rule of succession counts half, and soon after for nothing.
@@ -42,9 +40,7 @@ FINALISTS = 4  # covariances that are judged again, on all the judged rows
 MOST_MEMBERS = 4  # of the average. Each costs a pass over the rows at prediction.
 LEAST_MEMBER = 0.01  # of the best member's weight
 MOST_INFLATION = 30  # median deviations in a column's scale, or the least shrinkage would swamp ordinary rows
-COVARIANCE_CELLS = (
-    2_000_000  # Past this, classes get a covariance each only if they have the rows to fill it.
-)
+COVARIANCE_CELLS = 2_000_000  # Past this, classes get a covariance each only with the rows to fill it.
 
 # Frequencies: made-up rows for each code, added to each class and spread over the codes as all rows are.
 SMOOTHING = 4.0
@@ -52,6 +48,8 @@ SMOOTHING = 4.0
 # Kernel ridge.
 FEWEST_CASES = 20
 PILOT_ROWS = 1_200
+PILOT_GAIN = 0.5  # A pilot understates what all the rows would gain, so less than `LEAST_GAIN` will do.
+LEAST_SHARE = 0.003  # of its loss, which it must gain besides. Less would not repay the time to score it.
 LANDMARKS = (200, 500, 1_600)  # of the pilot, of the fit, and of a second fit after a large gain
 LANDMARK_CELLS = 400_000  # landmarks × coordinates
 LARGE_GAIN = 0.04  # as a share of the loss
@@ -63,10 +61,8 @@ REWEIGHTINGS = 2  # of the coordinates, by how much the scores depend on each
 REWEIGHTED_CASES = 120  # With fewer, those weights would find a signal in noise.
 NEWTON_LOSS = 100  # The Newton step leans on held-out scores, so it needs many errors,
 NEWTON_CLASSES = 7  # and gives all classes one curvature, so it needs few classes.
-HARD_ROWS = 1
 SEPARABLE = 0.33  # It adds to trees only where classes hardly overlap: under this share of the priors' loss.
 ROWS_BESIDE_TREES = 20_000
-PILOT = 0.75
 
 # Free text is a column of many values, of which enough are seen once or are as long as sentences.
 FEWEST_TEXTS = 50
@@ -77,9 +73,7 @@ MOST_TERM_CELLS = 200_000  # terms × classes, which bounds the file
 MOST_DESCENT_STEPS = 150
 
 # Trees.
-FEWEST_TREE_CASES = (
-    5_000  # With fewer, or with fewer for each column, they add nothing to the other learners.
-)
+FEWEST_TREE_CASES = 5_000  # With fewer, or with fewer for each column, they add nothing to the others.
 CASES_PER_COLUMN = 10
 TREE_ROWS = 200_000
 TREE_CELLS = 6_000_000  # rows × columns

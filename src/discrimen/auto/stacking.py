@@ -9,7 +9,7 @@ import numpy as np
 from discrimen.auto import settings
 from discrimen.auto.cases import HeldOut
 from discrimen.auto.learners.learner import Member
-from discrimen.bayes.logistic import fit_logistic
+from discrimen.bayes.logistic import LogisticFit, fit_logistic
 from discrimen.bayes.posterior import sigmoid
 from discrimen.data.arrays import Floats, Indices
 
@@ -36,10 +36,10 @@ class Stacking:
             ones = np.ones(len(members))
             return replace(self, members=tuple(members), weights=ones, fallback=ones)
         joined, gain = self._joined(members)
-        return joined._pruned() if gain > 0 else self
+        return joined._pruned() if gain > settings.LEAST_GAIN else self
 
     def gain(self, members: Sequence[Member]) -> float:
-        """The held-out log loss that some members would save, beyond the least that is worth keeping."""
+        """The held-out log loss that some members would save."""
         return self._joined(members)[1]
 
     @property
@@ -70,30 +70,20 @@ class Stacking:
         both = replace(self, members=(*self.members, *members))
         at, is_flexible = both.judged, members[0].is_flexible
         held, scores = self.held.take(at), np.array([member.scores[at] for member in both.members])
-        n_old, has_offsets = len(self.members), is_flexible or self.offsets.any()
+        has_offsets = is_flexible or self.offsets.any()
 
-        def weigh(scores: Floats, usual: Floats, penalty: float = settings.STACK_PENALTY):  # type: ignore
-            offset_penalty = penalty if has_offsets else None
-            return fit_logistic(
-                held.log_priors, scores, held.codes, held.weights, usual, penalty, offset_penalty
-            )
+        def weighed(usual: Floats) -> LogisticFit:
+            penalties = settings.STACK_PENALTY, settings.STACK_PENALTY if has_offsets else None
+            some = scores[: len(usual)]
+            return fit_logistic(held.log_priors, some, held.codes, held.weights, usual, *penalties)
 
-        old = np.tensordot(self.weights, scores[:n_old], 1)
-        shares = np.full(2, 0.5)
-        if not is_flexible:  # With few rows, all the new members stay near one common weight.
-            shares = weigh(np.array([old, scores[n_old:].sum(axis=0)]), np.ones(2), 1.0).weights.clip(max=1)
-        found = weigh(scores, np.append(shares[0] * self.weights, np.full(len(members), shares[1])))
+        # A flexible member rivals the others, and so starts from half the weight. Any other adds evidence.
+        usual = np.append(self.weights, np.ones(len(members))) / (2 if is_flexible else 1)
         # The old members are weighed again too, or that alone would pass for a gain.
-        before = weigh(scores[:n_old], self.weights).loss
+        found, before = weighed(usual), weighed(self.weights)
         fallback = np.pad(self.fallback, (0, len(members))) if has_offsets else found.weights
-        gain = (
-            before
-            - found.loss
-            - settings.LEAST_GAIN
-            - settings.LEAST_SHARE * before * (not members[0].is_bagged)
-        )
-        m = settings.MODESTY if is_flexible and not any(member.is_bagged for member in both.members) else 1
-        return replace(both, weights=m * found.weights, offsets=m * found.offsets, fallback=fallback), gain
+        joined = replace(both, weights=found.weights, offsets=found.offsets, fallback=fallback)
+        return joined, before.loss - found.loss
 
     def _pruned(self) -> "Stacking":
         weights = np.where(self.weights < _NEGLIGIBLE_WEIGHT, 0, self.weights)

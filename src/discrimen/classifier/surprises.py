@@ -10,8 +10,8 @@ from discrimen.classifier.classifier import Classifier
 from discrimen.classifier.ranges import Ranges
 from discrimen.data.arrays import Floats
 from discrimen.data.cells import Cells
-from discrimen.data.wording import value_text
 from discrimen.errors import counted, listing, warn
+from discrimen.results.display import value_text
 
 _MOST_NAMED = 5
 FEWEST_EMPTY = 20  # rows, for a call from Python. A few rows may all lack a column by chance.

@@ -20,5 +20,3 @@ class Member(NamedTuple):
     # Out-of-fold scores of other cells for the cases at some positions, if the scorer itself would flatter.
     rescore: Callable[[Cells, Indices], Floats] | None = None
     typicality: TypicalityModel | None = None  # from the one member that measures distances
-    # A mean of the folds' fits does better than their scores show, so it is neither doubted nor shrunk.
-    is_bagged: bool = False

@@ -123,7 +123,7 @@ def learn_kernel_ridge(table: Screened, stack: Stacking) -> Iterator[Sequence[Me
     small = _Problem.of(coordinates[few], some := cases.take(few), some.held_out(len(few)))
     tuned = _tune(small, complete[few][np.argsort(some.keys)], n_pilot, mapping)
     pilot = member(tuned, few[small.held.positions])
-    if stack.gain([pilot]) < -settings.LEAST_GAIN * settings.PILOT:
+    if stack.gain([pilot]) < settings.PILOT_GAIN + settings.LEAST_SHARE * tuned.loss:
         return
 
     problem, so_far = _Problem.of(coordinates, cases, held), pilot.scores.copy()
@@ -138,11 +138,13 @@ def learn_kernel_ridge(table: Screened, stack: Stacking) -> Iterator[Sequence[Me
         stepped = problem.newton_step(best)
         refined = stepped.fit(best.metric, best.points, best.penalty, retune=True)
         problem, best = min((problem, best), (stepped, refined), key=lambda pair: pair[1].loss)
+    gain = stack.gain([member(best)]) - settings.LEAST_GAIN
     n_most = min(n_most, settings.LANDMARK_CELLS // coordinates.shape[1], len(cases.rows))
-    if n_most > 1.2 * n_first and stack.gain([member(best)]) > settings.LARGE_GAIN * best.loss:
+    if n_most > 1.2 * n_first and gain > settings.LARGE_GAIN * best.loss:
         points = complete[_hardest(best.link.scores, cases, held, n_most)]
         best = min(best, problem.fit(best.metric, points, best.penalty), key=lambda fit: fit.loss)
-    yield [member(best)]
+    if gain > settings.LEAST_SHARE * best.loss:
+        yield [member(best)]
 
 
 def _tune(problem: _Problem, shuffled: Floats, n_landmarks: int, mapping: Coordinates) -> _Fitted:
@@ -181,7 +183,7 @@ def _hardest(log_likelihoods: Floats, cases: Cases, held: HeldOut, n_landmarks: 
     """Rows drawn at random, the likelier the worse that they were predicted."""
     chances = np.full(len(cases.rows), 1e-6)
     right = softmax(log_likelihoods + held.log_priors)[np.arange(len(held.codes)), held.codes]
-    chances[held.positions] = 1.1 - right * settings.HARD_ROWS
+    chances[held.positions] = 1.1 - right
     # Independent of the keys that chose the held-out rows, which are all low.
     uniform = ((cases.keys & np.uint64(2**32 - 1)) + 0.5) / 2**32
     return np.sort(np.argsort(-np.log(uniform) / chances)[:n_landmarks])

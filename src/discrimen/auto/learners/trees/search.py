@@ -91,4 +91,4 @@ def _member(table: Screened, design: Design, folds: Sequence[_Fold], forests: Se
         table.held.positions,
     )
     scores = out_of_fold(table.cells.take(held), held)
-    return Member(scorer, scores, (name,), True, out_of_fold, is_bagged=len(forests) > 1)
+    return Member(scorer, scores, (name,), True, out_of_fold)
