@@ -79,7 +79,7 @@ def fit(
     features = Features(X.shape[1])
     if has_names(X):
         fitted._note_names(X._meta)
-        features = _column_kinds(X, numbers_only=not fitted._allow_gaps)
+        features = _column_kinds(X, numbers_only=not fitted._allow_missing)
     features = features.with_target(y)
     defer = dask.delayed(partial(_as_partition, features))
     fitted._fit_source(_Partitions([defer(*blocks) for blocks in zip(*columns, strict=True)]), features)

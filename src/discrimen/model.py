@@ -244,7 +244,7 @@ class Predictor:
             Adds the output ``action``.
         inputs : {"matrix", "columns"}, optional
             One input ``X`` of complete rows, or an input of shape (n_rows, 1) for each column, which may
-            have gaps. The default is "columns" for a model with categories, and otherwise "matrix".
+            have missing values. The default is "columns" for a model with categories, and otherwise "matrix".
         float32 : bool, default False
             Take numbers as float32. The arithmetic and the outputs stay float64.
         typicality : bool, default False
@@ -285,7 +285,7 @@ class Model(Predictor):
     """An immutable fitted classifier, which needs no scikit-learn.
 
     Get one from an estimator's ``model_``, from `load` or from `from_parameters`. It matches a data
-    frame's columns by name, and scores a row with gaps (NaN) from the values that it does have.
+    frame's columns by name, and scores a row with missing values (NaN) from the values that it does have.
     """
 
     def __init__(self, classifier: Classifier) -> None:

@@ -137,7 +137,7 @@ def _read(graph: Graph, model: Any, variables: list[Any]) -> GraphCells:
                 "shape [None, 1] named after each column, with StringTensorType for the categorical ones."
             )
         columns = [Tensor(graph, given[name].full_name) for name in names]
-        return read_columns(columns, features)._replace(may_be_empty=model._allow_gaps)
+        return read_columns(columns, features)._replace(may_be_empty=model._allow_missing)
     widths = [variable.get_second_dimension() for variable in variables]
     if None not in widths and sum(widths) != features.width:
         raise InputError(
@@ -145,7 +145,7 @@ def _read(graph: Graph, model: Any, variables: list[Any]) -> GraphCells:
             f"{features.width}. Correct the shapes in initial_types."
         )
     blocks = [Tensor(graph, variable.full_name).as_floats() for variable in variables]
-    return read_matrix(side_by_side(blocks), features, model._allow_gaps)
+    return read_matrix(side_by_side(blocks), features, model._allow_missing)
 
 
 def _canonical_scores(model: Any, cells: GraphCells) -> Tensor:

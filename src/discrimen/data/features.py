@@ -15,7 +15,7 @@ from discrimen.data.columns.fetching import header_of, is_dicts, is_pandas, is_r
 from discrimen.data.columns.frames import Frame, names_of
 from discrimen.data.columns.kinds import CATEGORY, DATE, NUMBER, ONE_OR_BLANK, UNUSED, VERBATIM, Kind
 from discrimen.data.columns.levels import BLANK, spellings_of
-from discrimen.data.columns.missing import MISSING_WORDS, DeclaredGaps, blank_numbers
+from discrimen.data.columns.missing import MISSING_WORDS, DeclaredMissing, blank_numbers
 from discrimen.data.labels import find_labels, label_text
 from discrimen.data.target import class_order, is_categorical
 from discrimen.errors import InputError, listing, warn
@@ -38,7 +38,7 @@ class Features:
     levels: tuple[Labels, ...] = ()
     below_limit: StandIns | None = None  # None if cells such as <0.01 and ND are refused
     subset: Subset | None = None  # after a selection; an array still has every column of the fit
-    declared_gaps: DeclaredGaps | None = None
+    declared_missing: DeclaredMissing | None = None
     dates: tuple[str, ...] = ()  # the numeric columns that hold seconds since 1970 began, in UTC
     texts: tuple[str, ...] = ()  # the categorical columns of free text, whose levels the model does not keep
     unused: tuple[str, ...] = ()  # the columns that no part of the model looks at
@@ -154,7 +154,7 @@ class Features:
 
     def read_frame(self, X: Any) -> Cells:
         """From a data frame or records, by name. Unused columns are not read, and arrive as missing."""
-        missing = self.declared_gaps.spellings if self.declared_gaps else ()
+        missing = self.declared_missing.spellings if self.declared_missing else ()
         used = [name for name in self.columns if name not in self.unused] if self.unused else self.columns
         return self.cells_of(Frame.of(X, used, missing))
 
@@ -171,8 +171,8 @@ class Features:
 
     def completed(self, numbers: Floats) -> Floats:
         """With NaN for the user's codes for a missing value, and 0 for a box that is not ticked."""
-        if self.declared_gaps:
-            numbers = blank_numbers(numbers, self.declared_gaps.numbers)
+        if self.declared_missing:
+            numbers = blank_numbers(numbers, self.declared_missing.numbers)
         if ONE_OR_BLANK in self.kinds.values():
             numbers = np.where(np.isnan(numbers) & self.are_ticks, 0, numbers)
         return numbers
@@ -209,7 +209,7 @@ class Features:
             texts += [f"{text}.0" for text in texts if text.lstrip("-").isdecimal()]
         found = zip(texts, find_labels(texts, levels).tolist(), strict=True)
         codes = {text: code for text, code in found if code != MISSING}
-        declared = self.declared_gaps.spellings if self.declared_gaps else ()
+        declared = self.declared_missing.spellings if self.declared_missing else ()
         missing = {"", *declared}.union(*map(spellings_of, () if is_verbatim else MISSING_WORDS))
         return dict.fromkeys(sorted(missing), codes.get(BLANK, MISSING)) | codes
 

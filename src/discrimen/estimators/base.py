@@ -30,7 +30,7 @@ from discrimen.specification import Specification
 class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     priors: Priors | None
     _state: Any
-    _allow_gaps = True
+    _allow_missing = True
     # With metadata routing on, what a splitter is given reaches the fit too.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True, "time": True}
 
@@ -55,7 +55,7 @@ class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[m
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = self._allow_gaps
+        tags.input_tags.allow_nan = self._allow_missing
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -154,7 +154,7 @@ class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[m
             cells, features = self._read(X, earlier), earlier
         elif has_names(X):
             self._note_names(X)
-            cells, features = read_training_frame(X, numbers_only=not self._allow_gaps)
+            cells, features = read_training_frame(X, numbers_only=not self._allow_missing)
         else:
             cells = Cells(self._numbers(X, reset=True))
             features = Features(cells.numbers.shape[1])
@@ -181,13 +181,13 @@ class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[m
     def _read(self, X: Any, features: Features) -> Cells:
         if is_records(X) or features.matches_by_name(X):
             # Like scikit-learn's, LDA and QDA refuse a pandas frame of other columns, unless they select.
-            is_strict = not (self._allow_gaps or features.subset) and hasattr(self, "feature_names_in_")
+            is_strict = not (self._allow_missing or features.subset) and hasattr(self, "feature_names_in_")
             if is_strict and is_pandas(X, "DataFrame") and names_of(X) != features.numeric:
                 validate_data(self, X, reset=False, skip_check_array=True)
         elif not features.categorical and features.width == self.n_features_in_:
             numbers = features.completed(features.narrow(self._numbers(X, reset=False)))
-            return Cells(numbers, allow_missing=self._allow_gaps)
-        return features.read(X)._replace(allow_missing=self._allow_gaps)
+            return Cells(numbers, allow_missing=self._allow_missing)
+        return features.read(X)._replace(allow_missing=self._allow_missing)
 
     def _numbers(self, X: Any, *, reset: bool) -> Floats:
         """Finiteness is checked later, in the pass that does the work."""

@@ -77,7 +77,7 @@ class _OnlyFromMoments:
 
 class GaussianDiscriminant(Discriminant):
     _solvers: ClassVar[tuple[str, ...]]
-    _allow_gaps = False
+    _allow_missing = False
     _state: _Fitted | _Pending
 
     def __dir__(self) -> list[str]:

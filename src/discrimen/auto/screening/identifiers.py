@@ -51,8 +51,7 @@ def follows_time(rows: Rows, features: Features) -> Mask:
     """(n_numeric,) the columns whose new values should pass the range: dates, and the time itself."""
     if rows.time is None:
         return np.zeros(features.n_numeric, bool)
-    found: Mask = (rows.numbers == rows.time[:, None]).all(axis=0) | np.isin(features.names, features.dates)
-    return found
+    return (rows.numbers == rows.time[:, None]).all(axis=0) | np.isin(features.names, features.dates)
 
 
 def _running_numbers(rows: Rows, features: Features) -> Mask:

@@ -64,8 +64,7 @@ def _errors_alone(columns: Floats, labels: Indices) -> Floats:
     """
     ordered = labels[np.argsort(columns, axis=1, kind="stable")]
     changes = (ordered[:, 1:] != ordered[:, :-1]).sum(axis=1) - (len(np.unique(labels)) - 1)
-    errors: Floats = changes / (2 * len(labels))
-    return errors
+    return changes / (2 * len(labels))
 
 
 def _names_groups(values: Floats, labels: Indices, is_category: bool, is_suspect: Mask) -> bool:

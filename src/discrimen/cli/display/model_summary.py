@@ -87,8 +87,10 @@ def _print_features(screen: Screen, features: Features) -> None:
         screen.paragraph(f"{heading}{form and f' ({form})'}: {listing(names, _MOST_ROWS)}")
     if features.below_limit is not None:
         screen.paragraph("Results below a limit are read as half of it.")
-    if features.declared_gaps:
-        screen.paragraph(f"Also read as gaps: {listing(features.declared_gaps.spellings, _MOST_ROWS)}")
+    if features.declared_missing:
+        screen.paragraph(
+            f"Also read as missing values: {listing(features.declared_missing.spellings, _MOST_ROWS)}"
+        )
     if features.texts:
         screen.paragraph(f"Free text: {listing(features.texts, _MOST_ROWS)}")
     for name, levels in zip(features.categorical[:_MOST_ROWS], features.levels, strict=False):

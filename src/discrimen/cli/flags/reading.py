@@ -51,7 +51,7 @@ class Reading:
     ] = None
 
     def with_missing_of(self, features: "Features") -> Self:
-        remembered = features.declared_gaps.spellings if features.declared_gaps else ()
+        remembered = features.declared_missing.spellings if features.declared_missing else ()
         return replace(self, missing=list(dict.fromkeys([*remembered, *(self.missing or ())])))
 
     def open(self, paths: Sequence[str]) -> AbstractContextManager["Table"]:

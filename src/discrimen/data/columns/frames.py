@@ -197,9 +197,9 @@ class Frame:
             column = Objects(list(values), indices)
         texts = _texts(name, column.values)
         if kind == VERBATIM:
-            gaps = set(map(label_text, self._missing))
+            blanks = set(map(label_text, self._missing))
             spelled = (text and label_text(value) for text, value in zip(texts, column.values, strict=True))
-            return code_levels(["" if text in gaps else text for text in spelled], column.rows)
+            return code_levels(["" if text in blanks else text for text in spelled], column.rows)
         declared = texts if column.is_declared and known is None else ()
         return read_levels(texts, column.rows, kind, known, declared, self._missing)
 

@@ -71,8 +71,8 @@ def read_levels(
     known = _NONE if known is None else known
     if declared:
         known = {*known, *(text for text in map(tidy, declared) if text.lower() in MISSING_WORDS)}
-    gaps = {level_of(text, known) for text in missing}
-    levels = ["" if (level := level_of(text, known)) in gaps else level for text in texts]
+    blanks = {level_of(text, known) for text in missing}
+    levels = ["" if (level := level_of(text, known)) in blanks else level for text in texts]
     return code_levels(levels, indices, BLANK if kind == TICK_BOX else "")
 
 

@@ -11,7 +11,7 @@ MISSING_WORDS = frozenset(["", *r"na n/a n.a. #n/a #na <na> nan -nan null none m
 MISSING_NUMBERS = MISSING_WORDS | {"-", "--", "–", "—"}
 
 
-class DeclaredGaps(NamedTuple):
+class DeclaredMissing(NamedTuple):
     """What a model remembers from ``--missing``."""
 
     spellings: tuple[str, ...]

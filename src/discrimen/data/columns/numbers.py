@@ -25,7 +25,7 @@ from discrimen.data.columns.arrow import (
 from discrimen.data.columns.below_limit import BARE_MARK, BELOW_LIMIT, LESS_THAN, BelowLimit
 from discrimen.data.columns.dates import read_seconds
 from discrimen.data.columns.kinds import DATE, DURATION, BadCell, Kind
-from discrimen.data.columns.missing import MISSING_NUMBERS, DeclaredGaps, blank_numbers
+from discrimen.data.columns.missing import MISSING_NUMBERS, DeclaredMissing, blank_numbers
 from discrimen.errors import Option
 
 _MISSING_NUMBERS = from_texts([*MISSING_NUMBERS])
@@ -94,8 +94,9 @@ class NumberStyle:
         return blank_numbers(values, self._codes)
 
     @property
-    def declared_gaps(self) -> DeclaredGaps | None:
-        return DeclaredGaps(self.missing, tuple(filter(math.isfinite, self._codes))) if self.missing else None
+    def declared_missing(self) -> DeclaredMissing | None:
+        sentinels = tuple(filter(math.isfinite, self._codes))
+        return DeclaredMissing(self.missing, sentinels) if self.missing else None
 
     @cached_property
     def _codes(self) -> list[float]:

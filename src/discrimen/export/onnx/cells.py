@@ -78,7 +78,7 @@ def read_columns(columns: Sequence[Tensor], features: Features) -> GraphCells:
 
 def _blank_sentinels(numbers: Tensor, features: Features) -> Tensor:
     """As `Features.completed`."""
-    for code in at_both_widths(features.declared_gaps.numbers if features.declared_gaps else ()):
+    for code in at_both_widths(features.declared_missing.numbers if features.declared_missing else ()):
         numbers = numbers.equals(code).choose(np.nan, numbers)
     if features.are_ticks.any():
         numbers = numbers.is_number().choose(numbers, np.where(features.are_ticks, 0, np.nan))

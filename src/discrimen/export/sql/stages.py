@@ -40,8 +40,8 @@ class Stages:
             conditions.append(exp.Cast(this=column.copy(), to=numeric).eq(column))
         value = as_double(column)
         conditions.append(exp.Abs(this=value.copy()) <= number(bound))
-        if self.features.declared_gaps:
-            conditions += [value.neq(number(sentinel)) for sentinel in self.features.declared_gaps.numbers]
+        if self.features.declared_missing:
+            conditions += [value.neq(number(sentinel)) for sentinel in self.features.declared_missing.numbers]
         blank = [(self.is_missing(name), number(0))] if self.features.kind_of(name) == ONE_OR_BLANK else []
         return first_of([(exp.and_(*conditions), value), *blank])
 
@@ -51,7 +51,7 @@ class Stages:
 
     def is_missing(self, name: str) -> Sql:
         """Whether a numeric column holds NULL, or a word or a declared sentinel for a missing value."""
-        spellings, sentinels = self.features.declared_gaps or ((), ())
+        spellings, sentinels = self.features.declared_missing or ((), ())
         words = {
             *MISSING_NUMBERS,
             *map(str.lower, spellings),

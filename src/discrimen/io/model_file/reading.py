@@ -16,7 +16,7 @@ from discrimen.classifier.parts import Scorer
 from discrimen.data.arrays import Labels
 from discrimen.data.columns.below_limit import StandIns
 from discrimen.data.columns.kinds import DATE, DATE_ORDERS, KIND_NAMES, Kind
-from discrimen.data.columns.missing import DeclaredGaps
+from discrimen.data.columns.missing import DeclaredMissing
 from discrimen.data.features import Features, Subset
 from discrimen.data.labels import are_bulky
 from discrimen.data.limits import MAX_CLASSES, MAX_FEATURES
@@ -119,7 +119,7 @@ def _features(entry: Entry) -> Features:
     target = entry.take("target") if entry.has("target") else None
     require(target is None or type(target) is str, "a name is not text")
     features = Features(
-        n_numeric, numeric, names, tuple(levels), _stand_ins(entry), subset, _declared_gaps(entry)
+        n_numeric, numeric, names, tuple(levels), _stand_ins(entry), subset, _declared_missing(entry)
     )
     kinds = _kinds(entry, features)
     dates = tuple(name for name in features.names if name in kinds and kinds[name].name == DATE.name)
@@ -161,11 +161,12 @@ def _stand_ins(entry: Entry) -> StandIns | None:
     return {name: by_column.number(name) for name in fields}
 
 
-def _declared_gaps(entry: Entry) -> DeclaredGaps | None:
+def _declared_missing(entry: Entry) -> DeclaredMissing | None:
     if not entry.has("declared_gaps"):
         return None
-    gaps = Entry(entry.take("declared_gaps"), entry.context)
-    return gaps.finish(DeclaredGaps(gaps.values("spellings", str), gaps.values("numbers", float)))
+    declared = Entry(entry.take("declared_gaps"), entry.context)
+    spellings, sentinels = declared.values("spellings", str), declared.values("numbers", float)
+    return declared.finish(DeclaredMissing(spellings, sentinels))
 
 
 def _sorted(labels: tuple[Any, ...]) -> tuple[Any, ...]:

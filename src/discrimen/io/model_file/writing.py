@@ -43,8 +43,8 @@ def write_classifier(classifier: Classifier, path: str | os.PathLike[str] | Bina
         "class_order": features.class_order,
     }
     manifest |= {key: value for key, value in optional.items() if value}
-    if features.declared_gaps:
-        manifest["declared_gaps"] = features.declared_gaps._asdict()
+    if features.declared_missing:
+        manifest["declared_gaps"] = features.declared_missing._asdict()
     for name in ("priors", "counts", "scorer"):
         manifest[name] = encode_part(getattr(classifier, name), archive)
     manifest["origin"] = encode_part(classifier.metadata, archive)

@@ -37,7 +37,7 @@ class Layout:
     features: Features
     weight: str | None
     groups: str | None
-    complete_only: bool  # LDA and QDA take neither gaps nor categories
+    complete_only: bool  # LDA and QDA take neither missing values nor categories
     time: str | None = None
     in_time_order: bool = False
     numeric: Sequence[str] = ()  # what the table calls the numeric features
@@ -79,7 +79,7 @@ class Layout:
             earlier = Features.of_kinds(_as_numbers(table, kinds, coded) if complete_only else kinds)
             used = list(earlier.names)
         features = replace(
-            earlier, declared_gaps=table.style.declared_gaps, has_declared_classes=target in coded
+            earlier, declared_missing=table.style.declared_missing, has_declared_classes=target in coded
         )
         features = replace(
             features, target=target, class_order=features.class_order or table.order_of(target)
@@ -119,12 +119,12 @@ class Layout:
 
     def usable(self, rows: Rows) -> tuple[Rows, LeftOut]:
         kept, (levels, codes) = self.is_usable(rows), rows.labels
-        gappy = ~kept & (codes != MISSING)
-        classes, where = np.unique(codes[gappy], return_inverse=True)
+        is_incomplete = ~kept & (codes != MISSING)
+        classes, where = np.unique(codes[is_incomplete], return_inverse=True)
         counts = np.zeros((len(classes), self.features.n_numeric), np.intp)
-        np.add.at(counts, where, np.isnan(rows.numbers[gappy]))
-        gaps = dict(zip(levels[classes].tolist(), counts, strict=True))
-        incomplete = Counter(dict(zip(gaps, np.bincount(where).tolist(), strict=True)))
+        np.add.at(counts, where, np.isnan(rows.numbers[is_incomplete]))
+        missing = dict(zip(levels[classes].tolist(), counts, strict=True))
+        incomplete = Counter(dict(zip(missing, np.bincount(where).tolist(), strict=True)))
         if not kept.all():
             rows = rows.take(kept)
             rows = replace(rows, labels=rows.labels.compact())
@@ -132,7 +132,7 @@ class Layout:
             rows = replace(rows, time=rows.start + np.arange(len(rows), dtype=np.float64))
         kept_classes = frozenset(rows.labels.levels.tolist())
         unlabelled = int((codes == MISSING).sum())
-        return rows, LeftOut(self.features.names, kept_classes, unlabelled, incomplete, gaps)
+        return rows, LeftOut(self.features.names, kept_classes, unlabelled, incomplete, missing)
 
 
 def _as_numbers(table: Table, kinds: dict[str, Kind], declared: Sequence[str]) -> dict[str, Kind]:

@@ -32,7 +32,7 @@ class _Span(NamedTuple):
 class Batch:
     """Consecutive rows, with the columns of each kind in the order they were asked for."""
 
-    numbers: NDArray[np.float64]  # rows × numeric columns, column-major, NaN for gaps
+    numbers: NDArray[np.float64]  # rows × numeric columns, column-major, NaN for missing values
     categories: list[Coded]
     labels: list[Coded]
     verbatim: list[Arrow]  # for `TableWriter.write`; `to_pylist` gives the values
@@ -94,8 +94,8 @@ class _Draft:
 
 def _labels(parts: Sequence[Arrow], missing: Sequence[str]) -> Coded:
     texts, indices = distinct_texts(parts)
-    gaps = set(map(tidy, missing))
-    return code_levels(["" if text in gaps else text for text in map(tidy, texts)], indices)
+    blanks = set(map(tidy, missing))
+    return code_levels(["" if text in blanks else text for text in map(tidy, texts)], indices)
 
 
 def _compact(column: Coded) -> Coded:

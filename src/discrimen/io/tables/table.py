@@ -150,8 +150,8 @@ class Table:
     ) -> Generator[Batch, None, None]:
         """Read from the start, on each call. A table without rows gives no batch.
 
-        The usual spellings of a missing value are gaps in `numeric` and `categories`; in `labels` only
-        empty cells and the user's own spellings are. `verbatim` columns stay as stored. Batches hold
+        The usual spellings of a missing value count in `numeric` and `categories`; in `labels` only
+        empty cells and the user's own spellings do. `verbatim` columns stay as stored. Batches hold
         `rows` rows, by default about `BATCH_CELLS` cells. A model's `features` say how to read the first
         numeric columns and the categories, which are its own. Further numeric columns are read as their
         cells suggest, so that dates become seconds. A result below a limit is this `share` of it.
