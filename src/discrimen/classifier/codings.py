@@ -125,11 +125,6 @@ class Pair(Coding):
     second: Coding
     combinations: Indices  # ascending, and not empty: first code × `second.n_codes` + second code
 
-    @classmethod
-    def seen_in(cls, cells: Cells, first: Coding, second: Coding) -> "Pair":
-        combined = combine(first(cells), second(cells), second.n_codes)
-        return cls(first, second, np.unique(combined.clip(min=0)))
-
     def __call__(self, cells: Cells) -> Indices:
         combined = combine(self.first(cells), self.second(cells), self.second.n_codes)
         found = np.searchsorted(self.combinations[:-1], combined)

@@ -126,8 +126,7 @@ def _descend(matrix: Any, codes: Indices, priors: Floats, seen: Floats, judged: 
     if best is None:
         return None
     plain = design.uncentred(best).reshape(n_terms + 1, n_folds, -1).transpose(1, 0, 2)
-    coefficients: Floats = plain @ (basis[:, 1:] - basis[:, :1])
-    return coefficients
+    return plain @ (basis[:, 1:] - basis[:, :1])
 
 
 class _Design(NamedTuple):
@@ -151,15 +150,11 @@ class _Design(NamedTuple):
         return np.vstack([coefficients[:-1], self._intercepts(coefficients)])
 
     def times(self, coefficients: Floats) -> Floats:
-        scores: Floats = self.matrix @ coefficients[:-1] + self._intercepts(coefficients)
-        return scores
+        return self.matrix @ coefficients[:-1] + self._intercepts(coefficients)
 
     def transposed_times(self, residuals: Floats) -> Floats:
         totals, products = residuals.sum(axis=0), self.matrix.T @ residuals.astype(np.float32)
         return np.vstack([products - np.outer(self.mean, totals), self.constant * totals], dtype=np.float32)
 
     def _intercepts(self, coefficients: Floats) -> Floats:
-        intercepts: Floats = self.constant * coefficients[-1] - np.einsum(
-            "i,ij->j", self.mean, coefficients[:-1]
-        )
-        return intercepts
+        return self.constant * coefficients[-1] - np.einsum("i,ij->j", self.mean, coefficients[:-1])
