@@ -115,6 +115,14 @@ def test_dates_that_fit_both_orders_wait_for_the_option(fitted):
     assert_close(fitted(flags="--date-order day-first"), expected, 1e-12)
 
 
+def test_later_dates_are_a_surprise_only_without_time(fitted, run):
+    Path("new.csv").write_text("noise,x\n0,2061-05-04\n")
+    fitted(DAYS)
+    assert "the first 2061-05-04 in new.csv, line 2" in run("predict m new.csv").err
+    fitted(DAYS, flags="--time x")
+    assert not run("predict m new.csv").err
+
+
 def test_lda_refuses_a_date_by_name(fitted, refusal):
     fitted(DAYS, flags="--model lda --ignore x")
     assert "the dates in 'x'. Pass --ignore x" in refusal("fit t.csv --target y -o m --model lda")
