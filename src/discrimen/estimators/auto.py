@@ -18,8 +18,8 @@ class AutoDiscriminant(Discriminant):
     priors : array-like of shape (n_classes,), mapping or "equal", optional
         The default is the class frequencies.
     flexible : bool, default True
-        Also use similarity to landmarks, where held-out rows show a gain. Landmarks are training rows, so
-        the model then holds some. False gives the Gaussians alone.
+        Also use boosted trees and similarity to landmarks, where held-out rows show a gain. Landmarks are
+        training rows, so the model may then hold some. False leaves both out.
 
     Attributes
     ----------
