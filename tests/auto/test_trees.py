@@ -161,3 +161,24 @@ def test_a_terminal_shows_progress_and_ctrl_c_stops_every_fit(monkeypatch):
         dn.AutoDiscriminant().fit(*shops(4_000)[:2])
     assert "Growing trees" in terminal.getvalue()
     assert len(calls) < 40
+
+
+def test_the_order_of_rows_and_the_units_change_nothing(model):
+    (X, y, _), new = shops(4_000), shops(200, 1)[0]
+    order = np.random.default_rng(0).permutation(len(y))
+    other = dn.AutoDiscriminant().fit(X.assign(a=1_000 * X["a"] + 5).iloc[order], y[order])
+    assert_close(other.predict_proba(new.assign(a=1_000 * new["a"] + 5)), model.predict_proba(new), 1e-6)
+
+
+def test_a_count_is_spread_over_the_folds():
+    """Held out whole, a cell's count would be predicted from the other class's count of the same cell."""
+    rng, effects = np.random.default_rng(0), np.random.default_rng(1).normal(size=(5, 5, 5))
+    levels = rng.integers(5, size=(20_000, 5))
+    odds = 1.5 * effects[*levels.T[:3]]
+    X, y = (
+        pd.DataFrame(np.array(list("vwxyz"))[levels], columns=list("abcde")),
+        rng.logistic(size=20_000) < odds,
+    )
+    model = dn.AutoDiscriminant().fit(X[:12_000], y[:12_000])
+    truth = np.logaddexp(0, np.where(y, -odds, odds))[12_000:].mean()
+    assert loss(model, X[12_000:], y[12_000:].astype(int)) < 1.05 * truth

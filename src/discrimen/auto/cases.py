@@ -16,8 +16,8 @@ from discrimen.bayes.posterior import log_softmax
 from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.data.copies import Copies, keys_by_content
 from discrimen.data.rows import Rows
-from discrimen.data.sample import Sample, SampleSize, lowest_keys
-from discrimen.data.splits import Splits
+from discrimen.data.sample import Sample, SampleSize, keys_of, lowest_keys
+from discrimen.data.splits import N_FOLDS, Splits
 
 
 class HeldOut(NamedTuple):
@@ -115,6 +115,16 @@ class Cases:
         weights = rows.frequencies * (self.rows.frequencies.sum() / own_weight)
         rows, keys = self.rows.followed_by(replace(rows, weights=weights)), np.append(self.keys, keys)
         return replace(self, rows=rows, keys=keys, splits=Splits.of(rows, keys))
+
+    def spread(self, most_rows: int) -> tuple[Indices, "Cases"]:
+        """Counts as several rows each, which may fall in different folds; and the row that each came from."""
+        counts = self.rows.frequencies
+        pieces = np.ceil(counts).clip(1, max(1, most_rows // len(counts))).astype(np.intp)
+        turns, origins = np.nonzero(np.arange(pieces.max())[:, None] < pieces)
+        rows = replace(self.rows.take(origins), weights=(counts / pieces)[origins])
+        keys = keys_of(self.keys[origins].view(np.intp) + turns)
+        splits = Splits.deal(rows.labels.codes, keys, N_FOLDS)
+        return origins, replace(self, rows=rows, keys=keys, splits=splits)
 
     def sampling_weights(self, chosen: Indices | slice = slice(None)) -> Floats:
         """The share of the source's weight that each of some rows stands for."""

@@ -35,6 +35,11 @@ class Target:
     def priors(self) -> Floats:
         return np.bincount(self.codes, self.weights) / self.weights.sum()
 
+    @property
+    def width(self) -> int:
+        """How many numbers a code gets. Of two classes, one says it all."""
+        return len(self.priors) - (len(self.priors) == 2)
+
     def counts(self, codes: Indices, n_codes: int, rows: Indices | slice) -> Floats:
         """(n_codes, n_classes) over some rows."""
         n_classes = len(self.priors)
@@ -71,8 +76,7 @@ class Encoder(NamedTuple):
         counts = self.target.counts(self.codes, self.coding.n_codes, rows)
         totals = counts.sum(axis=1, keepdims=True)
         lifts = np.log((counts / _shares(counts) + self.smoothing) / (totals + self.smoothing))
-        # Of two classes, one says it all.
-        return Encoding(self.coding, np.where(totals > 0, lifts[:, int(counts.shape[1] == 2) :], np.nan))
+        return Encoding(self.coding, np.where(totals > 0, lifts[:, -self.target.width :], np.nan))
 
     def ranks(self) -> Encoding:
         """How common each code is. This owes nothing to the labels, so it tells codes apart without noise."""
@@ -82,8 +86,7 @@ class Encoder(NamedTuple):
 
     def out_of_fold(self, folds: Folds) -> Floats:
         """(width, n_cases), NaN for a case that no fold judges."""
-        n_classes = len(self.target.priors)
-        numbers = np.full((n_classes - (n_classes == 2), len(self.codes)), np.nan)
+        numbers = np.full((self.target.width, len(self.codes)), np.nan)
         for fit, judge in folds:
             numbers[:, judge] = look_up(self.fitted(fit).table, self.codes[judge], np.nan).T
         return numbers

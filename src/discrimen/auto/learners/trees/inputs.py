@@ -56,7 +56,11 @@ class Design:
             return None
         inputs = TreeInputs(varying, (*plain, *(encoder.fitted(slice(None)) for encoder in encoders)))
         values = inputs(cells)
-        n_edges = np.repeat([LAST_BIN - 1, settings.ENCODING_EDGES], [n_plain, len(values) - n_plain])
+        # Fine bins let trees tell a level's folds apart, and so read its labels. Earlier rows tell nothing.
+        sharing = target.width if cases.splits.time is None else 1
+        n_edges = np.repeat(
+            [LAST_BIN - 1, settings.ENCODING_EDGES // sharing], [n_plain, len(values) - n_plain]
+        )
         if (time := cases.splits.time) is not None:
             correlations = np.array(
                 [z_scores(np.c_[each, time]).prod(axis=1).mean() for each in values[: len(varying)]]
@@ -76,6 +80,7 @@ class Design:
 
     def training(self, rows: Indices) -> Binned:
         """Each row's encodings come from others of these rows: those that might predict it."""
+        rows = rows[np.argsort(self.cases.keys[rows])]  # so that the table's own order changes nothing
         cases, splits = self.cases, self.cases.splits.take(rows)
         n_folds = settings.ENCODING_FOLDS
         fine = Splits.deal(cases.codes[rows], cases.keys[rows], n_folds, splits.units, splits.time)

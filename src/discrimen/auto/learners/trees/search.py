@@ -29,6 +29,9 @@ class _Fold(NamedTuple):
 def grow_trees(table: Screened) -> Iterator[Sequence[Member]]:
     n_rows = min(settings.TREE_ROWS, settings.TREE_CELLS // table.features.n_columns)
     cells, cases = table.enlarged(n_rows)
+    if cases.are_counts and cases.splits.is_independent:
+        rows, cases = cases.spread(n_rows)
+        cells = cells.take(rows)
     if (design := Design.of(table, cells, cases)) is None:
         return
     per_round = len(cases.priors) if len(cases.priors) > 2 else 1
@@ -45,11 +48,13 @@ def grow_trees(table: Screened) -> Iterator[Sequence[Member]]:
             rows = _with_blanks(design.training(fitted), design.sources, needs, seed)
             return boost(rows, held, pace, seed, progress.advance)
 
-        def fold(split: tuple[Indices, Indices]) -> _Fold:
-            (fitted, judged), held = split, design.judged(*split)
-            return _Fold(grown(fitted, held, pace, int(judged[0])), judged, held.bins)
+        splits = list(cases.splits)[-settings.TREE_FOLDS :]
 
-        folds = progress.map(fold, list(cases.splits)[-settings.TREE_FOLDS :])
+        def fold(number: int) -> _Fold:
+            (fitted, judged), held = splits[number], design.judged(*splits[number])
+            return _Fold(grown(fitted, held, pace, number), judged, held.bins)
+
+        folds = progress.map(fold, range(len(splits)))
         fits = [each.boosted for each in folds]
         if cases.splits.time is not None:
             n_rounds = round(np.mean([fit.n_rounds for fit in fits]))
