@@ -20,6 +20,7 @@ from discrimen.io.scoring.policy import find_amounts
 from discrimen.io.tables import Batch, Table
 from discrimen.io.tables.table import batch_rows
 
+_SAMPLED_VALUES = 2**17
 _CELLS_PER_CLASS = 8  # that judging a row takes
 
 
@@ -79,11 +80,11 @@ class ScoredTable:
         return Segmenter.of(values, self.table.holds_dates(column))
 
     def sample_of(self, column: str) -> Floats | Coded:
-        """As many of a numeric column's values as a fixed memory holds, and none of a category's."""
+        """A random sample of a numeric column's values, and none of a category's."""
         if not self._is_numeric(column):
             return Coded(np.empty(0), np.empty(0, np.intp))
         with self.table.watch(self.table.batches([column]), f"Reading {column}") as batches:
-            sample = sample_stream(Rows.unlabelled(batch.numbers) for batch in batches)
+            sample = sample_stream((Rows.unlabelled(batch.numbers) for batch in batches), _SAMPLED_VALUES)
         return np.empty(0) if sample is None else sample.rows.numbers[:, 0]
 
     def _is_numeric(self, column: str) -> bool:

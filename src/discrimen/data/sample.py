@@ -62,12 +62,12 @@ class Sample:
         return frequencies * (class_weight / np.bincount(codes, frequencies))[codes]
 
 
-def sample_stream(chunks: Iterable[Rows]) -> Sample | None:
+def sample_stream(chunks: Iterable[Rows], n_cells: int | None = None) -> Sample | None:
     """As many of some consecutive chunks' rows as a fixed memory holds, drawn at random."""
     sample, start = None, 0
     for rows in chunks:
         width = rows.numbers.shape[1] + len(rows.categories)
-        size = SampleSize(max(_STREAM_CELLS // width, _LEAST_STREAM_ROWS))
+        size = SampleSize(max((n_cells or _STREAM_CELLS) // width, _LEAST_STREAM_ROWS))
         latest = Sample.of(replace(rows, start=start), size)
         sample, start = sample.merge(latest) if sample else latest, start + len(rows)
     return sample

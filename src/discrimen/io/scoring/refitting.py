@@ -16,6 +16,8 @@ from discrimen.data.sample import sample_stream
 from discrimen.errors import InputError, RowError, counted, warn
 from discrimen.io.tables.batch import Batch
 
+_RECALIBRATED_CELLS = 2**20
+
 
 def estimate_prevalence(classifier: Classifier, batches: Iterator[tuple[Batch, Cells]]) -> tuple[Floats, str]:
     """The share of each class, and the rows behind it: all, or a sample that is the same on every run."""
@@ -50,7 +52,7 @@ def recalibrate_on(classifier: Classifier, batches: Iterator[tuple[Batch, Cells]
             truth = true_positions(labels, classifier.classes, weights > 0)
             return Rows(evidence(classifier, cells), Coded(classifier.classes, truth), weights)
 
-    sample = sample_stream(scored(*each) for each in batches)
+    sample = sample_stream((scored(*each) for each in batches), _RECALIBRATED_CELLS)
     if sample is None or not len(sample.rows):
         raise InputError("There are no labelled rows to recalibrate on. Add some.")
     if n_unlabelled:
