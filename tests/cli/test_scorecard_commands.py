@@ -12,7 +12,7 @@ FIT = "fit loans.csv --target outcome --ignore loan -o model --model scorecard"
 
 def test_the_card_is_that_of_python_and_show_prints_it(run, any_batches):
     run(
-        f"{FIT} --monotone late_payments=default,income=repaid --monotone debt_ratio=default --max-features 4"
+        f"{FIT} --monotone late_payments=default,income=repaid --monotone DEBT_RATIO=default --max-features 4"
     )
     loans, model = pd.read_csv("loans.csv"), dn.load("model")
     X, monotone = (

@@ -220,7 +220,7 @@ def test_refusals(model):
     ]:
         with pytest.raises(dn.InputError, match=message):
             dn.Scorecard(**options).fit(X, Y)
-    with pytest.raises(dn.InputError, match="needs two classes, not 3"):
+    with pytest.raises(dn.InputError, match="needs two classes, not 0, 1"):
         dn.Scorecard(monotone={0: 1}).fit(*blobs())
     with pytest.raises(dn.InputError, match="Only a scorecard has points"):
         dn.LinearDiscriminantAnalysis().fit(*blobs()).model_.points()

@@ -25,6 +25,7 @@ from discrimen.classifier.points import Bins, Points
 from discrimen.data.arrays import Floats, Labels
 from discrimen.data.cells import Cells
 from discrimen.data.coded import MISSING
+from discrimen.data.columns.levels import folded
 from discrimen.data.features import Features
 from discrimen.data.labels import find_labels
 from discrimen.data.rows import Rows, Source
@@ -74,8 +75,11 @@ def fit_scorecard(
 def _directions(monotone: Mapping[Any, Any], features: Features, classes: Labels) -> Floats:
     option, directions = Option("monotone"), np.zeros(features.n_numeric)
     if monotone and len(classes) > 2:
-        raise InputError(option, f" needs two classes, not {len(classes):,}. Leave it out, or merge classes.")
-    names = [f"x{name}" if features.numeric is None and str(name).isdigit() else name for name in monotone]
+        raise InputError(option, f" needs two classes, not {listing(classes)}. Leave it out, or merge some.")
+    # As elsewhere, an exact name comes first, and then one in other letter case or spacing.
+    known = {folded(name): name for name in features.names} | {name: name for name in features.names}
+    known |= {} if features.numeric else {str(j): name for j, name in enumerate(features.names)}
+    names = [known.get(str(name)) or known.get(folded(str(name))) for name in monotone]
     columns, rising = find_labels(names, features.names), find_labels(monotone.values(), classes)
     for (name, label), j, k in zip(monotone.items(), columns, rising, strict=True):
         if j == MISSING:

@@ -22,4 +22,5 @@ def show(
     from discrimen.scorecard.card import Card
 
     classifier = read_classifier(model)
-    print_summary(classifier, classifier.scorecard and Card.of(classifier, points_to_double, favours=favours))
+    card = Card.of(classifier, points_to_double, favours=favours) if classifier.scorecard else None
+    print_summary(classifier, card)
