@@ -107,3 +107,15 @@ def test_a_reference_of_one_class_gives_no_priors_and_says_why():
         assert dn.monitor(MODEL, X, X, reference_labels=0 * y).priors is None
     with pytest.raises(dn.InputError, match="has the label 2"):
         dn.monitor(MODEL, X, X, reference_labels=2 * y)
+
+
+@pytest.mark.filterwarnings("ignore:Levels that the model has not seen")
+def test_rare_levels_are_no_drift_from_the_training_rows():
+    rng = np.random.default_rng(0)
+    X, y = draw(rng, 2000)
+    table = pd.DataFrame({"a": X[:, 0], "town": [f"t{k}" for k in rng.zipf(1.5 + y / 2)]})
+    model = dn.AutoDiscriminant(flexible=False).fit(table[:1000], y[:1000])
+    found = dn.monitor(model, table[1000:], table[:1000])
+    assert found.columns["town"].unseen > 0.03
+    assert not found.drifted
+    assert dn.monitor(model, table[:1000], table[:1000]).columns["town"].shift == 0

@@ -77,7 +77,7 @@ def _observed_over_expected(ranking: Ranking) -> _Estimate:
         return _UNKNOWN
     variance, (other, own) = _variance(ranking, observed / expected * stated, np.ones(1)), ranking.heaviest
     # One more row on each side: of the class, and a heavier one of the rest that looks like it.
-    lookalike = max(other - own, 0) * (ranking.counts[1] @ stated) / max(observed, own)
+    lookalike = max(other - own, 0) * ratio(ranking.counts[1] @ stated, np.maximum(observed, own))
     dispersion = Z**2 * ratio(variance + own**2 + lookalike**2, observed + own)
     centre, reach = observed + dispersion / 2, np.sqrt(dispersion * (observed + dispersion / 4))
     return float(observed / expected), (

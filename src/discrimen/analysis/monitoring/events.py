@@ -63,7 +63,8 @@ class Bins:
             if name in features.dates or name in features.unused:
                 continue
             if j >= features.n_numeric:
-                columns[j] = Column(name, features.levels[j - features.n_numeric], is_numeric=False)
+                # Free text has no levels, so it is as a number without edges: missing, or not.
+                columns[j] = Column(name, features.levels[j - features.n_numeric], name in features.texts)
                 continue
             known = reference.numbers[~np.isnan(reference.numbers[:, j]), j]
             edges = np.unique(np.quantile(known, _QUANTILES, method="lower")) if known.size else known
@@ -75,14 +76,14 @@ class Bins:
         features, codes = self.features, self.features.codes(cells)
         bins = np.empty((len(cells.numbers), len(self.columns)), np.intp, order="F")
         for found, (j, column) in zip(bins.T, self.columns.items(), strict=True):
-            if column.is_numeric:
+            if j < features.n_numeric:
                 values = cells.numbers[:, j]
                 # A value that was once stored in single precision is still at its edge.
                 low, high = column.marks + np.array([[-1e-7], [1e-7]]) * np.abs(column.marks)
                 found[:] = ~np.isnan(values) * (
                     1 + low.searchsorted(values, "right") + high.searchsorted(values)
                 )
-            elif column.name in features.texts:
+            elif column.is_numeric:
                 found[:] = cells.categories[j - features.n_numeric].codes != MISSING
             else:
                 found[:] = codes[j - features.n_numeric] + 1

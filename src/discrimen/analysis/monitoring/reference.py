@@ -128,10 +128,9 @@ class Reference:
         for j, (column, before, after) in enumerate(
             zip(self._columns, self._own.bins, counts.bins, strict=True)
         ):
-            shares = column.events(self._with_unseen(column, before)) / n_before
+            shares = column.events(self._with_unseen(column, before, after)) / n_before
             move = _Move.of(column, shares, n_before, after, level)
             moved[j] = move.matters and column.name != exempt
-            has_levels = not column.is_numeric and column.name not in self._classifier.features.texts
             columns[column.name] = ColumnShift(
                 shift=move.size,
                 event=column.wording(move.event),
@@ -139,7 +138,7 @@ class Reference:
                 reference_share=float(column.events(before)[move.event] / n_before),
                 missing=float(after[0] / n_after),
                 reference_missing=float(before[0] / n_before),
-                unseen=float(after[-1] / n_after) * has_levels,
+                unseen=float(after[-1] / n_after) * (not column.is_numeric),
                 unseen_levels=[level for name, level in counts.unseen if name == column.name],
             )
         expected, found = self._outlook(counts), dict[str, Any]()
@@ -171,11 +170,11 @@ class Reference:
             _class_order=features.class_order,
         )
 
-    def _with_unseen(self, column: Column, counts: Floats) -> Floats:
+    def _with_unseen(self, column: Column, counts: Floats, later: Floats) -> Floats:
         """Training rows have no unseen level. Good and Turing expect one for each level seen once."""
         if column.is_numeric or counts[-1]:
             return counts
-        return np.append(counts[:-1], (counts[1:] == 1).sum())
+        return np.append(counts[:-1], min((counts[1:] == 1).sum(), later[-1] / later.sum() * counts.sum()))
 
     def _unexplained(self, mixture: Mixture, counts: Counts, level: float) -> Mask:
         mean_ranks = np.array([bins @ np.arange(len(bins)) for bins in counts.bins]) / counts.n_rows
