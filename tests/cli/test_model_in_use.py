@@ -128,3 +128,11 @@ def test_a_refusal_leaves_no_file(refusal, rows, folder, command, message):
     before = set(folder.iterdir())
     assert message in refusal(command)
     assert set(folder.iterdir()) == before
+
+
+@pytest.mark.parametrize("scale", [1, 50])
+def test_a_column_about_the_first_class_is_questioned_and_the_remedy_works(run, rows, scale):
+    rows.assign(risk=scale * dn.load("model").predict_proba(rows)[:, 0]).to_csv("new.csv", index=False)
+    assert "pass --positive CLASS" in run(f"{EVALUATE} --against risk").err
+    assert "higher for" not in run(f"{EVALUATE} --against risk --positive '{GOOD}'").err
+    assert written()["comparison"]["auc"] == pytest.approx(0)

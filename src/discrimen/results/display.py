@@ -29,6 +29,11 @@ class TextTable:
     note: str
     n_names: int = 1
 
+    @classmethod
+    def of(cls, title: str, rows: Sequence[Mapping[str, str]], note: str, n_names: int = 1) -> "TextTable":
+        """From rows that hold each cell under its heading."""
+        return cls(title, list(rows[0]) if rows else [], [list(row.values()) for row in rows], note, n_names)
+
     @property
     def headings(self) -> list[str]:
         return [str(heading) for heading in self.header]

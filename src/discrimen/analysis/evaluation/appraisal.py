@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from discrimen.analysis.evaluation.compare import kind_of, of_column
 from discrimen.analysis.evaluation.comparison import Comparison, Pairs, Rival
 from discrimen.analysis.evaluation.evaluate import check_reweighting, evaluate_tallies, tallies_of
-from discrimen.analysis.evaluation.evaluation import Evaluation
+from discrimen.analysis.evaluation.evaluation import Evaluation, class_position
 from discrimen.analysis.evaluation.operating_point import OperatingPoint
 from discrimen.analysis.evaluation.ranks import EXACT_ROWS
 from discrimen.analysis.evaluation.scored_rows import ScoredRows
@@ -53,77 +54,68 @@ class _Judged(NamedTuple):
     segments: Floats | Coded | None
     rival: Rival | None
 
-
-def appraise(
-    scored: ScoredTable,
-    by: str | None,
-    against: Classifier | str | None,
-    places: Floats | None,
-    reweight: bool,
-) -> Appraisal:
-    """`against` is another model, or a column. `places` are those of each action."""
-    check_reweighting(reweight, capacity=places, against=against)
-    priors, segmenter = scored.classifier.priors, None if by is None else scored.segmenter(by)
-    tallies, pairs, most_ranked = None, None, EXACT_ROWS // len(priors)
-    batches = _judged(scored, by, against, "Evaluating")
-    for rows, segments, rival in batches if places is None else _within(places, batches, scored, against):
-        latest = tallies_of(
-            rows, None if segmenter is None or segments is None else segmenter.keys(segments), priors
-        )
-        tallies = tallies.merge(latest) if tallies else latest
-        if rival is not None:
-            paired = Pairs.of(rows, rival, most_ranked)
-            pairs = pairs.merge(paired) if pairs else paired
-    assert tallies is not None
-    order = scored.classifier.features.class_order
-    evaluation = evaluate_tallies(tallies, segmenter, priors, places, reweight=reweight)._in_order(order)
-    names = "This model", against if isinstance(against, str) else "The other"
-    return Appraisal(evaluation, replace(pairs.comparison(), _names=names) if pairs else None)
-
-
-def _judged(
-    scored: ScoredTable, by: str | None, against: Classifier | str | None, doing: str
-) -> Iterator[_Judged]:
-    columns = list(dict.fromkeys(name for name in (by, against) if isinstance(name, str)))
-    if isinstance(against, Classifier):
-        other = replace(scored, classifier=against)
-        order = match_labels(scored.classifier.classes, against.classes, "the other model")
-        n_rows = min(scored.n_at_once, other.n_at_once)
-        for ours, theirs in zip(
-            scored.batches(doing, columns, n_rows), other.batches("", (), n_rows), strict=True
-        ):
-            rival = Rival.of(replace(theirs.rows, logs=theirs.rows.logs[:, order]))
-            yield _Judged(ours.rows, ours.others.get(by or ""), rival)
-        return
-    kind = against and kind_of(scored.sample_of(against), scored.loss.actions if scored.loss else None)
-    for batch, _, rows, others in scored.batches(doing, columns):
-        with batch.placed():
-            in_column = of_column(rows, others[against], kind) if against and kind else None
-        yield _Judged(rows, others.get(by or ""), in_column)
-
-
-def _within(
-    places: Floats, batches: Iterator[_Judged], scored: ScoredTable, against: Classifier | str | None
-) -> Iterator[_Judged]:
-    """The batches with their actions kept within a capacity, for which each side takes an earlier pass."""
-    allocations: dict[bool, Allocation] = {}
-
-    def choose(judged: _Judged, is_rival: bool) -> tuple[Indices, Floats]:
-        rows, _, rival = judged
-        logs = rival.logs if rival and is_rival else rows.logs
+    def choices(self, is_rival: bool, allocation: Allocation | None = None) -> tuple[Indices, Floats]:
+        rows, logs = self.rows, self.rival.logs if self.rival and is_rival else self.rows.logs
         assert logs is not None
         assert rows.loss is not None
-        allocation, block = allocations.get(is_rival), slice(rows.start, rows.start + len(logs))
-        return least_risk(np.exp(logs), rows.loss[1], allocation and allocation.allowed(block))
+        allowed = allocation.allowed(slice(rows.start, rows.start + len(logs))) if allocation else None
+        return least_risk(np.exp(logs), rows.loss[1], allowed)
 
-    def chosen(judged: _Judged, is_rival: bool) -> Indices:
-        if is_rival not in allocations:
-            everyone = _judged(scored, None, against if is_rival else None, "")
-            allocations[is_rival] = allocate((choose(each, is_rival) for each in everyone), places)
-        return choose(judged, is_rival)[0]
 
-    for judged in batches:
-        rows, segments, rival = judged
-        if rival and rival.logs is not None:
-            rival = rival._replace(chosen=chosen(judged, is_rival=True))
-        yield _Judged(replace(rows, chosen=chosen(judged, is_rival=False)), segments, rival)
+@dataclass(frozen=True)
+class Appraiser:
+    scored: ScoredTable
+    by: str | None
+    against: Classifier | str | None  # another model, or a column
+    positive: str | None  # the class that such a column is about
+
+    def appraise(self, places: Floats | None, reweight: bool) -> Appraisal:
+        """`places` are those of each action."""
+        check_reweighting(reweight, capacity=places, against=self.against)
+        model, segmenter = self.scored.classifier, None if self.by is None else self.scored.segmenter(self.by)
+        tallies, pairs = None, None
+        for rows, segments, rival in self._batches("Evaluating") if places is None else self._within(places):
+            keys = None if segmenter is None or segments is None else segmenter.keys(segments)
+            latest = tallies_of(rows, keys, model.priors)
+            tallies = tallies.merge(latest) if tallies else latest
+            if rival is not None:
+                paired = Pairs.of(rows, rival, EXACT_ROWS // len(model.classes))
+                pairs = pairs.merge(paired) if pairs else paired
+        assert tallies is not None
+        evaluation = evaluate_tallies(tallies, segmenter, model.priors, places, reweight=reweight)
+        names = "This model", self.against if isinstance(self.against, str) else "The other"
+        comparison = replace(pairs.comparison(), _names=names) if pairs else None
+        return Appraisal(evaluation._in_order(model.features.class_order), comparison)
+
+    def _batches(self, doing: str) -> Iterator[_Judged]:
+        scored, against, classes = self.scored, self.against, self.scored.classifier.classes
+        columns = list(dict.fromkeys(name for name in (self.by, against) if isinstance(name, str)))
+        if isinstance(against, Classifier):
+            other = replace(scored, classifier=against)
+            order = match_labels(classes, against.classes, "the other model")
+            n_rows = min(scored.n_at_once, other.n_at_once)
+            both = scored.batches(doing, columns, n_rows), other.batches("", (), n_rows)
+            for ours, theirs in zip(*both, strict=True):
+                rival = Rival.of(replace(theirs.rows, logs=theirs.rows.logs[:, order]))
+                yield _Judged(ours.rows, ours.others.get(self.by or ""), rival)
+            return
+        kind = against and kind_of(scored.sample_of(against), scored.loss.actions if scored.loss else None)
+        about = None if self.positive is None else class_position(self.positive, classes)
+        for batch, _, rows, others in scored.batches(doing, columns):
+            with batch.placed():
+                in_column = of_column(rows, others[against], kind, about) if against and kind else None
+            yield _Judged(rows, others.get(self.by or ""), in_column)
+
+    def _within(self, places: Floats) -> Iterator[_Judged]:
+        """The batches with their actions within a capacity, for which each side takes an earlier pass."""
+
+        @cache
+        def allocation(is_rival: bool) -> Allocation:
+            alone = replace(self, by=None, against=self.against if is_rival else None)
+            return allocate((each.choices(is_rival) for each in alone._batches("")), places)
+
+        for judged in self._batches("Evaluating"):
+            rows, segments, rival = judged
+            if rival and rival.logs is not None:
+                rival = rival._replace(chosen=judged.choices(True, allocation(True))[0])
+            yield _Judged(replace(rows, chosen=judged.choices(False, allocation(False))[0]), segments, rival)

@@ -95,7 +95,8 @@ def kind_of(column: Floats | Coded, actions: Labels | None) -> str:
     return "probabilities" if are_fractions else "scores"
 
 
-def of_column(rows: ScoredRows, column: Floats | Coded, kind: str) -> Rival:
+def of_column(rows: ScoredRows, column: Floats | Coded, kind: str, about: int | None = None) -> Rival:
+    """Numbers are `about` a class, by default the second."""
     if kind == "actions":
         return _of_actions(rows, Segmenter().keys(column))
     assert not isinstance(column, Coded)
@@ -105,6 +106,8 @@ def of_column(rows: ScoredRows, column: Floats | Coded, kind: str) -> Rival:
             "each."
         )
     is_known = ~np.isnan(column)
+    if about == 0:
+        column = -column if kind == "scores" else 1 - column
     if kind == "scores":
         return Rival(is_known, column[:, None])
     # A row without a value is left out, but still takes a place where there is a capacity.

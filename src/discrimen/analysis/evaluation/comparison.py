@@ -16,7 +16,7 @@ from discrimen.data.coded import MISSING, Coded
 from discrimen.data.labels import find_labels
 from discrimen.data.rows import Rows
 from discrimen.data.sample import Sample, SampleSize
-from discrimen.errors import InputError, listing, warn
+from discrimen.errors import InputError, Option, listing, warn
 from discrimen.results.display import Answer, Result, TextTable, number, ranged, rows_text
 
 _FIGURES = {"auc": "AUC", "log_loss": "Log loss", "cost": "Loss per row"}
@@ -208,24 +208,37 @@ def _loss_sums(
         }
 
 
+def _question_direction(area: Area, classes: Labels) -> None:
+    if len(classes) == 2 and area.interval[1] < 0.5:
+        warn(
+            f"What the model is compared with should rise with {listing(classes[1:])}, but it is higher for "
+            f"{listing(classes[:1])}. If it is about that class, pass ",
+            Option("positive", "CLASS", python="1 - p, or minus the score"),
+            ".",
+        )
+
+
 def _areas(rows: Rows, classes: Labels) -> tuple[Any, Any, Any]:
     truth = rows.labels.recode(find_labels(rows.labels.levels, classes))
     clusters = np.zeros(len(rows), np.intp) if rows.groups is None else rows.groups.codes
     ours, theirs = np.split(rows.numbers.T, 2)
     judged = range(len(classes) - len(ours), len(classes))
     found = [
-        _paired_area(*(Ranking.of(each, truth == k, rows.frequencies, clusters) for each in pair))
+        _paired_area(*(Ranking.of(each, truth == k, rows.frequencies, clusters) for each in pair), classes)
         for k, *pair in zip(judged, ours, theirs, strict=True)
     ]
     first, second, intervals = map(np.array, zip(*found, strict=True))
     return found[0] if len(found) == 1 else (first, second, intervals)
 
 
-def _paired_area(first: Ranking, second: Ranking) -> tuple[float, float, tuple[float, float]]:
+def _paired_area(
+    first: Ranking, second: Ranking, classes: Labels
+) -> tuple[float, float, tuple[float, float]]:
     """Zou's MOVER: the two areas' own intervals, combined through DeLong's correlation between them."""
     assert first.rows is not None
     assert second.rows is not None
     (cells, weights, clusters), ours, theirs = first.rows, Area.of(first), Area.of(second)
+    _question_direction(theirs, classes)
     if np.array_equal(cells, second.rows[0]) and not np.isnan(ours.auc):
         return ours.auc, theirs.auc, (0.0, 0.0)
     influences = np.array([ours.influences.ravel()[cells], theirs.influences.ravel()[second.rows[0]]])

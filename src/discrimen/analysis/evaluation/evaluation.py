@@ -167,10 +167,8 @@ class Evaluation(Result):
         -------
         OperatingPoint
         """
-        k, wanted = (
-            self._position(label),
-            {"sensitivity": sensitivity, "specificity": specificity, "ppv": ppv},
-        )
+        k = class_position(label, self.classes)
+        wanted = {"sensitivity": sensitivity, "specificity": specificity, "ppv": ppv}
         return OperatingPoint.of(self._ranking_of(k), self.classes, k, wanted)
 
     def _in_order(self, class_order: tuple[str, ...]) -> "Evaluation":
@@ -181,12 +179,6 @@ class Evaluation(Result):
     @property
     def _shown(self) -> Indices:
         return in_order(self.classes, self._class_order)
-
-    def _position(self, label: Any) -> int:
-        (k,) = find_labels([label], self.classes)
-        if k == MISSING:
-            raise InputError(f"There is no class {label!r}. Give one of {listing(self.classes)}.")
-        return int(k)
 
     @property
     def _focus(self) -> int | None:
@@ -319,6 +311,13 @@ class Evaluation(Result):
                 "rate and the predictive values follow from this table. ",
                 self._class_order,
             )
+
+
+def class_position(label: Any, classes: Labels) -> int:
+    (k,) = find_labels([label], classes)
+    if k == MISSING:
+        raise InputError(f"There is no class {label!r}. Give one of {listing(classes)}.")
+    return int(k)
 
 
 def confusion_table(

@@ -9,15 +9,14 @@ from numpy.typing import ArrayLike
 from discrimen.analysis.evaluation.scored_rows import ScoredRows
 from discrimen.analysis.inspection.importance import classifier_of
 from discrimen.analysis.monitoring.monitoring import Monitoring
-from discrimen.analysis.monitoring.reference import Counts, Reference, outlooks_of
+from discrimen.analysis.monitoring.reference import Counts, Reference, outlooks_of, packed
 from discrimen.analysis.scored_table import ScoredTable
 from discrimen.analysis.segments import BySegment, Segmenter, read_segments
-from discrimen.bayes.held_out import true_positions
 from discrimen.bayes.loss import Loss
 from discrimen.data.cells import Cells
-from discrimen.data.coded import MISSING, Coded
+from discrimen.data.coded import Coded
 from discrimen.data.inputs import read_optional_labels
-from discrimen.data.rows import merge_all
+from discrimen.data.rows import Rows, merge_all
 from discrimen.errors import InputError
 from discrimen.model import Model
 
@@ -64,9 +63,8 @@ def monitor(
             )
         return cells, ScoredRows.of_model(classifier, cells, labels).deciding(loss, table)
 
-    known = Reference(
-        classifier, [scored(reference, "reference", reference_labels)], reference_labels is not None
-    )
+    cells, rows = scored(reference, "reference", reference_labels)
+    known = Reference(classifier, rows.loss[0] if rows.loss else None, [packed(cells, rows)])
     cells, rows = scored(X, "X")
     segmenter, keys = (None, None) if by is None else read_segments(by, X, len(rows.logs))
     name = by if isinstance(by, str) else getattr(by, "name", None)
@@ -74,13 +72,12 @@ def monitor(
 
 
 def monitor_table(new: ScoredTable, reference: ScoredTable, by: str | None) -> Monitoring:
-    def checked() -> Iterator[tuple[Cells, ScoredRows]]:
+    def chunks() -> Iterator[Rows]:
         for batch, cells, rows, _ in reference.batches("Reading the reference"):
             with batch.placed():
-                true_positions(rows.labels, rows.classes, rows.labels.codes != MISSING)
-            yield cells, rows
+                yield packed(cells, rows)
 
-    known = Reference(new.classifier, checked(), reference.target is not None)
+    known = Reference(new.classifier, new.loss.actions if new.loss else None, chunks())
     segmenter = None if by is None else new.segmenter(by)
     counts = merge_all(
         _count(known, cells, rows, segmenter.keys(others[by]) if segmenter and by else None)

@@ -155,73 +155,59 @@ class Monitoring(Result):
 
     def _tables(self) -> Iterator[TextTable]:
         if self.by is not None:
-            yield self._by_segment()
-        ranked = [(name, self.columns[name]) for name in self._ranked]
-        yield TextTable(
+            note = "Each against the whole reference, with what the model expects."
+            note += " A class's share is estimated where other shares explain the rows." * (
+                self.priors is not None
+            )
+            parts = (*self._segments.items(), ("All", self))
+            yield TextTable.of(
+                "By segment", [part._as_segment(name) for name, part in parts], note, n_names=2
+            )
+        yield TextTable.of(
             "Columns",
-            [
-                "Column",
-                "Drifted",
-                "What moved most",
-                "Reference",
-                "Now",
-                "Shift",
-                "Missing before",
-                "Missing now",
-            ],
-            [
-                [
-                    name,
-                    "yes" * (name in self.drifted),
-                    moved.event,
-                    percent(moved.reference_share),
-                    percent(moved.share),
-                    f"{moved.shift:.2f}",
-                    percent(moved.reference_missing),
-                    percent(moved.missing),
-                ]
-                for name, moved in ranked[:MOST_ROWS]
-            ],
+            [self._of_column(name) for name in self._ranked[:MOST_ROWS]],
             f"The shift is Cohen's h between the two shares. From {MATTERS} it matters, unless chance or "
-            "other "
-            "class shares explain it." + cut_short(MOST_ROWS, len(ranked), "farthest", "columns"),
+            "other class shares explain it." + cut_short(MOST_ROWS, len(self.columns), "farthest", "columns"),
             n_names=3,
         )
         if unseen := [
-            [name, listing(c.unseen_levels, 3), percent(c.unseen)] for name, c in ranked if c.unseen
+            {"Column": name, "Levels": listing(column.unseen_levels, 3), "Rows": percent(column.unseen)}
+            for name, column in self.columns.items()
+            if column.unseen
         ]:
-            note = "The model has not seen these, and takes them for unknown."
-            yield TextTable(
-                "Unseen levels", ["Column", "Levels", "Rows"], unseen[:MOST_ROWS], note, n_names=2
+            yield TextTable.of(
+                "Unseen levels", unseen[:MOST_ROWS], "The model takes these for unknown.", n_names=2
             )
-        yield TextTable(
+        then, now = self._figures(self.reference), self._figures(self.expected)
+        yield TextTable.of(
             "What the model expects",
-            ["", "Reference", "Now"],
-            [
-                [name, then, now]
-                for (name, then), now in zip(
-                    self._figures(self.reference).items(), self._figures(self.expected).values(), strict=True
-                )
-            ],
+            [{"": name, "Reference": then[name], "Now": now[name]} for name in now],
             "From its probabilities alone. An action's figure is the share of rows that get it.",
         )
         if self.priors is not None and self.priors_interval is not None and self.reference_priors is not None:
+            shares = zip(self.classes, self.reference_priors, self.priors, self.priors_interval, strict=True)
+            rows = [[str(label), percent(old), percent(new), span(*ends)] for label, old, new, ends in shares]
             yield TextTable(
                 "Class shares",
                 ["Class", "Reference", "Estimate", "95% interval"],
-                [
-                    [
-                        str(self.classes[k]),
-                        percent(self.reference_priors[k]),
-                        percent(self.priors[k]),
-                        span(*self.priors_interval[k]),
-                    ]
-                    for k in in_order(self.classes, self._class_order)
-                ],
+                [rows[k] for k in in_order(self.classes, self._class_order)],
                 "The estimate takes each class to look as it does in the reference"
                 + ", which does not hold here" * (not self.explained_by_priors)
                 + ".",
             )
+
+    def _of_column(self, name: str) -> dict[str, str]:
+        column = self.columns[name]
+        return {
+            "Column": name,
+            "Drifted": "yes" * (name in self.drifted),
+            "What moved most": column.event,
+            "Reference": percent(column.reference_share),
+            "Now": percent(column.share),
+            "Shift": f"{column.shift:.2f}",
+            "Missing before": percent(column.reference_missing),
+            "Missing now": percent(column.missing),
+        }
 
     def _figures(self, outlook: Outlook) -> dict[str, str]:
         figures = {"Error rate": percent(outlook.error_rate)}
@@ -233,33 +219,12 @@ class Monitoring(Result):
         }
         return figures | {"Loss per row": number(outlook.cost)} | shares
 
-    def _by_segment(self) -> TextTable:
-        k = None if self.reference_priors is None else int(self.reference_priors.argmin())
-
-        def line(name: str, part: Monitoring) -> list[str]:
-            figures = list(part._figures(part.expected).values())[:_MOST_SIDE_BY_SIDE]
-            share = (
-                []
-                if k is None or part.priors is None
-                else [percent(part.priors[k]) if part.explained_by_priors else "-"]
+    def _as_segment(self, name: str) -> dict[str, str]:
+        cells = {"Segment": name, "Drifted": listing(self.drifted, 3), "Rows": count(self.n_rows)}
+        cells |= list(self._figures(self.expected).items())[:_MOST_SIDE_BY_SIDE]
+        if self.priors is not None and self.reference_priors is not None:
+            k = int(self.reference_priors.argmin())
+            cells[f"Share of {self.classes[k]}"] = (
+                percent(self.priors[k]) if self.explained_by_priors else "-"
             )
-            drifted = ", ".join(part.drifted[:3]) + f" and {len(part.drifted) - 3} more" * (
-                len(part.drifted) > 3
-            )
-            return [name, drifted, count(part.n_rows), *figures, *share]
-
-        headings = list(self._figures(self.expected))[:_MOST_SIDE_BY_SIDE]
-        return TextTable(
-            "By segment",
-            [
-                "Segment",
-                "Drifted",
-                "Rows",
-                *headings,
-                *([] if k is None else [f"Share of {self.classes[k]}"]),
-            ],
-            [line(*pair) for pair in (*self._segments.items(), ("All", self))],
-            "Each against the whole reference, with what the model expects."
-            + " The rarest class's share is estimated where other shares explain the rows." * (k is not None),
-            n_names=2,
-        )
+        return cells

@@ -16,7 +16,7 @@ from discrimen.bayes.held_out import true_positions
 from discrimen.classifier.classifier import Classifier
 from discrimen.data.arrays import Floats, Indices, Labels, Mask
 from discrimen.data.cells import Cells
-from discrimen.data.coded import MISSING, Coded
+from discrimen.data.coded import MISSING
 from discrimen.data.rows import Rows
 from discrimen.data.sample import sample_stream
 from discrimen.errors import InputError, counted, warn
@@ -51,66 +51,42 @@ def outlooks_of(rows: ScoredRows) -> Floats:
     return np.column_stack(columns)
 
 
+def packed(cells: Cells, rows: ScoredRows) -> Rows:
+    """Reference rows as they are sampled: their numbers, their outlooks and their true class."""
+    truth = true_positions(rows.labels, rows.classes, rows.labels.codes != MISSING)
+    return Rows.unlabelled(np.column_stack([cells.numbers, outlooks_of(rows), truth]), cells.categories)
+
+
 class Reference:
-    """As many of its rows as a fixed memory holds."""
+    """As many of its `packed` rows as a fixed memory holds."""
 
-    def __init__(
-        self, classifier: Classifier, batches: Iterable[tuple[Cells, ScoredRows]], has_labels: bool
-    ) -> None:
-        self._classifier = classifier
-        self._actions: Labels | None = None
-        self._classes: Classes | None = None
-        cells, outlooks, truth = self._sample(batches, has_labels)
-        self._bins = Bins.of(classifier.features, cells)
-        self._columns = list(self._bins.columns.values())
-        self._own = self.count(cells, outlooks)
-        self._why_no_priors = "The reference rows have no labels."
-        if has_labels:
-            self._divide(self._bins(cells), outlooks, truth)
-
-    def _sample(
-        self, batches: Iterable[tuple[Cells, ScoredRows]], has_labels: bool
-    ) -> tuple[Cells, Floats, Indices]:
-        classes, n_numeric = self._classifier.classes, self._classifier.features.n_numeric
-
-        def packed(cells: Cells, rows: ScoredRows) -> Rows:
-            self._actions = None if rows.loss is None else rows.loss[0]
-            truth = Coded(classes, true_positions(rows.labels, classes, rows.labels.codes != MISSING))
-            numbers = np.column_stack([cells.numbers, outlooks_of(rows), truth.codes])
-            return Rows.unlabelled(numbers, cells.categories)
-
-        sample = sample_stream(packed(*each) for each in batches)
+    def __init__(self, classifier: Classifier, actions: Labels | None, chunks: Iterable[Rows]) -> None:
+        sample = sample_stream(chunks)
         assert sample is not None
-        numbers = sample.rows.numbers
-        return (
-            Cells(numbers[:, :n_numeric], sample.rows.categories),
-            numbers[:, n_numeric:-1],
-            numbers[:, -1].astype(np.intp),
-        )
+        numbers, outlooks, truth = np.split(sample.rows.numbers, [classifier.features.n_numeric, -1], axis=1)
+        cells = Cells(numbers, sample.rows.categories)
+        self._classifier, self._actions, self._bins = classifier, actions, Bins.of(classifier.features, cells)
+        self._columns = list(self._bins.columns.values())
+        self._are_numeric = np.array([column.is_numeric for column in self._columns], bool)
+        self._own = self.count(cells, outlooks)
+        self._classes: Classes | None = None
+        self._why_no_priors = "The reference rows have no labels."
+        if (truth != MISSING).any():
+            self._divide(self._bins(cells), outlooks, truth[:, 0].astype(np.intp))
 
     def _divide(self, bins: Indices, outlooks: Floats, truth: Indices) -> None:
         n_classes, known = len(self._classifier.classes), truth != MISSING
-        if not known.all():
-            warn(
-                f"The estimate of the priors leaves out {counted((~known).sum(), 'reference row')} without a "
-                "label."
-            )
+        if n_unlabelled := (~known).sum():
+            warn(f"The priors leave out {counted(n_unlabelled, 'reference row')} without a label.")
         bins, truth = bins[known], truth[known]
-        self._by_class = [
-            np.bincount(truth * column.n_bins + each, minlength=n_classes * column.n_bins).reshape(
-                n_classes, -1
-            )
-            for column, each in zip(self._columns, bins.T, strict=True)
-        ]
+        self._by_class = [np.zeros((n_classes, column.n_bins)) for column in self._columns]
+        for counts, each in zip(self._by_class, bins.T, strict=True):
+            np.add.at(counts, (truth, each), 1)
         try:
             self._classes = Classes.of(truth, outlooks[known, :n_classes], bins * self._are_numeric)
         except InputError as reason:
             self._why_no_priors = str(reason)
             warn("The priors cannot be estimated. ", *reason.args)
-
-    @property
-    def _are_numeric(self) -> Mask:
-        return np.array([column.is_numeric for column in self._columns], bool)
 
     def count(self, cells: Cells, outlooks: Floats) -> Counts:
         bins = (
@@ -123,28 +99,15 @@ class Reference:
     def judge(self, counts: Counts, n_looks: int = 1, exempt: str | None = None) -> Monitoring:
         """So many looks share the chance of a false alarm. The `exempt` column is meant to differ."""
         level = _FALSE_ALARMS / n_looks / max(len(self._columns), 1)
-        n_before, n_after = self._own.n_rows, counts.n_rows
         columns, moved = {}, np.zeros(len(self._columns), bool)
-        for j, (column, before, after) in enumerate(
-            zip(self._columns, self._own.bins, counts.bins, strict=True)
-        ):
-            shares = column.events(self._with_unseen(column, before, after)) / n_before
-            move = _Move.of(column, shares, n_before, after, level)
-            moved[j] = move.matters and column.name != exempt
-            columns[column.name] = ColumnShift(
-                shift=move.size,
-                event=column.wording(move.event),
-                share=float(column.events(after)[move.event] / n_after),
-                reference_share=float(column.events(before)[move.event] / n_before),
-                missing=float(after[0] / n_after),
-                reference_missing=float(before[0] / n_before),
-                unseen=float(after[-1] / n_after) * (not column.is_numeric),
-                unseen_levels=[level for name, level in counts.unseen if name == column.name],
-            )
+        for j, column in enumerate(self._columns):
+            columns[column.name], moved[j] = self._shift(j, counts, level)
+        is_watched = np.array([name != exempt for name in columns], bool)
+        moved &= is_watched
         expected, found = self._outlook(counts), dict[str, Any]()
         if self._classes is not None:
-            mixture = Mixture(self._classes, expected.class_shares, n_after)
-            unexplained = self._unexplained(mixture, counts, level) & [name != exempt for name in columns]
+            mixture = Mixture(self._classes, expected.class_shares, counts.n_rows)
+            unexplained = self._unexplained(mixture, counts, level) & is_watched
             # A column has drifted if neither the old shares nor the new ones explain it. Where the two blame
             # different columns, the estimate has followed those that moved.
             moved = moved & unexplained if (moved & unexplained).any() else moved & unexplained.any()
@@ -158,8 +121,8 @@ class Reference:
         return Monitoring(
             classes=self._classifier.classes,
             actions=self._actions,
-            n_rows=n_after,
-            n_reference_rows=n_before,
+            n_rows=counts.n_rows,
+            n_reference_rows=self._own.n_rows,
             columns=columns,
             drifted=sorted(compress(columns, moved), key=lambda name: -columns[name].shift),
             expected=expected,
@@ -170,17 +133,27 @@ class Reference:
             _class_order=features.class_order,
         )
 
-    def _with_unseen(self, column: Column, counts: Floats, later: Floats) -> Floats:
-        """Training rows have no unseen level. Good and Turing expect one for each level seen once."""
-        if column.is_numeric or counts[-1]:
-            return counts
-        return np.append(counts[:-1], min((counts[1:] == 1).sum(), later[-1] / later.sum() * counts.sum()))
+    def _shift(self, j: int, counts: Counts, level: float) -> tuple[ColumnShift, bool]:
+        """Also whether it matters."""
+        column, n_before = self._columns[j], self._own.n_rows
+        before, after = (
+            column.events(self._own.bins[j]) / n_before,
+            column.events(counts.bins[j]) / counts.n_rows,
+        )
+        unseen, allowed = 0.0 if column.is_numeric else float(after[-1]), before.copy()
+        if unseen and not before[-1]:
+            # Training rows have no unseen level. Good and Turing expect one for each level seen once.
+            allowed[-1] = min((self._own.bins[j][1:] == 1).sum() / n_before, unseen)
+        event, size, matters = _Move.of(column, allowed, n_before, counts.bins[j], level)
+        shares = map(float, (after[event], before[event], after[0], before[0]))
+        levels = [level for name, level in counts.unseen if name == column.name]
+        return ColumnShift._make([size, column.wording(event), *shares, unseen, levels]), matters
 
     def _unexplained(self, mixture: Mixture, counts: Counts, level: float) -> Mask:
         mean_ranks = np.array([bins @ np.arange(len(bins)) for bins in counts.bins]) / counts.n_rows
         sizes, p_values = mixture.misfits(mean_ranks * self._are_numeric)
         of_events = [
-            _Move.of(column, *mixture.expected(column.events(1.0 * before)), after, level).matters
+            _Move.of(column, *mixture.expected(column.events(before)), after, level).matters
             for column, before, after in zip(self._columns, self._by_class, counts.bins, strict=True)
         ]
         return (sizes >= MATTERS) & (p_values < level / 2) | np.array(of_events, bool)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from discrimen.analysis.evaluation.evaluation import Evaluation
+from discrimen.analysis.evaluation.evaluation import Evaluation, class_position
 from discrimen.analysis.evaluation.roc import THRESHOLDS
 from discrimen.analysis.plots.style import COLOURS, GUIDE, canvas, colour, draw_key, plain
 from discrimen.data.arrays import Floats
@@ -130,4 +130,4 @@ def _draw_key(ax: "Axes", place: str) -> None:
 def _position(evaluation: Evaluation, label: Any) -> int:
     if label is None:
         return len(evaluation.classes) - 1 if evaluation._rare is None else evaluation._rare
-    return evaluation._position(label)
+    return class_position(label, evaluation.classes)

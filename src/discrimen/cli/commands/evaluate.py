@@ -42,7 +42,7 @@ def evaluate(
     """Measure a model's errors, calibration and costs on labelled rows that it was not fitted to."""
     from dataclasses import replace
 
-    from discrimen.analysis.evaluation.appraisal import appraise
+    from discrimen.analysis.evaluation.appraisal import Appraiser
     from discrimen.analysis.outputs import result_outputs
     from discrimen.analysis.scored_table import ScoredTable
     from discrimen.cli.flags.lists import find_target, flag_priors
@@ -70,7 +70,8 @@ def evaluate(
             ScoredTable(table, models[0], losses, find_target(table, target, models[0].features)),
             read_places(capacity, losses),
         )
-        found = appraise(scored, None if by is None else table.find(by), rival, places, reweight)
+        appraiser = Appraiser(scored, None if by is None else table.find(by), rival, threshold.positive)
+        found = appraiser.appraise(places, reweight)
         found = replace(found, operating_point=threshold.find(found.evaluation))
         write(found, f"Evaluating {Path(model).name}", data)
         threshold.write(found.operating_point)

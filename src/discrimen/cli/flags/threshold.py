@@ -23,26 +23,30 @@ class Threshold:
     sensitivity: Annotated[float | None, _at_least("sensitivity")] = None
     specificity: Annotated[float | None, _at_least("specificity")] = None
     ppv: Annotated[float | None, _at_least("positive predictive value")] = None
-    positive: Annotated[str | None, Option(metavar="CLASS", help="The class that the threshold flags.")] = (
-        None
-    )
+    positive: Annotated[
+        str | None,
+        Option(
+            metavar="CLASS", help="The class that a threshold flags, and that an --against column is about."
+        ),
+    ] = None
     write_loss: Annotated[
         str | None, Option(metavar="FILE", help="Write the loss table that acts at that threshold.")
     ] = None
 
+    @property
+    def _n_rates(self) -> int:
+        return sum(rate is not None for rate in (self.sensitivity, self.specificity, self.ppv))
+
     def check(self) -> None:
         """Before any rows are read."""
-        n_rates = sum(rate is not None for rate in (self.sensitivity, self.specificity, self.ppv))
-        if (n_rates, self.positive is not None) != (1, True) and (
-            n_rates or self.positive or self.write_loss
-        ):
+        if (self._n_rates or self.write_loss) and (self._n_rates != 1 or self.positive is None):
             raise InputError(
                 "A threshold needs a class and a rate. Give --positive with one of --sensitivity, "
                 "--specificity and --ppv."
             )
 
     def find(self, evaluation: "Evaluation") -> "OperatingPoint | None":
-        if self.positive is None:
+        if not self._n_rates:
             return None
         return evaluation.operating_point(self.positive, self.sensitivity, self.specificity, self.ppv)
 
