@@ -15,6 +15,7 @@ from discrimen.classifier.kernel_ridge import KernelRidge, Metric
 from discrimen.data.coded import encode
 from discrimen.data.rows import Rows
 from discrimen.data.sample import Sample
+from discrimen.kernels.landmarks import interpolate
 
 
 def chequered(n_rows, seed=0):
@@ -107,16 +108,25 @@ def test_sampled_shapley_values_of_independent_categories_are_their_own_terms():
         assert_close(parts[:, j], logs[:, 1] - logs[:, 0])
 
 
-@pytest.mark.parametrize("narrowing", [1, 20, 1000])
-def test_the_kernel_agrees_with_numpy_at_any_bandwidth(model, monkeypatch, narrowing):
-    """Products of exponentials would overflow at the narrowest."""
+@pytest.mark.parametrize(("narrowing", "sparsity"), [(1, 0), (20, 0), (1000, 0), (1, 0.7)])
+def test_the_kernel_agrees_with_numpy_at_any_bandwidth(model, monkeypatch, narrowing, sparsity):
+    """Products of exponentials would overflow at the narrowest. They skip a landmark's lowest values."""
     classifier, found = model.model_._classifier, []
     ridge = next(part for part in classifier.scorer.parts() if isinstance(part, KernelRidge))
-    ridge, cells = (
-        replace(ridge, weights=narrowing * ridge.weights),
-        classifier.features.read(chequered(101)[0]),
-    )
+    points, lowest = ridge.points.copy(), ridge.coordinates.heights[:, 0]
+    is_lowered = np.random.default_rng(0).random((len(points), len(lowest))) < sparsity
+    np.copyto(points[:, : len(lowest)], lowest, where=is_lowered)
+    ridge = replace(ridge, weights=narrowing * ridge.weights, points=points)
+    cells = classifier.features.read(chequered(101)[0])
     for backend in ("numpy", "compiled"):
         monkeypatch.setenv("DISCRIMEN_BACKEND", backend)
         found.append(ridge.log_likelihoods(classifier.features.in_own_levels(cells)))
     assert_close(*found, 1e-11)
+
+
+def test_the_kernel_interpolates_as_numpy_does():
+    knots = np.array([[0.0, 1, 1, 1], [-3e200, 0, 1e200, 5e200]])
+    heights = np.array([[-1.0, 2, 2, 2], [-2, 0, 0.5, 3]])
+    values = np.array([[-1e308, 0, 0.3, 1, 7, np.nan], [1e308, -1e200, 0, 2e200, np.nan, -np.inf]])
+    expected = [np.interp(*line) for line in zip(values, knots, heights, strict=True)]
+    np.testing.assert_allclose(interpolate(values, knots, heights), expected, atol=1e-15)

@@ -5,7 +5,7 @@
 A coordinate that a row lacks is left out of D, and the others are weighted up to make good its share.
 Complete rows share their weights, so they need no exponential for each landmark:
 
-    exp(−|u − v|) = exp(u)·exp(v)·min(exp(−2u), exp(−2v))
+    exp(−|u − v|) = exp(−u)·exp(−v)·min(exp(2u), exp(2v))
 """
 
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ KNEE = 0.05
 _BLOCK_CELLS = 1 << 16
 _NUMPY_SECONDS_PER_CELL = 1.2e-9
 _CELLS_PER_EXP = 5
-_LARGEST_EXPONENT = 200  # Three factors of this size do not overflow.
+_LARGEST_EXPONENT = 300  # Two factors of this size do not overflow.
 
 
 @dataclass(frozen=True)
@@ -44,13 +44,19 @@ class Coordinates:
     categorical: Indices  # among the categorical columns
     informative: Indices  # among all columns: those whose missing values are evidence
 
-    def __call__(self, cells: Cells) -> Floats:
+    def __call__(self, cells: Cells, *, compiled: bool = False) -> Floats:
         """(n_rows, n_coordinates), with NaN where a row has no value."""
         codes = [cells.categories[j].codes for j in self.categorical]
         codes += [cells.presence(j) for j in self.informative]
         coordinates = np.empty((len(self.numeric) + len(codes), len(cells.numbers)))
-        for j, line in enumerate(zip(cells.numbers.T[self.numeric], self.knots, self.heights, strict=True)):
-            coordinates[j] = np.interp(*line)
+        lines = cells.numbers.T[self.numeric], self.knots, self.heights
+        if compiled:
+            from discrimen.kernels.landmarks import interpolate
+
+            coordinates[: len(self.numeric)] = interpolate(*lines)
+        else:
+            for j, line in enumerate(zip(*lines, strict=True)):
+                coordinates[j] = np.interp(*line)
         if codes:
             coordinates[len(self.numeric) :] = np.where(np.equal(codes, MISSING), np.nan, codes)
         return coordinates.T
@@ -110,22 +116,22 @@ class KernelRidge(Scorer):
     training_priors: Floats
 
     def log_likelihoods(self, cells: Cells) -> Floats:
-        coordinates = self.coordinates(cells)
-        straight, curved = link_terms(self._sums(coordinates, cells.job_rows), self.training_priors)
+        n_rows, (n_landmarks, n_coordinates) = len(cells.numbers), self.points.shape
+        job_rows = max(cells.job_rows, n_rows, 1)
+        saving = job_rows * n_landmarks * (n_coordinates + _CELLS_PER_EXP) * _NUMPY_SECONDS_PER_CELL
+        compiled = worth_compiling("landmarks", saving, n_rows / job_rows)
+        coordinates = self.coordinates(cells, compiled=compiled)
+        sums = (self._by_kernel if compiled else self._by_numpy)(coordinates) + self.intercepts
+        straight, curved = link_terms(sums, self.training_priors)
         logs: Floats = self.slopes[0] * straight + self.slopes[1] * curved + self.offsets
         logs[np.isnan(coordinates).all(axis=1)] = 0
         return logs
 
-    def _sums(self, coordinates: Floats, job_rows: int) -> Floats:
-        n_rows, (n_landmarks, n_coordinates) = len(coordinates), self.points.shape
-        job_rows = max(job_rows, n_rows, 1)
-        saving = job_rows * n_landmarks * (n_coordinates + _CELLS_PER_EXP) * _NUMPY_SECONDS_PER_CELL
-        if worth_compiling("landmarks", saving, n_rows / job_rows):
-            return self._by_kernel(coordinates) + self.intercepts
-        sums = np.empty((n_rows, len(self.intercepts)))
-        for block in row_blocks(n_rows, 16 * block_rows(n_landmarks)):
+    def _by_numpy(self, coordinates: Floats) -> Floats:
+        sums = np.empty((len(coordinates), len(self.intercepts)))
+        for block in row_blocks(len(sums), 16 * block_rows(len(self.points))):
             sums[block] = self._metric.similarities(coordinates[block], self._by_column) @ self.coefficients
-        return sums + self.intercepts
+        return sums
 
     def _by_kernel(self, coordinates: Floats) -> Floats:
         (by_distance, by_product), zeros = self._plans, np.zeros(len(self.intercepts))
@@ -139,10 +145,20 @@ class KernelRidge(Scorer):
         return sums
 
     def _as_powers(self, coordinates: Floats) -> tuple[Floats, Floats]:
-        """e⁻²ᵘ in place of each ordered coordinate, where u is weighted, and the product of a row's eᵘ."""
-        ordered, powers = slice(self._metric.n_ordered), coordinates.copy("F")
-        np.exp(coordinates[:, ordered] * (-2 * self.weights[ordered]), out=powers[:, ordered])
-        return powers, np.exp(coordinates[:, ordered] @ self.weights[ordered])
+        """exp(2u) for each ordered coordinate, weighted and from its lowest, and the product of exp(−u)."""
+        powers, (lowest, _) = coordinates.copy("F"), self._extent
+        ordered = powers[:, : len(lowest)]
+        ordered -= lowest
+        ordered *= 2 * self.weights[: len(lowest)]
+        scales = np.exp(-0.5 * ordered.sum(axis=1))
+        np.exp(ordered, out=ordered)
+        return powers, scales
+
+    @cached_property
+    def _extent(self) -> tuple[Floats, Floats]:
+        """The lowest value of each ordered coordinate, and its range."""
+        values = np.hstack([self.coordinates.heights, self.points.T[: len(self.coordinates.numeric)]])
+        return values.min(axis=1), np.ptp(values, axis=1)
 
     @cached_property
     def _metric(self) -> Metric:
@@ -158,8 +174,7 @@ class KernelRidge(Scorer):
 
         n_ordered = self._metric.n_ordered
         by_distance = landmark_plan(self.points, n_ordered, self.coefficients)
-        sizes = np.abs(np.hstack([self.coordinates.heights, self.points.T[:n_ordered]])).max(axis=1)
-        if sizes @ self.weights[:n_ordered] > _LARGEST_EXPONENT:
+        if self._extent[1] @ self.weights[:n_ordered] > _LARGEST_EXPONENT:
             return by_distance, None
         powers, scales = self._as_powers(self.points)
         scaled = self.coefficients * scales[:, None]

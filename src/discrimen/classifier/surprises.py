@@ -1,7 +1,6 @@
 """What new rows hold that the training rows did not prepare a model for."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
@@ -17,27 +16,15 @@ _MOST_NAMED = 5
 FEWEST_EMPTY = 20  # rows, for a call from Python. A few rows may all lack a column by chance.
 
 
-@dataclass
-class _FarValues:
-    first: str
-    count: int = 0
-    n_missing: int = 0
-    n_held: int = 0
-
-    def describe(self) -> str:
-        fates = [f"{self.n_held:,} held at its edge"] * bool(self.n_held)
-        fates += [f"{self.n_missing:,} taken as missing"] * bool(self.n_missing)
-        outcome = f" ({', '.join(fates)})" if fates else ""
-        return f"{counted(self.count, 'value')}, the first {self.first}{outcome}"
-
-
 class Surprises:
     """Let it `see` each batch of a table, and then `warn` once."""
 
     def __init__(self, classifier: Classifier) -> None:
         self._features, self._ranges = classifier.features, classifier.ranges
         self._n_rows, self._empty = 0, np.ones(self._features.n_columns, bool)
-        self._far: dict[int, _FarValues] = {}
+        # Of each column's far values: how many there were, were held at the edge and were taken as missing.
+        self._far = np.zeros((3, self._features.n_numeric), np.intp)
+        self._first_far: dict[int, tuple[float, str]] = {}
 
     def see(self, cells: Cells, place: Callable[[int], str] = "row {}".format) -> None:
         self._n_rows += len(cells.numbers)
@@ -50,19 +37,17 @@ class Surprises:
             self._count_far_values(self._ranges, cells.numbers, place)
 
     def warn(self, fewest_empty: int = 1) -> None:
-        features = self._features
-        if far := sorted(j for j in self._far if features.names[j] not in features.unused):
-            columns = [
-                f"column {features.list([j])} has {self._far[j].describe()}" for j in far[:_MOST_NAMED]
-            ]
+        features, names = self._features, self._features.columns
+        if far := sorted(j for j in self._first_far if names[j] not in features.unused):
+            columns = [f"column {features.list([j])} has {self._describe(j)}" for j in far[:_MOST_NAMED]]
             columns += [f"and {len(far) - _MOST_NAMED:,} more columns"] * (len(far) > _MOST_NAMED)
             warn(
                 f"Far outside the training range: {'; '.join(columns)}. "
                 "Check for slips, other units and codes for a missing value."
             )
-        empty = compress(features.columns, self._empty) if self._n_rows >= fewest_empty else ()
-        if names := set(empty).difference(features.unused):
-            warn(f"No row has a value in {listing(sorted(names))}, so the model did without.")
+        empty = compress(names, self._empty) if self._n_rows >= fewest_empty else ()
+        if lacking := set(empty).difference(features.unused):
+            warn(f"No row has a value in {listing(sorted(lacking))}, so the model did without.")
 
     def _count_far_values(self, ranges: Ranges, numbers: Floats, place: Callable[[int], str]) -> None:
         far = (numbers < ranges.far_low) | (numbers > ranges.far_high)
@@ -71,11 +56,16 @@ class Surprises:
         rows = np.flatnonzero(far.any(axis=1) & ~np.isinf(numbers).any(axis=1))  # Scoring refuses infinity.
         given = numbers[rows]
         far, used = far[rows] & ~ranges.are_sentinels(given), ranges(Cells(given)).numbers
-        for j in np.flatnonzero(far.any(axis=0)).tolist():
-            (at,) = np.nonzero(far[:, j])
-            is_date = self._features.names[j] in self._features.dates
-            first = f"{value_text(given[at[0], j], is_date)} in {place(int(rows[at[0]]))}"
-            values = self._far.setdefault(j, _FarValues(first))
-            values.count += len(at)
-            values.n_missing += int(np.isnan(used[at, j]).sum())
-            values.n_held += int((np.abs(used[at, j] - given[at, j]) > 0).sum())
+        is_new = far.any(axis=0) & (self._far[0] == 0)
+        self._far += (far & [far, np.abs(used - given) > 0, np.isnan(used)]).sum(axis=1)
+        for j in np.flatnonzero(is_new).tolist():
+            at = far[:, j].argmax()
+            self._first_far[j] = given[at, j], place(int(rows[at]))
+
+    def _describe(self, j: int) -> str:
+        (value, where), (count, n_held, n_missing) = self._first_far[j], self._far[:, j].tolist()
+        first = value_text(value, self._features.names[j] in self._features.dates)
+        fates = [f"{n_held:,} held at its edge"] * bool(n_held)
+        fates += [f"{n_missing:,} taken as missing"] * bool(n_missing)
+        outcome = f" ({', '.join(fates)})" if fates else ""
+        return f"{counted(count, 'value')}, the first {first} in {where}{outcome}"

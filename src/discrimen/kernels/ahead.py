@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from discrimen.kernels.gate import GATE, Kernel
-from discrimen.kernels.landmarks import landmark_plan
+from discrimen.kernels.landmarks import interpolate, landmark_plan
 from discrimen.kernels.moments import class_moments
 from discrimen.kernels.scores import diagonal_plan, linear_plan, shared_plan, softmax, triangular_plan
 from discrimen.kernels.trees import tree_sums
@@ -22,7 +22,7 @@ SMALLEST_JOBS: dict[Kernel, Callable[[], object]] = {
     "triangular": lambda: triangular_plan(_ROWS, [_ROWS, _ROWS]).run(_ROWS, _ZEROS),
     "diagonal": lambda: diagonal_plan(_ROWS, [_ZEROS]).run(_ROWS, _ZEROS),
     "softmax": lambda: softmax(_ROWS),
-    "landmarks": lambda: landmark_plan(_ROWS[:, :1], 1, _ROWS).run(_ROWS, _ZEROS),
+    "landmarks": lambda: landmark_plan(_ROWS[:, :1], 1, _ROWS).run(interpolate(*[_ROWS] * 3), _ZEROS),
     "trees": lambda: tree_sums(_ROWS, _ROWS, (_FIRST[:, 0], _BYTES, _FIRST, _BYTES, _ROWS), 2),
 }
 
