@@ -13,6 +13,7 @@ from discrimen.kernels.threads import row_blocks
 N_REASONS = 4
 EXACT_COLUMNS = 9  # Up to this many, every set of columns is tried.
 _FIRST_SCORES, _MOST_SCORES = 512, 4096  # for one row, in the first round and in all
+_WIDE = 64  # columns, past which each score costs so much that there are fewer
 _DOUBT = 2.0  # standard errors
 _BLOCK_CELLS = 1 << 20
 
@@ -50,7 +51,8 @@ def _sampled(ratios: _Ratios, rows: Indices, n_columns: int) -> Floats:
 
     After the first round, only the columns that may or may not be among a row's reasons are sampled further.
     """
-    rng, n_draws = np.random.default_rng(0), int(np.clip(_FIRST_SCORES // n_columns, 4, 16))
+    rng, n_draws = np.random.default_rng(0), int(np.clip(_FIRST_SCORES // n_columns, 2, 16))
+    budget = _MOST_SCORES * min(1, _WIDE / n_columns) ** 2
     counts, sums, squares = np.zeros((3, len(rows), n_columns))
     in_doubt = np.ones(counts.shape, bool)
     while in_doubt.any():
@@ -68,7 +70,7 @@ def _sampled(ratios: _Ratios, rows: Indices, n_columns: int) -> Floats:
         variances = np.maximum(squares / counts - means**2, 0) / (counts - 1)
         cut = np.sort(means)[:, -N_REASONS - 1 : -N_REASONS + 1].mean(axis=1, keepdims=True)
         in_doubt = (means - cut.clip(min=0)) ** 2 < _DOUBT**2 * variances
-        in_doubt &= counts.sum(axis=1, keepdims=True) < _MOST_SCORES
+        in_doubt &= counts.sum(axis=1, keepdims=True) < budget
     # The least certain values make up what the sum lacks.
     lack = ratios(rows, np.ones(counts.shape, bool)) - means.sum(axis=1)
     shares = variances + 1e-300
