@@ -127,6 +127,8 @@ def test_guessing_is_seldom_praised_and_few_rows_never():
 
 def test_with_a_loss_table_the_headline_is_about_its_decisions():
     assert headlines(P, Y, loss=LOSS)[0] == f"{(P[Y == 1] > 0.1).mean():.1%} of “1” caught"
+    no_cases = headlines(P, 0 * Y, classes=[0, 1], loss=LOSS, priors=[0.995, 0.005])
+    assert no_cases[0] == f"{(P > 0.1).mean():.1%} get “review”"
 
 
 def test_ordered_classes_are_shown_in_their_order_and_the_arrays_stay_sorted():

@@ -76,7 +76,7 @@ class Comparison(Result):
         title, (ours, theirs, *difference), better = list(self._differences())[-1]
         yield Answer(
             "Which does better?",
-            better or "No clear difference",
+            better or ("These rows cannot tell" if np.isnan(difference).any() else "No clear difference"),
             f"{title}: {number(ours)} ({self._names[0]}) against {number(theirs)} ({self._names[1]}). The "
             f"difference is {ranged(*difference)}.",
         )

@@ -22,8 +22,10 @@ COST = "What will the decisions cost?"
 def verdicts(evaluation: Evaluation, at_priors: bool, needs_most: str = "") -> Iterator[Answer]:
     """Decisions come first. Where they or a rare class make the error rate idle, the AUC stands in."""
     cost, shares, k = evaluation.cost, evaluation.class_shares, evaluation._rare
-    if cost and k is None and len(shares) == 2 and shares.all():
+    if cost and k is None and len(shares) == 2:
         k = int(shares.argmin())
+    if k is not None and not 0 < shares[k] < 1:  # Nothing can be caught or ranked.
+        k = None
     if cost:
         yield Answer(
             "What do the decisions achieve?", *(_taken(cost) if k is None else _caught(cost, shares, k))
