@@ -197,3 +197,9 @@ def test_a_short_card_reads_only_its_columns(in_sql):
     X, y = applicants()
     model = dn.Scorecard(max_features=1).fit(X, y)
     assert_agrees(in_sql(model, X[["late"]][:30]), model, X[:30])
+
+
+def test_a_card_without_columns_gives_the_priors(in_sql):
+    frame = pd.DataFrame({"constant": [1.0] * 40})
+    model = dn.Scorecard().fit(frame, [0, 1, 1, 1] * 10)
+    assert_close(in_sql(model, frame)["p_1"].to_numpy(float), 0.75, 1e-3)
