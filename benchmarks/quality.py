@@ -12,8 +12,10 @@ import numpy as np
 import pandas as pd
 from catboost import CatBoostClassifier
 from real_data import FOLDS, PANEL, TABLES, log_loss, logistic, read_tables, sure_and_wrong
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis as LDA
-from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis as QDA
+from sklearn.discriminant_analysis import (
+    LinearDiscriminantAnalysis as LDA,
+    QuadraticDiscriminantAnalysis as QDA,
+)
 from sklearn.model_selection import cross_val_predict
 from sklearn.naive_bayes import GaussianNB
 from timing import alternate, print_table
@@ -81,7 +83,7 @@ def tables():
     """The peers' losses were recorded on the same folds."""
     peers = json.loads((TABLES / "peers.json").read_text())
     sets = pd.DataFrame(measure(*table) | peers[table[0]] for table in read_tables(TABLES))
-    summarise(sets.set_index("set"), ["release_1", "catboost", "logistic", "boosting", "forest"])
+    summarise(sets.set_index("set"), ["release_2", "catboost", "logistic", "boosting", "forest"])
 
 
 def panel():

@@ -33,3 +33,10 @@ def test_a_refused_row_keeps_its_place_and_remedy():
     with pytest.raises(RowError) as caught, rows_from(100):
         raise RowError(5, "needs ", AUTOMATIC)
     assert pickle.loads(pickle.dumps(caught.value)).in_flags() == "Row 105 needs --model auto"
+
+
+def test_a_warning_points_at_the_callers_line():
+    X = np.random.default_rng(0).normal(size=(40, 2))
+    with pytest.warns(dn.DiscrimenWarning) as caught:
+        dn.AutoDiscriminant().fit(X, X[:, 0] > X[:, 1]).predict(X + 99)
+    assert {warning.filename for warning in caught} == {__file__}

@@ -2,9 +2,12 @@
 
 import importlib.util
 import shlex
+import sys
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import takewhile
+from traceback import walk_stack
 from typing import Any, NamedTuple
 
 _CONTROLS = ((0, 0x20), (0x7F, 0xA0), (0x2028, 0x202F), (0x2066, 0x206A), (0xD800, 0xE000))
@@ -76,7 +79,10 @@ class MissingExtraError(ImportError):
 
 
 def warn(*message: str | Option) -> None:
-    warnings.warn(DiscrimenWarning(*message), stacklevel=3)
+    """The warning points at the caller's own line, however deep in this package it arose."""
+    packages = (frame.f_globals.get("__package__") or "" for frame, _ in walk_stack(sys._getframe()))
+    n_ours = len(list(takewhile(lambda package: package.partition(".")[0] == __package__, packages)))
+    warnings.warn(DiscrimenWarning(*message), stacklevel=n_ours + 1)
 
 
 def require_extra(extra: str, *modules: str) -> None:

@@ -46,7 +46,7 @@ COVARIANCE_CELLS = 2_000_000  # Past this, classes get a covariance each only wi
 SMOOTHING = 4.0
 
 # Kernel ridge.
-FEWEST_CASES = 20
+FEWEST_CASES = 20  # With fewer, any gain would be luck.
 PILOT_ROWS = 1_200
 PILOT_GAIN = 0.5  # A pilot understates what all the rows would gain, so less than `LEAST_GAIN` will do.
 LEAST_SHARE = 0.003  # of its loss, which it must gain besides. Less would not repay the time to score it.
@@ -54,11 +54,12 @@ LANDMARKS = (200, 500, 1_600)  # of the pilot, of the fit, and of a second fit a
 LANDMARK_CELLS = 400_000  # landmarks × coordinates
 LARGE_GAIN = 0.04  # as a share of the loss
 BANDWIDTHS = (0.5, 2.0)  # as multiples of the usual distance between two rows
-FIRST_PENALTY = 0.3
-PENALTY_STEP = 5.0
-PRESENCE_WEIGHT = 0.7  # how far a missing value lies from any value, where a number's spread is 1
-REWEIGHTINGS = 2  # of the coordinates, by how much the scores depend on each
-REWEIGHTED_CASES = 120  # With fewer, those weights would find a signal in noise.
+FIRST_PENALTY = 0.3  # where the search for the ridge penalty starts,
+PENALTY_STEP = 5.0  # and the factor by which it moves
+REWEIGHTING_POWER = 0.9  # A coordinate's weight is this power of how much the scores depend on it.
+CLEAR_SIGNAL = 15.0  # as a gain over the priors
+REWEIGHTED_WITH_SIGNAL = (120, 0.2)  # the fewest cases for such weights: in all, and for each coordinate
+REWEIGHTED_WITHOUT = (240, 10.0)
 NEWTON_LOSS = 100  # The Newton step leans on held-out scores, so it needs many errors,
 NEWTON_CLASSES = 7  # and gives all classes one curvature, so it needs few classes.
 SEPARABLE = 0.33  # It adds to trees only where classes hardly overlap: under this share of the priors' loss.

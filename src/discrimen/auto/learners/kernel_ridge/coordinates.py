@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from discrimen.auto import settings
 from discrimen.classifier.kernel_ridge import Coordinates, Metric
 from discrimen.data.arrays import Floats, Indices
 from discrimen.data.coded import MISSING
@@ -34,13 +33,6 @@ def fit_coordinates(numbers: Floats, categorical: Sequence[int], informative: In
     knots, heights = np.reshape(lines, (-1, 2, _KNOTS)).swapaxes(0, 1).copy()
     return Coordinates(
         np.array(columns, np.intp), knots, heights, np.array(categorical, np.intp), informative
-    )
-
-
-def usual_weights(mapping: Coordinates) -> Floats:
-    return np.repeat(
-        [1.0, 1.0, settings.PRESENCE_WEIGHT],
-        [len(mapping.numeric), len(mapping.categorical), len(mapping.informative)],
     )
 
 

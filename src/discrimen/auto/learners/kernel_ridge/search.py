@@ -17,7 +17,6 @@ from discrimen.auto.learners.kernel_ridge.coordinates import (
     fit_coordinates,
     sensitivities,
     usual_differences,
-    usual_weights,
 )
 from discrimen.auto.learners.kernel_ridge.ridge import Ridge, Solution
 from discrimen.auto.learners.learner import Member
@@ -121,7 +120,7 @@ def learn_kernel_ridge(table: Screened, stack: Stacking) -> Iterator[Sequence[Me
 
     few = cases.evenly(settings.PILOT_ROWS * (1 + (len(cases.rows) > 10_000)))
     small = _Problem.of(coordinates[few], some := cases.take(few), some.held_out(len(few)))
-    tuned = _tune(small, complete[few][np.argsort(some.keys)], n_pilot, mapping)
+    tuned = _tune(small, complete[few][np.argsort(some.keys)], n_pilot, len(mapping.numeric))
     pilot = member(tuned, few[small.held.positions])
     if stack.gain([pilot]) < settings.PILOT_GAIN + settings.LEAST_SHARE * tuned.loss:
         return
@@ -147,36 +146,29 @@ def learn_kernel_ridge(table: Screened, stack: Stacking) -> Iterator[Sequence[Me
         yield [member(best)]
 
 
-def _tune(problem: _Problem, shuffled: Floats, n_landmarks: int, mapping: Coordinates) -> _Fitted:
-    points, n_ordered, usual = shuffled[:n_landmarks], len(mapping.numeric), usual_weights(mapping)
+def _tune(problem: _Problem, shuffled: Floats, n_landmarks: int, n_ordered: int) -> _Fitted:
+    points, n_coordinates = shuffled[:n_landmarks], shuffled.shape[1]
     differences = usual_differences(shuffled, n_ordered)
 
     def metric(weights: Floats, bandwidth: float) -> Metric:
         total = weights @ differences
         return Metric(weights / (total * bandwidth), weights * differences / total, n_ordered)
 
-    # A wider kernel needs a lighter penalty for the same freedom.
-    fits = {
-        bandwidth: problem.fit(
-            metric(usual, bandwidth), points, settings.FIRST_PENALTY / bandwidth**2, retune=True
-        )
-        for bandwidth in settings.BANDWIDTHS
-    }
-    bandwidth = min(fits, key=lambda bandwidth: fits[bandwidth].loss)
-    best, n_rows, n_coordinates = fits[bandwidth], problem.held.weights.sum(), shuffled.shape[1]
+    def evenly_weighted(bandwidth: float) -> _Fitted:
+        penalty = settings.FIRST_PENALTY / bandwidth**2  # A wider kernel needs less for the same freedom.
+        return problem.fit(metric(np.ones(n_coordinates), bandwidth), points, penalty, retune=True)
+
+    fits = {bandwidth: evenly_weighted(bandwidth) for bandwidth in settings.BANDWIDTHS}
+    bandwidth, best = min(fits.items(), key=lambda each: each[1].loss)
     # The weights are learnt from the held-out rows too. Among many columns they would find a signal in noise.
-    has_signal = problem.held.prior_loss - best.loss > 15
-    may_reweight = n_rows >= max(10 * n_coordinates, 2 * settings.REWEIGHTED_CASES) or (
-        5 * n_rows >= n_coordinates and n_rows >= settings.REWEIGHTED_CASES and has_signal
-    )
-    for turn in range(settings.REWEIGHTINGS if may_reweight and n_coordinates > 1 else 0):
-        moves = sensitivities(best.metric, points, best.solution.coefficients, shuffled)
-        weights = usual * (moves / max(moves.mean(), 1e-300) + 0.1) ** 0.7
-        tried = problem.fit(metric(weights, bandwidth), points, best.penalty, retune=turn == 0)
-        if tried.loss >= best.loss:
-            break
-        best = tried
-    return best
+    has_signal = problem.held.prior_loss - best.loss > settings.CLEAR_SIGNAL
+    fewest, per_coordinate = settings.REWEIGHTED_WITH_SIGNAL if has_signal else settings.REWEIGHTED_WITHOUT
+    if n_coordinates == 1 or problem.held.weights.sum() < max(fewest, per_coordinate * n_coordinates):
+        return best
+    moves = sensitivities(best.metric, points, best.solution.coefficients, shuffled)
+    weights = (moves / max(moves.mean(), 1e-300) + 0.1) ** settings.REWEIGHTING_POWER
+    tried = problem.fit(metric(weights, bandwidth), points, best.penalty, retune=True)
+    return min(best, tried, key=lambda fit: fit.loss)
 
 
 def _hardest(log_likelihoods: Floats, cases: Cases, held: HeldOut, n_landmarks: int) -> Indices:
