@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import beta
 
 from discrimen.classifier.parts import Scorer
 from discrimen.data.arrays import Floats, Indices, Mask
@@ -40,6 +39,8 @@ def shapley_values(scorer: Scorer, cells: Cells, first: Indices, second: Indices
 
 
 def _exact(ratios: _Ratios, rows: Indices, n_columns: int) -> Floats:
+    from scipy.special import beta
+
     known = np.arange(2**n_columns)[:, None] >> np.arange(n_columns) & 1 > 0
     others = known.sum(axis=1, keepdims=True) - known
     credit = np.where(known, 1, -1) * beta(others + 1, n_columns - others)
