@@ -224,7 +224,7 @@ def _areas(rows: Rows, classes: Labels) -> tuple[Any, Any, Any]:
     ours, theirs = np.split(rows.numbers.T, 2)
     judged = range(len(classes) - len(ours), len(classes))
     found = [
-        _paired_area(*(Ranking.of(each, truth == k, rows.frequencies, clusters) for each in pair), classes)
+        _paired_area(classes, *(Ranking.of(each, truth == k, rows.frequencies, clusters) for each in pair))
         for k, *pair in zip(judged, ours, theirs, strict=True)
     ]
     first, second, intervals = map(np.array, zip(*found, strict=True))
@@ -232,7 +232,7 @@ def _areas(rows: Rows, classes: Labels) -> tuple[Any, Any, Any]:
 
 
 def _paired_area(
-    first: Ranking, second: Ranking, classes: Labels
+    classes: Labels, first: Ranking, second: Ranking
 ) -> tuple[float, float, tuple[float, float]]:
     """Zou's MOVER: the two areas' own intervals, combined through DeLong's correlation between them."""
     assert first.rows is not None
