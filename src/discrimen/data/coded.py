@@ -72,16 +72,14 @@ def concatenate(first: Coded, second: Coded) -> Coded:
 def union_levels(first: Labels, second: Labels) -> tuple[Labels, Indices, Indices]:
     """The sorted union of two sorted sets of labels, and where the members of each fall in it."""
     if not len(first) or not len(second):
-        union = first if len(first) else second
-    elif isinstance(first[0], str) != isinstance(second[0], str):
+        return first if len(first) else second, np.arange(len(first)), np.arange(len(second))
+    if isinstance(first[0], str) != isinstance(second[0], str):
         raise InputError(
             f"The labels mix text and numbers: {listing(first, 3)} and {listing(second, 3)}. "
             "Give labels of one type throughout."
         )
-    else:
-        union = np.union1d(first, second)
-    return union, _positions(first, union), _positions(second, union)
-
-
-def _positions(labels: Labels, union: Labels) -> Indices:
-    return np.searchsorted(union, labels) if len(labels) else np.empty(0, dtype=np.intp)
+    both = np.concatenate([first, second])
+    order = np.argsort(both, kind="stable")  # which merges two sorted runs in one pass
+    is_new, places = np.append(True, both[order[1:]] != both[order[:-1]]), np.empty_like(order)
+    places[order] = np.cumsum(is_new) - 1
+    return both[order[is_new]], places[: len(first)], places[len(first) :]

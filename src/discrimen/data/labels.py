@@ -87,7 +87,7 @@ def find_labels(wanted: Iterable[Any], among: Iterable[Any]) -> Indices:
 
 def without_point(text: str) -> str:
     """pandas writes 1 as 1.0 once its column has a missing value."""
-    return text[:-2] if re.fullmatch(r"-?\d+\.0", text) else text
+    return text[:-2] if text.endswith(".0") and re.fullmatch(r"-?\d+\.0", text) else text
 
 
 def match_labels(classes: Sequence[Any] | Labels, given: Sequence[Any] | Labels, what: str) -> Indices:

@@ -44,6 +44,13 @@ class Sample:
         numbers = some.numbers.astype(np.float64, copy=False)
         return cls(replace(some, numbers=numbers), chosen + rows.start, size, len(among))
 
+    @classmethod
+    def after(cls, taken: Indices, share: float, size: SampleSize, rows: Rows) -> "Sample":
+        """Rows at other positions than those taken. With them they make up `share` of the source."""
+        positions = rows.start + np.arange(len(rows))
+        has_chance = (keys_of(positions) < 1.05 * share * 2.0**64) & ~np.isin(positions, taken)
+        return cls.of(replace(rows, weights=rows.frequencies * has_chance), size)
+
     @property
     def keys(self) -> NDArray[np.uint64]:
         return keys_of(self.positions)

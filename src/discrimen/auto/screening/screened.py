@@ -16,7 +16,7 @@ from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.data.cells import Cells
 from discrimen.data.features import Features
 from discrimen.data.rows import Changed, Rows, Source
-from discrimen.data.sample import Sample
+from discrimen.data.sample import Sample, SampleSize
 
 
 @dataclass(frozen=True)
@@ -104,11 +104,11 @@ class Screened:
         sample = self._survey.sample
         if min(n_rows, sample.n_source_rows) <= len(sample.rows):
             return self.cells, self.cases
-        larger = self._source.summarise(partial(Sample.of, size=sample.size._replace(at_random=n_rows)))
-        rows = larger.rows.take(is_new := ~np.isin(larger.positions, sample.positions))
-        numbers = np.where(self._cleaning.zeroed, 0.0, rows.numbers)
-        rows = replace(rows, numbers=numbers, categories=tuple(compress(rows.categories, self._are_kept)))
-        both = self.cases.followed_by(rows, larger.keys[is_new], sample.rows.frequencies.sum())
+        share, size = n_rows / sample.n_source_rows, SampleSize(n_rows - len(sample.rows))
+        more = self._source.summarise(partial(Sample.after, sample.positions, share, size))
+        more.rows.numbers[:, self._cleaning.zeroed] = 0
+        rows = replace(more.rows, categories=tuple(compress(more.rows.categories, self._are_kept)))
+        both = self.cases.followed_by(rows, more.keys, sample.rows.frequencies.sum())
         return self._cleaning.of_cases(both, self.features)
 
     @property
