@@ -10,19 +10,23 @@ from discrimen.auto import settings
 from discrimen.auto.screening.screened import Screened
 from discrimen.auto.stacking import Stacking
 from discrimen.bayes.logistic import fit_logistic
-from discrimen.bayes.posterior import softmax
+from discrimen.bayes.posterior import log_softmax, softmax
 from discrimen.classifier.combinations import Sum
 from discrimen.classifier.parts import Scorer
 from discrimen.classifier.stack import Stack
 from discrimen.data.arrays import Floats, Indices
 
 _PROBE_ROWS = (8, 48)  # the fewest that tell which columns matter, and enough
+_OFFSET_PENALTY = 0.1  # slight, since the offsets are what keeps the class shares right
 
 
 def calibrated_without_columns(stacking: Stacking, table: Screened) -> Scorer:
     scorers = tuple(member.scorer for member in stacking.members)
-    at = stacking.judged
-    at = at[np.argsort(table.cases.keys[table.held.positions[at]])[: settings.CALIBRATION_ROWS]]
+    # All the blanked rows together cost about half a pass over the cases.
+    at, n_rows = stacking.judged, len(table.cases.rows) // (2 * settings.CALIBRATED_COLUMNS)
+    at = at[
+        np.argsort(table.cases.keys[table.held.positions[at]])[: np.clip(n_rows, *settings.CALIBRATION_ROWS)]
+    ]
     shares, is_measured = _column_shares(stacking, table, table.held.positions[at])
     columns = np.argsort(-shares.round(6), kind="stable")[: settings.CALIBRATED_COLUMNS * is_measured]
     columns = columns[shares[columns] > 0]
@@ -30,22 +34,16 @@ def calibrated_without_columns(stacking: Stacking, table: Screened) -> Scorer:
     held = table.held.take(at)
     held = held._replace(weights=held.weights * min(1, len(at) / max(held.weights.sum(), 1e-300)))
     targets = softmax(stacking.scores[at] + held.log_priors)
+    offset_penalty = _OFFSET_PENALTY if len(held.log_priors) <= settings.MOST_CLASSES else None
     for scores in _scores_without(stacking, table, held.positions, columns).swapaxes(0, 1):
-        has_offsets = len(held.log_priors) <= settings.MOST_CLASSES
-        usual = np.tensordot(stacking.weights, scores, 1)[None] + stacking.offsets + held.log_priors
-        before = fit_logistic(usual[0], scores[:0], targets, held.weights, np.empty(0))
+        usual = np.tensordot(stacking.weights, scores, 1) + stacking.offsets + held.log_priors
+        before = -float(held.weights @ (targets * log_softmax(usual)).sum(axis=1))
         found = fit_logistic(
-            held.log_priors,
-            scores,
-            targets,
-            held.weights,
-            stacking.weights,
-            1.0,
-            0.1 if has_offsets else None,
+            held.log_priors, scores, targets, held.weights, stacking.weights, 1, offset_penalty
         )
         weights.append(found.weights)
         offsets.append(found.offsets)
-        gains.append(before.loss - found.loss)
+        gains.append(before - found.loss)
     if max(gains) < settings.LEAST_GAIN and not stacking.offsets.any():
         is_alone = stacking.weights.tolist() == [1]
         return scorers[0] if is_alone else Sum(scorers, tuple(stacking.weights.tolist()))
