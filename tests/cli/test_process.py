@@ -49,7 +49,7 @@ def test_version(run):
     ("line", "unwanted"),
     [
         ("--help", {"numpy", "pyarrow", "rich"}),
-        ("fit penguins.csv --target species -o other", SLOW),
+        ("fit penguins.csv --target species -o other", SLOW | {"scipy"}),
         ("predict model new-penguins.csv --loss penguin-loss.csv --keep tag", SLOW),
     ],
 )
