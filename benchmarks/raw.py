@@ -23,10 +23,11 @@ from timing import alternate, print_table
 
 from discrimen import AutoDiscriminant
 from discrimen.auto.learners.trees.boosting import copy_forest
-from discrimen.classifier.trees import LAST_BIN, bins_of
+from discrimen.classifier.tree_inputs import TreeInputs
+from discrimen.classifier.trees import LAST_BIN, Trees, bins_of
+from discrimen.data.cells import Cells
 from discrimen.kernels.ahead import compile_each
 from discrimen.kernels.threads import thread_count
-from discrimen.kernels.trees import tree_sums
 
 RAW = SHARED / "raw"
 PEERS = json.loads((RAW / "peers.json").read_text())
@@ -144,7 +145,7 @@ def times(names):
 
 
 def scoring(names):
-    """The same trees on both sides. Each side finds its way from the same numbers."""
+    """The same trees and numbers on both sides. Ours are part of a job large enough to compile for."""
     lines = []
     for name in names:
         X, y, new, _ = split(name)
@@ -156,11 +157,9 @@ def scoring(names):
         library = HistGradientBoostingClassifier(max_iter=300 // (y.max() + 1), early_stopping=False).fit(
             X, y
         )
-        arrays, steps = (
-            vars(copy_forest(library)).values(),
-            np.tile(np.arange(1.5, LAST_BIN), (len(edges), 1)),
-        )
-        calls = (lambda: tree_sums(new.T, steps, *arrays, y.max() + 1)), partial(library.predict, new)  # noqa: B023
+        steps = np.tile(np.arange(1.5, LAST_BIN), (len(edges), 1))
+        trees = Trees(TreeInputs(np.arange(len(edges)), ()), steps, copy_forest(library), y.max() + 1)
+        calls = partial(trees.log_likelihoods, Cells(new, job_rows=10**9)), partial(library.predict, new)
         ours, theirs = alternate(calls, 7, pause=0.05)
         lines.append([name, f"{ours / theirs:.2f}"])
     print_table(["table", "time to score trees, over scikit-learn's predict"], lines)

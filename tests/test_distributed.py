@@ -150,6 +150,15 @@ def test_the_automatic_model_with_text_and_gaps():
     )
 
 
+def test_trees_draw_their_larger_sample_from_the_cluster():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.normal(size=60_000), "kind": rng.choice(list("abcdef"), 60_000)})
+    y = ((X["x"] > 0) ^ X["kind"].isin(list("abc")) ^ (rng.random(len(X)) < 0.2)).astype(int)
+    fitted = distributed.fit(dn.AutoDiscriminant(), *(dd.from_pandas(each, npartitions=3) for each in (X, y)))
+    assert "trees, grown on 60,000 rows" in fitted.model_.describe()
+    assert fitted.score(X, y) > 0.79
+
+
 def test_a_scorecard():
     X, y = applicants()
     frames = (dd.from_pandas(part, npartitions=3) for part in (X, pd.Series(y)))
