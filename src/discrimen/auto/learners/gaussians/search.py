@@ -15,6 +15,7 @@ from discrimen.auto.learners.gaussians.power import fit_power, median_deviation
 from discrimen.auto.learners.gaussians.ranking import Ranking
 from discrimen.auto.learners.gaussians.standardised import Standardised
 from discrimen.auto.learners.learner import Member
+from discrimen.auto.screening.identifiers import follows_time
 from discrimen.auto.screening.screened import Screened
 from discrimen.auto.stacking import Stacking
 from discrimen.classifier.combinations import Transformed
@@ -54,15 +55,19 @@ def learn_gaussians(table: Screened, stack: Stacking) -> Iterator[Sequence[Membe
         typicality = _typicality(plain.ranked(plain.quick.held, 1), plain, table)
     if must_share:
         notes.append("The classes have too few rows for a covariance each, so they share one.")
+    densities = typicality.densities
+    if follows_time(table.cases.rows, table.features).any():
+        typicality = typicality_alone(table, np.ones(n_features, bool))
     yield [Member(scorer, scores, tuple(notes), typicality=typicality)]
     if must_share:
-        yield from own_directions(typicality.densities, table.cases, table.held)
+        yield from own_directions(densities, table.cases, table.held)
 
 
 def typicality_alone(table: Screened, used: Mask) -> TypicalityModel:
-    """Over some of the columns, for a model that has no Gaussians of its own."""
+    """Over the `used` columns, but for those that follow the time, in which every later row would be odd."""
+    used = used[: table.features.n_numeric] & ~follows_time(table.cases.rows, table.features)
     cases = table.cases.take(table.cases.evenly(settings.QUICK_ROWS))
-    numbers = np.where(used[: table.features.n_numeric], cases.rows.numbers, 0.0)
+    numbers = np.where(used, cases.rows.numbers, 0.0)
     view = _View(cases.with_numbers(numbers), "pooled", bool(np.isnan(numbers).any()))
     return _typicality(view.ranked(view.quick.held, 1), view, table)
 
