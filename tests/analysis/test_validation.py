@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from scipy.optimize import brentq
 from scipy.special import expit, logit
@@ -52,6 +53,24 @@ def test_a_segment_is_evaluated_as_its_rows_alone_would_be():
     assert "no row" in found.unavailable["closed"]
     assert "only the class 0, in 5 rows" in found.unavailable["well"]
     assert "Actions by segment" in repr(found)
+
+
+def test_any_kind_of_column_gives_segments():
+    def sizes(by):
+        return {str(name): part.n_rows for name, part in dn.evaluate(P, Y, by=by).by.items()}
+
+    numbers = pd.Series(np.arange(600) * 10.0)
+    bands = sizes(numbers)
+    for by in (
+        numbers.map("${:.2f}".format),
+        pd.to_timedelta(numbers, "s"),
+        pa.array(numbers),
+        numbers.array,
+    ):
+        assert sizes(by) == bands
+    days = pd.Series(pd.date_range("2024-01-01", periods=300).repeat(2))
+    assert sizes(days.dt.to_period("M")) == sizes(days.array) == sizes(pa.array(days)) == sizes(days)
+    assert sizes(pa.array(["a", "b"] * 300)) == {"a": 300, "b": 300}
 
 
 def test_dates_give_periods_and_numbers_bands():

@@ -123,6 +123,30 @@ def test_later_dates_are_a_surprise_only_without_time(fitted, run):
     assert not run("predict m new.csv").err
 
 
+@pytest.mark.parametrize("model", ["auto", "scorecard"])
+def test_with_time_a_row_is_no_less_typical_for_being_later(fitted, model):
+    fitted(DAYS, flags=f"--time x --model {model}")
+    typicality = dn.load("m").typicality
+    later = typicality(BASE.assign(x=DAYS + pd.Timedelta(days=9_000)))
+    assert_close(later, typicality(BASE.assign(x=DAYS)), 1e-12)
+    assert np.median(later) > 0.3
+    assert typicality(BASE.assign(x=DAYS, noise=9)).max() < 0.01
+
+
+def test_a_number_is_no_date_from_any_source(fitted, run, refusal):
+    fitted(DAYS)
+    model, serials, blanks = dn.load("m"), BASE.assign(x=44_286), BASE.assign(x=np.nan)
+    for X in (serials, serials.astype(object), {"noise": 0, "x": 44_286.0}):
+        with pytest.raises(dn.InputError, match="'x': '44286' is not a date"):
+            model.predict(X)
+    serials.to_parquet("serials.parquet")
+    assert "'44286' is not a date" in refusal("predict m serials.parquet")
+    blanks.to_parquet("blanks.parquet")
+    without = run("predict m blanks.parquet").table.filter(like="p_")
+    assert_close(model.predict_proba(blanks[:5]), without[:5], 1e-12)
+    assert_close(model.predict_proba({"noise": BASE.noise[0], "x": np.nan}), without[:1], 1e-12)
+
+
 def test_lda_refuses_a_date_by_name(fitted, refusal):
     fitted(DAYS, flags="--model lda --ignore x")
     assert "the dates in 'x'. Pass --ignore x" in refusal("fit t.csv --target y -o m --model lda")
@@ -262,6 +286,16 @@ def test_codes_that_share_a_label_stay_apart(fitted, run):
     pyreadstat.write_sav(BASE.assign(y=codes), "t.sav", variable_value_labels={"y": labels})
     fitted(name="t.sav")
     assert dn.load("m")._classifier.features.class_order == ("Left", ".. (2)", ".. (3)", "Right")
+
+
+def test_codes_stay_together_for_a_model_that_has_their_label_as_a_class(run):
+    codes, labels = np.digitize(SIGNAL, [-1, 0, 1]) + 1.0, {1: "Left", 2: "..", 3: "..", 4: "Right"}
+    pyreadstat.write_sav(BASE.assign(y=codes), "t.sav", variable_value_labels={"y": labels})
+    BASE.assign(y=pd.Series(codes).map(labels)).to_csv("t.csv", index=False)
+    run("fit t.csv --target y --model lda -o m")
+    assert run("evaluate m t.sav --target y").out == run("evaluate m t.csv --target y").out
+    run("update m t.sav --target y -o m")
+    assert dn.load("m").classes_.tolist() == ["..", "Left", "Right"]
 
 
 def test_a_value_label_can_be_called_missing(fitted):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from numbers import Number
 from typing import Any, Generic, Self
 
 import numpy as np
@@ -9,7 +10,8 @@ import numpy as np
 from discrimen.data.arrays import Floats, Indices, Labels
 from discrimen.data.coded import MISSING, Coded, encode
 from discrimen.data.columns.fetching import header_of
-from discrimen.data.columns.frames import as_seconds, holds_dates
+from discrimen.data.columns.frames import as_seconds, numeric_kind
+from discrimen.data.columns.kinds import DATE, NUMBER
 from discrimen.data.inputs import read_optional_labels
 from discrimen.data.rows import Summary
 from discrimen.errors import InputError, Option
@@ -108,12 +110,13 @@ def read_segments(by: Any, data: Any, n_rows: int) -> tuple[Segmenter, Coded]:
         raise InputError(f"by has shape {np.shape(by)}. Give a value for each of {n_rows:,} rows.")
     if np.iterable(declared := getattr(getattr(by, "dtype", None), "categories", None)):
         return Segmenter(declared=tuple(declared)), read_optional_labels(np.asarray(by, object))
-    are_dates, values = holds_dates(by), np.asarray(by)
-    has_fractions = values.dtype.kind == "O" and not any(isinstance(value, str | bool) for value in values)
-    if not (are_dates or has_fractions or values.dtype.kind in "iuf"):
+    kind, values = numeric_kind(by), np.asarray(by)
+    types = set(map(type, values)) if values.dtype.kind == "O" else set()
+    has_numbers = any(issubclass(each, Number) for each in types) and not types & {str, bool}
+    if kind == NUMBER and not (has_numbers or values.dtype.kind in "iuf"):
         return Segmenter(), read_optional_labels(by)
     numbers = as_seconds(by, "by")
-    segmenter = Segmenter.of(numbers, are_dates)
+    segmenter = Segmenter.of(numbers, kind.name == DATE.name)
     return segmenter, segmenter.keys(numbers)
 
 

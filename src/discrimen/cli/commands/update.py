@@ -68,6 +68,7 @@ def update(
                 f"{listing(shared)} is one of the model's features. Give --target and --weight other columns."
             )
         roles = Roles(target, weight, features=columns, categorical=[target] if categorical else [])
+        table.expect_classes(earlier.classes)
         training = Training(table, roles, complete_only=True, earlier=features)
         # These rows may bring a new code for a missing value, or the first results below a limit.
         earlier = replace(earlier, features=training.features)

@@ -91,9 +91,10 @@ def fetch(X: Any, names: Sequence[str]) -> tuple[list[Fetched], int]:
 
 def fetch_series(column: Any) -> Fetched:
     """One column, which may also be a list or an array."""
-    if isinstance(column, np.ndarray | list | tuple | range) or is_pandas(column, "Index"):
+    if isinstance(column, np.ndarray | list | tuple | range) or not _is_series(column):
         array = np.asarray(column)
-        return array if array.dtype.kind in "fiubMm" else _distinct(list(column))
+        cells = column if isinstance(column, list | tuple) else array
+        return array if array.dtype.kind in "fiubMm" else _distinct(list(cells))
     import narwhals as nw
 
     series = nw.from_native(column, series_only=True)
@@ -112,6 +113,13 @@ def fetch_series(column: Any) -> Fetched:
         present, indices = Objects(distinct, indices).rows, np.full(len(series), MISSING, np.intp)
         indices[~is_null] = present
     return Objects(distinct, indices, is_declared)
+
+
+def _is_series(column: Any) -> bool:
+    """As Narwhals has it, to which the bare arrays of pandas and Arrow are none."""
+    import narwhals as nw
+
+    return isinstance(nw.from_native(column, series_only=True, pass_through=True), nw.Series)
 
 
 def _from_pandas(array: Any) -> Fetched | None:

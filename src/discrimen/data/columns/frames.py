@@ -45,20 +45,28 @@ def has_names(X: Any) -> bool:
     return names_of(X) is not None
 
 
+def float_block(X: Any, names: Sequence[str]) -> Floats | None:
+    """A long or wide pandas frame of just these columns as one array, if they have one type of float."""
+    if not is_pandas(X, "DataFrame") or max(X.shape) <= HEAD_ROWS or not X.columns.is_unique:
+        return None
+    return X.to_numpy() if names_of(X) == tuple(names) and set(X.dtypes) in _FLOAT_TYPES else None
+
+
 class Frame:
     """Some named columns of a data frame or of records. The user has called some spellings `missing`."""
 
     def __init__(self, columns: Mapping[str, Fetched], n_rows: int, missing: tuple[str, ...] = ()) -> None:
         self._columns, self.n_rows, self._missing = columns, n_rows, missing
-        self._block: Callable[[], Floats] | None = None  # gives all columns without a copy
+        self._block: Floats | None = None  # all columns, without a copy
 
     @classmethod
     def of(cls, X: Any, names: Sequence[str], missing: tuple[str, ...] = ()) -> "Frame":
+        if (block := float_block(X, names)) is not None:
+            frame = cls(dict(zip(names, block.T, strict=True)), len(block), missing)
+            frame._block = block
+            return frame
         columns, n_rows = fetch(X, names)
-        frame = cls(dict(zip(names, columns, strict=True)), n_rows, missing)
-        if is_pandas(X, "DataFrame") and n_rows > HEAD_ROWS and names_of(X) == tuple(names):
-            frame._block = X.to_numpy if set(X.dtypes) in _FLOAT_TYPES else None
-        return frame
+        return cls(dict(zip(names, columns, strict=True)), n_rows, missing)
 
     @property
     def starts_with_row_numbers(self) -> bool:
@@ -103,12 +111,13 @@ class Frame:
     ) -> Floats:
         """(n_rows, n_names), of float32 if every column is. Those that were not fetched are missing."""
         if self._block is not None and list(names) == list(self._columns) and not kinds:
-            return self._block()
+            return self._block
         columns: list[Any] = []
         for name in names:
             column = self._columns.get(name)
             if (
                 isinstance(column, Objects)
+                and kinds.get(name, NUMBER).name != DATE.name
                 and column.indices is None
                 and _NUMBERS.issuperset(map(type, column.values))
             ):
@@ -127,6 +136,8 @@ class Frame:
     def numbers(self, name: str, kind: Kind = NUMBER, below_limit: BelowLimit | None = None) -> NDArray[Any]:
         """With NaN for missing values. A column that needs no reading keeps its type."""
         column = self._columns[name]
+        if kind.name == DATE.name and not isinstance(column, Objects) and column.dtype.kind != "M":
+            column = Objects(column.tolist())
         if not isinstance(column, Objects):
             if column.dtype.kind == "M" and kind.name != DATE.name:
                 raise InputError(f"Column {name!r} holds dates, where numbers are needed. Convert them.")
@@ -149,7 +160,8 @@ class Frame:
         if kind == NUMBER and _PLAIN.issuperset(map(type, cells)) and self._are_plain:
             with suppress(ValueError):
                 return np.array(cells, np.float64)
-        typed = {at: float(cell) for at, cell in enumerate(cells) if _is_number(cell)}
+        takes_numbers = kind.name != DATE.name  # 44286 may be a spreadsheet's days, and 20210331 digits.
+        typed = {at: float(cell) for at, cell in enumerate(cells) if takes_numbers and _is_number(cell)}
         texts = ["" if at in typed else text for at, text in enumerate(_texts(name, cells))]
         if kind.name in (DATE.name, DURATION.name) and len(texts) <= _FEW_DATES:
             values = read_seconds(texts, kind, self._missing)
@@ -223,9 +235,9 @@ def as_seconds(column: Any, name: str) -> Floats:
     return _alone(column, name).amounts(name)
 
 
-def holds_dates(column: Any) -> bool:
-    """Whether `as_seconds` would take a column for dates."""
-    return _alone(column, "the column")._numeric_kind("the column").name == DATE.name
+def numeric_kind(column: Any) -> Kind:
+    """What `as_seconds` would take a column for."""
+    return _alone(column, "the column")._numeric_kind("the column")
 
 
 def _alone(column: Any, name: str) -> Frame:

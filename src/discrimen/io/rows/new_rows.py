@@ -30,6 +30,7 @@ def read_cells(
     """
     features, surprises = classifier.features, Surprises(classifier)
     numeric = numeric_columns(table, features, {*labels, *keep, *amounts})
+    table.expect_classes(classifier.classes)
     unseen: set[tuple[str, str]] = set()
     n_read = 0
 

@@ -84,7 +84,7 @@ class _Draft:
         return Batch(
             np.ascontiguousarray(self.numbers[:, : self.rows]).T,
             [_compact(self.request.levels(j, parts)) for j, parts in enumerate(self.categories)],
-            [_compact(_labels(parts, self.request.source.style.missing)) for parts in self.labels],
+            [_compact(_labels(parts, self.request.source)) for parts in self.labels],
             [_joined(parts, kind) for parts, kind in zip(self.verbatim, kept_types, strict=True)],
             done,
             is_last,
@@ -92,10 +92,10 @@ class _Draft:
         )
 
 
-def _labels(parts: Sequence[Arrow], missing: Sequence[str]) -> Coded:
+def _labels(parts: Sequence[Arrow], source: TableFile) -> Coded:
     texts, indices = distinct_texts(parts)
-    blanks = set(map(tidy, missing))
-    return code_levels(["" if text in blanks else text for text in map(tidy, texts)], indices)
+    meant = {**source.as_classes, **dict.fromkeys(map(tidy, source.style.missing), "")}
+    return code_levels([meant.get(text, text) for text in map(tidy, texts)], indices)
 
 
 def _compact(column: Coded) -> Coded:

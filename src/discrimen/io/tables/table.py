@@ -10,6 +10,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from discrimen.data.arrays import Labels
 from discrimen.data.columns.below_limit import SHARE, BelowLimit, StandIns, stand_ins_of
 from discrimen.data.columns.deciding import Judge
 from discrimen.data.columns.kinds import CATEGORY, DATE, NUMBER, UNUSED, Kind
@@ -122,6 +123,12 @@ class Table:
         """Its values in the order that the file gives them, by their codes or by an ordered type; or none."""
         first = self._sources[0]
         return tuple(map(tidy, first.order_of(*first.names.locate([column]))))
+
+    def expect_classes(self, classes: Labels) -> None:
+        """Codes that share a value label stay together if it is a class, as in a model of format 2."""
+        for source in self._sources:
+            shared = {tidy(text): tidy(label) for text, label in source.shared_labels.items()}
+            source.as_classes = {text: label for text, label in shared.items() if label in classes.tolist()}
 
     def refuse_missing_header(self, target: str) -> None:
         """Stop if the target was named by one of its values, in a row that is like the rows below it."""

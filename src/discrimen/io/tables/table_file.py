@@ -51,6 +51,7 @@ class TableFile(ABC):
     names_like_data: Collection[str] = ()  # if the header was guessed, and may be the first case
     weighted_by: str | None = None  # the column that the file says holds frequencies
     shared_labels: Mapping[str, str] = {}  # the value labels behind texts such as ".. (2)"
+    as_classes: Mapping[str, str] = {}  # those of them that a model has as classes
     value_labels: Mapping[int, Mapping[Any, str]] = {}  # per position that has any, by code
 
     @abstractmethod
@@ -144,7 +145,7 @@ class Request(NamedTuple):
     def _column(self, block: Block, j: int, cells: Arrow) -> NDArray[np.float64]:
         source, kind = self.source, self.kinds[j]
         try:
-            if is_number(cells.type):
+            if is_number(cells.type) and kind.name != DATE.name:
                 values = source.style.without_codes(to_floats(cells))
             elif pa.types.is_time(cells.type) or (
                 pa.types.is_temporal(cells.type) and kind.name == DATE.name
