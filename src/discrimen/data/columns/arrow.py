@@ -104,5 +104,7 @@ def is_text(kind: Arrow) -> bool:
 
 
 def is_number(kind: Arrow) -> bool:
-    kinds = (pa.types.is_floating, pa.types.is_integer, pa.types.is_decimal, pa.types.is_duration)
-    return any(is_kind(kind) for is_kind in kinds)
+    types = pa.types
+    return bool(
+        types.is_floating(kind) or types.is_integer(kind) or types.is_decimal(kind) or types.is_duration(kind)
+    )

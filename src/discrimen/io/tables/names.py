@@ -52,14 +52,14 @@ class Names:
     def locate(self, names: Sequence[str]) -> list[int]:
         """The position of each name. One column never stands in for two, such as hid and hId."""
         found: dict[str, str] = {}
-        for name in names:
-            column = self.find(name)
+        columns = list(map(self.find, names))
+        for name, column in zip(names, columns, strict=True):
             if found.setdefault(column, name) != name:
                 raise InputError(
                     f"{self._file} has the one column {column!r} for both {found[column]!r} and {name!r}. "
                     "Give each a column of its own."
                 )
-        return [self.positions[self.find(name)] for name in names]
+        return [self.positions[column] for column in columns]
 
 
 def refuse_too_wide(width: int, place: str) -> None:

@@ -23,6 +23,7 @@ from discrimen.io.tables.table_file import Block, TableFile
 _BLOCK_CELLS = 2**20
 PART_CELLS = 2**25
 _BUFFER_BYTES = 2**23  # shared by the columns
+_USUAL = (pa.float64(), pa.float32(), pa.int64())
 _INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__|Unnamed: 0")
 
 
@@ -151,6 +152,8 @@ def _open_file(path: Path, **options: object) -> Arrow:
 
 def _plain_type(kind: Arrow) -> Arrow | None:
     """The type in which the rest of the reader handles such a column, if it does."""
+    if kind in _USUAL:  # which is quicker to tell, for each of many columns
+        return kind
     is_bytes = pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_binary_view(kind)
     if is_text(kind) or is_bytes or _is_uuid(kind) or pa.types.is_null(kind):
         return pa.string()
