@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from discrimen.classifier.parts import Scorer
 from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.data.cells import Cells
+from discrimen.gaussian.density.scoring import Output
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,15 @@ class Stack(Scorer):
             if weight.any():
                 total = (scorer.log_likelihoods(cells).T * weight + total.T).T
         return np.broadcast_to(total, (len(lacking), total.shape[1]))
+
+    def score(
+        self, cells: Cells, log_priors: Floats, output: Output, dtype: DTypeLike = np.float64
+    ) -> Floats:
+        """A lone scorer may have a faster way of its own with complete rows."""
+        is_lone = self.weights[0].tolist() == [1] and not self.offsets[0].any()
+        if is_lone and output == "posterior" and not self._lacking(cells).any():
+            return self.scorers[0].score(cells, log_priors, output, dtype)
+        return super().score(cells, log_priors, output, dtype)
 
     @cached_property
     def other_shares(self) -> Floats:

@@ -45,7 +45,7 @@ class Surprises:
                 f"Far outside the training range: {'; '.join(columns)}. "
                 "Check for slips, other units and codes for a missing value."
             )
-        empty = compress(names, self._empty) if self._n_rows >= fewest_empty else ()
+        empty = compress(names, self._empty) if self._n_rows >= fewest_empty and self._empty.any() else ()
         if lacking := set(empty).difference(features.unused):
             warn(f"No row has a value in {listing(sorted(lacking))}, so the model did without.")
 
