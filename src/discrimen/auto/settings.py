@@ -37,7 +37,7 @@ SHRINKAGES = (0.75, 0.25, 0.03, 1e-3, 1e-5)
 SAFE_SHRINKAGE = 0.03  # Lighter ones need two degrees of freedom for each feature.
 DEGREES_OF_FREEDOM = (4.0, 16.0, math.inf)
 FINALISTS = 4  # covariances that are judged again, on all the judged rows
-MOST_MEMBERS = 4  # of the average. Each costs a pass over the rows at prediction.
+MOST_MEMBERS = 8  # of the average. Half as many would lose 3% with five rows for each class.
 LEAST_MEMBER = 0.01  # of the best member's weight
 MOST_INFLATION = 30  # median deviations in a column's scale, or the least shrinkage would swamp ordinary rows
 COVARIANCE_CELLS = 2_000_000  # Past this, classes get a covariance each only with the rows to fill it.
@@ -70,6 +70,7 @@ FEWEST_TEXTS = 50
 SHARE_SEEN_ONCE = 0.1  # of the rows, which is about the share of new rows whose level would be unseen
 WORDS_IN_A_SENTENCE = 5
 MOST_LETTERS = 3_000_000  # of a column's texts in a fit, which bounds time and memory
+MOST_WORD_SCORES = 1_000_000  # rows × classes, likewise
 MOST_TERM_CELLS = 200_000  # terms × classes, which bounds the file
 MOST_DESCENT_STEPS = 150
 

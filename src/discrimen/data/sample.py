@@ -44,13 +44,6 @@ class Sample:
         numbers = some.numbers.astype(np.float64, copy=False)
         return cls(replace(some, numbers=numbers), chosen + rows.start, size, len(among))
 
-    @classmethod
-    def after(cls, taken: Indices, share: float, size: SampleSize, rows: Rows) -> "Sample":
-        """Rows at other positions than those taken. With them they make up `share` of the source."""
-        positions = rows.start + np.arange(len(rows))
-        has_chance = (keys_of(positions) < 1.05 * share * 2.0**64) & ~np.isin(positions, taken)
-        return cls.of(replace(rows, weights=rows.frequencies * has_chance), size)
-
     @property
     def keys(self) -> NDArray[np.uint64]:
         return keys_of(self.positions)
@@ -78,6 +71,28 @@ def sample_stream(chunks: Iterable[Rows], n_cells: int | None = None) -> Sample 
         latest = Sample.of(replace(rows, start=start), size)
         sample, start = sample.merge(latest) if sample else latest, start + len(rows)
     return sample
+
+
+@dataclass(frozen=True)
+class Supplement:
+    """More rows for a sample. Chunks are joined last, since one growing array would fragment the heap."""
+
+    pieces: tuple[Sample, ...]
+
+    @classmethod
+    def of(cls, taken: Indices, share: float, size: SampleSize, rows: Rows) -> "Supplement":
+        """From other positions than those taken, with which they make up `share` of the source."""
+        positions = rows.start + np.arange(len(rows))
+        has_chance = (keys_of(positions) < 1.05 * share * 2.0**64) & ~np.isin(positions, taken)
+        return cls((Sample.of(replace(rows, weights=rows.frequencies * has_chance), size),))
+
+    def merge(self, other: "Supplement") -> "Supplement":
+        return Supplement(self.pieces + other.pieces)
+
+    def joined(self) -> Sample:
+        if not (half := len(self.pieces) // 2):
+            return self.pieces[0]
+        return Supplement(self.pieces[:half]).joined().merge(Supplement(self.pieces[half:]).joined())
 
 
 def keys_of(positions: Indices) -> NDArray[np.uint64]:

@@ -46,7 +46,8 @@ def _member(table: Screened, name: str) -> Member | None:
     cells, cases, column = table.cells, table.cases, table.features.columns.index(name)
     codes, weights = cases.codes, cases.rows.frequencies
     text = cells.categories[column - cells.numbers.shape[1]]
-    priors, rows = np.bincount(codes, weights) / weights.sum(), _within_budget(text, cases.keys)
+    priors = np.bincount(codes, weights) / weights.sum()
+    rows = _within_budget(text, cases.keys)[: settings.MOST_WORD_SCORES // len(priors)]
     texts, text_of = text.take(rows).compact()
     terms, rarity, matrix = _term_matrix(texts.tolist(), settings.MOST_TERM_CELLS // len(priors))
     if not len(terms) or not cases.splits.n_folds:

@@ -16,7 +16,7 @@ from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.data.cells import Cells
 from discrimen.data.features import Features
 from discrimen.data.rows import Changed, Rows, Source
-from discrimen.data.sample import Sample, SampleSize
+from discrimen.data.sample import SampleSize, Supplement
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,8 @@ class Cleaning:
     def of_cases(self, cases: Cases, features: Features) -> tuple[Cells, Cases]:
         cells = features.in_own_levels(Cells(cases.rows.numbers, cases.rows.categories))
         cells = self.unmeasured.filled(self.ranges(cells) if self.ranges else cells, cases.codes, cases.keys)
-        return cells, cases.with_numbers(np.where(self.zeroed, 0.0, cells.numbers))
+        numbers = np.where(self.zeroed, 0.0, cells.numbers) if self.zeroed.any() else cells.numbers
+        return cells, cases.with_numbers(numbers)
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,7 @@ class Screened:
         if min(n_rows, sample.n_source_rows) <= len(sample.rows):
             return self.cells, self.cases
         share, size = n_rows / sample.n_source_rows, SampleSize(n_rows - len(sample.rows))
-        more = self._source.summarise(partial(Sample.after, sample.positions, share, size))
+        more = self._source.summarise(partial(Supplement.of, sample.positions, share, size)).joined()
         more.rows.numbers[:, self._cleaning.zeroed] = 0
         rows = replace(more.rows, categories=tuple(compress(more.rows.categories, self._are_kept)))
         both = self.cases.followed_by(rows, more.keys, sample.rows.frequencies.sum())

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, cast
 
+import pyarrow as pa
+
 from discrimen.classifier.classifier import Classifier
 from discrimen.data.coded import MISSING, Coded
 from discrimen.data.features import Features
@@ -147,6 +149,7 @@ class _Passes:
         # BLAS threads gain nothing on a batch, and would take the cores that read the next one.
         with threadpool_limits(1, "blas"), self.table.watch(unread, f"Reading, pass {self.count}") as batches:
             run_in_order(summary_of, self._numbered(batches), collect, self.threads)
+        pa.default_memory_pool().release_unused()  # or the fit's own memory would come on top of the batches'
         return merged[0]
 
     def _numbered(self, batches: Iterator[Batch]) -> Iterator[Rows]:

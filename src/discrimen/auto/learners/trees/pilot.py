@@ -36,8 +36,9 @@ def _has_pattern(table: Screened, stack: Stacking) -> bool:
     sides = sides.astype(np.float32)
     partners = sides if numbers.shape[1] <= _MOST_PAIRED else sides[:, :1]
     needed = 2 * math.log(sides.shape[1] * partners.shape[1] * residuals.shape[1]) + settings.SURPRISE
+    squares = np.square(sides)
     for each in (residuals.T * held.weights).astype(np.float32):
         terms = partners * each[:, None]
-        if (np.square(sides.T @ terms) > needed * (np.square(sides).T @ np.square(terms))).any():
+        if (np.square(sides.T @ terms) > needed * (squares.T @ np.square(terms))).any():
             return True
     return False
