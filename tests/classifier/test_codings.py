@@ -11,6 +11,7 @@ from support import assert_close, blobs
 import discrimen as dn
 from discrimen.classifier.codings import CalendarPart, Day, Level, Pair, Presence
 from discrimen.classifier.frequencies import Frequencies
+from discrimen.classifier.points import Bins
 from discrimen.data.features import Features
 from discrimen.export.onnx.codings import CODING_EMITTERS
 
@@ -43,7 +44,8 @@ EXAMPLES = [
 
 
 def test_every_kind_has_an_example():
-    assert {type(coding) for coding, _ in EXAMPLES} == set(CODING_EMITTERS)
+    """A scorecard's bins have theirs among the parts."""
+    assert {type(coding) for coding, _ in EXAMPLES} | set(Bins.__subclasses__()) == set(CODING_EMITTERS)
 
 
 @pytest.mark.parametrize(("coding", "expected"), EXAMPLES, ids=[c.describe(FEATURES) for c, _ in EXAMPLES])

@@ -147,6 +147,25 @@ def test_a_number_is_no_date_from_any_source(fitted, run, refusal):
     assert_close(model.predict_proba({"noise": BASE.noise[0], "x": np.nan}), without[:1], 1e-12)
 
 
+@pytest.mark.parametrize("name", ["t.csv", "t.parquet"])
+def test_a_date_that_stands_for_none_is_named_and_can_be_called_missing(fitted, name):
+    is_open = np.arange(N) % 20 == 0
+    expected, days = fitted(DAYS.mask(is_open)), DAYS.dt.as_unit("s").mask(is_open, "9999-12-31")
+    fitted(days, name)
+    assert "--missing 9999-12-31 makes it plain" in fitted.messages
+    assert_close(fitted(days, name, "--missing 9999-12-31"), expected, 1e-12)
+    assert "9999" not in fitted.messages
+    with warnings.catch_warnings(action="error"):
+        assert_close(dn.load("m").predict_proba(BASE.assign(x=days)), expected, 1e-12)
+
+
+def test_durations_and_amounts_are_not_taken_for_identifiers(fitted):
+    distinct = pd.Series(SIGNAL.argsort().argsort())
+    for column in (pd.to_timedelta(distinct, "s"), distinct.map("${}".format)):
+        assert accuracy(fitted(column)) > 0.85
+        assert "whole numbers" not in fitted.messages
+
+
 def test_lda_refuses_a_date_by_name(fitted, refusal):
     fitted(DAYS, flags="--model lda --ignore x")
     assert "the dates in 'x'. Pass --ignore x" in refusal("fit t.csv --target y -o m --model lda")

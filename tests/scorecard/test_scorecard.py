@@ -1,4 +1,5 @@
 import re
+import warnings
 import zipfile
 
 import numpy as np
@@ -189,6 +190,16 @@ def test_far_values_are_named_and_count_as_they_stand():
     with pytest.warns(dn.DiscrimenWarning, match="'late' holds 999.* count as the numbers they are"):
         card = dn.Scorecard().fit(rows, Y).model_.points()
     assert_close(by_hand(card, rows).mean(), 0)
+
+
+def test_a_new_far_value_gets_a_warning_and_the_last_bin(model, tmp_path):
+    model.save(tmp_path / "model")
+    rows = X.dropna()[:3]
+    for each in (model, dn.load(tmp_path / "model"), model.recalibrate(X, Y)):
+        with pytest.warns(dn.DiscrimenWarning, match=r"'late' has 3 values, the first 9999 in row 0\. Check"):
+            far = each.predict_proba(rows.assign(late=9999))
+        with warnings.catch_warnings(action="error"):
+            assert_close(far, each.predict_proba(rows.assign(late=X["late"].max())))
 
 
 def test_float32_falls_in_the_same_bins_in_python_and_onnx(tmp_path):

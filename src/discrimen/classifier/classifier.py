@@ -83,7 +83,7 @@ class Classifier:
 
     @cached_property
     def ranges(self) -> Ranges | None:
-        """Those of the training rows, if the model acts on values outside them."""
+        """Those of the training rows, if the model watches for values outside them."""
         return next((part for part in self.scorer.parts() if isinstance(part, Ranges)), None)
 
     def score(self, cells: Cells, output: Output, dtype: DTypeLike = np.float64) -> Floats:

@@ -9,6 +9,7 @@ import numpy as np
 
 from discrimen.classifier.codings import OfColumn, look_up
 from discrimen.classifier.parts import Scorer
+from discrimen.classifier.ranges import Ranges
 from discrimen.data.arrays import Floats, Indices, Labels
 from discrimen.data.cells import Cells, check_cells
 from discrimen.data.coded import MISSING
@@ -78,6 +79,7 @@ class Points(Scorer):
     # What the fit was asked for. 1 where the second class was to rise with a column, -1 the first, or 0.
     monotone: Floats  # (n_numeric,)
     max_features: int | None
+    ranges: Ranges | None = None  # only for the warning of far values
 
     def log_likelihoods(self, cells: Cells) -> Floats:
         check_cells(cells.numbers, range(len(cells.numbers)), allow_missing=True)

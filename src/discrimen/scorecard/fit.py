@@ -55,7 +55,7 @@ def fit_scorecard(
     for points, rows in zip(tables, in_bins, strict=True):
         base += (mean := rows @ points / rows.sum())
         points[:] = np.where(rows[:, None], points - mean, 0)
-    scorer = Points(bins, tables, in_bins, base, directions, most)
+    scorer = Points(bins, tables, in_bins, base, directions, most, table.ranges)
     on_card = np.isin(np.arange(table.features.n_columns), [each.column for each in bins])
     unused = tuple(name for name, is_on in zip(table.features.columns, on_card, strict=True) if not is_on)
     warn_of_leaks(scorer, table.cells.without(~on_card), table.cases, table.features)

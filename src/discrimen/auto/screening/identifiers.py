@@ -57,7 +57,7 @@ def follows_time(rows: Rows, features: Features) -> Mask:
 def _running_numbers(rows: Rows, features: Features) -> Mask:
     """Whole numbers that never repeat, although they lie so close that measurements would."""
     suspects = ~(rows.numbers[:_FEWEST_DIFFERENT] % 1 > 0).any(axis=0) & ~follows_time(rows, features)
-    suspects &= ~np.isin(features.names, features.dates)
+    suspects &= ~np.isin(features.names, [*features.dates, *features.kinds])  # as of amounts and durations
     counters = np.zeros(len(suspects), bool)
     suspects[suspects], spans, n_values = _all_different(rows.numbers[:, suspects])
     # By the birthday problem, n values among a span have no tie with probability exp(−n² / 2·span).

@@ -15,6 +15,7 @@ from discrimen.classifier.ranges import CODES, LARGEST, VOID, Ranges
 from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.data.features import Features
 from discrimen.errors import Option, warn
+from discrimen.results.display import value_text
 
 
 def find_ranges(
@@ -39,9 +40,6 @@ def find_ranges(
             low[j], high[j] = min(low[j], half), max(high[j], half)
         else:
             outliers.append((j, 2 * half))
-    if keeps_outliers:
-        ranges = Ranges.between(*np.nan_to_num([lowest, highest]))
-        return ranges, ranges, _warn({"count as the numbers they are": sentinels + outliers}, features)
     columns, values = np.reshape(sentinels, (-1, 2)).T
     coded = np.unique(columns).astype(np.intp)
     always_filled = coded[~np.isnan(numbers[:, coded]).any(axis=0)]
@@ -51,14 +49,17 @@ def find_ranges(
         2 * low, 2 * high, far_low, far_high, columns.astype(np.intp), values, always_filled, False
     )
     # A date's calendar parts need its own value. Parts that take it as a number hold it at the edge.
-    is_date = np.isin(features.names, features.dates)
+    is_free = np.isin(features.names, features.dates) | keeps_outliers
     new = replace(
         training,
-        low=np.where(is_date, -LARGEST, 2 * low),
-        high=np.where(is_date, LARGEST, 2 * high),
+        low=np.where(is_free, -LARGEST, 2 * low),
+        high=np.where(is_free, LARGEST, 2 * high),
         far_high=np.where(follows_time(cases.rows, features), LARGEST, far_high),
-        clips=True,
+        clips=not keeps_outliers,
     )
+    if keeps_outliers:
+        notes = _warn({"count as the numbers they are": sentinels + outliers}, features)
+        return new, Ranges.between(*np.nan_to_num([lowest, highest])), notes
     notes = _warn({"count as missing": sentinels, "are left out of the fit": outliers}, features)
     return new, training, notes
 
@@ -124,7 +125,10 @@ def _warn(fates: dict[str, list[tuple[int, float]]], features: Features) -> list
     notes = []
     for fate, found in fates.items():
         if found:
-            columns, texts = dict.fromkeys(j for j, _ in found), dict.fromkeys(f"{v:.12g}" for _, v in found)
+            columns = dict.fromkeys(j for j, _ in found)
+            texts = dict.fromkeys(
+                value_text(v, True) if features.names[j] in features.dates else f"{v:.12g}" for j, v in found
+            )
             values = ", ".join(list(texts)[:5]) + " and more" * (len(texts) > 5)
             notes.append(
                 f"Column {features.list(columns)} holds {values}, far from the other values, so those cells "

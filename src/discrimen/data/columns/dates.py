@@ -44,6 +44,12 @@ def typed_seconds(values: NDArray[Any]) -> NDArray[np.float64]:
     return np.where(np.isnat(values), np.nan, microseconds.astype(np.int64) / 1e6)
 
 
+def without_dates(seconds: NDArray[np.float64], missing: Sequence[str]) -> NDArray[np.float64]:
+    """With NaN for the dates that the user has called missing, such as 9999-12-31."""
+    named = [value for text in missing for value in date_seconds(text.strip().lower()).values()]
+    return np.where(np.isin(seconds, named), np.nan, seconds)
+
+
 def duration_seconds(text: str) -> float | None:
     """From 26:30:00, from a time of day, or from 1 day, 2:30:00 as Python and pandas write it."""
     if not (match := _DURATION.fullmatch(text)):

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from discrimen.data.arrays import Floats
 from discrimen.data.coded import MISSING, Coded
 from discrimen.data.columns.below_limit import BelowLimit
-from discrimen.data.columns.dates import read_seconds, typed_seconds
+from discrimen.data.columns.dates import read_seconds, typed_seconds, without_dates
 from discrimen.data.columns.deciding import Judge, only_numbers
 from discrimen.data.columns.fetching import Fetched, Objects, fetch, fetch_series, header_of, is_pandas
 from discrimen.data.columns.kinds import DATE, DURATION, NUMBER, VERBATIM, BadCell, Kind
@@ -141,7 +141,9 @@ class Frame:
         if not isinstance(column, Objects):
             if column.dtype.kind == "M" and kind.name != DATE.name:
                 raise InputError(f"Column {name!r} holds dates, where numbers are needed. Convert them.")
-            return typed_seconds(column) if column.dtype.kind in "Mm" else column
+            if column.dtype.kind == "M":
+                return without_dates(typed_seconds(column), self._missing)
+            return typed_seconds(column) if column.dtype.kind == "m" else column
         try:
             values = self._read(name, column.values, kind, below_limit)
         except BadCell as bad:

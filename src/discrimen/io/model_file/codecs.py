@@ -53,6 +53,7 @@ def _points(entry: Entry) -> Points:
         entry.array("base", n_classes),
         entry.array("monotone", entry.features.n_numeric),
         None if entry.is_null("max_features") else int(entry.number("max_features")),
+        None if entry.is_null("ranges") else entry.part("ranges", Ranges),
     )
 
 
@@ -162,7 +163,7 @@ CODECS: dict[str, Codec] = {
     **TREE_CODECS,
     "gaussians": Codec(Gaussians, "densities", lambda entry: Gaussians(entry.part("densities", Densities))),
     "frequencies": Codec(Frequencies, "coding log_frequencies", _frequencies),
-    "points": Codec(Points, "bins tables counts base monotone max_features", _points),
+    "points": Codec(Points, "bins tables counts base monotone max_features ranges", _points),
     "sum": Codec(Sum, "scorers weights", _sum),
     "average": Codec(Average, "scorers weights training_priors", _average),
     "recalibrated": Codec(Recalibrated, "scorer temperature offsets", _recalibrated),

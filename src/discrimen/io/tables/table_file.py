@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from discrimen.data.coded import Coded
 from discrimen.data.columns.arrow import Arrow, distinct_texts, is_number, is_text, to_floats
 from discrimen.data.columns.below_limit import BelowLimit
+from discrimen.data.columns.dates import without_dates
 from discrimen.data.columns.kinds import DATE, NUMBER, ONE_OR_BLANK, VERBATIM, BadCell, Kind
 from discrimen.data.columns.levels import read_levels
 from discrimen.data.columns.numbers import NumberStyle, UnclearCell
@@ -147,10 +148,10 @@ class Request(NamedTuple):
         try:
             if is_number(cells.type) and kind.name != DATE.name:
                 values = source.style.without_codes(to_floats(cells))
-            elif pa.types.is_time(cells.type) or (
-                pa.types.is_temporal(cells.type) and kind.name == DATE.name
-            ):
+            elif pa.types.is_time(cells.type):
                 values = to_floats(cells)
+            elif pa.types.is_temporal(cells.type) and kind.name == DATE.name:
+                values = without_dates(to_floats(cells), source.style.missing)
             else:
                 values = source.style.read(_as_text(cells), kind, self.below_limits[j])
         except BadCell as bad:
