@@ -166,6 +166,15 @@ def test_durations_and_amounts_are_not_taken_for_identifiers(fitted):
         assert "whole numbers" not in fitted.messages
 
 
+def test_tables_and_plots_show_dates_as_dates():
+    X, first = BASE[["noise"]].assign(x=DAYS), DAYS[Y == "a"]
+    assert f"{first.mean():%Y-%m-%d} ({first.std().days}" in str(dn.statistics(X, Y))
+    axis = dn.plot_regions(dn.Scorecard().fit(X, Y), X, Y).yaxis
+    named = pd.to_datetime([label.get_text() for label in axis.get_ticklabels()])
+    assert len(named) > 1
+    assert named.tolist() == pd.to_datetime(axis.get_ticklocs(), unit="s").tolist()
+
+
 def test_lda_refuses_a_date_by_name(fitted, refusal):
     fitted(DAYS, flags="--model lda --ignore x")
     assert "the dates in 'x'. Pass --ignore x" in refusal("fit t.csv --target y -o m --model lda")

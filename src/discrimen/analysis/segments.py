@@ -9,6 +9,7 @@ import numpy as np
 
 from discrimen.data.arrays import Floats, Indices, Labels
 from discrimen.data.coded import MISSING, Coded, encode
+from discrimen.data.columns.dates import DAY
 from discrimen.data.columns.fetching import header_of
 from discrimen.data.columns.frames import as_seconds, numeric_kind
 from discrimen.data.columns.kinds import DATE, NUMBER
@@ -20,7 +21,6 @@ MOST_SEGMENTS = 200
 NO_VALUE = "(missing)"
 _FEW_NUMBERS = 20  # so few are codes or grades, and each is a segment
 _BANDS = 5
-_DAY = 86_400
 # The shortest period is taken of which the dates span no more than so many.
 _MOST_PERIODS = {"day": 14, "week": 9, "month": 24, "quarter": 24, "year": np.inf}
 
@@ -88,7 +88,7 @@ class Segmenter:
 
 def _periods(seconds: Floats, unit: str) -> Indices:
     """Counted from that in which 1970 began. A week begins on Monday."""
-    days = (seconds // _DAY).astype(np.intp)
+    days = (seconds // DAY).astype(np.intp)
     months = days.astype("datetime64[D]").astype("datetime64[M]").astype(np.intp)
     return {
         "day": days,

@@ -17,6 +17,7 @@ from discrimen.analysis.classical.univariate import Univariate
 from discrimen.analysis.shares import ratio
 from discrimen.auto.survey import Survey
 from discrimen.data.arrays import Floats, Indices, Labels
+from discrimen.data.columns.dates import DAY
 from discrimen.data.features import Features
 from discrimen.data.inputs import read_rows
 from discrimen.data.rows import Changed, Rows, Source, Summaries
@@ -36,6 +37,7 @@ from discrimen.results.display import (
     figure,
     number,
     rows_text,
+    value_text,
 )
 
 _MOST_CORRELATED = 12
@@ -88,6 +90,7 @@ class Statistics(Result):
     left_out: tuple[str, ...]
     _moments: Moments
     _class_order: tuple[str, ...]
+    _dates: tuple[str, ...]
     _level: str  # what the tests take as their cases, unless it is the rows
 
     @cached_property
@@ -132,17 +135,17 @@ class Statistics(Result):
         return TextTable(
             "Class means and standard deviations",
             ["Feature", *(f"{self.classes[k]} (n = {count(self.counts[k])})" for k in classes)],
-            [
-                [
-                    self.features[j],
-                    *(_with_deviation(self.means[k, j], self.deviations[k, j]) for k in classes),
-                ]
-                for j in shown
-            ],
+            [[self.features[j], *(self._mean_text(k, j) for k in classes)] for j in shown],
             "Standard deviations are in brackets."
             + cut_short(len(shown), len(self.features), "best", "features")
             + cut_short(len(classes), len(self.classes), "first", "classes"),
         )
+
+    def _mean_text(self, k: int, j: int) -> str:
+        mean, deviation = self.means[k, j], self.deviations[k, j]
+        if self.features[j] in self._dates:
+            return f"{value_text(mean, is_date=True)[:10]} ({figure(deviation / DAY)} days)"
+        return _with_deviation(mean, deviation)
 
     def _pooled_correlations(self) -> TextTable:
         shown = self._best(_MOST_CORRELATED)
@@ -264,6 +267,7 @@ def statistics_of(source: Source, features: Features) -> Statistics:
         left_out=tuple(left_out),
         _moments=moments,
         _class_order=features.class_order,
+        _dates=features.dates,
         _level=groups.note if groups else "",
         **{name: found.get(name) for name in _TITLES},
     )

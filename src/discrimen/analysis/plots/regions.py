@@ -14,15 +14,19 @@ from discrimen.classifier.classifier import Classifier
 from discrimen.data.arrays import Floats, Indices, Labels
 from discrimen.data.cells import Cells, check_cells
 from discrimen.data.coded import MISSING, Coded
+from discrimen.data.columns.dates import DAY
 from discrimen.data.labels import find_labels, read_labels
 from discrimen.data.rows import Rows
 from discrimen.data.sample import Sample
 from discrimen.errors import InputError, listing
 from discrimen.model import Predictor
+from discrimen.results.display import value_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
 
+_DRAWABLE = np.array(["1000", "9000"], "datetime64[D]")
 # The grid gets coarser as grid points × features × classes passes this.
 _GRID_WORK = 4_000_000
 
@@ -92,6 +96,9 @@ def draw_regions(
     draw_points(ax, points, codes, len(classes))
     ax.set(xlim=(left, right), ylim=(bottom, top))
     ax.set(xlabel=plain(names[columns[0]]), ylabel=plain(names[columns[1]]))
+    for axis, j in zip((ax.xaxis, ax.yaxis), columns, strict=True):
+        if names[j] in classifier.features.dates:
+            _tick_dates(axis)
 
     # A class that wins nowhere is named among its points.
     homes = {k: np.median(points[codes == k], axis=0) for k in np.unique(codes).tolist()} | _middles(
@@ -112,6 +119,17 @@ def draw_regions(
     write_names(ax, tags + [(at, classes[k], colour(k)) for k, at in homes.items()])
     ax.set_title(title + sample_note(len(shown), len(pairs)), fontsize="medium")
     return ax
+
+
+def _tick_dates(axis: "Axis") -> None:
+    """Matplotlib counts dates in days, and the model in seconds."""
+    from matplotlib import dates
+
+    locator, start = dates.AutoDateLocator(minticks=3, maxticks=6), dates.date2num(np.datetime64(0, "s"))
+    days = np.clip(start + np.sort(axis.get_view_interval()) / DAY, *dates.date2num(_DRAWABLE))
+    ticks = [day for day in locator.tick_values(*dates.num2date(days)) if days[0] <= day <= days[1]]
+    seconds = ((np.array(ticks) - start) * DAY).round()
+    axis.set_ticks(seconds, [value_text(each, is_date=True) for each in seconds])
 
 
 def _pairs(classifier: Classifier, rows: Rows, columns: Sequence[int]) -> Rows:

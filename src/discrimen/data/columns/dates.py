@@ -16,7 +16,7 @@ from discrimen.errors import Option
 
 ORDER_OPTION = Option("date_order", python="dates from pandas.to_datetime, with dayfirst=True or False")
 
-_DAY = 86_400
+DAY = 86_400
 _EPOCH = date(1970, 1, 1).toordinal()
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name[:n]: k for k, name in enumerate(_MONTH_NAMES.split(), 1) for n in (3, 4, None)}
@@ -56,7 +56,7 @@ def duration_seconds(text: str) -> float | None:
         return None
     days, minus, *clock, days_alone = match.groups()
     seconds = _clock_seconds(*clock) if clock[0] else 0.0
-    return int(days or days_alone or 0) * _DAY + (-seconds if minus else seconds)
+    return int(days or days_alone or 0) * DAY + (-seconds if minus else seconds)
 
 
 def date_seconds(text: str) -> dict[str, float]:
@@ -65,11 +65,11 @@ def date_seconds(text: str) -> dict[str, float]:
     if time := _TIME_OF_DATE.search(text):
         *clock, sign, zone_hours, zone_minutes = time.groups()
         text, seconds = text[: time.start()], _clock_seconds(*clock)
-        if seconds > _DAY:
+        if seconds > DAY:
             return {}
         if sign:
             seconds -= int(sign + "1") * (3600 * int(zone_hours) + 60 * int(zone_minutes or 0))
-    return {order: days * _DAY + seconds for order, days in _days(text)}
+    return {order: days * DAY + seconds for order, days in _days(text)}
 
 
 def _clock_seconds(hours: str, minutes: str, seconds: str | None, half: str | None) -> float:
