@@ -76,6 +76,14 @@ def test_without_a_column_they_do_about_as_well_as_a_refit(model, column):
     assert loss(model, blank, truth) < 1.05 * loss(refit, new.drop(columns=column), truth)
 
 
+def test_without_a_column_they_turn_to_its_stand_in():
+    X, y, _ = shops(7_000)
+    X["near_a"] = X["a"] + 0.2 * np.random.default_rng(5).normal(size=len(y))
+    others = X.drop(columns="a")
+    model, refit = (dn.AutoDiscriminant().fit(each[:4_000], y[:4_000]) for each in (X, others))
+    assert loss(model, X[4_000:].assign(a=np.nan), y[4_000:]) < 1.05 * loss(refit, others[4_000:], y[4_000:])
+
+
 def test_saving_and_onnx_keep_the_numbers(model, tmp_path):
     runtime, new = pytest.importorskip("onnxruntime"), shops(300, 1)[0]
     new.loc[::7, "a"], new.loc[::5, "shop"] = np.nan, "new"
