@@ -49,7 +49,7 @@ class Predictor:
         cells, classifier = self._cells(X), self._classifier
         if classifier.ranges is not None or (cells.allow_missing and len(cells.numbers) >= FEWEST_EMPTY):
             surprises = Surprises(classifier)
-            surprises.see(cells)
+            cells = surprises.see(cells)
             surprises.warn(FEWEST_EMPTY)
         return cells
 

@@ -31,6 +31,8 @@ class Ranges(Transform):
     sentinels: Floats
     always_filled: Indices  # columns with sentinels and no empty cell in training. There, one is unknown.
     clips: bool = True  # If not, a value past an edge is unknown, as in training and in format 2.
+    # (n_columns,) the share of training rows that lacked each, where that is evidence; otherwise 0
+    missing_shares: Floats | None = None
 
     @classmethod
     def between(cls, low: Floats, high: Floats) -> "Ranges":

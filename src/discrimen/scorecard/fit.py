@@ -55,7 +55,10 @@ def fit_scorecard(
     for points, rows in zip(tables, in_bins, strict=True):
         base += (mean := rows @ points / rows.sum())
         points[:] = np.where(rows[:, None], points - mean, 0)
-    scorer = Points(bins, tables, in_bins, base, directions, most, table.ranges)
+    # A card's points for a missing value hold even where a whole column is empty.
+    is_evidence = np.bincount(table.informative, minlength=table.features.n_columns)
+    ranges = replace(table.ranges, missing_shares=is_evidence.astype(np.float64))
+    scorer = Points(bins, tables, in_bins, base, directions, most, ranges)
     on_card = np.isin(np.arange(table.features.n_columns), [each.column for each in bins])
     unused = tuple(name for name, is_on in zip(table.features.columns, on_card, strict=True) if not is_on)
     warn_of_leaks(scorer, table.cells.without(~on_card), table.cases, table.features)

@@ -41,6 +41,9 @@ def screen(survey: Survey, source: Source, features: Features, keeps_outliers: b
     has_no_use[informative] = False
     features = replace(features, unused=tuple(compress(features.columns, has_no_use)))
 
+    missing_shares = np.zeros(features.n_columns)
+    missing_shares[informative] = cases.sampling_weights() @ cells.are_empty()[:, informative]
+    ranges = replace(ranges, missing_shares=missing_shares / cases.class_weight.sum())
     cleaning = Cleaning(training_ranges if outlier_notes else None, unmeasured, scarce | counters)
     cases = cases.with_numbers(np.where(scarce, 0.0, cells.numbers))
     return Screened(features, cells, cases, informative, ranges, tuple(notes), survey, source, cleaning)

@@ -92,7 +92,10 @@ def _ranges(entry: Entry) -> Ranges:
     columns, clips = entry.positions("sentinel_columns", p), entry.take("clips")
     require(type(clips) is bool and (low <= high).all(), "its ranges are not sound")
     sentinels = columns, entry.array("sentinels", len(columns)), entry.columns("always_filled", p)
-    return Ranges(low, high, far_low, far_high, *sentinels, clips)
+    shares = (
+        None if entry.is_null("missing_shares") else entry.array("missing_shares", entry.features.n_columns)
+    )
+    return Ranges(low, high, far_low, far_high, *sentinels, clips, shares)
 
 
 def _smoothed(entry: Entry) -> Smoothed:
@@ -170,7 +173,9 @@ CODECS: dict[str, Codec] = {
     "transformed": Codec(Transformed, "transform scorer", _transformed),
     "power": Codec(PowerTransform, "centre scale exponent", _power),
     "ranges": Codec(
-        Ranges, "low high far_low far_high sentinel_columns sentinels always_filled clips", _ranges
+        Ranges,
+        "low high far_low far_high sentinel_columns sentinels always_filled clips missing_shares",
+        _ranges,
     ),
     "smoothed": Codec(Smoothed, "scorer floors training_priors", _smoothed),
     "stack": Codec(Stack, "scorers weights offsets calibrated fallback column_shares informative", _stack),

@@ -42,7 +42,7 @@ def _limits(fields: Fields, archive: ArchiveReader) -> Fields:
     """A value past the limits stays unknown, and they are also where the warning begins."""
     sentinels = {"sentinel_columns": fields.pop("marked_columns"), "sentinels": fields.pop("markers")}
     added = {"far_low": fields["low"], "far_high": fields["high"], "always_filled": archive.lend(np.empty(0))}
-    return fields | sentinels | added | {"kind": "ranges", "clips": False}
+    return fields | sentinels | added | {"kind": "ranges", "clips": False, "missing_shares": None}
 
 
 def _hedged(fields: Fields, archive: ArchiveReader) -> Fields:
