@@ -111,3 +111,15 @@ def test_past_the_limit_the_commonest_levels_are_kept(monkeypatch):
     with pytest.warns(UserWarning, match="'level' has too many levels"):
         model = dn.AutoDiscriminant().fit(X, y)
     assert model.score(X[level < 20], y[level < 20]) == 1
+
+
+def test_text_that_is_left_out_does_not_count_as_a_lacking_column():
+    rng = np.random.default_rng(0)
+    X = remarks(600)[0].assign(z=rng.normal(size=600), w=rng.normal(size=600))
+    y = (X["x"] * X["z"] > 0) ^ (X["w"] > 1) ^ (rng.random(600) < 0.03)
+    with pytest.warns(dn.DiscrimenWarning, match="predict nothing: 'remarks'"):
+        model = dn.AutoDiscriminant().fit(X, y).model_
+    classifier = model._classifier
+    unread = classifier.features.read(X)
+    as_in_training = unread._replace(categories=(encode(X["remarks"].to_numpy()),))
+    assert_close(model.predict_proba(X), classifier.score(as_in_training, "posterior"), 1e-12)

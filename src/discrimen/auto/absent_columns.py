@@ -14,22 +14,24 @@ from discrimen.bayes.posterior import log_softmax, softmax
 from discrimen.classifier.combinations import Sum
 from discrimen.classifier.parts import Scorer
 from discrimen.classifier.stack import Stack
-from discrimen.data.arrays import Floats, Indices
+from discrimen.data.arrays import Floats, Indices, Mask
+from discrimen.data.features import Features
 
 _PROBE_ROWS = (8, 48)  # the fewest that tell which columns matter, and enough
+_LEAST_MOVE = 1e-3  # so that every column has a share
 _OFFSET_PENALTY = 0.1  # slight, since the offsets are what keeps the class shares right
 
 
-def calibrated_without_columns(stacking: Stacking, table: Screened) -> Scorer:
+def calibrated_without_columns(stacking: Stacking, table: Screened, features: Features) -> Scorer:
     scorers = tuple(member.scorer for member in stacking.members)
     # All the blanked rows together cost about half a pass over the cases.
     at, n_rows = stacking.judged, len(table.cases.rows) // (2 * settings.CALIBRATED_COLUMNS)
     at = at[
         np.argsort(table.cases.keys[table.held.positions[at]])[: np.clip(n_rows, *settings.CALIBRATION_ROWS)]
     ]
-    shares, is_measured = _column_shares(stacking, table, table.held.positions[at])
-    columns = np.argsort(-shares.round(6), kind="stable")[: settings.CALIBRATED_COLUMNS * is_measured]
-    columns = columns[shares[columns] > 0]
+    shares, matters = _column_shares(stacking, table, features, table.held.positions[at])
+    columns = np.argsort(-shares.round(6), kind="stable")[: settings.CALIBRATED_COLUMNS]
+    columns = columns[matters[columns]]
     weights, offsets, gains = [stacking.weights], [stacking.offsets], [0.0]
     held = table.held.take(at)
     held = held._replace(weights=held.weights * min(1, len(at) / max(held.weights.sum(), 1e-300)))
@@ -52,20 +54,21 @@ def calibrated_without_columns(stacking: Stacking, table: Screened) -> Scorer:
     )
 
 
-def _column_shares(stacking: Stacking, table: Screened, positions: Indices) -> tuple[Floats, bool]:
-    """How far the posteriors move without each column. In a wide table, all count alike and none is tried."""
-    features = table.features
+def _column_shares(
+    stacking: Stacking, table: Screened, features: Features, positions: Indices
+) -> tuple[Floats, Mask]:
+    """How far the posteriors move without each column, and if they do. In a wide table none is tried."""
     used = np.flatnonzero(~np.isin(features.columns, features.unused))
     moves = np.zeros(features.n_columns)
     n_rows = min(len(table.cases.rows) // max(len(used), 1), len(positions))
-    moves[used] = 1e-3
-    if is_measured := bool(n_rows >= _PROBE_ROWS[0] and len(stacking.members)):
+    moves[used] = _LEAST_MOVE
+    if n_rows >= _PROBE_ROWS[0] and stacking.members:
         probes = positions[: min(n_rows, _PROBE_ROWS[1])]
         scores = _scores_without(stacking, table, probes, np.append(used, -1))
         totals = np.tensordot(stacking.weights, scores, 1) + stacking.offsets + table.held.log_priors
         posteriors = softmax(totals)
         moves[used] += ((posteriors[:-1] - posteriors[-1]) ** 2).sum(axis=(1, 2)) ** 0.5
-    return moves / max(moves.sum(), 1e-300), is_measured
+    return moves / max(moves.sum(), 1e-300), moves > 2 * _LEAST_MOVE
 
 
 def _scores_without(stacking: Stacking, table: Screened, positions: Indices, columns: Indices) -> Floats:

@@ -65,7 +65,8 @@ def fit_automatic(
     for learner in LEARNERS + FLEXIBLE_LEARNERS * flexible:
         for offer in learner(table, stacking):
             stacking, typicality = stacking.offered(offer), typicality or offer[0].typicality
-    scorer = calibrated_without_columns(stacking, table)
+    features = without_idle_texts(table, stacking)
+    scorer = calibrated_without_columns(stacking, table, features)
     warn_of_leaks(scorer, table.cells, table.cases, table.features)
 
     weight = stacking.weight_of_priors(float(table.cases.class_weight.sum()), table.features.n_columns)
@@ -77,5 +78,4 @@ def fit_automatic(
         )
     assert typicality is not None
     scorer = Transformed(table.ranges, scorer)
-    features = without_idle_texts(table, stacking)
     return Classifier(classes, shares, features, scorer, typicality, counts, tuple(notes))
