@@ -14,19 +14,16 @@ from discrimen.classifier.classifier import Classifier
 from discrimen.data.arrays import Floats, Indices, Labels
 from discrimen.data.cells import Cells, check_cells
 from discrimen.data.coded import MISSING, Coded
-from discrimen.data.columns.dates import DAY
 from discrimen.data.labels import find_labels, read_labels
 from discrimen.data.rows import Rows
 from discrimen.data.sample import Sample
 from discrimen.errors import InputError, listing
 from discrimen.model import Predictor
-from discrimen.results.display import value_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.axis import Axis
 
-_DRAWABLE = np.array(["1000", "9000"], "datetime64[D]")
 # The grid gets coarser as grid points × features × classes passes this.
 _GRID_WORK = 4_000_000
 
@@ -122,14 +119,13 @@ def draw_regions(
 
 
 def _tick_dates(axis: "Axis") -> None:
-    """Matplotlib counts dates in days, and the model in seconds."""
-    from matplotlib import dates
-
-    locator, start = dates.AutoDateLocator(minticks=3, maxticks=6), dates.date2num(np.datetime64(0, "s"))
-    days = np.clip(start + np.sort(axis.get_view_interval()) / DAY, *dates.date2num(_DRAWABLE))
-    ticks = [day for day in locator.tick_values(*dates.num2date(days)) if days[0] <= day <= days[1]]
-    seconds = ((np.array(ticks) - start) * DAY).round()
-    axis.set_ticks(seconds, [value_text(each, is_date=True) for each in seconds])
+    """At the starts of the longest periods of which three are in view."""
+    ends = np.array(axis.get_view_interval()).astype(np.int64).astype("datetime64[s]")
+    for unit in "YMDhms":
+        if len(starts := np.arange(*(ends.astype(f"datetime64[{unit}]") + 1))) >= 3:
+            break
+    starts = starts[:: 1 + len(starts) // 6]
+    axis.set_ticks(starts.astype("datetime64[s]").astype(np.int64), starts.astype(str).tolist())
 
 
 def _pairs(classifier: Classifier, rows: Rows, columns: Sequence[int]) -> Rows:
