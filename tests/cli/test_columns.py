@@ -1,6 +1,7 @@
 """Columns as people keep them give the model of their clean numbers, from a file and from a frame."""
 
 import datetime
+import json
 import struct
 import warnings
 from dataclasses import replace
@@ -363,3 +364,21 @@ def test_times_of_day(fitted):
     times = [datetime.time(*divmod(int(minute), 60)) for minute in minutes]
     for name in ("t.csv", "t.parquet"):
         assert_close(fitted(times, name, "--model lda"), expected, 1e-9)
+
+
+@pytest.mark.parametrize("actions", [["0%", "10%"], ["$0", "$500"]])
+def test_actions_that_look_like_amounts_are_compared_as_actions(fitted, run, actions):
+    probabilities, rule = fitted(AMOUNTS), np.where(BASE.noise > 0, *actions)
+    loss = pd.DataFrame({"action": actions, "a": [1, 0], "b": [0, 3]})
+    loss.to_csv("loss.csv", index=False)
+    BASE.assign(x=AMOUNTS, rule=rule).to_csv("new.csv", index=False)
+    run("evaluate m new.csv --target y --loss loss.csv --against rule --json found.json")
+    found = json.loads(Path("found.json").read_text())["comparison"]
+    assert found["auc"] is None
+    assert_close(found["cost"], dn.compare(probabilities, rule, Y, loss=loss).cost)
+
+
+def test_reweighting_is_advised_only_with_the_rows_that_it_needs(fitted, run):
+    fitted(AMOUNTS)
+    BASE.assign(x=AMOUNTS)[Y == "a"].to_csv("new.csv", index=False)
+    assert "add rows of every class, and pass --reweight" in run("evaluate m new.csv --target y").err

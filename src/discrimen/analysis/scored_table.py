@@ -1,6 +1,7 @@
 """A model's probabilities for the rows of a table, a batch at a time."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,7 +13,10 @@ from discrimen.bayes.loss import LossTable
 from discrimen.classifier.classifier import Classifier
 from discrimen.data.arrays import Floats
 from discrimen.data.cells import Cells
-from discrimen.data.coded import Coded
+from discrimen.data.coded import MISSING, Coded
+from discrimen.data.columns.kinds import DATE
+from discrimen.data.columns.tally import HEAD_ROWS
+from discrimen.data.labels import find_labels
 from discrimen.data.rows import Rows
 from discrimen.data.sample import sample_stream
 from discrimen.io.rows.new_rows import read_cells
@@ -77,7 +81,7 @@ class ScoredTable:
         values = self.sample_of(column)
         if isinstance(values, Coded):
             return Segmenter(declared=self.table.order_of(column))
-        return Segmenter.of(values, self.table.holds_dates(column))
+        return Segmenter.of(values, self.table.numeric_kind(column).name == DATE.name)
 
     def sample_of(self, column: str) -> Floats | Coded:
         """A random sample of a numeric column's values, and none of a category's."""
@@ -88,4 +92,10 @@ class ScoredTable:
         return np.empty(0) if sample is None else sample.rows.numbers[:, 0]
 
     def _is_numeric(self, column: str) -> bool:
-        return column not in self.classifier.features.categorical and self.table.is_numeric(column)
+        if column in self.classifier.features.categorical or not self.table.is_numeric(column):
+            return False
+        if self.loss is None or not self.table.numeric_kind(column).unit:
+            return True
+        # Cells such as 10% or $500 may be the names of actions.
+        with closing(self.table.batches(labels=[column], rows=HEAD_ROWS)) as batches:
+            return MISSING in find_labels(next(batches).labels[0].levels, self.loss.actions)

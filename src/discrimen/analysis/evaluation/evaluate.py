@@ -177,7 +177,8 @@ def _question_prevalence(classes: Labels, priors: Floats, counts: Floats) -> Non
         warn(
             f"Class {str(classes[k])!r} is {percent(shares[k])} of these rows, but its prior is "
             f"{percent(priors[k])}. The figures hold for these rows' shares, so they do not show how the "
-            "model does where its priors are right. For that, pass ",
+            "model does where its priors are right. For that, ",
+            "pass " if counts[priors > 0].all() else "add rows of every class, and pass ",
             _REWEIGHT,
             ".",
         )

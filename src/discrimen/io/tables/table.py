@@ -13,7 +13,7 @@ import numpy as np
 from discrimen.data.arrays import Labels
 from discrimen.data.columns.below_limit import SHARE, BelowLimit, StandIns, stand_ins_of
 from discrimen.data.columns.deciding import Judge
-from discrimen.data.columns.kinds import CATEGORY, DATE, NUMBER, UNUSED, Kind
+from discrimen.data.columns.kinds import CATEGORY, NUMBER, UNUSED, Kind
 from discrimen.data.columns.levels import tidy
 from discrimen.data.columns.tally import Tally
 from discrimen.data.features import Features
@@ -89,9 +89,9 @@ class Table:
         tallies, judge = self._survey([column])
         return not judge.verdict(tallies[column]).kind.is_categorical
 
-    def holds_dates(self, column: str) -> bool:
-        """Whether the numbers that `batches` gives for it are seconds since 1970 began."""
-        return self._as_numbers([column], Features(0))[0].name == DATE.name
+    def numeric_kind(self, column: str) -> Kind:
+        """What the numbers that `batches` gives for it stand for."""
+        return self._as_numbers([column], Features(0))[0]
 
     def _as_numbers(self, names: Sequence[str], features: Features) -> list[Kind]:
         """The kinds of columns that must be numeric: as the model reads them, or as their cells suggest."""
