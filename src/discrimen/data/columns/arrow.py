@@ -93,6 +93,8 @@ def distinct_texts(parts: Sequence[Arrow]) -> tuple[list[str], NDArray[np.int64]
     indices = []
     for part in parts:
         part = part.dictionary_encode()
+        if len(part.dictionary) > len(part):  # Parquet gives each block the texts of its whole row group.
+            part = part.dictionary_decode().dictionary_encode()
         own = to_indices(part.indices, null=MISSING)
         indices.append(np.where(own == MISSING, MISSING, own + len(texts)))
         texts += cell_texts(part.dictionary)
