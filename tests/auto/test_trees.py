@@ -165,6 +165,7 @@ def test_a_terminal_shows_progress_and_ctrl_c_stops_every_fit(monkeypatch):
     monkeypatch.setattr(sys, "stderr", terminal := Terminal())
     monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
     monkeypatch.setattr(progress.Progress, "advance", interrupted)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A suite in the background starts deaf to it.
     with pytest.raises(KeyboardInterrupt):
         dn.AutoDiscriminant().fit(*shops(4_000)[:2])
     assert "Growing trees" in terminal.getvalue()
