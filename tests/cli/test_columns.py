@@ -382,3 +382,11 @@ def test_reweighting_is_advised_only_with_the_rows_that_it_needs(fitted, run):
     fitted(AMOUNTS)
     BASE.assign(x=AMOUNTS)[Y == "a"].to_csv("new.csv", index=False)
     assert "add rows of every class, and pass --reweight" in run("evaluate m new.csv --target y").err
+
+
+@pytest.mark.filterwarnings("ignore:No row has a value", "ignore:Far outside")
+def test_dates_drift_by_going_missing_and_not_by_moving_on(fitted):
+    fitted(DAYS)
+    model, reference = dn.load("m"), BASE.assign(x=DAYS)
+    assert not dn.monitor(model, BASE.assign(x=DAYS + pd.Timedelta(days=900)), reference).drifted
+    assert dn.monitor(model, BASE.assign(x=DAYS.mask(BASE.noise > 0)), reference).drifted == ["x"]

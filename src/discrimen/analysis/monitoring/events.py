@@ -51,7 +51,7 @@ class Column(NamedTuple):
 
 @dataclass(frozen=True)
 class Bins:
-    """Of the columns that are watched. Dates are not, since they always move on."""
+    """Of the columns that the model uses. Dates always move on, so they are only missing or not."""
 
     features: Features
     columns: dict[int, Column]  # by position among the model's
@@ -60,13 +60,13 @@ class Bins:
     def of(cls, features: Features, reference: Cells) -> Self:
         columns = {}
         for j, name in enumerate(features.columns):
-            if name in features.dates or name in features.unused:
+            if name in features.unused:
                 continue
             if j >= features.n_numeric:
                 # Free text has no levels, so it is as a number without edges: missing, or not.
                 columns[j] = Column(name, features.levels[j - features.n_numeric], name in features.texts)
                 continue
-            known = reference.numbers[~np.isnan(reference.numbers[:, j]), j]
+            known = reference.numbers[~np.isnan(reference.numbers[:, j]) & (name not in features.dates), j]
             edges = np.unique(np.quantile(known, _QUANTILES, method="lower")) if known.size else known
             columns[j] = Column(name, edges, is_numeric=True)
         return cls(features, columns)

@@ -57,7 +57,7 @@ class Monitoring(Result):
     n_rows, n_reference_rows : int
         A long reference is sampled.
     columns : dict
-        For each column that the model uses, but for dates: the ``event`` that moved most, such as
+        For each column that the model uses: the ``event`` that moved most, such as
         "under 3.2"; its ``share`` and ``reference_share``; their distance ``shift``, as Cohen's h; the shares
         ``missing``, ``reference_missing`` and ``unseen``; and the first ``unseen_levels``.
     drifted : list of str
@@ -149,7 +149,7 @@ class Monitoring(Result):
     def _remarks(self) -> Iterator[str]:
         yield f"Compared {rows_text(self.n_rows)} with a reference of {rows_text(self.n_reference_rows)}."
         if self._dates:
-            yield f"Dates always move on, so these are not watched: {listing(self._dates)}."
+            yield f"Dates always move on, so only their missing values are watched: {listing(self._dates)}."
         for name in (name for name, part in (self.by or {}).items() if not part):
             yield f"The segment {name} cannot be monitored. {self.unavailable[name]}"
 
