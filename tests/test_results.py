@@ -50,3 +50,8 @@ def test_a_decision_is_a_table_with_a_row_for_each_row():
 def test_labels_that_json_lacks_become_text():
     days = [datetime.date(2024, 1, 1), datetime.date(2024, 1, 2)]
     assert dn.evaluate(np.eye(2), days).to_dict()["classes"] == ["2024-01-01", "2024-01-02"]
+
+
+def test_a_decision_prints_as_a_table():
+    decision = dn.decide([[0.2, 0.8]], {"go": {0: 0, 1: 1}, "stop": {0: 1, 1: 0}}, [0, 1])
+    assert str(decision).split()[:6] == ["Decisions", "action", "risk", "risk_go", "risk_stop", "stop"]

@@ -390,3 +390,8 @@ def test_dates_drift_by_going_missing_and_not_by_moving_on(fitted):
     model, reference = dn.load("m"), BASE.assign(x=DAYS)
     assert not dn.monitor(model, BASE.assign(x=DAYS + pd.Timedelta(days=900)), reference).drifted
     assert dn.monitor(model, BASE.assign(x=DAYS.mask(BASE.noise > 0)), reference).drifted == ["x"]
+
+
+def test_the_fit_counts_the_features_in_use(fitted):
+    fitted(AMOUNTS, flags="--model scorecard --max-features 1")
+    assert "2 classes and 1 of 2 features" in fitted.messages

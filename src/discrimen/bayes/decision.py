@@ -44,6 +44,8 @@ class Decision(_Choice, Result):
     actions: Labels | None = None
     savings: Mapping[Any, float] = MappingProxyType({})
 
+    __str__ = Result.__repr__  # Its repr stays that of a tuple.
+
     def _data(self) -> dict[str, Any]:
         risks = self.risks.reshape(-1, self.risks.shape[-1]).T
         actions = range(len(risks)) if self.actions is None else self.actions

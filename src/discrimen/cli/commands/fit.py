@@ -45,10 +45,11 @@ def fit(
 
     assert classifier.counts is not None
     features = classifier.features
+    used = f"{features.n_columns - len(features.unused):,} of " if features.unused else ""
     for note in training.left_out.notes:
         say(note)
     say(
         f"Wrote {output}: {len(classifier.classes):,} classes and "
-        f"{counted(features.n_columns, 'feature')}, "
+        f"{used}{counted(features.n_columns, 'feature')}, "
         f"from {counted(classifier.counts.sum(), 'row')}."
     )
