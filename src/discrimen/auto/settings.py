@@ -32,10 +32,10 @@ ODDS_OF_NO_SIGNAL = 6  # which the best of many candidates must overcome, since 
 FEWEST_TO_DISBELIEVE = 16  # rows. Fewer could hardly overcome those odds, whatever the signal.
 
 # Gaussians.
-POOLINGS = (1.0, 0.8, 0.2, 0.0)
+POOLINGS = (1.0, 0.8, 0.2, 0.0)  # A coarser grid, here or on the next line, loses over 0.5%.
 SHRINKAGES = (0.75, 0.25, 0.03, 1e-3, 1e-5)
-SAFE_SHRINKAGE = 0.03  # Lighter ones need two degrees of freedom for each feature.
-DEGREES_OF_FREEDOM = (4.0, 16.0, math.inf)
+SAFE_SHRINKAGE = 0.03  # Lighter ones need two degrees of freedom for each feature, or they fit noise.
+DEGREES_OF_FREEDOM = (4.0, 16.0, math.inf)  # heavy tails, slightly heavy ones, and normal
 FINALISTS = 4  # covariances that are judged again, on all the judged rows
 MOST_MEMBERS = 8  # of the average. Half as many would lose 3% with five rows for each class.
 LEAST_MEMBER = 0.01  # of the best member's weight
@@ -47,12 +47,12 @@ SMOOTHING = 4.0
 
 # Kernel ridge.
 FEWEST_CASES = 20  # With fewer, any gain would be luck.
-PILOT_ROWS = 1_200
+PILOT_ROWS = 1_200  # for the search, which fits many times
 PILOT_GAIN = 0.5  # A pilot understates what all the rows would gain, so less than `LEAST_GAIN` will do.
 LEAST_SHARE = 0.003  # of its loss, which it must gain besides. Less would not repay the time to score it.
 LANDMARKS = (200, 500, 1_600)  # of the pilot, of the fit, and of a second fit after a large gain
 LANDMARK_CELLS = 400_000  # landmarks × coordinates
-LARGE_GAIN = 0.04  # as a share of the loss
+LARGE_GAIN = 0.04  # as a share of the loss. After less, more landmarks would not repay their time.
 BANDWIDTHS = (0.5, 2.0)  # as multiples of the usual distance between two rows
 FIRST_PENALTY = 0.3  # where the search for the ridge penalty starts,
 PENALTY_STEP = 5.0  # and the factor by which it moves
@@ -63,7 +63,7 @@ REWEIGHTED_WITHOUT = (240, 10.0)
 NEWTON_LOSS = 100  # The Newton step leans on held-out scores, so it needs many errors,
 NEWTON_CLASSES = 7  # and gives all classes one curvature, so it needs few classes.
 SEPARABLE = 0.33  # It adds to trees only where classes hardly overlap: under this share of the priors' loss.
-ROWS_BESIDE_TREES = 20_000
+ROWS_BESIDE_TREES = 20_000  # which bounds its time
 
 # Free text is a column of many values, of which enough are seen once or are as long as sentences.
 FEWEST_TEXTS = 50
@@ -72,22 +72,22 @@ WORDS_IN_A_SENTENCE = 5
 MOST_LETTERS = 3_000_000  # of a column's texts in a fit, which bounds time and memory
 MOST_WORD_SCORES = 1_000_000  # rows × classes, likewise
 MOST_TERM_CELLS = 200_000  # terms × classes, which bounds the file
-MOST_DESCENT_STEPS = 150
+MOST_DESCENT_STEPS = 150  # which bounds the time
 
 # Trees.
 FEWEST_TREE_CASES = 5_000  # With fewer, or with fewer for each column, they add nothing to the others.
 CASES_PER_COLUMN = 10
-TREE_ROWS = 200_000
+TREE_ROWS = 200_000  # This and the next bound time and memory.
 TREE_CELLS = 6_000_000  # rows × columns
 TREE_FOLDS = 3  # of the five. A mean of more fits gains little.
-MOST_TREES = 1_500  # in one fit
+MOST_TREES = 1_500  # in one fit, which bounds time and the file
 RATE = 0.11  # with two classes
 HASTE = 0.2  # With more, a round has a tree for each, so the rate grows as this power of their number,
 LEAST_REACH = 18  # or until the rate × the rounds that `MOST_TREES` allows is this,
 HIGHEST_RATE = 0.6  # but not past this.
-N_LEAVES = 31
-FEWEST_IN_A_LEAF = 5
-LEAF_PENALTY = 6.0
+N_LEAVES = 31  # as is usual in boosting
+FEWEST_IN_A_LEAF = 5  # so few that a rare tail gets a leaf,
+LEAF_PENALTY = 6.0  # while this L2 penalty keeps such leaves modest
 SHARE_OF_INPUTS = 0.5  # that each split may choose from
 PATIENCE = 1.0  # A fit stops once its held-out loss has not fallen by the least, for this ÷ rate rounds.
 LEAST_PROGRESS = 1e-4
@@ -100,10 +100,10 @@ TREE_PROBE = (0.4, 8, 12)  # the rate, rounds and leaves of a fit that finds the
 # Categories, as the trees see them.
 MOST_INDICATORS = 4  # A category of more levels is encoded by its classes.
 MOST_DAYS = 20_000  # for the day of a date to be a category
-ENCODING_FOLDS = 10
+ENCODING_FOLDS = 10  # so many that training rows get nearly the numbers that new rows will
 ENCODING_SMOOTHINGS = (2.0, 8.0, 32.0, 128.0)  # made-up rows for each code
-ENCODING_EDGES = 31  # shared among the classes of one encoding
-MOST_ENCODED_CLASSES = 10
+ENCODING_EDGES = 31  # shared among the classes of one encoding. With more, trees learn the folds' noise.
+MOST_ENCODED_CLASSES = 10  # the commonest. This and the next two bound the number of inputs.
 MOST_PAIRED = 8  # the best categories, whose pairs are tried
 MOST_PAIRS = 6
 MOST_PAIR_CELLS = 150_000  # codes × classes, which bounds the file
