@@ -201,3 +201,12 @@ def test_a_column_that_was_seldom_missing_is_no_evidence_once_it_is_lost(rate, i
     card = dn.Scorecard().fit(X, y)
     with pytest.warns(dn.DiscrimenWarning, match="counts as evidence"):
         assert_close(card.predict_proba(X[lacking]), card.predict_proba(X)[lacking])
+
+
+def test_without_a_column_the_shares_of_unequal_classes_stay_right():
+    rng = np.random.default_rng(0)
+    y = rng.choice(3, 30_000, p=[0.8, 0.15, 0.05])
+    X = rng.exponential(size=(len(y), 2)) + y[:, None] * [1.5, 0.3]
+    model = dn.AutoDiscriminant(flexible=False).fit(X, y)
+    with pytest.warns(dn.DiscrimenWarning, match="No row has a value"):
+        assert_close(model.predict_proba(X * [np.nan, 1]).mean(axis=0), np.bincount(y) / len(y), 0.03)

@@ -26,9 +26,8 @@ def calibrated_without_columns(stacking: Stacking, table: Screened, features: Fe
     scorers = tuple(member.scorer for member in stacking.members)
     # All the blanked rows together cost about half a pass over the cases.
     at, n_rows = stacking.judged, len(table.cases.rows) // (2 * settings.CALIBRATED_COLUMNS)
-    at = at[
-        np.argsort(table.cases.keys[table.held.positions[at]])[: np.clip(n_rows, *settings.CALIBRATION_ROWS)]
-    ]
+    draws = table.cases.uniform_draws[table.held.positions[at]]
+    at = at[np.argsort(draws)[: np.clip(n_rows, *settings.CALIBRATION_ROWS)]]
     shares, matters = _column_shares(stacking, table, features, table.held.positions[at])
     columns = np.argsort(-shares.round(6), kind="stable")[: settings.CALIBRATED_COLUMNS]
     columns = columns[matters[columns]]

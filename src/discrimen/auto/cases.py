@@ -100,6 +100,11 @@ class Cases:
         """The weight of one case of each row: all of the row's, or 1 of its count."""
         return np.ones(len(self.rows)) if self.are_counts else self.rows.frequencies
 
+    @property
+    def uniform_draws(self) -> Floats:
+        """One in (0, 1) for each case. They are independent of the low keys that choose the judged cases."""
+        return ((self.keys & np.uint64(2**32 - 1)) + 0.5) / 2**32
+
     def with_numbers(self, numbers: Floats) -> "Cases":
         return replace(self, rows=replace(self.rows, numbers=numbers))
 

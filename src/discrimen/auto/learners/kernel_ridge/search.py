@@ -176,9 +176,7 @@ def _hardest(log_likelihoods: Floats, cases: Cases, held: HeldOut, n_landmarks: 
     chances = np.full(len(cases.rows), 1e-6)
     right = softmax(log_likelihoods + held.log_priors)[np.arange(len(held.codes)), held.codes]
     chances[held.positions] = 1.1 - right
-    # Independent of the keys that chose the held-out rows, which are all low.
-    uniform = ((cases.keys & np.uint64(2**32 - 1)) + 0.5) / 2**32
-    return np.sort(np.argsort(-np.log(uniform) / chances)[:n_landmarks])
+    return np.sort(np.argsort(-np.log(cases.uniform_draws) / chances)[:n_landmarks])
 
 
 def _scorer(fit: _Fitted, mapping: Coordinates, priors: Floats) -> KernelRidge:
