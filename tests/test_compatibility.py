@@ -3,6 +3,8 @@
 import dataclasses
 import inspect
 import json
+import re
+import zipfile
 from importlib.metadata import version
 
 import pandas as pd
@@ -13,6 +15,8 @@ from support import ROOT, assert_close
 import discrimen as dn
 from discrimen import distributed
 from discrimen.cli.app import app
+from discrimen.io.model_file.archive import FORMAT
+from discrimen.io.model_file.codecs import CODECS
 
 FIXTURES = ROOT / "tests" / "fixtures"
 
@@ -51,8 +55,14 @@ def test_the_public_surface_is_the_pinned_one():
     assert sorted(public_surface()) == (FIXTURES / "public-surface.txt").read_text().splitlines()
 
 
+def test_the_current_format_has_a_fixture_of_every_kind():
+    paths = FIXTURES.glob(f"format-{FORMAT}/*.model")
+    manifests = "".join(zipfile.ZipFile(path).read("model.json").decode() for path in paths)
+    assert set(CODECS) <= set(re.findall(r'"kind": "(\w+)"', manifests))
+
+
 def test_released_models_can_still_be_updated():
-    for path in FIXTURES.glob("format-2/*.json"):
+    for path in FIXTURES.glob("format-*/*.json"):
         expected = json.loads(path.read_text())
         if "updated" in expected:
             rows = pd.DataFrame(expected["rows"]).dropna()

@@ -52,7 +52,7 @@ if TYPE_CHECKING:
     from discrimen.model import Model as Model, load as load
     from discrimen.scorecard.card import Card as Card
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Names resolve at first use, so that a small job never pays for importing scikit-learn.
 _HOMES = {

@@ -175,7 +175,7 @@ def test_saving_new_priors_and_onnx_agree(tmp_path):
 
 @pytest.mark.parametrize(
     "path",
-    sorted(ROOT.glob("tests/fixtures/format-*/auto*.model")),
+    sorted(ROOT.glob("tests/fixtures/format-[12]/auto*.model")),
     ids=lambda path: f"{path.parent.name}-{path.stem}",
 )
 def test_released_automatic_models_gain_the_warning(path):
