@@ -242,11 +242,10 @@ def test_an_unseen_level_counts_as_missing_with_one_warning():
 @pytest.mark.parametrize("n_rows", [300, 60_000])
 def test_an_identifier_is_left_out(n_rows):
     frame, y = table(n_rows)
+    model, without = (dn.AutoDiscriminant(flexible=n_rows < 1_000) for _ in range(2))
     with pytest.warns(dn.DiscrimenWarning, match="identifier.*'id'"):
-        model = dn.AutoDiscriminant().fit(frame.assign(id=[f"p{i}" for i in range(n_rows)]), y)
-    assert_close(
-        model.predict_proba(frame[:99]), dn.AutoDiscriminant().fit(frame, y).predict_proba(frame[:99]), 0
-    )
+        model.fit(frame.assign(id=[f"p{i}" for i in range(n_rows)]), y)
+    assert_close(model.predict_proba(frame[:99]), without.fit(frame, y).predict_proba(frame[:99]), 0)
 
 
 def test_frames_that_cannot_be_used():

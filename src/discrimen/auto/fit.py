@@ -15,8 +15,6 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TypeAlias
 
-import numpy as np
-
 from discrimen.auto.absent_columns import calibrated_without_columns
 from discrimen.auto.learners.frequencies import learn_frequencies
 from discrimen.auto.learners.gaussians.search import learn_gaussians
@@ -27,12 +25,12 @@ from discrimen.auto.learners.words import learn_words, without_idle_texts
 from discrimen.auto.screening.leaks import warn_of_leaks
 from discrimen.auto.screening.screen import screen
 from discrimen.auto.screening.screened import Screened
+from discrimen.auto.smoothing import smoothed_towards_priors
 from discrimen.auto.stacking import Stacking
 from discrimen.auto.survey import Survey
 from discrimen.bayes.priors import Priors
 from discrimen.classifier.classifier import Classifier
 from discrimen.classifier.combinations import Transformed
-from discrimen.classifier.smoothed import Smoothed
 from discrimen.data.features import Features
 from discrimen.data.rows import Source
 from discrimen.gaussian.fitting.fit import check_classes, class_priors
@@ -68,14 +66,8 @@ def fit_automatic(
     features = without_idle_texts(table, stacking)
     scorer = calibrated_without_columns(stacking, table, features)
     warn_of_leaks(scorer, table.cells, table.cases, table.features)
+    scorer, smoothing_notes = smoothed_towards_priors(scorer, stacking, table)
 
-    weight = stacking.weight_of_priors(float(table.cases.class_weight.sum()), table.features.n_columns)
-    notes = [*stacking.notes(), *table.notes]
-    if weight > 1e-3:
-        scorer = Smoothed(scorer, np.full(len(classes), weight / (1 - weight + 1e-12)), table.cases.priors)
-        notes.append(
-            f"Every posterior is smoothed {100 * weight:.2g}% towards the priors, to allow for luck."
-        )
-    assert typicality is not None
-    scorer = Transformed(table.ranges, scorer)
-    return Classifier(classes, shares, features, scorer, typicality, counts, tuple(notes))
+    assert typicality is not None  # The Gaussians always give it.
+    notes = (*stacking.notes(), *table.notes, *smoothing_notes)
+    return Classifier(classes, shares, features, Transformed(table.ranges, scorer), typicality, counts, notes)

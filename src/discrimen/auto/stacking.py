@@ -1,6 +1,5 @@
 """Stacking: the weights under which members' out-of-fold scores add up best, and the rule for keeping one."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -10,7 +9,6 @@ from discrimen.auto import settings
 from discrimen.auto.cases import HeldOut
 from discrimen.auto.learners.learner import Member
 from discrimen.bayes.logistic import LogisticFit, fit_logistic
-from discrimen.bayes.posterior import sigmoid
 from discrimen.data.arrays import Floats, Indices
 
 _NEGLIGIBLE_WEIGHT = 0.005
@@ -91,15 +89,3 @@ class Stacking:
         kept = np.flatnonzero((np.maximum(weights, self.fallback) >= _NEGLIGIBLE_WEIGHT) & ~np.array(is_idle))
         members = tuple(self.members[j] for j in kept)
         return replace(self, members=members, weights=weights[kept], fallback=self.fallback[kept])
-
-    def weight_of_priors(self, n_cases: float, n_columns: int) -> float:
-        """How far to smooth towards the priors: few held-out rows can show no error, or a signal, by luck."""
-        held, per_class = self.held.take(at := self.judged), n_cases / len(self.offsets)
-        weight = 1 / (n_cases + 1) / (1 + (per_class / settings.FEW_ROWS_PER_CLASS) ** 2)
-        if len(at) >= settings.FEWEST_TO_DISBELIEVE:
-            # Among many columns, two rows alike by luck each vouch for the other, so that luck counts twice.
-            gain = (held.prior_loss - held.loss(self.scores[at])) / (
-                1 + min(1, n_columns / held.weights.sum())
-            )
-            weight += (1 - weight) * float(sigmoid(math.log(settings.ODDS_OF_NO_SIGNAL) - gain))
-        return weight
