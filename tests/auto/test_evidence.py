@@ -143,9 +143,9 @@ def test_classes_that_are_simply_far_apart_are_no_leak():
     assert dn.AutoDiscriminant().fit(X, y).score(X, y) == 1
 
 
-@pytest.mark.parametrize("n_rows", [1_000, 8_000])
-def test_without_a_column_of_an_interaction_it_claims_no_certainty(n_rows):
-    X = np.random.default_rng(0).normal(size=(n_rows + 2_000, 4))
+@pytest.mark.parametrize(("seed", "n_rows"), [(0, 1_000), (2, 1_000), (0, 8_000)])
+def test_without_a_column_of_an_interaction_it_claims_no_certainty(seed, n_rows):
+    X = np.random.default_rng(seed).normal(size=(n_rows + 2_000, 4))
     y = (X[:, 0] * X[:, 1] > 0) ^ (X[:, 2] > 1)
     model, new = dn.AutoDiscriminant().fit(X[:n_rows], y[:n_rows]), X[n_rows:] * [1, 1, np.nan, 1]
     with pytest.warns(dn.DiscrimenWarning, match="No row has a value in 'x2'"):

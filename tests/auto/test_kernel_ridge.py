@@ -45,7 +45,8 @@ def test_held_out_predictions_equal_refits(grouped):
     cases = Cases.of(Sample.of(rows), np.bincount(y, rows.weights))
     X, targets, importance = cases.rows.numbers, np.eye(3)[cases.codes], rng.uniform(0.5, 2, 40)
     metric = Metric(np.array([0.3, 0.5, 0.2]), np.full(3, 1 / 3), 3)
-    found = Ridge(metric, X[:12], X, targets, importance, cases, cases.held_out(40)).solve(0.3).held_out
+    solution = Ridge(metric, X[:12], X, targets, importance, cases, cases.held_out(40)).solve(0.3)
+    found, elsewhere = solution.held_out, solution.held_out_at(X[::-1], np.arange(40))
     similar = np.exp(-distance.cdist(X, X[:12], "cityblock", w=metric.weights))
     terms, penalty = np.c_[similar, np.ones(40)], 0.3 * np.pad(similar[:12] + 1e-6 * np.eye(12), (0, 1))
     folds = cases.splits.folds if grouped else np.arange(40)
@@ -53,6 +54,7 @@ def test_held_out_predictions_equal_refits(grouped):
         weights = importance * cases.rows.weights * (folds != folds[i])
         solved = np.linalg.solve(terms.T * weights @ terms + penalty, terms.T * weights @ targets)
         assert_close(found[i], terms[i] @ solved - weights @ targets / weights.sum(), 1e-8)
+        assert_close(elsewhere[i], terms[39 - i] @ solved - weights @ targets / weights.sum(), 1e-8)
 
 
 def test_it_learns_an_interaction_and_says_that_it_holds_rows(model):

@@ -4,12 +4,15 @@ Its weights were fitted to rows as they came in training. Without a column, the 
 mean of those that it gives with the column, so those are what each column's own weights are fitted to.
 """
 
+from functools import partial
+
 import numpy as np
 
 from discrimen.auto import settings
+from discrimen.auto.cases import Cases, HeldOut
 from discrimen.auto.screening.screened import Screened
 from discrimen.auto.stacking import Stacking
-from discrimen.bayes.logistic import fit_logistic
+from discrimen.bayes.logistic import LogisticFit, fit_logistic
 from discrimen.bayes.posterior import log_softmax, softmax
 from discrimen.classifier.combinations import Sum
 from discrimen.classifier.parts import Scorer
@@ -24,24 +27,16 @@ _OFFSET_PENALTY = 0.1  # slight, since the offsets are what keeps the class shar
 
 def calibrated_without_columns(stacking: Stacking, table: Screened, features: Features) -> Scorer:
     scorers = tuple(member.scorer for member in stacking.members)
-    # All the blanked rows together cost about half a pass over the cases.
-    at, n_rows = stacking.judged, len(table.cases.rows) // (2 * settings.CALIBRATED_COLUMNS)
-    draws = table.cases.uniform_draws[table.held.positions[at]]
-    at = at[np.argsort(draws)[: np.clip(n_rows, *settings.CALIBRATION_ROWS)]]
-    shares, matters = _column_shares(stacking, table, features, table.held.positions[at])
+    at, held = _calibration_rows(stacking, table.cases)
+    shares, matters = _column_shares(stacking, table, features, held.positions)
     columns = np.argsort(-shares.round(6), kind="stable")[: settings.CALIBRATED_COLUMNS]
     columns = columns[matters[columns]]
     weights, offsets, gains = [stacking.weights], [stacking.offsets], [0.0]
-    held = table.held.take(at)
-    held = held._replace(weights=held.weights * min(1, len(at) / max(held.weights.sum(), 1e-300)))
     targets = softmax(stacking.scores[at] + held.log_priors)
-    offset_penalty = _OFFSET_PENALTY if len(held.log_priors) <= settings.MOST_CLASSES else None
     for scores in _scores_without(stacking, table, held.positions, columns).swapaxes(0, 1):
         usual = np.tensordot(stacking.weights, scores, 1) + stacking.offsets + held.log_priors
         before = -float(held.weights @ (targets * log_softmax(usual)).sum(axis=1))
-        found = fit_logistic(
-            held.log_priors, scores, targets, held.weights, stacking.weights, 1, offset_penalty
-        )
+        found = _weighed(stacking, scores, targets, held)
         weights.append(found.weights)
         offsets.append(found.offsets)
         gains.append(before - found.loss)
@@ -51,6 +46,33 @@ def calibrated_without_columns(stacking: Stacking, table: Screened, features: Fe
     return Stack(
         scorers, np.array(weights), np.array(offsets), columns, stacking.fallback, shares, table.informative
     )
+
+
+def _weighed(stacking: Stacking, scores: Floats, targets: Floats, held: HeldOut) -> LogisticFit:
+    offset_penalty = _OFFSET_PENALTY if len(held.log_priors) <= settings.MOST_CLASSES else None
+    fit = partial(fit_logistic, row_weights=held.weights, penalty=1, offset_penalty=offset_penalty)
+    found = fit(held.log_priors, scores, targets, usual=stacking.weights)
+    if not any(member.is_flexible for member in stacking.members):
+        return found
+    # The targets share a flexible member's errors, so the true classes may call for a higher temperature.
+    total = np.tensordot(found.weights, scores, 1)
+    scale = min(1.0, fit(held.log_priors, total[None], held.codes, usual=np.ones(1)).weights[0])
+    offsets = fit(held.log_priors + scale * total, scores[:0], targets, usual=np.empty(0)).offsets
+    return found._replace(weights=scale * found.weights, offsets=offsets)
+
+
+def _calibration_rows(stacking: Stacking, cases: Cases) -> tuple[Indices, HeldOut]:
+    """Some judged cases, by priority sampling: heavy ones are surer to be drawn, and weights stay unbiased.
+
+    Blanked for each column in turn, they cost about half a pass over the cases.
+    """
+    n_rows = int(np.clip(len(cases.rows) // (2 * settings.CALIBRATED_COLUMNS), *settings.CALIBRATION_ROWS))
+    held = stacking.held.take(judged := stacking.judged)
+    priorities = held.weights / cases.uniform_draws[held.positions]
+    drawn, others = np.split(np.argsort(-priorities, kind="stable"), [n_rows])
+    weights = np.maximum(held.weights[drawn], priorities[others].max(initial=0))
+    weights *= min(1, len(drawn) / max(weights.sum(), 1e-300))
+    return judged[drawn], held.take(drawn)._replace(weights=weights)
 
 
 def _column_shares(

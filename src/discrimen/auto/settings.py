@@ -24,7 +24,7 @@ LEAST_GAIN = 2.0  # for a learner to be kept. One useless weight gains this by l
 STACK_PENALTY = 2.0  # draws weights to their usual values and offsets to 0, which steadies small tables
 MOST_CLASSES = 100  # for offsets and flexible learners, whose cost grows with the classes
 CALIBRATED_COLUMNS = 6  # the most needed ones, each of which gets weights for the rows that lack it
-CALIBRATION_ROWS = (150, 600)  # at least and at most. Few will do, since their targets are probabilities.
+CALIBRATION_ROWS = (300, 600)  # at least and at most. Few will do, since most targets are probabilities.
 
 # Smoothing towards the priors, the one correction for the optimism of choices made on held-out rows.
 FEW_ROWS_PER_CLASS = 8  # With this many, the rule of succession counts half, and soon after for nothing.

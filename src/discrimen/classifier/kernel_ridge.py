@@ -122,6 +122,10 @@ class KernelRidge(Scorer):
         compiled = worth_compiling("landmarks", saving, n_rows / job_rows)
         coordinates = self.coordinates(cells, compiled=compiled)
         sums = (self._by_kernel if compiled else self._by_numpy)(coordinates) + self.intercepts
+        return self.link(sums, coordinates)
+
+    def link(self, sums: Floats, coordinates: Floats) -> Floats:
+        """From the regression's predictions to log likelihoods. A row with no coordinate has none."""
         straight, curved = link_terms(sums, self.training_priors)
         logs: Floats = self.slopes[0] * straight + self.slopes[1] * curved + self.offsets
         logs[np.isnan(coordinates).all(axis=1)] = 0

@@ -1,12 +1,13 @@
 """Ridge regression of class targets on similarities to landmarks, with exact held-out predictions."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from discrimen.auto.cases import Cases, HeldOut
 from discrimen.classifier.kernel_ridge import Metric
-from discrimen.data.arrays import Floats, Mask
+from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.gaussian.density.quadratic import squares
 from discrimen.kernels.threads import row_blocks
 
@@ -21,6 +22,8 @@ class Solution(NamedTuple):
     coefficients: Floats  # (n_landmarks, n_classes)
     intercepts: Floats  # (n_classes,)
     held_out: Floats  # (n_held_out, n_classes)
+    # The same, given other coordinates for some of those rows, and their positions among them.
+    held_out_at: Callable[[Floats, Indices], Floats]
 
 
 class Ridge:
@@ -41,6 +44,7 @@ class Ridge:
         held: HeldOut,
     ) -> None:
         n_terms, among = len(points) + 1, metric.similarities(points, points)
+        self._metric, self._points = metric, points
         # Taking off the usual similarity keeps the digits that squaring would lose.
         self._centre = among.mean(axis=0)
         self._roughness = np.pad(among + _JITTER * np.eye(len(points)), (0, 1))
@@ -66,17 +70,35 @@ class Ridge:
                     products[:, n_terms:] += some.T @ (targets[block] * roots[block])[rows]
 
     def solve(self, penalty: float) -> Solution:
-        whole, held_out = self._fitted(self._products[-1], penalty), np.empty(self._targets.shape)
-        for (fitted, judged, removed), left_out in zip(self._folds, self._products, strict=False):
-            factor, solved, totals, weight = (
-                whole if fitted.all() else self._fitted(self._products[-1] - left_out, penalty)
-            )
+        whole = self._fitted(self._products[-1], penalty)
+        fits = [
+            whole if fold.fitted.all() else self._fitted(self._products[-1] - left_out, penalty)
+            for fold, left_out in zip(self._folds, self._products, strict=False)
+        ]
+        held_out, pulls = np.empty((2, *self._targets.shape))
+        for (_, judged, removed), (factor, solved, totals, weight) in zip(self._folds, fits, strict=True):
             terms, targets = self._terms[judged], self._targets[judged]
             leverage = removed * squares(factor.forward(terms)) if removed.any() else removed
-            predicted = targets - (targets - terms @ solved) / np.maximum(1 - leverage, 1e-9)[:, None]
-            held_out[judged] = predicted - (totals - removed[:, None] * targets) / (weight - removed[:, None])
+            errors = (targets - terms @ solved) / np.maximum(1 - leverage, 1e-9)[:, None]
+            mean_of_others = (totals - removed[:, None] * targets) / (weight - removed[:, None])
+            held_out[judged], pulls[judged] = targets - errors - mean_of_others, removed[:, None] * errors
+
+        def held_out_at(coordinates: Floats, rows: Indices) -> Floats:
+            """Without a row, the solution loses (the system's inverse)·(the row's terms)·(its pull)."""
+            similar = self._metric.similarities(coordinates, self._points) - self._centre
+            moves, found = similar - self._terms[rows, :-1], held_out[rows]
+            for fold, (factor, solved, *_) in zip(self._folds, fits, strict=True):
+                at = np.isin(rows, fold.judged)
+                found[at] += moves[at] @ solved[:-1]
+                if fold.removed.any():
+                    distinct, which = np.unique(rows[at], return_inverse=True)
+                    lost = factor.backward(factor.forward(self._terms[distinct]))[which, :-1]
+                    found[at] -= np.vecdot(moves[at], lost)[:, None] * pulls[rows[at]]
+            return found
+
         _, solved, totals, weight = whole
-        return Solution(solved[:-1], solved[-1] - self._centre @ solved[:-1] - totals / weight, held_out)
+        intercepts = solved[-1] - self._centre @ solved[:-1] - totals / weight
+        return Solution(solved[:-1], intercepts, held_out, held_out_at)
 
     def _fitted(self, products: Floats, penalty: float) -> tuple["_Cholesky", Floats, Floats, float]:
         """The factor, the solution, and the weighted sums of the targets and of 1."""

@@ -6,6 +6,7 @@ gain, all the rows are fitted, and with more landmarks if the gain is large.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ from discrimen.bayes.logistic import LogisticFit, fit_logistic
 from discrimen.bayes.posterior import softmax
 from discrimen.classifier.kernel_ridge import Coordinates, KernelRidge, Metric, link_terms
 from discrimen.data.arrays import Floats, Indices
+from discrimen.data.cells import Cells
 
 _MOST_PENALTY_STEPS = 3
 
@@ -116,7 +118,9 @@ def learn_kernel_ridge(table: Screened, stack: Stacking) -> Iterator[Sequence[Me
         scores = np.full((len(held.codes), len(cases.priors)), np.nan)
         _, here, there = np.intersect1d(held.positions, judged, assume_unique=True, return_indices=True)
         scores[here] = fit.link.scores[there]
-        return Member(_scorer(fit, mapping, cases.priors), scores, _notes(len(fit.points)), is_flexible=True)
+        scorer = _scorer(fit, mapping, cases.priors)
+        rescore = partial(_rescore, scorer, fit.solution, table.held)
+        return Member(scorer, scores, _notes(len(fit.points)), True, rescore)
 
     few = cases.evenly(settings.PILOT_ROWS * (1 + (len(cases.rows) > 10_000)))
     small = _Problem.of(coordinates[few], some := cases.take(few), some.held_out(len(few)))
@@ -181,11 +185,18 @@ def _hardest(log_likelihoods: Floats, cases: Cases, held: HeldOut, n_landmarks: 
 
 def _scorer(fit: _Fitted, mapping: Coordinates, priors: Floats) -> KernelRidge:
     weights, shares, _ = fit.metric
-    coefficients, intercepts, _ = fit.solution
+    coefficients, intercepts, *_ = fit.solution
     slopes = tuple(fit.link.weights.tolist())
     return KernelRidge(
         mapping, weights, shares, fit.points, coefficients, intercepts, slopes, fit.link.offsets, priors
     )
+
+
+def _rescore(
+    scorer: KernelRidge, solution: Solution, held: HeldOut, cells: Cells, positions: Indices
+) -> Floats:
+    changed = scorer.coordinates(cells)
+    return scorer.link(solution.held_out_at(changed, held.positions.searchsorted(positions)), changed)
 
 
 def _notes(n_landmarks: int) -> tuple[str, ...]:
