@@ -14,8 +14,8 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from discrimen.data.arrays import Floats, Labels, output_type
-from discrimen.data.columns.frames import Frame, decide, has_names, names_of
-from discrimen.data.columns.tally import Tally
+from discrimen.data.columns.frames import Frame, decide_kinds, has_names, names_of
+from discrimen.data.columns.tally import ColumnTally
 from discrimen.data.features import Features
 from discrimen.data.labels import read_labels
 from discrimen.data.rows import Rows, Source, Summary, merge_all, read_weights
@@ -272,10 +272,10 @@ def _column_kinds(X: Any, numbers_only: bool) -> Features:
     parts, separators = zip(*dask.compute(*map(tally, X.to_delayed())), strict=True)
     unclear = (name for name in names if all(name in part for part in parts))
     tallies = {name: merge_all(part[name] for part in parts) for name in unclear}
-    return Features.of_kinds(decide(names, tallies, lambda: max(separators), numbers_only))
+    return Features.of_kinds(decide_kinds(names, tallies, lambda: max(separators), numbers_only))
 
 
-def _tallies(names: Sequence[str], numbers_only: bool, rows: Any) -> tuple[dict[str, Tally], str]:
+def _tallies(names: Sequence[str], numbers_only: bool, rows: Any) -> tuple[dict[str, ColumnTally], str]:
     frame = Frame.of(rows, names)
     return frame.tallies(names, numbers_only), frame.thousands()
 

@@ -43,7 +43,7 @@ class HeldOut(NamedTuple):
         return -float(self.weights @ self.log_priors[self.codes])
 
 
-class Fold(NamedTuple):
+class CaseFold(NamedTuple):
     """One fit, and the held-out cases that it judges.
 
     Independent cases make a single fold: all are fitted, and each in turn is taken out in closed form.
@@ -150,11 +150,11 @@ class Cases:
         weights = sampling * sampling.sum() / max(sampling @ each, 1e-300)
         return HeldOut(chosen, self.codes[chosen], sampling, weights, np.log(self.priors))
 
-    def folds(self, held: HeldOut) -> Iterator[Fold]:
+    def folds(self, held: HeldOut) -> Iterator[CaseFold]:
         for fitted, judged in zip(*self._parts, strict=True):
             at = np.flatnonzero(judged[held.positions])
             if len(at) or fitted.all():
-                yield Fold(fitted, at, (self.case_weights * fitted)[held.positions[at]])
+                yield CaseFold(fitted, at, (self.case_weights * fitted)[held.positions[at]])
 
     @cached_property
     def _parts(self) -> tuple[list[Mask], list[Mask]]:

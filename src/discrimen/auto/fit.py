@@ -55,7 +55,7 @@ def fit_automatic(
     """`features` names the source's categorical columns; the result's features also hold their levels."""
     check_classes(source, features)
     survey = source.summarise(partial(Survey.of, categorical=features.categorical))
-    classes, counts = survey.tally.classes, survey.tally.weight
+    classes, counts = survey.totals.classes, survey.totals.weight
     shares = class_priors(classes, counts, priors, features.has_declared_classes)
     table = screen(survey, source, features)
 

@@ -17,7 +17,7 @@ from discrimen.kernels.threads import row_blocks
 
 @dataclass(frozen=True)
 class Survey:
-    tally: Moments  # of no columns: just the classes and their weights
+    totals: Moments  # of no columns: just the classes and their weights
     sample: Sample
     levels: tuple[LevelCounts, ...]
     lowest: Floats  # (n_numeric,) NaN for an empty column
@@ -53,7 +53,7 @@ class Survey:
 
     def merge(self, other: "Survey") -> "Survey":
         return Survey(
-            self.tally.merge(other.tally),
+            self.totals.merge(other.totals),
             self.sample.merge(other.sample),
             tuple(map(LevelCounts.merge, self.levels, other.levels)),
             np.fmin(self.lowest, other.lowest),

@@ -13,7 +13,7 @@ N_REASONS = 4
 EXACT_COLUMNS = 9  # Up to this many, every set of columns is tried.
 _FIRST_SCORES, _MOST_SCORES = 512, 4096  # for one row, in the first round and in all
 _WIDE = 64  # columns, past which each score costs so much that there are fewer
-_DOUBT = 2.0  # standard errors
+_MARGIN = 2.0  # standard errors
 _BLOCK_CELLS = 1 << 20
 
 # The log likelihood ratios of some rows, each with the columns of its own mask known.
@@ -70,7 +70,7 @@ def _sampled(ratios: _Ratios, rows: Indices, n_columns: int) -> Floats:
         means = sums / counts
         variances = np.maximum(squares / counts - means**2, 0) / (counts - 1)
         cut = np.sort(means)[:, -N_REASONS - 1 : -N_REASONS + 1].mean(axis=1, keepdims=True)
-        in_doubt = (means - cut.clip(min=0)) ** 2 < _DOUBT**2 * variances
+        in_doubt = (means - cut.clip(min=0)) ** 2 < _MARGIN**2 * variances
         in_doubt &= counts.sum(axis=1, keepdims=True) < budget
     # The least certain values make up what the sum lacks.
     lack = ratios(rows, np.ones(counts.shape, bool)) - means.sum(axis=1)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from discrimen.errors import listing, printable
-from discrimen.results.strict_json import fields_of, plain
+from discrimen.results.strict_json import fields_of, jsonable
 
 _WIDTH = 88
 # Longer tables show their most telling rows; the results themselves hold all.
@@ -90,7 +90,7 @@ class Result:
         dict
             NaN and infinity are None.
         """
-        return {key: plain(value) for key, value in self._data().items()}
+        return {key: jsonable(value) for key, value in self._data().items()}
 
     def _data(self) -> dict[str, Any]:
         return fields_of(self)

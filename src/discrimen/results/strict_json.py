@@ -11,7 +11,7 @@ import numpy as np
 
 def to_json(result: object) -> bytes:
     """Text is escaped to ASCII, so that no control character from a file reaches a terminal."""
-    return (json.dumps(plain(result), indent=1, allow_nan=False) + "\n").encode()
+    return (json.dumps(jsonable(result), indent=1, allow_nan=False) + "\n").encode()
 
 
 def fields_of(result: Any) -> dict[str, Any]:
@@ -19,7 +19,7 @@ def fields_of(result: Any) -> dict[str, Any]:
     return {name: getattr(result, name) for name in names if not name.startswith("_")}
 
 
-def plain(value: object) -> Any:
+def jsonable(value: object) -> Any:
     """Fields become keys, arrays lists, NaN and infinity None, and labels such as dates text."""
     if hasattr(value, "_data"):
         value = value._data()
@@ -30,9 +30,9 @@ def plain(value: object) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
+        return {str(key): jsonable(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
+        return [jsonable(item) for item in value]
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     return value if value is None or isinstance(value, int | str) else str(value)

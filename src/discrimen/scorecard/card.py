@@ -95,13 +95,13 @@ class Card(Result):
         errors = [np.round(table) - table for table in tables]
         ranges = [(np.ptp(e, axis=1) if len(classes) > 1 else np.abs(e[:, 0])) / factor for e in errors]
         loss = sum(np.average(r**2, weights=n) for r, n in zip(ranges, [None, *card.counts], strict=True)) / 8
-        reach = (
+        extremes = (
             np.sum([[table.min(), table.max()] for table in tables], axis=0)
             if len(classes) == 1
             else (0, np.inf)
         )
         totals = pdo * (round(even / pdo) + np.arange(-_DOUBLINGS, _DOUBLINGS + 1.0))
-        totals = totals[(totals > min(reach[0], even) - pdo) & (totals < max(reach[1], even) + pdo)]
+        totals = totals[(totals > min(extremes[0], even) - pdo) & (totals < max(extremes[1], even) + pdo)]
         lines = [(features.columns[b.column], name) for b in card.bins for name in _bin_names(b, features)]
         points = np.concatenate(tables)[1:] + 0.0
         return cls(

@@ -45,7 +45,7 @@ def fit_scorecard(
 ) -> Classifier:
     check_classes(source, features)
     survey = source.summarise(partial(Survey.of, categorical=features.categorical))
-    classes, counts = survey.tally.classes, survey.tally.weight
+    classes, counts = survey.totals.classes, survey.totals.weight
     shares = class_priors(classes, counts, priors, features.has_declared_classes)
     directions = _directions(monotone, features, classes)
     table = screen(survey, source, features, keeps_outliers=True)

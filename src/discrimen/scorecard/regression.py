@@ -92,8 +92,8 @@ class Regression:
 
     def tables(self, z: Floats, weights: Floats) -> list[tuple[Floats, Floats]]:
         """Of one fold, each column's (n_codes, n_classes) points and the loss's curvature in each bin."""
-        doubt = weights * (1 - (self.loss(z, weights)[2] ** 2).sum(axis=0))
-        whole = self._basis @ z[:, 0] @ self._contrasts, self._indicators.T @ doubt[:, 0]
+        curvature = weights * (1 - (self.loss(z, weights)[2] ** 2).sum(axis=0))
+        whole = self._basis @ z[:, 0] @ self._contrasts, self._indicators.T @ curvature[:, 0]
         return list(zip(*(np.split(each, self._starts[1:-1]) for each in whole), strict=True))
 
     def _information(self, weights: Floats) -> Floats:

@@ -81,8 +81,8 @@ def test_refusals(path, names, message):
         pass
 
 
-def sheet_columns(names, columns, source=None):
-    with open_output("o.xlsx", names, source=source) as output:
+def sheet_columns(names, columns, table=None):
+    with open_output("o.xlsx", names, table=table) as output:
         output.write(columns)
     cells = list(openpyxl.load_workbook("o.xlsx").active.iter_cols())
     assert all(cell.data_type in "sn" and not cell.hyperlink for column in cells for cell in column)

@@ -26,7 +26,7 @@ from discrimen.data.target import in_order
 from discrimen.errors import InputError, listing
 from discrimen.gaussian.covariance.moments import Moments
 from discrimen.gaussian.fitting.fit import check_classes, class_priors
-from discrimen.gaussian.fitting.screening import screen
+from discrimen.gaussian.fitting.screening import screen_rank
 from discrimen.results.display import (
     MOST_ROWS,
     Result,
@@ -216,7 +216,7 @@ def statistics_of(source: Source, features: Features) -> Statistics:
         # An empty column would leave no row complete. As a constant it is left out, and named.
         source = Changed(source, lambda rows: replace(rows, numbers=np.where(empty, 0, rows.numbers)))
         survey, moments, spreads = source.summarise(partial(_summaries, features))
-    class_priors(survey.tally.classes, survey.tally.weight, None, features.has_declared_classes)
+    class_priors(survey.totals.classes, survey.totals.weight, None, features.has_declared_classes)
     complete, has_groups = Changed(source, Rows.complete), survey.sample.rows.groups is not None
     groups = GroupMeans.in_units(complete, moments.unit) if has_groups and moments.mean.size else None
     tables = _tables_of_cases(survey, design_effects(source) if has_groups and survey.levels else {})
@@ -227,7 +227,7 @@ def statistics_of(source: Source, features: Features) -> Statistics:
     # Each statistic needs all that the one before it does, so the first refusal covers the rest.
     try:
         check_rows(moments, features)
-        varying = screen(moments, thorough=False).kept
+        varying = screen_rank(moments, thorough=False).kept
         fit = fit_plainly(moments, features, complete, len(varying))
         if fit.screening.dropped.size:
             left_out.append(
@@ -296,7 +296,7 @@ def _left_out(
     if identifiers := [column.name for column in survey.levels if column.name not in tested]:
         yield f"The statistics leave out as having too many different values: {listing(identifiers)}."
     if survey.n_incomplete:
-        classes, dropped = survey.tally.classes, survey.tally.weight.copy()
+        classes, dropped = survey.totals.classes, survey.totals.weight.copy()
         dropped[classes.searchsorted(complete.classes)] -= complete.weight
         columns, lost = np.flatnonzero(survey.has_missing), np.setdiff1d(classes, complete.classes)
         yield (

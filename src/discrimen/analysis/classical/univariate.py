@@ -10,7 +10,7 @@ from discrimen.analysis.classical.group_means import GroupMeans
 from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.gaussian.covariance.moments import Moments
 from discrimen.gaussian.fitting.ranking import benjamini_hochberg
-from discrimen.gaussian.fitting.screening import screen
+from discrimen.gaussian.fitting.screening import screen_rank
 from discrimen.results.display import MOST_ROWS, Result, TextTable, count, cut_short, number, p_value
 
 # Cochran's rule: chi-squared is a poor guide where over a fifth of the cells expect under 5 rows.
@@ -119,7 +119,7 @@ class Univariate(Result):
 
 def _one_way(moments: Moments) -> Floats:
     """The squares between classes over those within."""
-    columns, offsets = screen(moments, thorough=False), (moments.mean - moments.mean[0]) / moments.unit
+    columns, offsets = screen_rank(moments, thorough=False), (moments.mean - moments.mean[0]) / moments.unit
     between = moments.weight @ (offsets - moments.shares @ offsets) ** 2
     with np.errstate(all="ignore"):
         odds = np.where(columns.floor > 0, np.inf, between / moments.within.diagonal())

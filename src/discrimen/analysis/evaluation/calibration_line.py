@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from discrimen.analysis.evaluation.ranks import CERTAIN_LOGIT, Ranking, bins_of
+from discrimen.analysis.evaluation.ranks import CERTAIN_LOGIT, Ranking, logit_bins
 from discrimen.analysis.shares import Z, ratio
 from discrimen.bayes.logistic import fit_logistic
 from discrimen.bayes.posterior import sigmoid
@@ -50,15 +50,15 @@ def _coefficient(
     value = slope if is_slope else intercept
     if not np.linalg.det(information) > 0:
         return value, _UNKNOWN[1]
-    reach = Z * _variance(ranking, fitted, np.linalg.inv(information)[0] @ design) ** 0.5
-    return value, (value - reach, value + reach)
+    half_width = Z * _variance(ranking, fitted, np.linalg.inv(information)[0] @ design) ** 0.5
+    return value, (value - half_width, value + half_width)
 
 
 def _regress(logits: Floats, counts: Floats, is_slope_free: bool) -> tuple[float, float]:
     sides, places = np.nonzero(counts)
     weights, logits = counts[sides, places], logits[places]
     if len(logits) > _EXACT_LOGITS:
-        cells = sides * _EXACT_LOGITS + bins_of(logits, _EXACT_LOGITS)
+        cells = sides * _EXACT_LOGITS + logit_bins(logits, _EXACT_LOGITS)
         sums, totals = (np.bincount(cells, each).astype(np.float64) for each in (weights * logits, weights))
         filled = np.flatnonzero(totals)
         sides, weights, logits = filled // _EXACT_LOGITS, totals[filled], sums[filled] / totals[filled]
@@ -79,10 +79,10 @@ def _observed_over_expected(ranking: Ranking) -> _Estimate:
     # One more row on each side: of the class, and a heavier one of the rest that looks like it.
     lookalike = max(other - own, 0) * ratio(ranking.counts[1] @ stated, np.maximum(observed, own))
     dispersion = Z**2 * ratio(variance + own**2 + lookalike**2, observed + own)
-    centre, reach = observed + dispersion / 2, np.sqrt(dispersion * (observed + dispersion / 4))
+    centre, half_width = observed + dispersion / 2, np.sqrt(dispersion * (observed + dispersion / 4))
     return float(observed / expected), (
-        float((centre - reach) / expected),
-        float((centre + reach) / expected),
+        float((centre - half_width) / expected),
+        float((centre + half_width) / expected),
     )
 
 

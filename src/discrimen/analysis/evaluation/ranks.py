@@ -16,7 +16,7 @@ _EXACT_CELLS = 2**25
 _MOST_BINS = 2**16
 _BINNED_CELLS = 2**22
 # The bins are even in arsinh(logit): fine near even odds, and reaching logits of ±11,000.
-_REACH = 10.0
+_ARSINH_RANGE = 10.0
 # Logits past this one are infinite, or lie in an end bin with those that are.
 CERTAIN_LOGIT = 10_000.0
 
@@ -122,7 +122,7 @@ class Ranks:
                     "With this many rows, each AUC is against the other classes as the rows mix them, not at "
                     "the priors. For that, evaluate fewer rows."
                 )
-            floors = np.sinh(np.linspace(-_REACH, _REACH, self.binned.shape[2], endpoint=False))
+            floors = np.sinh(np.linspace(-_ARSINH_RANGE, _ARSINH_RANGE, self.binned.shape[2], endpoint=False))
             floors[0], filled = -np.inf, self.binned[k].any(axis=0)
             return Ranking(floors[filled], self.binned[k][:, filled], self.binned[k][:, filled], np.ones(2))
         columns = zip(*((block.logits[k], *block[1:]) for block in self.blocks), strict=True)
@@ -145,14 +145,14 @@ def logits_of(logs: Floats) -> Floats:
     return np.subtract(logs, complements, out=rest).round(10, out=rest)
 
 
-def bins_of(logits: Floats, n_bins: int) -> Indices:
-    return np.clip((np.arcsinh(logits) / _REACH + 1) / 2 * n_bins, 0, n_bins - 1).astype(np.intp)
+def logit_bins(logits: Floats, n_bins: int) -> Indices:
+    return np.clip((np.arcsinh(logits) / _ARSINH_RANGE + 1) / 2 * n_bins, 0, n_bins - 1).astype(np.intp)
 
 
 def _in_bins(block: _Block, room: float) -> Floats:
     n_classes = len(block.logits)
     n_bins = int(room * min(_MOST_BINS, _BINNED_CELLS // n_classes))
     k = np.arange(n_classes)[:, None]
-    cells = (2 * k + (block.truth == k)) * n_bins + bins_of(block.logits, n_bins)
+    cells = (2 * k + (block.truth == k)) * n_bins + logit_bins(block.logits, n_bins)
     counts = np.bincount(cells.ravel(), np.tile(block.weights, n_classes), 2 * n_classes * n_bins)
     return counts.astype(np.float64).reshape(n_classes, 2, n_bins)

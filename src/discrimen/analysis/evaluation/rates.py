@@ -52,7 +52,7 @@ def evaluation_of(
         class_shares=shares,
         confusion=confusion[:-1],
         **_rates(sums["confusion"], worth),
-        expected_error_rate=_mean(sums["doubt"].sum(axis=0), worth),
+        expected_error_rate=_mean(sums["expected_errors"].sum(axis=0), worth),
         **_curves(ranking_of, len(classes)),
         log_loss=_mean(sums["log_loss"].sum(axis=0), known_worth),
         brier=_mean(sums["brier"].sum(axis=0), worth),

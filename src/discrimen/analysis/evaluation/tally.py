@@ -77,7 +77,7 @@ class Tally:
 
         sums = {
             "confusion": total(1, predicted, n_classes),
-            "doubt": total(1 - confidence),
+            "expected_errors": total(1 - confidence),
             "log_loss": total(np.where(known, -logs[each, truth], 0)),
             "brier": total(brier(probabilities, probabilities[each, truth] * known)),
         }

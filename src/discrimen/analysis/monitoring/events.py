@@ -15,7 +15,7 @@ from discrimen.results.display import value_text
 _QUANTILES = np.array([0.05, *np.arange(1, 10) / 10, 0.95])
 
 
-class Column(NamedTuple):
+class Watched(NamedTuple):
     """A row falls in one of its bins, and the first of those is for a missing value.
 
     Numbers then have a bin below, at and above each edge. A category has one for each of the model's levels,
@@ -50,11 +50,11 @@ class Column(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Bins:
+class EventBins:
     """Of the columns that the model uses. Dates always move on, so they are only missing or not."""
 
     features: Features
-    columns: dict[int, Column]  # by position among the model's
+    columns: dict[int, Watched]  # by position among the model's
 
     @classmethod
     def of(cls, features: Features, reference: Cells) -> Self:
@@ -64,11 +64,11 @@ class Bins:
                 continue
             if j >= features.n_numeric:
                 # Free text has no levels, so it is as a number without edges: missing, or not.
-                columns[j] = Column(name, features.levels[j - features.n_numeric], name in features.texts)
+                columns[j] = Watched(name, features.levels[j - features.n_numeric], name in features.texts)
                 continue
             known = reference.numbers[~np.isnan(reference.numbers[:, j]) & (name not in features.dates), j]
             edges = np.unique(np.quantile(known, _QUANTILES, method="lower")) if known.size else known
-            columns[j] = Column(name, edges, is_numeric=True)
+            columns[j] = Watched(name, edges, is_numeric=True)
         return cls(features, columns)
 
     def __call__(self, cells: Cells) -> Indices:

@@ -82,8 +82,8 @@ class Mixture:
     def interval(self) -> Floats:
         """(n_classes, 2) Wilson's for the new rows' sampling, widened by the error of the estimate."""
         own = wilson(self.shares, np.asarray(self.n_rows)) - self.shares[:, None]
-        reach = np.sqrt(own**2 + Z**2 * self.covariance.diagonal()[:, None])
-        return (self.shares[:, None] + reach * [-1, 1]).clip(0, 1)
+        half_width = np.sqrt(own**2 + Z**2 * self.covariance.diagonal()[:, None])
+        return (self.shares[:, None] + half_width * [-1, 1]).clip(0, 1)
 
     def expected(self, counts: Floats) -> tuple[Floats, Floats]:
         """From (n_classes, n_events) counts, the events' shares here, and as how many rows they count."""

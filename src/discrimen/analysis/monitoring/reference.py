@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from discrimen.analysis.evaluation.scored_rows import ScoredRows
-from discrimen.analysis.monitoring.events import Bins, Column, moves
+from discrimen.analysis.monitoring.events import EventBins, Watched, moves
 from discrimen.analysis.monitoring.mixture import Classes, Mixture
 from discrimen.analysis.monitoring.monitoring import MATTERS, ColumnShift, Monitoring, Outlook
 from discrimen.bayes.decision import least_risk
@@ -65,7 +65,11 @@ class Reference:
         assert sample is not None
         numbers, outlooks, truth = np.split(sample.rows.numbers, [classifier.features.n_numeric, -1], axis=1)
         cells = Cells(numbers, sample.rows.categories)
-        self._classifier, self._actions, self._bins = classifier, actions, Bins.of(classifier.features, cells)
+        self._classifier, self._actions, self._bins = (
+            classifier,
+            actions,
+            EventBins.of(classifier.features, cells),
+        )
         self._columns = list(self._bins.columns.values())
         self._are_numeric = np.array([column.is_numeric for column in self._columns], bool)
         self._own = self.count(cells, outlooks)
@@ -172,7 +176,7 @@ class _Move(NamedTuple):
 
     @classmethod
     def of(
-        cls, column: Column, before: Floats, n_before: Floats | float, counts: Floats, level: float
+        cls, column: Watched, before: Floats, n_before: Floats | float, counts: Floats, level: float
     ) -> "_Move":
         sizes, p_values = moves(before, n_before, column.events(counts) / counts.sum(), counts.sum())
         is_real = p_values < level / column.n_tests

@@ -44,7 +44,7 @@ def validation_sample(source: Source, features: Features) -> Sample:
 
 
 @dataclass(frozen=True)
-class HeldOut:
+class OutOfFold:
     """What models that never saw a row made of it, for the sample's rows that could be held out."""
 
     folds: Folds
@@ -57,7 +57,7 @@ class HeldOut:
     times_chosen: Counter[str]  # the folds whose model reads each column
 
     @classmethod
-    def of(cls, study: Study, sample: Sample, columns: Sequence[str]) -> "HeldOut":
+    def of(cls, study: Study, sample: Sample, columns: Sequence[str]) -> "OutOfFold":
         """`columns` are those whose importance is wanted."""
         model, (sampled, rows) = study.classifier, _cases(sample)
         positions, codes = sample.positions[sampled], rows.labels.codes

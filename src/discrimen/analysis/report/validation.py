@@ -10,7 +10,7 @@ from discrimen.analysis.classical.statistics import Statistics
 from discrimen.analysis.evaluation.evaluation import Evaluation
 from discrimen.analysis.evaluation.rates import evaluation_of
 from discrimen.analysis.evaluation.tally import Tally, take_losses
-from discrimen.analysis.report.held_out import HeldOut
+from discrimen.analysis.report.held_out import OutOfFold
 from discrimen.analysis.report.notable import NotableRow, shortlists
 from discrimen.analysis.report.study import Study
 from discrimen.data.arrays import Floats, Labels
@@ -31,7 +31,7 @@ class Validation:
     times_chosen: dict[str, int] | None  # where the fit selects features
     most_doubtful: list[NotableRow]
     least_typical: list[NotableRow]
-    _held_out: HeldOut
+    _held_out: OutOfFold
     _n_columns: int
 
     @classmethod
@@ -41,7 +41,7 @@ class Validation:
         """`loss` is for the sample's rows."""
         model = study.classifier
         columns = model.features.columns
-        held_out = HeldOut.of(study, sample, _worth_ranking(columns, statistics))
+        held_out = OutOfFold.of(study, sample, _worth_ranking(columns, statistics))
         folds, logs = held_out.folds, held_out.log_posteriors
         rows = folds.rows.take(held_out.judged)
         loss = take_losses(loss, held_out.rows)

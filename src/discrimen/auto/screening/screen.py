@@ -23,7 +23,7 @@ from discrimen.errors import listing
 def screen(survey: Survey, source: Source, features: Features, keeps_outliers: bool = False) -> Screened:
     # Identifiers go first, since they would hide copies.
     sample, features, counters, notes = find_identifiers(survey, features)
-    cases = Cases.of(sample, survey.tally.weight)
+    cases = Cases.of(sample, survey.totals.weight)
     cases.splits.warn()
     warn_about_file_order(sample.rows, sample.positions)
 

@@ -89,7 +89,7 @@ class Screened:
         was_filled = self.features.n_numeric + category in self._cleaning.unmeasured.columns
         if multiple is None or counted.counts is None or not counted.is_whole or was_filled:
             return None
-        return multiple * counted.counts[np.searchsorted(counted.classes, self._survey.tally.classes)]
+        return multiple * counted.counts[np.searchsorted(counted.classes, self._survey.totals.classes)]
 
     @property
     def date_ranges(self) -> Ranges | None:

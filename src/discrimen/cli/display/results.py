@@ -22,7 +22,7 @@ class Results:
         self.writer.write([*batch.verbatim, predicted, *posteriors.T, *further])
 
 
-def by_class(prefix: str, classes: Labels) -> list[str]:
+def class_headers(prefix: str, classes: Labels) -> list[str]:
     return [prefix + cell_text(label) for label in classes.tolist()]
 
 
@@ -36,7 +36,7 @@ def open_results(
     further: Sequence[str],
 ) -> Iterator[Results]:
     """A file, CSV in a pipe, or a preview on a terminal."""
-    names = [*kept, PREDICTED, *by_class(PROBABILITY_OF, classes), *further]
+    names = [*kept, PREDICTED, *class_headers(PROBABILITY_OF, classes), *further]
     if output is None and sys.stdout.isatty():
         from discrimen.cli.display.preview import Preview
 

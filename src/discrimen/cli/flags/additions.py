@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from discrimen.classifier.classifier import Classifier
 from discrimen.classifier.explanation import explain
 from discrimen.cli.display.messages import say
-from discrimen.cli.display.results import by_class
+from discrimen.cli.display.results import class_headers
 from discrimen.data.cells import Cells
 from discrimen.data.coded import Coded
 from discrimen.errors import InputError, listing
@@ -42,7 +42,7 @@ class Additions:
         for values, prefixes, is_by_class in self._chosen:
             width = values(classifier, _no_rows(classifier)).shape[1]
             suffixes = classifier.classes if is_by_class else np.arange(width) + 1
-            self.names += [name for prefix in prefixes for name in by_class(prefix, suffixes)]
+            self.names += [name for prefix in prefixes for name in class_headers(prefix, suffixes)]
 
     def columns(self, classifier: Classifier, cells: Cells) -> list[NDArray[Any]]:
         return [column for values, *_ in self._chosen for column in values(classifier, cells).T]

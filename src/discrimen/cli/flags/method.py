@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from discrimen.specification import Specification
 
 
-class Kind(StrEnum):
+class ModelKind(StrEnum):
     AUTO = "auto"
     SCORECARD = "scorecard"
     LDA = "lda"
@@ -25,8 +25,8 @@ class Method:
     """Which model to fit. A flag at its default was not given."""
 
     model: Annotated[
-        Kind, Option(help="auto and scorecard need no tuning, and take missing values and categories.")
-    ] = Kind.AUTO
+        ModelKind, Option(help="auto and scorecard need no tuning, and take missing values and categories.")
+    ] = ModelKind.AUTO
     priors: Annotated[
         str | None,
         Option(metavar=f"{PRIORS}|equal", help="Each class's prior. By default, its share of the rows."),
@@ -79,4 +79,4 @@ class Method:
             given["monotone"] = parse_monotone(self.monotone)
         with suppress(KeyError, ValueError):  # The options judge anything but a number.
             given["shrinkage"] = float(given["shrinkage"])
-        return specify(given.pop("model", Kind.AUTO).value, **given)
+        return specify(given.pop("model", ModelKind.AUTO).value, **given)

@@ -16,10 +16,10 @@ from discrimen.data.columns.kinds import (
     TICK_BOX,
     Kind,
 )
-from discrimen.data.columns.tally import FEW_WORDS, Tally
+from discrimen.data.columns.tally import FEW_WORDS, ColumnTally
 from discrimen.errors import AUTOMATIC, InputError, Option, listing, warn
 
-_REFUSED = ("words", "limits", "units")
+_REFUSED = ("words", "below limit", "units")
 _IGNORE = "X without them"
 
 
@@ -34,11 +34,11 @@ class Judge(NamedTuple):
 
     thousands: str = ""  # the table's separator, where a cell has shown it
     date_order: str = ""
-    reads_limits: bool = False
+    reads_below_limit: bool = False
     # In a frame, which has a type for numbers, text is some evidence that a column is not of numbers.
     is_frame: bool = False
 
-    def verdict(self, tally: Tally) -> Verdict:
+    def verdict(self, tally: ColumnTally) -> Verdict:
         if tally.is_declared:
             return Verdict(TICK_BOX if tally.has_one_mark else CATEGORY)
         if not (forms := tally.forms):
@@ -57,7 +57,7 @@ class Judge(NamedTuple):
             return Verdict(CATEGORY)
         return self._of_numbers(tally, units)
 
-    def as_numbers(self, tally: Tally) -> Kind:
+    def as_numbers(self, tally: ColumnTally) -> Kind:
         """The kind of a column that has to be numeric, such as a time. Other cells are then refused."""
         dates = [form for form in tally.forms if form.startswith("date")]
         if 2 * tally.count(*dates) > tally.count(*tally.forms):
@@ -65,16 +65,16 @@ class Judge(NamedTuple):
         kind = self.verdict(tally).kind
         return NUMBER if kind.is_categorical or kind == ONE_OR_BLANK else kind
 
-    def refuses(self, tallies: Mapping[str, Tally]) -> bool:
+    def refuses(self, tallies: Mapping[str, ColumnTally]) -> bool:
         return any(self.verdict(tally).remark in _REFUSED for tally in tallies.values())
 
-    def needs_thousands(self, tallies: Mapping[str, Tally]) -> bool:
+    def needs_thousands(self, tallies: Mapping[str, ColumnTally]) -> bool:
         """Whether the table's separator could matter, which may take a pass to find."""
         return any(
             each.separators and not self.verdict(each).kind.is_categorical for each in tallies.values()
         )
 
-    def leaves_doubt(self, tally: Tally) -> bool:
+    def leaves_doubt(self, tally: ColumnTally) -> bool:
         """Whether the rows after those tallied must be seen too."""
         if tally.is_declared:
             return len(tally.levels) <= 1
@@ -94,7 +94,7 @@ class Judge(NamedTuple):
             return Verdict(DATE._replace(order=self.date_order))
         return Verdict(CATEGORY, "order", dates)
 
-    def _of_numbers(self, tally: Tally, units: list[str]) -> Verdict:
+    def _of_numbers(self, tally: ColumnTally, units: list[str]) -> Verdict:
         words = [form for form in tally.forms if form not in ("number", "limit", *units)]
         kind = NUMBER._replace(
             unit=units[0] if units and tally.count(*units) >= tally.rows["number"] else "",
@@ -108,14 +108,14 @@ class Judge(NamedTuple):
             return Verdict(CATEGORY, "few", units) if is_few else Verdict(kind, "units", ["number", *units])
         if words and tally.has_few_values:
             return Verdict(CATEGORY, "few", words)
-        if "limit" in tally.forms and not (words or self.reads_limits):
-            return Verdict(kind, "limits", ["limit"])
+        if "limit" in tally.forms and not (words or self.reads_below_limit):
+            return Verdict(kind, "below limit", ["limit"])
         n_words = sum(tally.spellings[form] for form in words)
         if self.is_frame and n_words > max(FEW_WORDS, tally.spellings.total() / 10):
             return Verdict(CATEGORY, "codes", words)
         return Verdict(kind, "words", words) if words else Verdict(kind)
 
-    def decide(self, tallies: Mapping[str, Tally], where: str = "") -> dict[str, Kind]:
+    def decide(self, tallies: Mapping[str, ColumnTally], where: str = "") -> dict[str, Kind]:
         """Each column's kind. `where` names the table in a refusal."""
         verdicts = {name: self.verdict(tally) for name, tally in tallies.items()}
         remarked: dict[str, dict[str, dict[str, str]]] = defaultdict(dict)
@@ -127,8 +127,8 @@ class Judge(NamedTuple):
                 remarked[remark][name] = dict(
                     cell for some in cells for cell in some[: is_each_named or None]
                 )
-            if remark == "words" and "limit" in examples and not self.reads_limits:
-                remarked["limits"][name] = examples["limit"]
+            if remark == "words" and "limit" in examples and not self.reads_below_limit:
+                remarked["below limit"][name] = examples["limit"]
         if refused := [remark for remark in _REFUSED if remark in remarked]:
             pieces = [piece for remark in refused for piece in (" ", *_message(remark, remarked[remark]))]
             raise InputError(where and f"{where}: ", *pieces[1:])
@@ -173,7 +173,7 @@ def _message(remark: str, columns: Mapping[str, Mapping[str, str]]) -> tuple[str
         case "times":
             cause = f"{named} holds something else among its dates or times, so it is read as text."
             return cause, *_remedies(columns, categorical)
-        case "limits":
+        case "below limit":
             half = Option("below_limit", "half", python="numbers in their place, such as half the limit")
             cause = f"{named} holds results below a detection limit."
             return f"{cause} Pass ", half, "; or, if its values are categories, ", categorical, "."

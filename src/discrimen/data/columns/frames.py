@@ -19,7 +19,7 @@ from discrimen.data.columns.deciding import Judge, only_numbers
 from discrimen.data.columns.fetching import Fetched, Objects, fetch, fetch_series, header_of, is_pandas
 from discrimen.data.columns.kinds import DATE, DURATION, NUMBER, VERBATIM, BadCell, Kind
 from discrimen.data.columns.levels import cell_text, code_levels, read_levels
-from discrimen.data.columns.tally import HEAD_ROWS, Tally, occurrences
+from discrimen.data.columns.tally import HEAD_ROWS, ColumnTally, occurrences
 from discrimen.data.labels import label_text
 from discrimen.errors import InputError, RowError
 
@@ -76,9 +76,9 @@ class Frame:
 
     def kinds(self, names: Sequence[str], numbers_only: bool = False) -> dict[str, Kind]:
         """Decide the kinds of some columns. With `numbers_only`, booleans and codes count as numbers."""
-        return decide(names, self.tallies(names, numbers_only), self.thousands, numbers_only)
+        return decide_kinds(names, self.tallies(names, numbers_only), self.thousands, numbers_only)
 
-    def tallies(self, names: Sequence[str], numbers_only: bool = False) -> dict[str, Tally]:
+    def tallies(self, names: Sequence[str], numbers_only: bool = False) -> dict[str, ColumnTally]:
         """None for a column of a numeric type whose first cell, neither 1 nor blank, rules out ticks."""
         tallies = {}
         for name in names:
@@ -91,10 +91,10 @@ class Frame:
                 tallies[name] = self._tally(name, not numbers_only and _is_declared(column))
         return tallies
 
-    def _tally(self, name: str, is_declared: bool) -> Tally:
+    def _tally(self, name: str, is_declared: bool) -> ColumnTally:
         column, judge = self._columns[name], Judge(is_frame=True)
         for stop in (HEAD_ROWS, None):
-            tally = Tally(is_declared=is_declared)
+            tally = ColumnTally(is_declared=is_declared)
             if isinstance(column, Objects):
                 texts, rows = [*_texts(name, column.values), ""], column.rows[:stop]
                 tally.add(texts, occurrences(rows, len(texts) - 1), partial(_place, rows), self._missing)
@@ -218,8 +218,8 @@ class Frame:
         return read_levels(texts, column.rows, kind, known, declared, self._missing)
 
 
-def decide(
-    names: Sequence[str], tallies: Mapping[str, Tally], thousands: Callable[[], str], numbers_only: bool
+def decide_kinds(
+    names: Sequence[str], tallies: Mapping[str, ColumnTally], thousands: Callable[[], str], numbers_only: bool
 ) -> dict[str, Kind]:
     """The kinds of a frame's columns. Its separator of `thousands` is asked for only if it may matter."""
     judge = Judge(is_frame=True)

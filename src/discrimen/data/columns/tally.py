@@ -21,7 +21,7 @@ _BEFORE_THREE_DIGITS = re.compile(r"\d([.,])\d{3}(?!\d)")
 
 
 @dataclass
-class Tally:
+class ColumnTally:
     is_declared: bool = False  # whether the user or the source has said that the column is categorical
     rows: Counter[str] = field(default_factory=Counter)  # by form
     spellings: Counter[str] = field(default_factory=Counter)  # by form, counted anew in each part
@@ -56,8 +56,8 @@ class Tally:
         if len(self.levels) <= FEW_VALUES:
             self.levels.update(map(cell_text, islice(set(present.tolist()), FEW_VALUES + 1)))
 
-    def merge(self, other: "Tally") -> "Tally":
-        return Tally(
+    def merge(self, other: "ColumnTally") -> "ColumnTally":
+        return ColumnTally(
             all(tally.is_declared for tally in (self, other) if tally.forms)
             and (self.is_declared or other.is_declared),
             self.rows + other.rows,

@@ -9,7 +9,7 @@ from discrimen.data.arrays import Floats
 
 # One exact tail takes longer than reading and scoring a row, so many rows get theirs from a table.
 _PIECES = 2048
-_REACH = 10  # how far past a member's usual distance the table goes
+_MARGIN = 10  # how far past a member's usual distance the table goes
 _NODES = (1 + np.cos(np.pi * (np.arange(4) + 0.5) / 4)) / 2  # Chebyshev's, within a piece
 
 
@@ -47,7 +47,7 @@ def largest_tail(statistic: Floats, dimensions: Any, freedom: Floats | None) -> 
 
 
 def _last_distance(dimensions: int) -> float:
-    return float(np.sqrt(dimensions)) + _REACH
+    return float(np.sqrt(dimensions)) + _MARGIN
 
 
 @lru_cache(maxsize=1024)

@@ -23,7 +23,7 @@ from discrimen.gaussian.fitting.screening import (
     column_noise,
     flat_directions,
     involved,
-    screen,
+    screen_rank,
     stands_clear,
 )
 from discrimen.kernels.threads import run_in_order, thread_count
@@ -115,7 +115,7 @@ class Estimation:
                 yield covariance, factor.stretch(1 / self.moments.unit[densities.kept]).precision_diagonal
 
     def _screen(self, thorough: bool) -> Screening:
-        screening = screen(self.moments, thorough=thorough)
+        screening = screen_rank(self.moments, thorough=thorough)
         if not screening.kept.size:
             raise all_constant()
         return screening

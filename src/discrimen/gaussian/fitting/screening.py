@@ -76,7 +76,7 @@ def involved(directions: Floats, noise: Floats) -> Mask:
     return np.any(np.abs(directions * noise) > 1e-3, axis=0)
 
 
-def screen(moments: Moments, *, thorough: bool) -> Screening:
+def screen_rank(moments: Moments, *, thorough: bool) -> Screening:
     """Drop flat directions in which the classes agree, and give a floor to those in which they differ.
 
     Single columns are always examined, and combinations of them only when `thorough`.

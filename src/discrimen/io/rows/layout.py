@@ -84,7 +84,7 @@ class Layout:
         features = replace(
             features, target=target, class_order=features.class_order or table.order_of(target)
         )
-        if features.below_limit is None and table.reads_limits:
+        if features.below_limit is None and table.reads_below_limit:
             features = replace(features, below_limit=table.stand_ins(used, features) if used else {})
         return cls(target, features, weight, groups, complete_only, time, in_time_order, used)
 

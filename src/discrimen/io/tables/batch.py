@@ -24,7 +24,7 @@ class _Span(NamedTuple):
 
     first: int
     start: int
-    source: TableFile
+    file: TableFile
     line_of: Callable[[int], int]
 
 
@@ -46,7 +46,7 @@ class Batch:
     def place(self, row: int) -> str:
         """Where a row came from, such as "train.csv, line 12"."""
         span = self._spans[bisect_right(self._spans, row, key=lambda span: span.first) - 1]
-        return span.source.place(span.line_of(span.start + int(row) - span.first))
+        return span.file.place(span.line_of(span.start + int(row) - span.first))
 
     @contextmanager
     def placed(self) -> Iterator[None]:
@@ -76,7 +76,7 @@ class _Draft:
         positions = [*request.categories, *request.labels, *request.verbatim]
         for parts, at in zip([*self.categories, *self.labels, *self.verbatim], positions, strict=True):
             parts.append(block.columns[at].slice(start, count))
-        self.spans.append(_Span(self.rows, start, request.source, block.line_of))
+        self.spans.append(_Span(self.rows, start, request.file, block.line_of))
         self.rows += count
         return count
 
@@ -84,7 +84,7 @@ class _Draft:
         return Batch(
             np.ascontiguousarray(self.numbers[:, : self.rows]).T,
             [_compact(self.request.levels(j, parts)) for j, parts in enumerate(self.categories)],
-            [_compact(_labels(parts, self.request.source)) for parts in self.labels],
+            [_compact(_labels(parts, self.request.file)) for parts in self.labels],
             [_joined(parts, kind) for parts, kind in zip(self.verbatim, kept_types, strict=True)],
             done,
             is_last,
@@ -92,9 +92,9 @@ class _Draft:
         )
 
 
-def _labels(parts: Sequence[Arrow], source: TableFile) -> Coded:
+def _labels(parts: Sequence[Arrow], file: TableFile) -> Coded:
     texts, indices = distinct_texts(parts)
-    meant = {**source.as_classes, **dict.fromkeys(map(tidy, source.style.missing), "")}
+    meant = {**file.as_classes, **dict.fromkeys(map(tidy, file.style.missing), "")}
     return code_levels([meant.get(text, text) for text in map(tidy, texts)], indices)
 
 
@@ -108,17 +108,17 @@ def gather(
     requests: Sequence[Request], shares: Sequence[float], rows: int, allow_infinite: bool
 ) -> Generator[Batch, None, None]:
     """Batches of `rows` rows, and then the rest. `shares` is each file's part of the work."""
-    stored = [[request.source.stored_type(at) for at in request.verbatim] for request in requests]
+    stored = [[request.file.stored_type(at) for at in request.verbatim] for request in requests]
     kept_types = [kinds[0] if len(set(kinds)) == 1 else pa.string() for kinds in zip(*stored, strict=True)]
     draft = _Draft(requests[0], rows)
     done = 0.0
     for request, share in zip(requests, shares, strict=True):
-        source, numeric, categories, labels, verbatim, *_ = request
+        file, numeric, categories, labels, verbatim, *_ = request
         block = None
         for block in request.blocks(numeric, verbatim, coded=[*categories, *labels]):
             numbers = request.numbers(block)
             if not allow_infinite:
-                _refuse_infinite(source, block, numeric, numbers)
+                _refuse_infinite(file, block, numeric, numbers)
             start = 0
             while start < block.rows:
                 if draft.rows == rows:
@@ -133,13 +133,13 @@ def gather(
 
 
 def _refuse_infinite(
-    source: TableFile, block: Block, positions: Sequence[int], numbers: Sequence[NDArray[np.float64]]
+    file: TableFile, block: Block, positions: Sequence[int], numbers: Sequence[NDArray[np.float64]]
 ) -> None:
     for at, column in zip(positions, numbers, strict=True):
         if (infinite := np.isinf(column)).any():
             row = int(infinite.argmax())
             value = str(block.columns[at][row].as_py())
-            raise source.cell_error(
+            raise file.cell_error(
                 block, row, at, f"{value!r} is infinite. Correct the cell, or pass --missing={column[row]}."
             )
 

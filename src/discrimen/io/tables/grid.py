@@ -34,7 +34,7 @@ class Row(NamedTuple):
 
 
 class Grid(TableFile):
-    """A source whose cells are all text, with a header somewhere near the top."""
+    """A file whose cells are all text, with a header somewhere near the top."""
 
     advice = (
         " If these are not the column names, see --header-line (0 for none), --delimiter and --sheet; "

@@ -15,14 +15,14 @@ from discrimen.data.columns.below_limit import SHARE, BelowLimit, StandIns, stan
 from discrimen.data.columns.deciding import Judge
 from discrimen.data.columns.kinds import CATEGORY, NUMBER, UNUSED, Kind
 from discrimen.data.columns.levels import tidy
-from discrimen.data.columns.tally import Tally
+from discrimen.data.columns.tally import ColumnTally
 from discrimen.data.features import Features
 from discrimen.errors import InputError
 from discrimen.io.tables.batch import Batch, gather
 from discrimen.io.tables.opening import open_files
 from discrimen.io.tables.options import ReadOptions
-from discrimen.io.tables.survey import survey
 from discrimen.io.tables.table_file import UNREAD, Request, TableFile
+from discrimen.io.tables.tallying import tally_columns
 
 BATCH_CELLS = 2_000_000  # Few enough for the allocator to reuse their memory.
 MAX_BATCH_ROWS = 2**20
@@ -41,18 +41,18 @@ class Table:
 
     def __init__(
         self,
-        sources: Sequence[TableFile],
+        files: Sequence[TableFile],
         sizes: Sequence[int],
         watch: Watch = unwatched,
-        reads_limits: bool = False,
+        reads_below_limit: bool = False,
     ) -> None:
-        self._sources, self.watch, self.reads_limits = sources, watch, reads_limits
+        self._files, self.watch, self.reads_below_limit = files, watch, reads_below_limit
         total = sum(sizes)
         self._shares = [size / total for size in sizes]
         self._passes: list[Generator[Batch, None, None]] = []
         self._own_kinds: dict[str, Kind] = {}
-        self.name, self.style, self.weighted_by = sources[0].name, sources[0].style, sources[0].weighted_by
-        self.columns = sources[0].names.columns  # without an index, which `find` still finds
+        self.name, self.style, self.weighted_by = files[0].name, files[0].style, files[0].weighted_by
+        self.columns = files[0].names.columns  # without an index, which `find` still finds
 
     def close(self) -> None:
         for batches in self._passes:
@@ -60,7 +60,7 @@ class Table:
 
     def find(self, name: str) -> str:
         """The column with this name; failing that, the only one that differs in case or spaces."""
-        return self._sources[0].names.find(name)
+        return self._files[0].names.find(name)
 
     def kinds(
         self, names: Sequence[str], declared: Collection[str] = (), whole: bool = False, ticks: bool = True
@@ -70,23 +70,23 @@ class Table:
         Columns that start with plain numbers are taken to go on so, unless the `whole` table is asked for.
         Stored numbers are looked at only to find `ticks`.
         """
-        first = self._sources[0]
+        first = self._files[0]
         positions = dict(zip(names, first.names.locate(names), strict=True))
         declared = {name for name, at in positions.items() if name in declared or at in first.categorical}
         is_plain = first.plain.__contains__ if ticks else first.holds_numbers
         unknown = [name for name in names if whole or name in declared or not is_plain(positions[name])]
-        tallies, judge = self._survey(unknown, declared, whole)
+        tallies, judge = self._tallied(unknown, declared, whole)
         if not whole and judge.refuses(tallies):  # One message should name every such column.
             return self.kinds(names, declared, whole=True)
         return dict.fromkeys(names, NUMBER) | judge.decide(tallies, self.name)
 
     def is_numeric(self, column: str) -> bool:
         """Whether it is not a category. An empty column is numeric, and so is one with stray words."""
-        first = self._sources[0]
+        first = self._files[0]
         (at,) = first.names.locate([column])
         if at in first.categorical or first.holds_numbers(at):
             return at not in first.categorical
-        tallies, judge = self._survey([column])
+        tallies, judge = self._tallied([column])
         return not judge.verdict(tallies[column]).kind.is_categorical
 
     def numeric_kind(self, column: str) -> Kind:
@@ -96,43 +96,43 @@ class Table:
     def _as_numbers(self, names: Sequence[str], features: Features) -> list[Kind]:
         """The kinds of columns that must be numeric: as the model reads them, or as their cells suggest."""
         self._own_kinds |= {name: kind for name, kind in features.kinds.items() if not kind.is_categorical}
-        first = self._sources[0]
+        first = self._files[0]
         names_at = zip(names, first.names.locate(names), strict=True)
         unclear = (name for name, at in names_at if not (first.holds_numbers(at) or at in first.value_labels))
         if unknown := [name for name in unclear if name not in self._own_kinds]:
-            tallies, judge = self._survey(unknown)
+            tallies, judge = self._tallied(unknown)
             self._own_kinds |= {name: judge.as_numbers(tally) for name, tally in tallies.items()}
         return [self._own_kinds.get(name, NUMBER) for name in names]
 
-    def _survey(
+    def _tallied(
         self, names: Sequence[str], declared: Collection[str] = (), whole: bool = False
-    ) -> tuple[dict[str, Tally], Judge]:
-        judge = Judge(date_order=self.style.date_order, reads_limits=self.reads_limits)
-        tallies, first = survey(self._sources, names, judge, declared, whole), self._sources[0]
+    ) -> tuple[dict[str, ColumnTally], Judge]:
+        judge = Judge(date_order=self.style.date_order, reads_below_limit=self.reads_below_limit)
+        tallies, first = tally_columns(self._files, names, judge, declared, whole), self._files[0]
         if judge.needs_thousands(tallies):
             first.settle_mark()
         return tallies, judge._replace(thousands=first.style.thousands)
 
     def has_numbered_labels(self, column: str) -> bool:
         """Whether its value labels stand for numbers, which it gives when it is read as numeric."""
-        first = self._sources[0]
+        first = self._files[0]
         codes = first.value_labels.get(first.names.locate([column])[0], ())
         return any(not isinstance(code, str) for code in codes)
 
     def order_of(self, column: str) -> tuple[str, ...]:
         """Its values in the order that the file gives them, by their codes or by an ordered type; or none."""
-        first = self._sources[0]
+        first = self._files[0]
         return tuple(map(tidy, first.order_of(*first.names.locate([column]))))
 
     def expect_classes(self, classes: Labels) -> None:
         """Codes that share a value label stay together if it is a class, as in a model of format 2."""
-        for source in self._sources:
-            shared = {tidy(text): tidy(label) for text, label in source.shared_labels.items()}
-            source.as_classes = {text: label for text, label in shared.items() if label in classes.tolist()}
+        for file in self._files:
+            shared = {tidy(text): tidy(label) for text, label in file.shared_labels.items()}
+            file.as_classes = {text: label for text, label in shared.items() if label in classes.tolist()}
 
     def refuse_missing_header(self, target: str) -> None:
         """Stop if the target was named by one of its values, in a row that is like the rows below it."""
-        first = self._sources[0]
+        first = self._files[0]
         if target in first.names_like_data:
             raise first.not_a_header(f"looks like data, since {target!r} is also a value of its column")
 
@@ -141,7 +141,7 @@ class Table:
 
     def parts(self) -> list["Table"]:
         """Consecutive pieces of Parquet files, which can be pickled and read in other processes."""
-        return [Table([part], [1]) for source in self._sources for part in source.parts()]
+        return [Table([part], [1]) for file in self._files for part in file.parts()]
 
     def batches(
         self,
@@ -167,7 +167,7 @@ class Table:
         own_names, others = features.names, numeric[features.n_numeric :]
         kinds = [*map(features.kind_of, own_names), *self._as_numbers(others, features)]
         kinds += [features.kind_of(name) if features.categorical else CATEGORY for name in categories]
-        stand_ins = {} if features.below_limit is None and self.reads_limits else features.below_limit
+        stand_ins = {} if features.below_limit is None and self.reads_below_limit else features.below_limit
         below_limits = [
             None if stand_ins is None else BelowLimit(stand_ins.get(name), share)
             for name in (*own_names, *others)
@@ -175,17 +175,17 @@ class Table:
         levels = features.known_levels or [None] * len(categories)
         in_use = [name for name, kind in zip([*numeric, *categories], kinds, strict=True) if kind != UNUSED]
 
-        def request(source: TableFile) -> Request:
-            found = iter(source.names.locate(in_use))
+        def request(file: TableFile) -> Request:
+            found = iter(file.names.locate(in_use))
             positions = [UNREAD if kind == UNUSED else next(found) for kind in kinds]
             groups = positions[: len(numeric)], positions[len(numeric) :]
-            rest = source.names.locate(labels), source.names.locate(verbatim)
-            return Request(source, *groups, *rest, kinds, below_limits, levels)
+            rest = file.names.locate(labels), file.names.locate(verbatim)
+            return Request(file, *groups, *rest, kinds, below_limits, levels)
 
         width = max(*map(len, (numeric, categories, labels, verbatim)), 1)
         rows = rows or batch_rows(width)
         self._passes.append(
-            _read_ahead(gather([*map(request, self._sources)], self._shares, rows, allow_infinite))
+            _read_ahead(gather([*map(request, self._files)], self._shares, rows, allow_infinite))
         )
         return self._passes[-1]
 
@@ -225,10 +225,10 @@ def open_table(
         raise InputError("Name at least one file, and standard input (-) at most once.")
     options = options or ReadOptions()
     with ExitStack() as cleanup:
-        sources, sizes = zip(
+        files, sizes = zip(
             *(file for name in names for file in open_files(name, options, cleanup)), strict=True
         )
-        table = Table(sources, sizes, watch, reads_limits=options.below_limit is not None)
+        table = Table(files, sizes, watch, reads_below_limit=options.below_limit is not None)
         if names[0] != "-" and Path(names[0]).is_dir():
             table.name = names[0]
         with closing(table):  # Windows cannot remove or replace a file that is still being read.

@@ -106,7 +106,7 @@ class TableFile(ABC):
 class Request(NamedTuple):
     """The positions, in one file, of the columns to read in each way."""
 
-    source: TableFile
+    file: TableFile
     numeric: list[int]
     categories: list[int]
     labels: list[int]
@@ -117,7 +117,7 @@ class Request(NamedTuple):
 
     def blocks(self, *wanted: Sequence[int], coded: Sequence[int]) -> Generator[Block, None, None]:
         positions = [at for group in (*wanted, coded) for at in group if at != UNREAD]
-        for block in self.source.blocks(positions, coded):
+        for block in self.file.blocks(positions, coded):
             block.columns[UNREAD] = pa.nulls(block.rows, pa.float64())
             yield block
 
@@ -130,35 +130,35 @@ class Request(NamedTuple):
         if plain:
             with suppress(BadCell):
                 cells = pa.concat_arrays([columns[j] for j in plain])
-                parsed = dict(zip(plain, self.source.style.parse(cells).reshape(len(plain), -1), strict=True))
+                parsed = dict(zip(plain, self.file.style.parse(cells).reshape(len(plain), -1), strict=True))
         return [
             parsed[j] if j in parsed else self._column(block, j, cells) for j, cells in enumerate(columns)
         ]
 
     def levels(self, j: int, parts: Sequence[Arrow]) -> Coded:
         """Category `j`, from consecutive parts of its column."""
-        source, kind, (texts, indices) = self.source, self.kinds[len(self.numeric) + j], distinct_texts(parts)
+        file, kind, (texts, indices) = self.file, self.kinds[len(self.numeric) + j], distinct_texts(parts)
         if kind == VERBATIM:
-            texts = [source.shared_labels.get(text, text) for text in texts]
-        declared = source.value_labels.get(self.categories[j], {}).values()
-        return read_levels(texts, indices, kind, self.known[j], declared, source.style.missing)
+            texts = [file.shared_labels.get(text, text) for text in texts]
+        declared = file.value_labels.get(self.categories[j], {}).values()
+        return read_levels(texts, indices, kind, self.known[j], declared, file.style.missing)
 
     def _column(self, block: Block, j: int, cells: Arrow) -> NDArray[np.float64]:
-        source, kind = self.source, self.kinds[j]
+        file, kind = self.file, self.kinds[j]
         try:
             if is_number(cells.type) and kind.name != DATE.name:
-                values = source.style.without_codes(to_floats(cells))
+                values = file.style.without_codes(to_floats(cells))
             elif pa.types.is_time(cells.type):
                 values = to_floats(cells)
             elif pa.types.is_temporal(cells.type) and kind.name == DATE.name:
-                values = without_dates(to_floats(cells), source.style.missing)
+                values = without_dates(to_floats(cells), file.style.missing)
             else:
-                values = source.style.read(_as_text(cells), kind, self.below_limits[j])
+                values = file.style.read(_as_text(cells), kind, self.below_limits[j])
         except BadCell as bad:
-            if isinstance(bad, UnclearCell) and source.may_show_mark:
-                source.settle_mark()
+            if isinstance(bad, UnclearCell) and file.may_show_mark:
+                file.settle_mark()
                 return self._column(block, j, cells)
-            raise source.cell_error(block, bad.index, self.numeric[j], *bad.complaint) from None
+            raise file.cell_error(block, bad.index, self.numeric[j], *bad.complaint) from None
         return np.where(np.isnan(values), 0, values) if kind == ONE_OR_BLANK else values
 
 

@@ -21,7 +21,7 @@ def refuse_totals_row(request: Request, last: Block) -> None:
         if _holds_text(column):
             for row, cell in enumerate(column[start:].to_pylist(), start):
                 if cell and re.search(_TOTAL, cell) and _sums_up(request, last, row, at):
-                    raise request.source.cell_error(
+                    raise request.file.cell_error(
                         last,
                         row,
                         at,

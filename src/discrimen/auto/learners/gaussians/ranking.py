@@ -44,7 +44,7 @@ class Candidate(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Ranking:
+class Leaderboard:
     held: HeldOut
     dimensions: Indices  # (n_held_out,) the observed columns
     ranked: list[Candidate]  # best first
@@ -52,7 +52,7 @@ class Ranking:
     @classmethod
     def of(
         cls, folds: Sequence[tuple[Indices, JudgedRows]], offers: dict[float, Floats], held: HeldOut
-    ) -> "Ranking":
+    ) -> "Leaderboard":
         """Each fold has some of the held-out rows, after their positions among them."""
         order, columns = np.argsort(np.concatenate([at for at, _ in folds])), np.arange(len(held.codes))
 

@@ -7,12 +7,12 @@ from functools import cached_property, partial
 import numpy as np
 
 from discrimen.auto import settings
-from discrimen.auto.cases import Cases, Fold, HeldOut
+from discrimen.auto.cases import CaseFold, Cases, HeldOut
 from discrimen.auto.learners.gaussians.candidates import JudgedRows, on_offer
 from discrimen.auto.learners.gaussians.directions import own_directions
 from discrimen.auto.learners.gaussians.incomplete import Imputer
 from discrimen.auto.learners.gaussians.power import fit_power, median_deviation
-from discrimen.auto.learners.gaussians.ranking import Ranking
+from discrimen.auto.learners.gaussians.ranking import Leaderboard
 from discrimen.auto.learners.gaussians.standardised import Standardised
 from discrimen.auto.learners.learner import Member
 from discrimen.auto.screening.identifiers import follows_time
@@ -72,7 +72,7 @@ def typicality_alone(table: Screened, used: Mask) -> TypicalityModel:
     return _typicality(view.ranked(view.quick.held, 1), view, table)
 
 
-def _typicality(ranking: Ranking, view: "_View", table: Screened) -> TypicalityModel:
+def _typicality(ranking: Leaderboard, view: "_View", table: Screened) -> TypicalityModel:
     held, squared, cases = ranking.held, ranking.ranked[0].distances.T, view.cases
     distances = Distances(squared, np.zeros(1), ranking.dimensions[:, None])
     own = distances._replace(squared=np.take_along_axis(squared, held.codes[:, None], axis=1))
@@ -126,17 +126,17 @@ class _View:
         return self._standardise(self.source.summarise(moments_of))
 
     @cached_property
-    def quick(self) -> Ranking:
+    def quick(self) -> Leaderboard:
         """Every candidate, judged on fewer rows, with their missing values filled in."""
         held = self.cases.held_out(settings.QUICK_ROWS)
-        return Ranking.of(self._judged(held, exact=False), on_offer(self.standardised), held)
+        return Leaderboard.of(self._judged(held, exact=False), on_offer(self.standardised), held)
 
-    def ranked(self, held: HeldOut, n_finalists: int | None = None) -> Ranking:
+    def ranked(self, held: HeldOut, n_finalists: int | None = None) -> Leaderboard:
         exact = self.has_missing and self.form != "pooled"
         if not exact and np.array_equal(held.positions, self.quick.held.positions):
             return self.quick
         finalists = self.quick.finalists(n_finalists or settings.FINALISTS)
-        return Ranking.of(self._judged(held, exact), finalists, held)
+        return Leaderboard.of(self._judged(held, exact), finalists, held)
 
     @property
     def _is_wide(self) -> bool:
@@ -150,7 +150,7 @@ class _View:
         some = self.cases.evenly(settings.QUICK_ROWS)
         return median_deviation(self.cases.rows.numbers[some], self.cases.sampling_weights(some))
 
-    def _fitted_to(self, fold: Fold) -> Standardised:
+    def _fitted_to(self, fold: CaseFold) -> Standardised:
         if fold.fitted.all():
             return self.standardised
         if (key := fold.fitted.tobytes()) not in self._of_fold:

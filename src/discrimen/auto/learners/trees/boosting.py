@@ -16,13 +16,13 @@ from discrimen.data.arrays import Floats, Indices
 _CHECKED_ROWS = 64
 
 
-class Binned(NamedTuple):
+class BinnedRows(NamedTuple):
     bins: Bytes  # (n_inputs, n_rows)
     codes: Indices
     weights: Floats
 
-    def take(self, rows: Any) -> "Binned":
-        return Binned(self.bins[:, rows], self.codes[rows], self.weights[rows])
+    def take(self, rows: Any) -> "BinnedRows":
+        return BinnedRows(self.bins[:, rows], self.codes[rows], self.weights[rows])
 
     def for_library(self) -> tuple[Floats, Indices, Floats | None]:
         is_weighted = (self.weights != 1).any()
@@ -54,7 +54,7 @@ class _Watched(HistGradientBoostingClassifier):  # type: ignore[misc]
 
 
 def boost(
-    rows: Binned, judged: Binned | None, pace: Pace, seed: int, after_round: Callable[[int], bool]
+    rows: BinnedRows, judged: BinnedRows | None, pace: Pace, seed: int, after_round: Callable[[int], bool]
 ) -> Boosted:
     """Keep the rounds that do best on the judged rows, if any. `after_round` returns whether to give up."""
     library = _Watched(

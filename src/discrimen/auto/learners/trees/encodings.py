@@ -20,14 +20,14 @@ from discrimen.data.coded import MISSING
 
 
 @dataclass(frozen=True)
-class Target:
+class EncodedClasses:
     """The classes that codes are measured against: the commonest, and all the others as one."""
 
     codes: Indices
     weights: Floats
 
     @classmethod
-    def of(cls, codes: Indices, weights: Floats) -> "Target":
+    def of(cls, codes: Indices, weights: Floats) -> "EncodedClasses":
         by_size = np.argsort(np.argsort(-np.bincount(codes, weights), kind="stable"))
         return cls(by_size.clip(max=settings.MOST_ENCODED_CLASSES - 1)[codes], weights)
 
@@ -48,18 +48,18 @@ class Target:
         return counts.astype(np.float64, copy=False).reshape(-1, n_classes)[1:]
 
 
-Folds = Sequence[tuple[Indices, Indices]]
+FoldRows = Sequence[tuple[Indices, Indices]]
 
 
 class Encoder(NamedTuple):
     coding: Coding
     codes: Indices  # of the cases
-    target: Target
+    target: EncodedClasses
     smoothing: float  # made-up rows, spread over the classes as all rows are
     gain: float  # the out-of-fold log loss that the code alone saves
 
     @classmethod
-    def of(cls, coding: Coding, codes: Indices, target: Target, folds: Folds) -> "Encoder":
+    def of(cls, coding: Coding, codes: Indices, target: EncodedClasses, folds: FoldRows) -> "Encoder":
         smoothings = np.array(settings.ENCODING_SMOOTHINGS)[:, None]
         gains = np.zeros(len(smoothings))
         for fit, judge in folds:
@@ -84,7 +84,7 @@ class Encoder(NamedTuple):
         ranks = np.argsort(np.argsort(counts, kind="stable"))
         return Encoding(self.coding, np.where(counts > 1, ranks, np.nan)[:, None])
 
-    def out_of_fold(self, folds: Folds) -> Floats:
+    def out_of_fold(self, folds: FoldRows) -> Floats:
         """(width, n_cases), NaN for a case that no fold judges."""
         numbers = np.full((self.target.width, len(self.codes)), np.nan)
         for fit, judge in folds:
@@ -97,7 +97,7 @@ def _shares(counts: Floats) -> Floats:
     return per_class / per_class.sum()
 
 
-def best_pairs(encoders: Sequence[Encoder], folds: Folds) -> list[Encoder]:
+def best_pairs(encoders: Sequence[Encoder], folds: FoldRows) -> list[Encoder]:
     """The pairs that most beat what their two codings gain apart."""
     parents = sorted(encoders, key=lambda encoder: -encoder.gain)[: settings.MOST_PAIRED]
     found: list[tuple[float, Encoder]] = []
@@ -110,7 +110,7 @@ def best_pairs(encoders: Sequence[Encoder], folds: Folds) -> list[Encoder]:
     return [pair for _, pair in found]
 
 
-def _paired(first: Encoder, second: Encoder, folds: Folds) -> Encoder | None:
+def _paired(first: Encoder, second: Encoder, folds: FoldRows) -> Encoder | None:
     """Only the commonest combinations get a code, and none that a single row has."""
     combined = combine(first.codes, second.codes, second.coding.n_codes)
     seen, codes, counts = np.unique(combined, return_inverse=True, return_counts=True)

@@ -8,8 +8,8 @@ import numpy as np
 
 from discrimen.auto import settings
 from discrimen.auto.cases import Cases
-from discrimen.auto.learners.trees.boosting import Binned
-from discrimen.auto.learners.trees.encodings import Encoder, Target, best_pairs
+from discrimen.auto.learners.trees.boosting import BinnedRows
+from discrimen.auto.learners.trees.encodings import EncodedClasses, Encoder, best_pairs
 from discrimen.auto.screening.screened import Screened
 from discrimen.classifier.codings import CALENDAR, SECONDS_A_DAY, CalendarPart, Coding, Day, Level, Presence
 from discrimen.classifier.ranges import LARGEST
@@ -34,7 +34,7 @@ class Design:
     def of(cls, table: Screened, cells: Cells, cases: Cases) -> "Design | None":
         """None if there is nothing to split on, or no row to hold out."""
         numbers, folds = cases.rows.numbers, list(cases.splits)
-        target = Target.of(cases.codes, cases.rows.frequencies)
+        target = EncodedClasses.of(cases.codes, cases.rows.frequencies)
         varying = np.flatnonzero(np.fmin.reduce(numbers) < np.fmax.reduce(numbers))
         plain = [Encoding(Presence(j), np.eye(2)[:, 1:]) for j in table.informative.tolist()]
         singles, encoders = [], []
@@ -78,7 +78,7 @@ class Design:
             row[list(columns)] = True
         return found
 
-    def training(self, rows: Indices) -> Binned:
+    def training(self, rows: Indices) -> BinnedRows:
         """Each row's encodings come from others of these rows: those that might predict it."""
         rows = rows[np.argsort(self.cases.keys[rows])]  # so that the table's own order changes nothing
         cases, splits = self.cases, self.cases.splits.take(rows)
@@ -86,15 +86,15 @@ class Design:
         fine = Splits.deal(cases.codes[rows], cases.keys[rows], n_folds, splits.units, splits.time)
         return self._binned(rows, [(rows[fit], rows[judged]) for fit, judged in fine])
 
-    def judged(self, fitted: Indices, rows: Indices) -> Binned:
+    def judged(self, fitted: Indices, rows: Indices) -> BinnedRows:
         return self._binned(rows, [(fitted, rows)])
 
-    def _binned(self, rows: Indices, folds: Sequence[tuple[Indices, Indices]]) -> Binned:
+    def _binned(self, rows: Indices, folds: Sequence[tuple[Indices, Indices]]) -> BinnedRows:
         encoded = [encoder.out_of_fold(folds)[:, rows] for encoder in self.encoders]
         values = np.concatenate([np.empty((0, len(rows))), *encoded])
         bins = np.vstack([self.plain_bins[:, rows], bins_of(values, self.edges[len(self.plain_bins) :])])
         weights = self.cases.rows.frequencies
-        return Binned(bins, self.cases.codes[rows], weights[rows])
+        return BinnedRows(bins, self.cases.codes[rows], weights[rows])
 
 
 def _codings(table: Screened, cells: Cells) -> Iterator[Coding]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from discrimen.auto import settings
 from discrimen.auto.learners.learner import Member
-from discrimen.auto.learners.trees.boosting import Binned, Boosted, Pace, boost
+from discrimen.auto.learners.trees.boosting import BinnedRows, Boosted, Pace, boost
 from discrimen.auto.learners.trees.inputs import Design
 from discrimen.auto.learners.trees.progress import Progress
 from discrimen.auto.screening.screened import Screened
@@ -36,7 +36,7 @@ def grow_trees(table: Screened) -> Iterator[Sequence[Member]]:
         return
     per_round = len(cases.priors) if len(cases.priors) > 2 else 1
     n_rounds = settings.MOST_TREES // per_round
-    rate = max(settings.RATE * per_round**settings.HASTE, settings.LEAST_REACH / n_rounds)
+    rate = max(settings.RATE * per_round**settings.HASTE, settings.LEAST_TOTAL_RATE / n_rounds)
     pace = Pace(min(rate, settings.HIGHEST_RATE), n_rounds, settings.N_LEAVES)
 
     with Progress() as progress:
@@ -44,7 +44,7 @@ def grow_trees(table: Screened) -> Iterator[Sequence[Member]]:
         gains = boost(probed, None, Pace(*settings.TREE_PROBE), 0, progress.advance).gains
         needs = gains @ (design.sources / design.sources.sum(axis=1, keepdims=True))
 
-        def grown(fitted: Indices, held: Binned | None, pace: Pace, seed: int) -> Boosted:
+        def grown(fitted: Indices, held: BinnedRows | None, pace: Pace, seed: int) -> Boosted:
             rows = _with_blanks(design.training(fitted), design.sources, needs, seed)
             return boost(rows, held, pace, seed, progress.advance)
 
@@ -64,7 +64,7 @@ def grow_trees(table: Screened) -> Iterator[Sequence[Member]]:
         yield [member]
 
 
-def _with_blanks(rows: Binned, sources: Mask, needs: Floats, seed: int) -> Binned:
+def _with_blanks(rows: BinnedRows, sources: Mask, needs: Floats, seed: int) -> BinnedRows:
     """Some of the rows lose one column each, which is drawn by how much it is needed.
 
     Trees that never met a missing value send it down some branch, and are then sure and wrong.

@@ -24,12 +24,12 @@ def open_output(
     path: str | os.PathLike[str] | None,
     names: Sequence[str],
     verbatim: bool = False,
-    source: Table | None = None,
+    table: Table | None = None,
 ) -> Iterator[TableWriter]:
     """A table in the format that the extension names, or CSV on standard output for None or "-".
 
     A file appears only if the block ends normally. `verbatim` turns off the guard against formulas.
-    `source` is the table that gives the output its rows and its kept columns.
+    `table` gives the output its rows and its kept columns.
     """
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(
@@ -56,7 +56,7 @@ def open_output(
         elif kind == _SHEET:
             from discrimen.io.tables.output.sheet import open_sheet
 
-            yield stack.enter_context(open_sheet(file, names, source))
+            yield stack.enter_context(open_sheet(file, names, table))
         else:
             delimiter = "\t" if kind in (".tsv", ".tab") else ","
             yield stack.enter_context(open_delimited(file, names, delimiter, verbatim))

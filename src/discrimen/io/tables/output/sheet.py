@@ -29,19 +29,19 @@ _REMEDY = "End the output's name in .csv or .parquet."
 
 
 @contextmanager
-def open_sheet(file: BinaryIO, names: Sequence[str], source: Table | None) -> Iterator[TableWriter]:
+def open_sheet(file: BinaryIO, names: Sequence[str], table: Table | None) -> Iterator[TableWriter]:
     """Rows wait on disk until the end, so memory does not grow with them."""
     if len(names) > _MAX_SHEET_COLUMNS:
         raise InputError(f"A sheet holds {_MAX_SHEET_COLUMNS:,} columns, not {len(names):,}. {_REMEDY}")
-    if source is not None:
-        _refuse_too_long(source)
+    if table is not None:
+        _refuse_too_long(table)
     with TemporaryDirectory(prefix="discrimen-") as folder:
         draft = Path(folder, "book.xlsx")
         book = Workbook(draft, {"constant_memory": True, "tmpdir": folder, "use_zip64": True})
         sheet = book.add_worksheet("results")
         sheet.freeze_panes(1, 0)
         with closing(sheet.fh):
-            yield _Writer(sheet, names, None if source is None else source.style.mark)
+            yield _Writer(sheet, names, None if table is None else table.style.mark)
             try:
                 book.close()
             except FileCreateError as error:
@@ -50,8 +50,8 @@ def open_sheet(file: BinaryIO, names: Sequence[str], source: Table | None) -> It
             shutil.copyfileobj(finished, file)
 
 
-def _refuse_too_long(source: Table) -> None:
-    with source.watch(source.batches(verbatim=source.columns[:1]), "Counting rows") as batches:
+def _refuse_too_long(table: Table) -> None:
+    with table.watch(table.batches(verbatim=table.columns[:1]), "Counting rows") as batches:
         if any(n_rows > MAX_SHEET_ROWS for n_rows in accumulate(map(len, batches))):
             raise InputError(f"A sheet holds {MAX_SHEET_ROWS:,} rows, and the input has more. {_REMEDY}")
 

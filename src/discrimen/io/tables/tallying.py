@@ -8,15 +8,15 @@ import pyarrow as pa
 
 from discrimen.data.columns.arrow import distinct_texts, from_mask, is_number, to_floats, to_times
 from discrimen.data.columns.deciding import Judge
-from discrimen.data.columns.tally import FEW_VALUES, HEAD_ROWS, Tally, occurrences
+from discrimen.data.columns.tally import FEW_VALUES, HEAD_ROWS, ColumnTally, occurrences
 from discrimen.io.tables.table_file import Block, TableFile
 
 
-def survey(
+def tally_columns(
     files: Sequence[TableFile], names: Sequence[str], judge: Judge, declared: Collection[str], whole: bool
-) -> dict[str, Tally]:
+) -> dict[str, ColumnTally]:
     """Of the `declared` categories it matters only whether they are tick boxes. `whole` takes every row."""
-    tallies = {name: Tally(name in declared) for name in names}
+    tallies = {name: ColumnTally(name in declared) for name in names}
     pending, n_rows = list(names), 0
 
     def is_pending(name: str) -> bool:
@@ -39,7 +39,7 @@ def survey(
     return tallies
 
 
-def _add(tally: Tally, file: TableFile, block: Block, at: int, start: int, stop: int) -> None:
+def _add(tally: ColumnTally, file: TableFile, block: Block, at: int, start: int, stop: int) -> None:
     stored = block.columns[at] if tally.is_declared else block.codes.get(at, block.columns[at])
     column = stored[start:stop]
     if pa.types.is_temporal(column.type):
