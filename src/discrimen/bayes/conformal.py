@@ -80,9 +80,9 @@ def prediction_sets(
 
 @dataclass(frozen=True)
 class SetRule:
-    """A class is in a row's set if its *standing* there reaches the threshold.
+    """A class is in a row's set if its *conformity* there reaches the threshold.
 
-    The standing is the class's probability. In adaptive sets it is half of that, plus the probabilities of
+    That is the class's probability. In adaptive sets it is half of that, plus the probabilities of
     all classes that rank below it.
     """
 
@@ -139,10 +139,10 @@ def _ranked_below(probabilities: Floats) -> Floats:
     return below
 
 
-def _threshold(standings: Floats, coverage: float) -> float:
-    misses_allowed = math.floor((len(standings) + 1) * (1 - coverage) + _SLACK)
-    rank = min(misses_allowed, len(standings))
-    return float(np.sort(standings)[rank - 1]) if rank else -math.inf
+def _threshold(conformities: Floats, coverage: float) -> float:
+    misses_allowed = math.floor((len(conformities) + 1) * (1 - coverage) + _SLACK)
+    rank = min(misses_allowed, len(conformities))
+    return float(np.sort(conformities)[rank - 1]) if rank else -math.inf
 
 
 def _adaptive_threshold(below: Floats, given: Floats, coverage: float) -> float:
