@@ -287,3 +287,20 @@ def test_time_reaches_the_fit_as_in_python(run, refusal, any_batches, flags):
     assert abs(timed - plain).max() > 1e-3
     table.assign(when=table["when"].mask(table.index == 120)).to_csv("train.csv", index=False)
     assert "line 122, column 'when': the time is missing" in refusal(f"{FIT} --time when")
+
+
+def test_months_as_the_time_are_refused_with_a_remedy_that_works(run, refusal):
+    X, y = blobs(120)
+    frame, months = (
+        pd.DataFrame(X).add_prefix("x"),
+        pd.period_range("2023-01", "2023-12", freq="M").repeat(10),
+    )
+    frame.assign(y=y, when=months).to_csv("train.csv", index=False)
+    assert "add a day, as in 2023-01-01" in refusal(f"{FIT} --time when --ignore when")
+    with pytest.raises(dn.InputError, match="add a day, as in 2023-01-01"):
+        dn.AutoDiscriminant().fit(frame, y, time=months)
+
+    frame.assign(y=y, when=months.astype(str) + "-01").to_csv("train.csv", index=False)
+    run(f"{FIT} --time when --ignore when")
+    numbered = dn.AutoDiscriminant().fit(frame, y, time=months.month)
+    assert_close(dn.load("model").predict_proba(frame), numbered.predict_proba(frame), 1e-6)

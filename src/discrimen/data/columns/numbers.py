@@ -204,6 +204,10 @@ def _not_a_number(index: int, cell: str) -> BadCell:
             f"{cell!r} is a result below a detection limit. To read it as half the limit, pass --below-limit "
             "half when fitting; the model remembers it. A column of categories needs --categorical.",
         )
+    if re.fullmatch(r"\d{4}-(0[1-9]|1[0-2])", cell):
+        return BadCell(
+            index, f"{cell!r} is not a number. Correct the cell; or, for a month, add a day, as in {cell}-01."
+        )
     if forms.is_unit(forms.form_of(cell.lower())):
         return BadCell(index, f"{cell[:60]!r} is not in the unit of its column. Convert it.")
     return BadCell(
