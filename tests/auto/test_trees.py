@@ -96,6 +96,37 @@ def test_saving_and_onnx_keep_the_numbers(model, tmp_path):
     assert_close(found, expected, 1e-5)
 
 
+def test_a_model_with_levels_seen_once_loads(tmp_path):
+    X, y, _ = shops(2_000)
+    X["region"] = [f"r{i}" for i in np.minimum(np.arange(len(y)) // 200, 7)]
+    X.loc[0, "region"] = "once"
+    model = dn.AutoDiscriminant().fit(X, y)
+    assert has_trees(model)
+    model.save(tmp_path / "model")
+    assert np.array_equal(dn.load(tmp_path / "model").predict_proba(X), model.predict_proba(X))
+
+
+@pytest.mark.parametrize("kind", ["collected lately", "measured at one site", "names the group"])
+def test_an_input_may_be_all_missing_in_a_fold(kind):
+    X, y, _ = shops(2_000)
+    new, truth, odds = shops(2_000, 1)
+    row = np.arange(len(y))
+    site = row % 10
+    if kind == "collected lately":
+        X["extra"] = X["c"].where(row >= 1_900) ** 2
+        given = {"time": row}
+    elif kind == "measured at one site":
+        X["extra"] = X["c"].where(site == 0) ** 2
+        given = {"groups": site}
+    else:
+        X["extra"] = [f"site {i}" for i in site]
+        given = {"groups": site}
+    model = dn.AutoDiscriminant().fit(X, y, **given)
+    assert has_trees(model)
+    best_possible = np.logaddexp(0, np.where(truth, -odds, odds)).mean()
+    assert loss(model, new.assign(extra=X["extra"]), truth) < 1.4 * best_possible
+
+
 def fitted_probabilities(_=None):
     X, y, _ = shops(1_600)
     model = dn.AutoDiscriminant().fit(X, y)

@@ -9,6 +9,9 @@ JUDGED_ROWS = 6_000  # drawn evenly from the classes, to judge every choice
 JUDGED_SCORES = 300_000  # judged rows × classes
 QUICK_ROWS = 2_000  # for a first look at many candidates
 
+# Privacy: a model keeps nothing of fewer cases than this, but for a class's own summaries.
+FEWEST_SHARING = 5
+
 # Screening.
 MOST_LEVELS = 50_000  # of one column. Past this the commonest are kept, which bounds memory and the file.
 SURPRISE = 10.0  # A pattern counts once the log of its chance of being an accident is below minus this.

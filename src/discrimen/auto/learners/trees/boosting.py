@@ -26,7 +26,9 @@ class BinnedRows(NamedTuple):
 
     def for_library(self) -> tuple[Floats, Indices, Floats | None]:
         is_weighted = (self.weights != 1).any()
-        return np.where(self.bins, self.bins, np.nan).T, self.codes, self.weights if is_weighted else None
+        inputs = np.where(self.bins, self.bins, np.nan)
+        inputs[~self.bins.any(axis=1)] = 0  # The library fails on an input that is all missing.
+        return inputs.T, self.codes, self.weights if is_weighted else None
 
 
 class Pace(NamedTuple):

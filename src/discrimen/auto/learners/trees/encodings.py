@@ -72,17 +72,17 @@ class Encoder(NamedTuple):
         return cls(coding, codes, target, float(smoothings[gains.argmax(), 0]), float(gains.max()))
 
     def fitted(self, rows: Indices | slice) -> Encoding:
-        """With NaN for a code that these rows lack, as a new level would have."""
+        """A code that these rows lack gets zeros, which favour no class."""
         counts = self.target.counts(self.codes, self.coding.n_codes, rows)
         totals = counts.sum(axis=1, keepdims=True)
         lifts = np.log((counts / _shares(counts) + self.smoothing) / (totals + self.smoothing))
-        return Encoding(self.coding, np.where(totals > 0, lifts[:, -self.target.width :], np.nan))
+        return Encoding(self.coding, lifts[:, -self.target.width :])
 
     def ranks(self) -> Encoding:
         """How common each code is. This owes nothing to the labels, so it tells codes apart without noise."""
         counts = np.bincount(self.codes + 1, minlength=self.coding.n_codes + 1)[1:]
         ranks = np.argsort(np.argsort(counts, kind="stable"))
-        return Encoding(self.coding, np.where(counts > 1, ranks, np.nan)[:, None])
+        return Encoding(self.coding, np.where(counts > 1, ranks, -1.0)[:, None])
 
     def out_of_fold(self, folds: FoldRows) -> Floats:
         """(width, n_cases), NaN for a case that no fold judges."""
