@@ -55,7 +55,8 @@ class RowError(InputError):
 
     def __init__(self, row: int, *problem: str | Option) -> None:
         super().__init__(f"Row {row} ", *problem)
-        self.row, self.problem = row, problem
+        self.row = row
+        self.problem = problem
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.row, *self.problem)
@@ -74,15 +75,19 @@ class DiscrimenWarning(Message, UserWarning):
     """The result stands, but something was changed or left out to reach it."""
 
 
+class HoldingOutWarning(DiscrimenWarning):
+    """Advice on `groups` and `time`. Cross-validation gives it once, and not again for each fold's fit."""
+
+
 class MissingExtraError(ImportError):
     """An optional dependency is not installed."""
 
 
-def warn(*message: str | Option) -> None:
+def warn(*message: str | Option, kind: type[DiscrimenWarning] = DiscrimenWarning) -> None:
     """The warning points at the caller's own line, however deep in this package it arose."""
     packages = (frame.f_globals.get("__package__") or "" for frame, _ in walk_stack(sys._getframe()))
     n_ours = len(list(takewhile(lambda package: package.partition(".")[0] == __package__, packages)))
-    warnings.warn(DiscrimenWarning(*message), stacklevel=n_ours + 1)
+    warnings.warn(kind(*message), stacklevel=n_ours + 1)
 
 
 def require_extra(extra: str, *modules: str) -> None:

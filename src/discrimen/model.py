@@ -466,6 +466,11 @@ class Model(Predictor):
         return densities.linear_about(np.broadcast_to(centre, densities.centre.shape))
 
 
+def classifier_of(predictor: Predictor) -> Classifier:
+    """What is behind a model or a fitted estimator, for the rest of this package."""
+    return predictor._classifier
+
+
 def load(path: str | os.PathLike[str] | BinaryIO) -> Model:
     """Read a model file. It holds only data, so loading runs no code from it.
 

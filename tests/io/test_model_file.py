@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,8 @@ from hypothesis import given, settings, strategies as st
 from support import ROOT, blobs
 
 import discrimen as dn
+from discrimen.classifier.recalibrated import Recalibrated
+from discrimen.model import classifier_of
 
 NAMES = list("abcd")
 
@@ -70,9 +73,24 @@ def test_a_round_trip_keeps_everything(tmp_path, labels, estimator, n_features):
     assert (tmp_path / "first").read_bytes() == (tmp_path / "second").read_bytes()
 
 
+@pytest.mark.parametrize("fault", ["array", "number", "shape"])
+def test_a_save_never_writes_what_a_load_refuses(saved, tmp_path, fault):
+    path = shutil.copyfile(saved[0], tmp_path / "good.model")
+    classifier = classifier_of(dn.load(path))
+    faulty = {
+        "array": replace(classifier, counts=np.full(3, np.nan)),
+        "number": replace(classifier, scorer=Recalibrated(classifier.scorer, np.inf, np.zeros(3))),
+        "shape": replace(classifier, priors=np.array([0.5, 0.5])),
+    }
+    with pytest.raises(dn.InputError, match=r"not saved.*Nothing was written"):
+        dn.Model(faulty[fault]).save(path)
+    assert path.read_bytes() == saved[0].read_bytes()
+    assert list(tmp_path.iterdir()) == [path]
+
+
 def test_a_newer_format_says_to_upgrade(saved):
-    with pytest.raises(dn.InputError, match=r"format 4.*Upgrade"):
-        dn.load(rewritten(saved[0], lambda members: members["model.json"].update(format=4, scorer=None)))
+    with pytest.raises(dn.InputError, match=r"format 5.*Upgrade"):
+        dn.load(rewritten(saved[0], lambda members: members["model.json"].update(format=5, scorer=None)))
 
 
 @pytest.mark.parametrize("name", ["auto-categories", "auto-transformed", "qda", None])

@@ -61,8 +61,8 @@ class Entry:
     def is_null(self, key: str) -> bool:
         return self._unread.get(key, False) is None and self.take(key) is None
 
-    def array(self, key: str, *shape: int | None, positive: bool = False) -> Floats:
-        return self.context.archive.array(self.take(key), *shape, positive=positive)
+    def array(self, key: str, *shape: int | None, positive: bool = False, allow_nan: bool = False) -> Floats:
+        return self.context.archive.array(self.take(key), *shape, positive=positive, allow_nan=allow_nan)
 
     def per_class(self, key: str) -> Floats:
         return self.array(key, self.n_classes, positive=True)

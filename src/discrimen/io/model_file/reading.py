@@ -22,7 +22,7 @@ from discrimen.data.labels import are_bulky
 from discrimen.data.limits import MAX_CLASSES, MAX_FEATURES
 from discrimen.errors import InputError
 from discrimen.gaussian.density.typicality import TypicalityModel
-from discrimen.io.model_file import format_1, format_2
+from discrimen.io.model_file import format_1, format_2, format_3
 from discrimen.io.model_file.archive import FORMAT, ArchiveReader, DamageError, NewerError, binary, require
 from discrimen.io.model_file.codecs import CODECS
 from discrimen.io.model_file.entry import Context, Entry
@@ -39,7 +39,7 @@ def read_classifier(path: str | os.PathLike[str] | BinaryIO) -> Classifier:
 
 def _read(file: BinaryIO, name: object) -> Classifier:
     try:
-        return _classifier(ArchiveReader(zipfile.ZipFile(file), file.seek(0, os.SEEK_END)))
+        return decode_classifier(ArchiveReader.of_zip(zipfile.ZipFile(file), file.seek(0, os.SEEK_END)))
     except MemoryError:
         raise
     except NewerError as error:
@@ -53,14 +53,14 @@ def _read(file: BinaryIO, name: object) -> Classifier:
         ) from None
 
 
-def _classifier(archive: ArchiveReader) -> Classifier:
+def decode_classifier(archive: ArchiveReader) -> Classifier:
     version = archive.manifest.pop("format")
     archive.manifest.pop("saved_by", None)
     require(type(version) is int and version >= 1, "it has no format number")
     if version > FORMAT:
         raise NewerError(f"format {version}, and this discrimen reads up to format {FORMAT}")
     decoders = {kind: codec.read for kind, codec in CODECS.items()}
-    for migrate in (format_1.migrate, format_2.migrate)[version - 1 :]:
+    for migrate in (format_1.migrate, format_2.migrate, format_3.migrate)[version - 1 :]:
         archive.manifest = migrate(archive)
     entry = Entry(archive.manifest, Context(archive, decoders))
     classes, features = _classes(Entry(entry.take("classes"), entry.context)), _features(entry)

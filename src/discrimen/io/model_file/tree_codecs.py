@@ -23,7 +23,7 @@ def _words(entry: Entry) -> Words:
 
 def _encoding(entry: Entry) -> Encoding:
     coding = entry.part("coding", Coding)
-    return Encoding(coding, entry.array("table", coding.n_codes, None))
+    return Encoding(coding, entry.array("table", coding.n_codes, None, allow_nan=True))
 
 
 def _inputs(entry: Entry) -> TreeInputs:

@@ -12,8 +12,9 @@ from discrimen.data.arrays import Labels
 from discrimen.data.columns.kinds import DATE
 from discrimen.errors import InputError, listing
 from discrimen.io.atomic import atomic_write
-from discrimen.io.model_file.archive import ArchiveWriter, binary
+from discrimen.io.model_file.archive import ArchiveWriter, DamageError, NewerError, binary
 from discrimen.io.model_file.codecs import encode_part
+from discrimen.io.model_file.reading import decode_classifier
 
 
 def write_classifier(classifier: Classifier, path: str | os.PathLike[str] | BinaryIO) -> None:
@@ -49,8 +50,21 @@ def write_classifier(classifier: Classifier, path: str | os.PathLike[str] | Bina
         manifest[name] = encode_part(getattr(classifier, name), archive)
     manifest["origin"] = encode_part(classifier.metadata, archive)
     manifest["typicality"] = encode_part(classifier.typicality_model, archive)
+    archive.set_manifest(manifest)
+    _check_that_it_loads(archive)
     with atomic_write(path) if isinstance(path, str | os.PathLike) else nullcontext(binary(path)) as file:
-        archive.write(file, manifest)
+        archive.write(file)
+
+
+def _check_that_it_loads(archive: ArchiveWriter) -> None:
+    """By the loader itself, so that a good file is never replaced by one that cannot be opened."""
+    try:
+        decode_classifier(archive.read_back())
+    except (DamageError, NewerError) as fault:
+        raise InputError(
+            f"The model was not saved, since the file would not load ({fault}). Nothing was written. "
+            "This is a fault in discrimen: please report it, and meanwhile fit another kind of model."
+        ) from None
 
 
 def _labels(classes: Labels) -> dict[str, Any]:
