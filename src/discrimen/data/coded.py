@@ -8,6 +8,7 @@ from discrimen.data.arrays import Indices, Labels
 from discrimen.errors import InputError, listing
 
 MISSING = -1
+RARE = "(rare levels)"  # the level that stands for all those whose names a model does not store
 _MISSING_CODE = np.array([MISSING], np.intp)
 _FEW = 4096
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from discrimen.data.arrays import Floats, Indices, Labels, Mask, as_real, widen
 from discrimen.data.cells import Cells
-from discrimen.data.coded import MISSING, Coded
+from discrimen.data.coded import MISSING, RARE, Coded
 from discrimen.data.columns.below_limit import BelowLimit, StandIns
 from discrimen.data.columns.fetching import header_of, is_dicts, is_pandas, is_records
 from discrimen.data.columns.frames import Frame, names_of
@@ -58,6 +58,29 @@ class Features:
             dates=tuple(name for name in numeric if kinds[name].name == DATE.name),
             kinds={name: kind for name, kind in kinds.items() if kind not in (NUMBER, CATEGORY)},
         )
+
+    @classmethod
+    def unnamed(cls, n_columns: int) -> "Features":
+        """For a bare array of numbers."""
+        return cls(n_columns)
+
+    def with_categories(self, levels: Mapping[str, Labels], texts: Collection[str] = ()) -> "Features":
+        """With just these categorical columns, and these levels. Those in `texts` are free text."""
+        return replace(self, categorical=tuple(levels), levels=tuple(levels.values()), texts=tuple(texts))
+
+    def with_unused(self, names: Iterable[str]) -> "Features":
+        """With more columns that the model does not use, of which it keeps no levels."""
+        unused = {*self.unused, *names}
+        levels = zip(self.categorical, self.levels, strict=True)
+        return replace(
+            self,
+            unused=tuple(name for name in self.columns if name in unused),
+            levels=tuple(known[:0] if name in unused else known for name, known in levels),
+        )
+
+    def code_of_others(self, j: int) -> int:
+        """The code of a name that category j does not list: that of the rare levels, or one past the last."""
+        return self._level_positions[j].get(RARE, len(self.levels[j]))
 
     def with_target(self, y: Any) -> "Features":
         """With what the labels' own type says of them."""
@@ -231,10 +254,11 @@ class Features:
             if name in self.texts:
                 yield column, [MISSING] * len(column.levels)
                 continue
+            others = known.get(RARE, len(levels))
             yield (
                 column,
                 [
-                    known[level] if level in known else known.get(label_text(level), len(levels))
+                    known[level] if level in known else known.get(label_text(level), others)
                     for level in column.levels.tolist()
                 ],
             )
