@@ -2,23 +2,24 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from discrimen.data.arrays import Floats, Indices
+from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.data.coded import Coded, encode
 from discrimen.data.copies import cases_of
 from discrimen.data.rows import Rows
 from discrimen.data.sample import Sample
-from discrimen.errors import InputError, Option, warn
+from discrimen.errors import HoldingOutWarning, InputError, Option, warn
 
 NEVER = -1
 N_FOLDS = 5
 
 # Where groups last through time, a block is judged in this many parts, each by the groups of the others.
-_PARTS = 3
+_N_PARTS = 3
 
 _SHORTFALLS: dict[str, tuple[str | Option, ...]] = {
     "groups": (
@@ -48,11 +49,14 @@ class Splits:
     @classmethod
     def of(cls, rows: Rows, keys: NDArray[np.uint64], n_folds: int = N_FOLDS) -> Self:
         """It never fails, so follow it with `warn` or `require`. In a tiny table all may be `NEVER`."""
-        cases, codes = cases_of(rows), rows.labels.codes
-        given = [name for name in _SHORTFALLS if getattr(rows, name) is not None]
-        for ignored in dict.fromkeys([(), *((name,) for name in given), tuple(given)]):
-            units = _units(cases, None if "groups" in ignored else rows.groups)
-            splits = cls.deal(codes, keys, n_folds, units, None if "time" in ignored else rows.time)
+        cases = cases_of(rows)
+        given = [name for name, value in (("groups", rows.groups), ("time", rows.time)) if value is not None]
+        # Ignore as little of what was given as leaves something to judge.
+        attempts = [names for n_ignored in range(len(given) + 1) for names in combinations(given, n_ignored)]
+        for ignored in attempts:
+            groups = None if "groups" in ignored else rows.groups
+            time = None if "time" in ignored else rows.time
+            splits = cls.deal(rows.labels.codes, keys, n_folds, _units(cases, groups), time)
             if splits.n_folds:
                 break
         return replace(splits, ignored=ignored)
@@ -80,7 +84,13 @@ class Splits:
 
     def warn(self) -> None:
         for name in self.ignored:
-            warn("The fit ignored ", Option(name), ", so it may be too sure of itself. ", *_SHORTFALLS[name])
+            warn(
+                "The fit ignored ",
+                Option(name),
+                ", so it may be too sure of itself. ",
+                *_SHORTFALLS[name],
+                kind=HoldingOutWarning,
+            )
 
     @property
     def n_folds(self) -> int:
@@ -98,10 +108,33 @@ class Splits:
         """
         for fold in np.unique(self.folds[self.folds != NEVER]):
             judged = self.folds == fold
-            may_fit = ~judged if self.time is None else self.time < self.time[judged].min()
-            if self.time is not None and self.units is not None:
-                may_fit &= ~np.isin(self.units, self.units[judged])
+            if self.time is None:
+                may_fit = ~judged
+            else:
+                may_fit = self.time < self.time[judged].min()
+                if self.units is not None:
+                    may_fit &= ~np.isin(self.units, self.units[judged])
             yield np.flatnonzero(may_fit), np.flatnonzero(judged)
+
+    def fold_weights(
+        self, weights: Floats, keys: NDArray[np.uint64], are_counts: bool
+    ) -> tuple[Floats, Floats]:
+        """Each row's weight in each fit, and in judging that fit: both (n_rows, n_folds).
+
+        A row that counts several independent cases has them dealt among the folds.
+        """
+        if are_counts and self.is_independent:
+            order = np.argsort(keys)
+            shares = np.full(N_FOLDS, 1 / N_FOLDS)
+            judged = np.empty((len(weights), N_FOLDS))
+            judged[order] = np.random.default_rng(0).multinomial(weights[order].astype(int), shares)
+            return weights[:, None] - judged, judged
+        fitted = np.zeros((len(weights), max(self.n_folds, 1)))
+        judged = np.zeros_like(fitted)
+        for fold, (training, held_out) in enumerate(self):
+            fitted[training, fold] = weights[training]
+            judged[held_out, fold] = weights[held_out]
+        return fitted, judged
 
     def take(self, rows: Indices) -> Self:
         return replace(
@@ -115,22 +148,32 @@ class Splits:
 def split_sample(sample: Sample) -> Iterator[tuple[Rows, Indices, Indices]]:
     """For each fold, the rows to fit, the positions of the rows to judge, and the classes fitted."""
     for fitted, judged in Splits.of(sample.rows, sample.keys):
-        yield sample.rows.take(fitted).compact(), judged, np.unique(sample.rows.labels.codes[fitted])
+        classes = np.unique(sample.rows.labels.codes[fitted])
+        yield sample.rows.take(fitted).compact(), judged, classes
 
 
 def _units(cases: Indices, groups: Coded | None) -> Indices | None:
     """Groups, joined where they share copies, unless a few shared rows would chain many groups into one."""
     if groups is None:
-        return encode(cases).codes if np.bincount(cases).max() > 1 else None
-    joined, before = groups.codes, groups.codes[:0]
-    while not np.array_equal(joined, before):
-        before = joined
-        for shared in (cases, groups.codes):
-            least = np.full(shared.max() + 1, joined.max())
-            np.minimum.at(least, shared, joined)
-            joined = least[shared]
-    largest = max(np.bincount(groups.codes).max(), len(cases) / N_FOLDS)
-    return encode(joined if np.bincount(joined).max() <= largest else groups.codes).codes
+        has_copies = np.bincount(cases).max() > 1
+        return encode(cases).codes if has_copies else None
+
+    # Each row takes the least number among its copies, and then in its group, until nothing changes.
+    joined = groups.codes
+    while True:
+        lowered = _least_within(groups.codes, _least_within(cases, joined))
+        if np.array_equal(lowered, joined):
+            break
+        joined = lowered
+    most_rows = max(np.bincount(groups.codes).max(), len(cases) / N_FOLDS)
+    return encode(joined if np.bincount(joined).max() <= most_rows else groups.codes).codes
+
+
+def _least_within(sets: Indices, values: Indices) -> Indices:
+    """For each row, the least value in its set."""
+    least = np.full(sets.max() + 1, values.max())
+    np.minimum.at(least, sets, values)
+    return least[sets]
 
 
 def _folds_in_time(
@@ -138,19 +181,25 @@ def _folds_in_time(
 ) -> Indices:
     """Consecutive blocks, less the rows whose class has not been seen in the rows that may predict them."""
     folds = _blocks(codes, time, n_folds)
-    if units is not None and any(
-        2 * len(fitted) < (time < time[judged].min()).sum() for fitted, judged in Splits(folds, units, time)
-    ):
-        blocks = _blocks(codes, time, max(2, n_folds // _PARTS))
-        parts = _stratified(codes, keys, _PARTS, units)
-        folds = np.where((blocks == NEVER) | (parts == NEVER), NEVER, blocks * _PARTS + parts)
+    if units is not None and _units_last_through_time(Splits(folds, units, time), time):
+        blocks = _blocks(codes, time, max(2, n_folds // _N_PARTS))
+        parts = _stratified(codes, keys, _N_PARTS, units)
+        folds = np.where((blocks == NEVER) | (parts == NEVER), NEVER, blocks * _N_PARTS + parts)
     for fitted, judged in list(Splits(folds, units, time)):
         seen = np.unique(codes[fitted])
         can_fit = 2 <= len(seen) < len(fitted)
-        folds[judged[~(np.isin(codes[judged], seen) & can_fit)]] = NEVER
-    held = folds != NEVER
-    folds[held] = np.unique(folds[held], return_inverse=True)[1]
-    return folds
+        can_judge = np.isin(codes[judged], seen) & can_fit
+        folds[judged[~can_judge]] = NEVER
+    return _without_empty_folds(folds)
+
+
+def _units_last_through_time(splits: Splits, time: Floats) -> bool:
+    """Whether some block's own units take up over half of the rows before it."""
+    for fitted, judged in splits:
+        n_earlier = (time < time[judged].min()).sum()
+        if 2 * len(fitted) < n_earlier:
+            return True
+    return False
 
 
 def _blocks(codes: Indices, time: Floats, n_blocks: int) -> Indices:
@@ -158,14 +207,22 @@ def _blocks(codes: Indices, time: Floats, n_blocks: int) -> Indices:
 
     So are any more that it takes to see each class twice, but for classes that come in the last fifth.
     """
+    n_rows = len(time)
     order = np.argsort(time)
-    ordered, by_class = time[order], np.argsort(codes[order], kind="stable")
+    times = time[order]
+
+    by_class = np.argsort(codes[order], kind="stable")
     counts = np.bincount(codes)
-    seconds = by_class[(np.cumsum(counts) - counts + 1)[counts > 1]]
-    seen_twice = ordered.searchsorted(ordered[seconds], "right")
-    first = seen_twice[seen_twice <= 0.8 * len(time)].max(initial=2 * len(time) // (n_blocks + 2))
-    starts = np.unique(ordered[np.linspace(first, len(time), n_blocks, endpoint=False).astype(np.intp)])
-    return starts[starts > ordered[0]].searchsorted(time, "right") - 1
+    class_starts = np.cumsum(counts) - counts
+    second_rows = by_class[class_starts[counts > 1] + 1]
+    rows_to_see_twice = times.searchsorted(times[second_rows], "right")
+    is_early = rows_to_see_twice <= 0.8 * n_rows
+    n_only_fitted = rows_to_see_twice[is_early].max(initial=2 * n_rows // (n_blocks + 2))
+
+    first_rows = np.linspace(n_only_fitted, n_rows, n_blocks, endpoint=False).astype(np.intp)
+    starts = np.unique(times[first_rows])
+    starts = starts[starts > times[0]]
+    return starts.searchsorted(time, "right") - 1
 
 
 def _stratified(codes: Indices, keys: NDArray[np.uint64], n_folds: int, groups: Indices | None) -> Indices:
@@ -174,29 +231,47 @@ def _stratified(codes: Indices, keys: NDArray[np.uint64], n_folds: int, groups: 
     Groups are dealt in turn, a class at a time and largest first. A group is `NEVER` held out if that
     would leave a class without rows to fit.
     """
+    group_of = np.arange(len(codes)) if groups is None else encode(groups).codes
+    # Classes and groups take their turn by their lowest key, so that renaming one changes nothing.
     by_key = np.argsort(keys)
-    members = np.arange(len(codes)) if groups is None else encode(groups).codes
-    # A group goes with its rarest class. Classes and groups take their turn by their lowest key, so that
-    # renaming one changes nothing.
-    class_turn, group_turn = (np.unique(of[by_key], return_index=True)[1] for of in (codes, members))
+    class_turn = _first_of_each(codes[by_key])
+    group_turn = _first_of_each(group_of[by_key])
+    # A group goes with its rarest class.
     by_rarity = np.lexsort((class_turn[codes], np.bincount(codes)[codes]))
-    group_class = codes[by_rarity[np.unique(members[by_rarity], return_index=True)[1]]]
-    dealt = np.lexsort((group_turn, -np.bincount(members), class_turn[group_class]))
-    dealt = dealt[~np.isin(dealt, members[_confined(codes, members)])]
+    group_class = codes[by_rarity[_first_of_each(group_of[by_rarity])]]
+
+    dealt = np.lexsort((group_turn, -np.bincount(group_of), class_turn[group_class]))
+    holds_a_whole_class = np.isin(dealt, group_of[_class_lies_in_one(codes, group_of)])
+    dealt = dealt[~holds_a_whole_class]
     if len(dealt) < 2:
         return np.full(len(codes), NEVER)
-    of_group = np.full(len(group_class), NEVER)
-    of_group[dealt] = np.arange(len(dealt)) % n_folds
-    # Groups that were dealt with other classes can bring all of one class into one fold.
-    together = by_key[_confined(codes, of_group[members])[by_key]]
-    of_group[members[together[np.unique(codes[together], return_index=True)[1]]]] = NEVER
-    held = of_group != NEVER
-    of_group[held] = np.unique(of_group[held], return_inverse=True)[1]
-    return of_group[members]
+    fold_of_group = np.full(len(group_class), NEVER)
+    fold_of_group[dealt] = np.arange(len(dealt)) % n_folds
+
+    # Groups that were dealt with other classes can bring all of one class into one fold. One stays in.
+    in_one_fold = _class_lies_in_one(codes, fold_of_group[group_of])
+    stranded = by_key[in_one_fold[by_key]]
+    one_for_each_class = stranded[_first_of_each(codes[stranded])]
+    fold_of_group[group_of[one_for_each_class]] = NEVER
+    return _without_empty_folds(fold_of_group)[group_of]
 
 
-def _confined(codes: Indices, places: Indices) -> NDArray[np.bool_]:
+def _first_of_each(values: Indices) -> Indices:
+    """Where each distinct value first stands, in order of value."""
+    return np.unique(values, return_index=True)[1]
+
+
+def _class_lies_in_one(codes: Indices, places: Indices) -> Mask:
     """The rows of the classes that lie in a single place."""
-    somewhere = np.zeros(codes.max() + 1, np.intp)
-    somewhere[codes] = places
-    return ~np.isin(codes, codes[places != somewhere[codes]])
+    some_place = np.zeros(codes.max() + 1, np.intp)
+    some_place[codes] = places
+    spread_out = codes[places != some_place[codes]]
+    return ~np.isin(codes, spread_out)
+
+
+def _without_empty_folds(folds: Indices) -> Indices:
+    """The same folds, numbered from 0 with no gap."""
+    is_held_out = folds != NEVER
+    renumbered = folds.copy()
+    renumbered[is_held_out] = np.unique(folds[is_held_out], return_inverse=True)[1]
+    return renumbered

@@ -14,6 +14,7 @@ from discrimen.auto.survey import Survey
 from discrimen.classifier.ranges import LARGEST, Ranges
 from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.data.cells import Cells
+from discrimen.data.copies import columns_by_content
 from discrimen.data.features import Features
 from discrimen.data.rows import Changed, Rows, Source
 from discrimen.data.sample import SampleSize, Supplement
@@ -56,6 +57,11 @@ class Screened:
     @cached_property
     def held(self) -> HeldOut:
         return self.cases.held_out(settings.JUDGED_ROWS)
+
+    @cached_property
+    def column_order(self) -> Indices:
+        """(n_columns,) their positions, in an order that their contents alone decide."""
+        return columns_by_content(self.cases.rows)
 
     @property
     def categories(self) -> list[int]:
