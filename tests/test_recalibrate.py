@@ -43,11 +43,25 @@ def test_new_priors_follow_bayes_rule_from_the_shares_of_the_new_rows():
     assert_close(model.with_priors("equal").predict_proba(LATER), expected)
 
 
-def test_earlier_priors_and_recalibrations_leave_no_trace():
+def test_an_earlier_recalibration_leaves_no_trace():
     once = LDA.recalibrate(NEW, Y[300:600])
-    again = LDA.with_priors([0, 0.5, 0.5]).recalibrate(TRAIN, Y[:300]).recalibrate(NEW, Y[300:600])
+    again = LDA.recalibrate(TRAIN[:100], Y[:100]).recalibrate(NEW, Y[300:600])
     assert_close(again.predict_proba(LATER), once.predict_proba(LATER))
     assert again.describe() == once.describe()
+
+
+@pytest.mark.parametrize("kind", [dn.LinearDiscriminantAnalysis, dn.AutoDiscriminant, dn.Scorecard])
+@pytest.mark.parametrize("priors", [[0.02, 0.49, 0.49], [0, 0.5, 0.5], "equal"])
+def test_given_priors_stay(kind, priors, tmp_path):
+    """The training classes are equal in size, so that equal priors cannot be told from their shares."""
+    train = np.concatenate([np.flatnonzero(Y[:300] == k)[:80] for k in range(3)])
+    plain = kind().fit(TRAIN.iloc[train], Y[train]).model_
+    expected = plain.recalibrate(NEW, Y[300:600]).with_priors(priors)
+    kind(priors=priors).fit(TRAIN.iloc[train], Y[train]).save(tmp_path / "model")
+    for given in (dn.load(tmp_path / "model"), plain.with_priors(priors), expected):
+        recalibrated = given.recalibrate(NEW, Y[300:600])
+        assert_close(recalibrated.priors, expected.priors)
+        assert_close(recalibrated.predict_proba(LATER), expected.predict_proba(LATER), 1e-7)
 
 
 def test_lda_stays_linear_but_takes_no_more_rows_and_gives_no_intervals():

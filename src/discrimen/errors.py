@@ -29,7 +29,12 @@ class Option(NamedTuple):
         name = self.name.replace("_", "-")
         if isinstance(self.value, bool):
             return f"--{name}" if self.value else f"--no-{name}"
-        return f"--{name}" if self.value is None else f"--{name} {shlex.quote(str(self.value))}"
+        if self.value is None:
+            return f"--{name}"
+        value = shlex.quote(str(self.value))
+        if value.endswith((".", ",", ":")):  # Unquoted, it would seem to be the sentence's own punctuation.
+            value = f"'{value}'"
+        return f"--{name} {value}"
 
 
 AUTOMATIC = Option("model", "auto", python="AutoDiscriminant")

@@ -1,16 +1,16 @@
 """The public face of a fitted classifier."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, BinaryIO, Literal, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from discrimen.bayes.capacity import Capacity
-from discrimen.bayes.decision import Decision, choose
-from discrimen.bayes.loss import Loss, align_loss
-from discrimen.bayes.priors import Priors
+from discrimen.bayes.decision import REJECT_AS, Decision, choose, read_rejection
+from discrimen.bayes.loss import Loss, align_loss, loss_terms
+from discrimen.bayes.priors import Priors, read_row_priors
 from discrimen.classifier.classifier import Classifier
 from discrimen.classifier.explanation import Explanation, explain
 from discrimen.classifier.parameters import from_parameters
@@ -18,16 +18,21 @@ from discrimen.classifier.recalibrated import peeled
 from discrimen.classifier.surprises import FEWEST_EMPTY, Surprises
 from discrimen.data.arrays import Floats, Labels, output_type
 from discrimen.data.cells import Cells
+from discrimen.data.images import is_image, map_pixels
 from discrimen.data.labels import read_labels
 from discrimen.data.rows import Rows, read_weights
 from discrimen.data.spelling import warn_about_spelling
 from discrimen.data.target import is_categorical
-from discrimen.errors import listing
+from discrimen.errors import InputError, listing
 from discrimen.gaussian.density.linear import LinearForm
 
 if TYPE_CHECKING:
     from discrimen.estimators.loaded import ModelEstimator
     from discrimen.scorecard.card import Card
+
+
+# From the cells of some rows, and the place of those among all the rows of X, to a result for each.
+Work = Callable[[Cells, slice], NDArray[Any]]
 
 
 class Predictor:
@@ -44,47 +49,79 @@ class Predictor:
     def _cells(self, X: Any) -> Cells:
         return self._classifier.features.read(X)
 
-    def _checked_cells(self, X: Any) -> Cells:
-        """With a warning of far values and of empty columns."""
-        cells, classifier = self._cells(X), self._classifier
-        if classifier.ranges is not None or (cells.allow_missing and len(cells.numbers) >= FEWEST_EMPTY):
-            surprises = Surprises(classifier)
-            cells = surprises.see(cells)
-            surprises.warn(FEWEST_EMPTY)
-        return cells
+    def _for_each_row(self, X: Any, work: Work, surprises: Surprises | None = None) -> NDArray[Any]:
+        cells = self._cells(X)
+        # Looking costs as much as LDA takes to score a row, so it is skipped where nothing can be found.
+        may_lack_column = cells.allow_missing and len(cells.numbers) >= FEWEST_EMPTY
+        if surprises is not None and (may_lack_column or self._classifier.ranges is not None):
+            surprises.see(cells)
+        return work(cells, slice(None))
 
-    def _relative(self, cells: Cells) -> Floats:
-        return self._classifier.score(cells, "relative")
+    def _score_rows(self, X: Any, work: Work) -> NDArray[Any]:
+        """As `_for_each_row`, with a warning of far values and of empty columns."""
+        surprises = Surprises(self._classifier)
+        results = self._for_each_row(X, work, surprises)
+        surprises.warn(FEWEST_EMPTY)
+        return results
 
-    def predict(self, X: Any) -> Labels:
+    def _priors_of(self, X: Any, priors: Priors | None) -> Callable[[Cells, slice], Floats | None]:
+        """What gives the priors of some of the rows."""
+        classes = self._classifier.classes
+        if priors is None:
+            return lambda *_: None
+        if not is_image(X):
+            return lambda cells, _: read_row_priors(priors, (len(cells.numbers), len(classes)), classes)
+        shares = read_row_priors(priors, (*X.shape[:-1], len(classes)), classes)
+        by_row = shares.reshape(-1, len(classes))
+        return lambda _, rows: shares if shares.ndim == 1 else by_row[rows]
+
+    def predict(self, X: Any, *, priors: Priors | None = None) -> Labels:
         """The most probable class, the first on a tie. Costs act only through `decide`.
 
         Parameters
         ----------
         X : array-like or data frame of shape (n_rows, n_features)
+        priors : optional
+            As in `predict_proba`.
 
         Returns
         -------
         ndarray of shape (n_rows,)
         """
-        classes = self._classifier.classes
-        return self._checked_cells(X).by_blocks(
-            lambda block: classes[self._relative(block).argmax(axis=1)], len(classes)
-        )
+        classifier = self._classifier
+        priors_of = self._priors_of(X, priors)
 
-    def predict_proba(self, X: Any) -> Floats:
+        def winners(block: Cells) -> Labels:
+            return classifier.classes[classifier.score(block, "relative").argmax(axis=1)]
+
+        def labels(cells: Cells, rows: slice) -> Labels:
+            if priors is None:
+                return cells.by_blocks(winners, len(classifier.classes))
+            return classifier.classes[classifier.posteriors(cells, priors_of(cells, rows)).argmax(axis=1)]
+
+        return self._score_rows(X, labels)
+
+    def predict_proba(self, X: Any, *, priors: Priors | None = None) -> Floats:
         """The posterior probability of each class.
 
         Parameters
         ----------
         X : array-like or data frame of shape (n_rows, n_features)
+        priors : array-like of shape (n_classes,) or (n_rows, n_classes), mapping or "equal", optional
+            In place of the model's. Each row may have its own, such as a patient's pre-test probability.
+            A data frame, or a mapping of arrays, is matched by class and may leave one to take the rest.
 
         Returns
         -------
         ndarray of shape (n_rows, n_classes)
         """
-        cells = self._checked_cells(X)
-        return self._classifier.score(cells, "posterior", output_type(cells.numbers))
+        classifier = self._classifier
+        priors_of = self._priors_of(X, priors)
+
+        def posteriors(cells: Cells, rows: slice) -> Floats:
+            return classifier.posteriors(cells, priors_of(cells, rows), output_type(cells.numbers))
+
+        return self._score_rows(X, posteriors)
 
     def predict_log_proba(self, X: Any) -> Floats:
         """The log of `predict_proba`, accurate far past where the probabilities underflow.
@@ -97,8 +134,10 @@ class Predictor:
         -------
         ndarray of shape (n_rows, n_classes)
         """
-        cells = self._checked_cells(X)
-        return self._classifier.log_posteriors(cells, output_type(cells.numbers))
+        classifier = self._classifier
+        return self._score_rows(
+            X, lambda cells, _: classifier.log_posteriors(cells, output_type(cells.numbers))
+        )
 
     def scores(self, X: Any) -> Floats:
         """The class scores log π_k + log f_k(x), whose softmax is the posterior.
@@ -113,44 +152,77 @@ class Predictor:
         -------
         ndarray of shape (n_rows, n_classes)
         """
-        cells = self._checked_cells(X)
-        return self._classifier.score(cells, "scores", output_type(cells.numbers))
+        classifier = self._classifier
+        return self._score_rows(
+            X, lambda cells, _: classifier.score(cells, "scores", output_type(cells.numbers))
+        )
 
-    def decide(self, X: Any, loss: Loss, *, data: Any = None, capacity: Capacity | None = None) -> Decision:
+    def decide(
+        self,
+        X: Any,
+        loss: Loss | None = None,
+        *,
+        data: Any = None,
+        capacity: Capacity | None = None,
+        priors: Priors | None = None,
+        reject: float | None = None,
+        reject_as: Any = REJECT_AS,
+    ) -> Decision:
         """The action with the least expected loss.
 
         Parameters
         ----------
         X : array-like or data frame of shape (n_rows, n_features)
-        loss : LossTable, mapping, data frame or array-like of shape (n_actions, n_classes)
+        loss : LossTable, mapping, data frame or array-like of shape (n_actions, n_classes), optional
             The actions of a bare matrix are the classes if it is square, and its row numbers otherwise.
-            Losses may depend on the row, as in `discrimen.decide`.
+            Losses may depend on the row, as in `discrimen.decide`. By default every error costs 1.
         data : data frame or mapping, optional
             The columns that the loss table names, as in ``"0.6*amount"``. The default is `X`.
         capacity : mapping, optional
             ``{action: the most rows it can take}``, for the least total expected loss within the limits.
+        priors : optional
+            As in `predict_proba`.
+        reject : float between 0 and 1, optional
+            A row whose `typicality` is lower, or NaN, belongs to none of the classes. 0.01 rejects at most
+            about 1% of ordinary rows.
+        reject_as : default "none"
+            The action for such a row, which may be one of the loss table's.
 
         Returns
         -------
         Decision
         """
-        classes = self._classifier.classes
-        posteriors = self._classifier.score(self._checked_cells(X), "posterior")
+        classifier = self._classifier
+        classes = classifier.classes
+        rejection = read_rejection(reject, reject_as)
+        priors_of = self._priors_of(X, priors)
+        posteriors = self._score_rows(
+            X, lambda cells, rows: classifier.posteriors(cells, priors_of(cells, rows))
+        )
+        typicality = None
+        if rejection is not None:
+            typicality = self._for_each_row(X, lambda cells, _: classifier.typicality(cells))
+
+        if data is None:
+            data = X
+        elif is_image(X) and isinstance(data, Mapping):
+            data = {name: np.ravel(values) for name, values in data.items()}
         actions, losses = align_loss(
-            loss,
+            loss_terms(None, classes).constants if loss is None else loss,
             len(classes),
             classes,
             square_means_classes=True,
-            data=X if data is None else data,
-            n_rows=len(posteriors),
+            data=data,
+            n_rows=posteriors.size // len(classes),
         )
-        return choose(posteriors, actions, losses, capacity)
+        return choose(posteriors, actions, losses, capacity, rejection, typicality)
 
     def typicality(self, X: Any, per_class: bool = False) -> Floats:
         """How plausible each row is under the class that fits it best, as a tail probability.
 
         It is near 0 for a row that belongs to no class, and under 0.05 for at most about 5% of ordinary rows.
-        Where it only ranks rows, as with shrinkage after ``partial_fit``, the model's description says so.
+        It is NaN for a row with no values. Where it only ranks rows, as with shrinkage after
+        ``partial_fit``, the model's description says so.
 
         Parameters
         ----------
@@ -162,8 +234,8 @@ class Predictor:
         -------
         ndarray of shape (n_rows,), or (n_rows, n_classes) if `per_class`
         """
-        cells = self._cells(X)
-        return self._classifier.typicality(cells, per_class).astype(output_type(cells.numbers), copy=False)
+        classifier = self._classifier
+        return self._for_each_row(X, lambda cells, _: _like(cells, classifier.typicality(cells, per_class)))
 
     def squared_distances(self, X: Any) -> Floats:
         """The squared Mahalanobis distance of each row from each class's mean, over the numbers it has.
@@ -176,8 +248,8 @@ class Predictor:
         -------
         ndarray of shape (n_rows, n_classes)
         """
-        cells = self._cells(X)
-        return self._classifier.squared_distances(cells).astype(output_type(cells.numbers), copy=False)
+        classifier = self._classifier
+        return self._for_each_row(X, lambda cells, _: _like(cells, classifier.squared_distances(cells)))
 
     def posterior_interval(self, X: Any, level: float = 0.9) -> tuple[Floats, Floats]:
         """How far each probability could move with another training sample, if the classes are normal.
@@ -194,9 +266,12 @@ class Predictor:
         -------
         low, high : ndarray of shape (n_rows, n_classes)
         """
-        cells = self._cells(X)
-        low, high = self._classifier.posterior_interval(cells, level)
-        return low.astype(output_type(cells.numbers)), high.astype(output_type(cells.numbers))
+
+        def both_ends(cells: Cells, _: slice) -> Floats:
+            return _like(cells, np.stack(self._classifier.posterior_interval(cells, level), axis=-1))
+
+        ends = self._for_each_row(X, both_ends)
+        return ends[..., 0].copy(), ends[..., 1].copy()
 
     def explain(self, X: Any, first: Any = None, second: Any = None) -> Explanation:
         """Split the log odds of one class against another by column, and give each row's reasons.
@@ -212,7 +287,7 @@ class Predictor:
         -------
         Explanation
         """
-        return explain(self._classifier, self._checked_cells(X), first, second)
+        return explain(self._classifier, checked_cells(self, X), first, second)
 
     def save(self, path: str | os.PathLike[str] | BinaryIO) -> None:
         """Write a model file that `load` reads. It appears whole or not at all.
@@ -286,6 +361,8 @@ class Model(Predictor):
 
     Get one from an estimator's ``model_``, from `load` or from `from_parameters`. It matches a data
     frame's columns by name, and scores a row with missing values (NaN) from the values that it does have.
+    It also takes an array of shape (..., n_features), such as an image, in which masked cells are missing.
+    The results then have the same leading shape.
     """
 
     def __init__(self, classifier: Classifier) -> None:
@@ -294,6 +371,24 @@ class Model(Predictor):
     @property
     def _classifier(self) -> Classifier:
         return self.__classifier
+
+    def _for_each_row(self, X: Any, work: Work, surprises: Surprises | None = None) -> NDArray[Any]:
+        if not is_image(X):
+            return super()._for_each_row(X, work, surprises)
+        width = self._classifier.features.width
+        if X.shape[-1] != width:
+            raise InputError(
+                f"X has shape {tuple(X.shape)}, but the model takes {width} features on the last axis. "
+                "If the bands come first, pass np.moveaxis(X, 0, -1)."
+            )
+
+        def of_block(block: NDArray[Any], rows: slice) -> NDArray[Any]:
+            cells = self._cells(block)
+            if surprises is not None:
+                surprises.see(cells, lambda row: f"row {rows.start + row}")
+            return work(cells, rows)
+
+        return map_pixels(X, of_block)
 
     @classmethod
     def from_parameters(
@@ -333,6 +428,22 @@ class Model(Predictor):
         """
         return type(self)(self._classifier.with_priors(priors))
 
+    def with_unknown(self, columns: str | Iterable[str]) -> Self:
+        """The same model, which does without some columns, as when a feed has been lost.
+
+        A missing value may be evidence, if it told the classes apart in training. An unknown never is.
+
+        Parameters
+        ----------
+        columns : str or sequence of str
+            They are no longer read, so a table may leave them out. Those of an array are x0, x1, …
+
+        Returns
+        -------
+        Model
+        """
+        return type(self)(self._classifier.with_unknown([columns] if isinstance(columns, str) else columns))
+
     def update(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, *, priors: Priors | None = None
     ) -> Self:
@@ -366,7 +477,8 @@ class Model(Predictor):
     def recalibrate(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """A new model whose probabilities suit these rows, through a temperature and class offsets.
 
-        Its priors are the class shares of these rows. An earlier recalibration is replaced.
+        Priors that were given stay, and others become the class shares of these rows. An earlier
+        recalibration is replaced.
 
         Parameters
         ----------
@@ -469,6 +581,20 @@ class Model(Predictor):
 def classifier_of(predictor: Predictor) -> Classifier:
     """What is behind a model or a fitted estimator, for the rest of this package."""
     return predictor._classifier
+
+
+def checked_cells(predictor: Predictor, X: Any) -> Cells:
+    """The cells of a table, with a warning of far values and of empty columns."""
+    cells = predictor._cells(X)
+    surprises = Surprises(predictor._classifier)
+    surprises.see(cells)
+    surprises.warn(FEWEST_EMPTY)
+    return cells
+
+
+def _like(cells: Cells, results: Floats) -> Floats:
+    """float32 in gives float32 out."""
+    return results.astype(output_type(cells.numbers), copy=False)
 
 
 def load(path: str | os.PathLike[str] | BinaryIO) -> Model:

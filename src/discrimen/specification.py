@@ -1,10 +1,8 @@
 """Which model to fit, and how. The command line, the estimators and the report all fit through it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
-
-import numpy as np
 
 from discrimen.bayes.priors import Priors
 from discrimen.classifier.classifier import Classifier
@@ -32,7 +30,8 @@ class Automatic(Specification):
         from discrimen.auto.fit import fit_automatic
 
         check_option("flexible", self.flexible, is_flag, "True or False")
-        return fit_automatic(source, features, self.priors, self.flexible)
+        classifier = fit_automatic(source, features, self.priors, self.flexible)
+        return replace(classifier, has_given_priors=self.priors is not None)
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,8 @@ class Additive(Specification):
         from discrimen.scorecard.fit import fit_scorecard
 
         most = self.max_features and int(self.max_features)
-        return fit_scorecard(source, features, self.priors, self.monotone or {}, most)
+        classifier = fit_scorecard(source, features, self.priors, self.monotone or {}, most)
+        return replace(classifier, has_given_priors=self.priors is not None)
 
 
 @dataclass(frozen=True)
@@ -117,9 +117,6 @@ def specification_of(classifier: Classifier, priors: Priors | None) -> Specifica
 
 def given_priors(classifier: Classifier) -> Priors | None:
     """The priors by class, unless they are just the training rows' shares."""
-    counts, priors = classifier.counts, classifier.priors
-    if classifier.metadata is not None:
-        are_given = classifier.metadata.has_given_priors
-    else:
-        are_given = counts is None or not np.allclose(priors, counts / counts.sum())
-    return dict(zip(classifier.classes.tolist(), priors.tolist(), strict=True)) if are_given else None
+    if not classifier.has_given_priors and classifier.counts is not None:
+        return None
+    return dict(zip(classifier.classes.tolist(), classifier.priors.tolist(), strict=True))

@@ -187,22 +187,6 @@ def test_released_automatic_models_gain_the_warning(path):
         model.predict_proba(rows.assign(**{features.names[0]: 1e9}) if model.features else means + 1e9)
 
 
-@pytest.mark.parametrize(("rate", "is_kept"), [(0.1, False), (0.7, True)])
-def test_a_column_that_was_seldom_missing_is_no_evidence_once_it_is_lost(rate, is_kept, tmp_path):
-    X, y = patients(0, 2_000)
-    lacking = np.random.default_rng(1).random(2_000) < np.where(y, rate, rate / 10)
-    X = X[["age"]].assign(note=np.where(lacking, None, np.resize(["p", "q"], 2_000)))
-    dn.AutoDiscriminant().fit(X, y).save(tmp_path / "model")
-    model = dn.load(tmp_path / "model")
-    assert abs(model.predict_proba(X)[lacking, 1].mean() - y[lacking].mean()) < 0.05
-    with pytest.warns(dn.DiscrimenWarning, match="counts as evidence" if is_kept else "did without"):
-        blank = model.predict_proba(X.assign(note=None))
-    assert (abs(blank[:, 1].mean() - y.mean()) > 0.03) == is_kept
-    card = dn.Scorecard().fit(X, y)
-    with pytest.warns(dn.DiscrimenWarning, match="counts as evidence"):
-        assert_close(card.predict_proba(X[lacking]), card.predict_proba(X)[lacking])
-
-
 def test_without_a_column_the_shares_of_unequal_classes_stay_right():
     rng = np.random.default_rng(0)
     y = rng.choice(3, 30_000, p=[0.8, 0.15, 0.05])

@@ -98,7 +98,7 @@ def test_a_typed_table_may_round():
         (lambda: dn.log_posterior([np.inf, 0]), r"\+inf"),
         (lambda: dn.posterior([-np.inf, -np.inf]), "rules out every class"),
         (lambda: dn.posterior([0, -np.inf], [0, 1]), "rules out every class"),
-        (lambda: dn.posterior([[1], [2]]), "sigmoid"),
+        (lambda: dn.posterior([1]), "as a column"),
         (lambda: dn.posterior([0, 1], [1]), "1 priors for 2 classes"),
         (lambda: dn.posterior([0, 1], [-1, 2]), "non-negative"),
         (lambda: dn.posterior([0, 1], {"a": 0.5, "b": 0.5}), "the columns do not"),

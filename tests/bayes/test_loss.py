@@ -61,6 +61,55 @@ def test_ways_to_write_a_multiple(cell, loss):
     assert np.isnan(table.matrix).tolist() == [[True, False]]
 
 
+@pytest.mark.parametrize(
+    ("cell", "loss"),
+    [
+        ("20 - 0.15*x", 18.5),
+        ("20-0.15*x", 18.5),
+        ("20−x", 10),
+        ("x*2+5", 25),
+        ("x-fee", 7),
+        ("-x - 1e-1*fee + x + 4", 3.7),
+        ("2e+1 + x", 30),
+        # A name that looks like a sum is a name where the data has it.
+        ("pre-test - fee", 97),
+        ("0.5*cost - total", 500),
+        ("30-day", 2),
+    ],
+)
+def test_a_loss_may_be_a_sum(cell, loss):
+    data = {"x": 10, "fee": 3, "pre-test": 100, "cost - total": 1000, "30-day": 2}
+    assert_close(dn.decide([1, 0], {"go": {0: cell, 1: 0}}, data=data).risk, loss)
+
+
+def test_a_sum_names_its_columns_once():
+    table = dn.LossTable({"go": {0: "20 - 0.15*amount + fee", 1: "amount"}, "stay": {0: "1", 1: 2}})
+    assert table.amounts == ("amount", "fee")
+    assert "'20.0 - 0.15*amount + 1.0*fee'" in repr(table)
+    assert table.matrix[1].tolist() == [1, 2]
+
+
+def test_a_square_frame_must_say_which_way_round_it_is():
+    # As Bishop prints it, with the true classes in rows.
+    frame = pd.DataFrame([[0, 1000], [1, 0]], index=["cancer", "normal"], columns=["cancer", "normal"])
+    for unnamed in (frame, frame[::-1], frame.rename_axis("class")):
+        with pytest.raises(dn.InputError, match=r"both axes.*rename_axis\('true'\)"):
+            dn.decide([0.9, 0.1], unnamed)
+    settled = (
+        frame.rename_axis("true"),
+        frame.rename_axis(columns="action"),
+        frame.T.rename_axis("action"),
+        frame.T.rename_axis(columns="true"),
+    )
+    for named in settled:
+        assert dn.decide([[0.9, 0.1], [0.01, 0.99]], named).action.tolist() == ["cancer", "cancer"]
+
+
+def test_a_symmetric_frame_needs_no_name():
+    frame = pd.DataFrame([[5, 0], [0, 5]], index=["b", "a"], columns=["a", "b"])
+    assert dn.decide([0.9, 0.1], frame).action == "a"
+
+
 def test_a_table_shows_its_cells():
     assert "{'bad': '0.6*amount', 'good': '-1.0*fee paid'}" in repr(dn.LossTable(LEND))
 
@@ -83,7 +132,8 @@ def test_a_table_for_each_row_equals_deciding_row_by_row():
         (LEND, LOANS | {"amount": [1, 2]}, "one number for each row"),
         (LEND, pd.DataFrame(LOANS)[:1], "losses for 1 row and probabilities for 3"),
         (np.zeros((2, 2, 2)), None, "losses for 2 rows"),
-        ({"go": {0: "amount + 1", 1: 0}}, LOANS, "a multiple of one"),
+        ({"go": {0: "amount * amount", 1: 0}}, LOANS, "a sum of their multiples"),
+        ({"go": {0: "__import__('os').getpid()", 1: 0}}, LOANS, "but the data has"),
         ({"go": {0: "0,6*amount", 1: 0}}, LOANS, "decimal point"),
         ({"go": {0: "1,5", 1: 0}}, LOANS, "decimal point"),
     ],

@@ -97,7 +97,7 @@ def test_doubtful_scores_get_a_warning(run, table):
         ("a,b\n1,2\n1,\n", "scores", "table.csv, line 3 has a score"),
         ("a,b\n-inf,-inf\n", "scores", "line 2 rules out every class"),
         ("id,a,b\nx,1,2\n", "scores", "--keep"),
-        ("a\n1\n", "scores", "two or more classes"),
+        ("a\n1\n", "scores --keep a", "a column for each class"),
         ("a,b\n1,2\n", "scores --loss penguin-loss.csv", "nothing for 'a', 'b'"),
         ("a,b\n1,2\n", "scores -o table.csv", "would overwrite"),
     ],

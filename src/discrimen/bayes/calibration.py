@@ -7,14 +7,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from discrimen.bayes.held_out import pair_classes, read_held_out_labels, true_columns
+from discrimen.bayes.held_out import check_held_out_shape, pair_classes, true_columns
 from discrimen.bayes.logistic import fit_logistic
 from discrimen.bayes.posterior import log_posterior, posterior
-from discrimen.bayes.probabilities import is_one_column, look_like_probabilities
+from discrimen.bayes.probabilities import is_one_column, look_like_probabilities, scores_of_log_odds
 from discrimen.data.arrays import Floats, Indices, Labels, as_floats, as_real, output_type
 from discrimen.data.coded import MISSING
 from discrimen.data.labelled import Labelled
-from discrimen.data.labels import are_positions, column_classes, column_names, find_labels, match_labels
+from discrimen.data.labels import (
+    are_positions,
+    column_classes,
+    column_names,
+    find_labels,
+    match_labels,
+    read_labels,
+)
 from discrimen.errors import InputError, counted, listing, warn
 from discrimen.results.display import Result, TextTable, number, percent
 
@@ -65,7 +72,8 @@ class Calibrator(Result):
         values, names = as_real(scores, "The scores"), column_names(scores)
         _question_scores(values)
         if self._takes_one_column and (values.ndim == 0 or is_one_column(values)):
-            values, names = _beside_zeros(values), None
+            values = _beside_zeros(values)
+            names = None
         if values.shape[-1:] != self.classes.shape:
             raise InputError(
                 f"The scores have shape {values.shape}. Give a column for each of {listing(self.classes)}."
@@ -76,13 +84,8 @@ class Calibrator(Result):
                 values = values[..., match_labels(self._columns, names, "the scores")]
             elif is_class.all() or (is_class.any() and not are_positions(names)):
                 values = values[..., match_labels(self.classes, names, "the scores")]
-        calibrated = posterior(self._scores(values.astype(np.float64)))
+        calibrated = posterior(calibrated_scores(self, values.astype(np.float64)))
         return Labelled.of(np.asarray(calibrated, output_type(values)), self.classes)
-
-    def _scores(self, uncalibrated: Floats) -> Floats:
-        if self.smoothing:
-            uncalibrated = _smoothed(log_posterior(uncalibrated), self.smoothing)
-        return uncalibrated / self.temperature + self.offsets
 
     def _tables(self) -> Iterator[TextTable]:
         classes = zip(self.classes, self.offsets, self.priors, strict=True)
@@ -116,7 +119,8 @@ def calibrate(scores: ArrayLike, y: ArrayLike, classes: Iterable[Any] | None = N
     is_single = is_one_column(values)
     logs = np.asarray(log_posterior(_beside_zeros(values) if is_single else values))
     n_classes = logs.shape[-1]
-    labels = read_held_out_labels(y, logs, n_classes)
+    labels = read_labels(y)
+    check_held_out_shape(logs, labels, n_classes)
     names = (
         pair_classes(classes, labels.levels)
         if is_single
@@ -129,10 +133,15 @@ def calibrate(scores: ArrayLike, y: ArrayLike, classes: Iterable[Any] | None = N
     )
 
 
+def calibrated_scores(calibrator: Calibrator, uncalibrated: Floats) -> Floats:
+    """Their softmax is the calibrated probability."""
+    if calibrator.smoothing:
+        uncalibrated = _smoothed(log_posterior(uncalibrated), calibrator.smoothing)
+    return uncalibrated / calibrator.temperature + calibrator.offsets
+
+
 def _beside_zeros(logits: Floats) -> Floats:
-    """Two columns of scores, the larger of which is 0, so that an infinite logit stays valid."""
-    column = logits[:, 0] if logits.ndim == 2 else logits
-    return np.stack([-column, column], axis=-1).clip(max=0)
+    return scores_of_log_odds(logits[:, 0] if logits.ndim == 2 else logits)
 
 
 def _question_scores(values: Floats) -> None:

@@ -8,10 +8,10 @@ from typing import Any, Literal, Self, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from discrimen.bayes.held_out import read_held_out_labels, true_columns
-from discrimen.bayes.probabilities import read_probabilities
+from discrimen.bayes.held_out import check_held_out_shape, true_columns
+from discrimen.bayes.probabilities import read_class_probabilities
 from discrimen.data.arrays import Floats, Indices, Labels, Mask
-from discrimen.data.labels import column_classes, find_labels, match_labels
+from discrimen.data.labels import find_labels, match_labels, read_labels
 from discrimen.errors import InputError, Option, listing, warn
 
 SetMethod = Literal["smallest", "adaptive"]
@@ -40,7 +40,8 @@ def prediction_sets(
     Parameters
     ----------
     probabilities : array-like of shape (n_rows, n_classes)
-        Any classifier's posteriors for the new rows.
+        Any classifier's posteriors for the new rows. With two classes, a single column of shape
+        (n_rows, 1) is the probability of the second, here and in the held-out rows.
     held_out_probabilities : array-like of shape (n_held_out, n_classes)
     held_out_labels : array-like of shape (n_held_out,)
     coverage : float, default 0.9
@@ -59,11 +60,12 @@ def prediction_sets(
         Whether each class is in each row's set. Where the held-out rows are too few for the coverage,
         a class is always in, and a warning says so.
     """
-    new, held_out = read_probabilities(probabilities), read_probabilities(held_out_probabilities)
+    classes = None if classes is None else list(classes)
+    labels = read_labels(held_out_labels)
+    new, names = read_class_probabilities(probabilities, classes, labels.levels)
+    held_out, held_out_names = read_class_probabilities(held_out_probabilities, classes, labels.levels)
     n_classes = new.shape[-1]
-    labels = read_held_out_labels(held_out_labels, held_out, n_classes)
-    names = column_classes(probabilities, classes, n_classes, labels.levels)
-    held_out_names = column_classes(held_out_probabilities, classes, n_classes, labels.levels)
+    check_held_out_shape(held_out, labels, n_classes)
     is_one_bare = (names is None) != (held_out_names is None)
     if names is None:
         names = labels.levels if held_out_names is None else held_out_names
@@ -115,9 +117,10 @@ class SetRule:
             thresholds = np.array([_threshold(given[g], coverage) for g in groups])
         if np.isinf(thresholds).any():
             short = f"class {listing(classes[np.isinf(thresholds)])}" if per_class else "every class"
+            n_needed = math.ceil(coverage / (1 - coverage) - _SLACK)
+            needed = f"{n_needed} per class" if per_class else n_needed
             warn(
-                f"Too few held-out rows for {coverage:g} coverage, which needs "
-                f"{math.ceil(coverage / (1 - coverage) - _SLACK)}{' per class' * per_class}: "
+                f"Too few held-out rows for {coverage:g} coverage, which needs {needed}: "
                 f"{short} is in every set. Hold out more rows or lower the coverage."
             )
         return cls(method, thresholds)

@@ -1,6 +1,8 @@
 """The action with the least expected loss."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from numbers import Real
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -9,13 +11,17 @@ from numpy.typing import ArrayLike
 
 from discrimen.bayes.capacity import Allocation, Capacity, allocate, read_capacity
 from discrimen.bayes.loss import Loss, align_loss, as_table
-from discrimen.bayes.probabilities import read_probabilities
+from discrimen.bayes.probabilities import FLAT_ARRAY, read_class_probabilities
 from discrimen.data.arrays import EPSILON, Floats, Indices, Labels, Mask
-from discrimen.data.labels import column_classes
+from discrimen.data.coded import MISSING
+from discrimen.data.labels import find_labels, label_array
+from discrimen.errors import InputError, Option, counted, listing
 from discrimen.results.display import MOST_ROWS, Result, TextTable, cut_short, number
 
 # Risks within this share of the largest loss at stake differ by rounding alone.
 TIE = 8 * EPSILON
+
+REJECT_AS = "none"
 
 
 class _Choice(NamedTuple):
@@ -33,7 +39,7 @@ class Decision(_Choice, Result):
     ----------
     action : ndarray of shape (n_rows,)
     risk : ndarray of shape (n_rows,)
-        The expected loss of that action.
+        The expected loss of that action. It is NaN for a rejected row, unless the loss table has its action.
     risks : ndarray of shape (n_rows, n_actions)
         The expected loss of every action, in the loss table's order.
     actions : ndarray of shape (n_actions,)
@@ -63,6 +69,70 @@ class Decision(_Choice, Result):
         )
 
 
+@dataclass(frozen=True)
+class Rejection:
+    """The answer "none of these": one action for every row whose typicality is under a threshold, or NaN."""
+
+    threshold: float
+    action: Any = REJECT_AS
+
+    def __post_init__(self) -> None:
+        is_number = isinstance(self.threshold, Real) and not isinstance(self.threshold, bool)
+        if not (is_number and 0 <= self.threshold <= 1):
+            raise InputError(
+                Option("reject"), f" is {self.threshold!r}. Give a typicality from 0 to 1, such as 0.01."
+            )
+
+    def rejects(self, typicality: Floats) -> Mask:
+        return ~(typicality >= self.threshold)
+
+    def position(self, actions: Labels) -> int:
+        """Among `all_actions`."""
+        (found,) = find_labels([self.action], actions)
+        return len(actions) if found == MISSING else int(found)
+
+    def all_actions(self, actions: Labels) -> Labels:
+        """The loss table's actions, and then this one if it is not among them."""
+        is_new = self.position(actions) == len(actions)
+        return label_array([*actions, self.action]) if is_new else actions
+
+    def is_limited(self, actions: Labels, places: Floats) -> bool:
+        position = self.position(actions)
+        return position < len(actions) and bool(np.isfinite(places[position]))
+
+    def places_left(self, actions: Labels, places: Floats, n_rejected: int) -> Floats:
+        """For the other rows. A rejected row has no choice, so it takes its place first."""
+        if not self.is_limited(actions, places):
+            return places
+        position = self.position(actions)
+        if n_rejected > places[position]:
+            raise InputError(
+                f"{listing([self.action])} has {counted(places[position], 'place')}, too few for "
+                f"{counted(n_rejected, 'rejected row')}. Raise its ",
+                Option("capacity"),
+                ", or give another action to ",
+                Option("reject_as"),
+                ".",
+            )
+        left = places.copy()
+        left[position] -= n_rejected
+        return left
+
+
+def read_rejection(reject: float | None, reject_as: Any = REJECT_AS) -> Rejection | None:
+    """The two options as users give them."""
+    if reject is not None:
+        return Rejection(reject, reject_as)
+    if reject_as != REJECT_AS:
+        raise InputError(
+            Option("reject_as"),
+            " is for rejected rows. Say which those are with ",
+            Option("reject", 0.01),
+            ".",
+        )
+    return None
+
+
 def least_risk(probabilities: Floats, losses: Floats, allowed: Mask | None = None) -> tuple[Indices, Floats]:
     """The position of the best allowed action, the first on a tie, and the risks of all actions."""
     risks = _expected(probabilities, losses)
@@ -75,8 +145,7 @@ def least_risk(probabilities: Floats, losses: Floats, allowed: Mask | None = Non
 def _expected(probabilities: Floats, losses: Floats) -> Floats:
     if losses.ndim == 2:
         return probabilities @ losses.T
-    by_row: Floats = np.einsum("rk,rak->ra", probabilities.reshape(-1, losses.shape[-1]), losses)
-    return by_row.reshape(*probabilities.shape[:-1], losses.shape[1])
+    return np.einsum("rk,rak->ra", probabilities, losses)
 
 
 def best_within(
@@ -86,21 +155,67 @@ def best_within(
     best, risks = least_risk(probabilities, losses)
     if places is None:
         return best, risks, None
-    allocation = allocate([(best.ravel(), risks.reshape(-1, len(places)))], places)
-    allowed = allocation.allowed(slice(0, best.size)).reshape(risks.shape)
+    allocation = allocate([(best, risks)], places)
+    allowed = allocation.allowed(slice(0, len(best)))
     return least_risk(probabilities, losses, allowed)[0], risks, allocation
 
 
+def best_unless_rejected(
+    probabilities: Floats,
+    actions: Labels,
+    losses: Floats,
+    places: Floats | None,
+    rejection: Rejection,
+    is_rejected: Mask,
+) -> tuple[Indices, Floats, Allocation | None]:
+    """As `best_within`, for rows × classes. The positions are among `rejection.all_actions`."""
+    best, risks = least_risk(probabilities, losses)
+    allocation = None
+    if places is not None:
+        is_accepted = ~is_rejected
+        accepted_losses = losses if losses.ndim == 2 else losses[is_accepted]
+        left = rejection.places_left(actions, places, int(is_rejected.sum()))
+        best[is_accepted], _, allocation = best_within(probabilities[is_accepted], accepted_losses, left)
+    best[is_rejected] = rejection.position(actions)
+    return best, risks, allocation
+
+
+def risk_of(chosen: Indices, risks: Floats) -> Floats:
+    """Of each row's action; NaN for a position past the loss table's, whose cost is unknown."""
+    is_known = chosen < risks.shape[-1]
+    risk = np.take_along_axis(risks, np.where(is_known, chosen, 0)[..., None], axis=-1)[..., 0]
+    return np.where(is_known, risk, np.nan)
+
+
 def choose(
-    probabilities: Floats, actions: Labels, losses: Floats, capacity: Capacity | None = None
+    probabilities: Floats,
+    actions: Labels,
+    losses: Floats,
+    capacity: Capacity | None = None,
+    rejection: Rejection | None = None,
+    typicality: Floats | None = None,
 ) -> Decision:
+    """The decision for probabilities of shape (..., n_classes). A rejection needs each row's typicality."""
     places = None if capacity is None else read_capacity(capacity, actions)
-    best, risks, allocation = best_within(probabilities, losses, places)
-    savings = {}
+    rows = probabilities.reshape(-1, probabilities.shape[-1])
+    if rejection is None or typicality is None:
+        labels = actions
+        best, risks, allocation = best_within(rows, losses, places)
+    else:
+        labels = rejection.all_actions(actions)
+        is_rejected = rejection.rejects(typicality.ravel())
+        best, risks, allocation = best_unless_rejected(rows, actions, losses, places, rejection, is_rejected)
+
+    leading_shape = probabilities.shape[:-1]
+    best = best.reshape(leading_shape)
+    risks = risks.reshape(*leading_shape, len(actions))
+    # Indexing with () gives a scalar for a single row.
+    decision = Decision(labels[best], risk_of(best, risks)[()], risks)
+    decision.actions = actions
+    decision.savings = {}
     if allocation is not None:
-        savings = dict(zip(actions[allocation.limited].tolist(), allocation.savings.tolist(), strict=True))
-    decision = Decision(actions[best], np.take_along_axis(risks, best[..., None], axis=-1)[..., 0][()], risks)
-    decision.actions, decision.savings = actions, savings
+        limited_actions = actions[allocation.limited].tolist()
+        decision.savings = dict(zip(limited_actions, allocation.savings.tolist(), strict=True))
     return decision
 
 
@@ -117,7 +232,8 @@ def decide(
     Parameters
     ----------
     probabilities : array-like of shape (n_rows, n_classes) or (n_classes,)
-        Any classifier's posteriors. Rows that miss 1 by rounding alone are rescaled.
+        Any classifier's posteriors. Rows that miss 1 by rounding alone are rescaled. With two classes,
+        a single column of shape (n_rows, 1) is the probability of the second.
     loss : LossTable, mapping, data frame or array-like
         A labelled table is matched to the classes by label. A bare array has the shape (n_actions,
         n_classes) or (n_rows, n_actions, n_classes), and an action is then its position.
@@ -135,10 +251,12 @@ def decide(
     Decision
         Ties go to the first action.
     """
-    posteriors, table = read_probabilities(probabilities), as_table(loss)
+    table = as_table(loss)
+    expected = None if table is None else table.classes
+    posteriors, names = read_class_probabilities(probabilities, classes, expected)
     n_classes = posteriors.shape[-1]
-    names = column_classes(probabilities, classes, n_classes, None if table is None else table.classes)
-    actions, losses = align_loss(
-        table or loss, n_classes, names, data=data, n_rows=posteriors.size // n_classes
-    )
+    if posteriors.ndim == 1 and expected is not None and len(expected) == 2 != n_classes:
+        raise InputError(f"There are {n_classes:,} probabilities for 2 classes. {FLAT_ARRAY}")
+    n_rows = posteriors.size // n_classes
+    actions, losses = align_loss(table or loss, n_classes, names, data=data, n_rows=n_rows)
     return choose(posteriors, actions, losses, capacity)

@@ -3,22 +3,18 @@
 from collections.abc import Iterable
 from typing import Any
 
-from numpy.typing import ArrayLike
-
 from discrimen.data.arrays import Floats, Indices, Labels, Mask
 from discrimen.data.coded import MISSING, Coded
-from discrimen.data.labels import column_classes, find_labels, read_labels
+from discrimen.data.labels import column_classes, find_labels
 from discrimen.errors import InputError, RowError, listing
 
 
-def read_held_out_labels(y: ArrayLike, table: Floats, n_classes: int) -> Coded:
-    labels = read_labels(y)
+def check_held_out_shape(table: Floats, labels: Coded, n_classes: int) -> None:
     if table.shape != (len(labels.codes), n_classes):
         raise InputError(
             f"The held-out table has shape {table.shape}. "
             f"Give a row for each of {len(labels.codes)} labels and a column for each of {n_classes} classes."
         )
-    return labels
 
 
 def true_columns(labels: Coded, classes: Labels, n_classes: int) -> Indices:

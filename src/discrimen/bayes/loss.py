@@ -1,16 +1,17 @@
 """Loss tables: what each action costs under each true class."""
 
+import copy
 import re
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from discrimen.bayes.amounts import read_amounts, read_cell
-from discrimen.data.arrays import Floats, Indices, Labels, as_floats
+from discrimen.bayes.loss_cells import IsColumn, columns_of, read_amounts, read_cell, write_cell
+from discrimen.data.arrays import Floats, Labels, as_floats
 from discrimen.data.coded import MISSING
-from discrimen.data.labels import label_array, match_labels
+from discrimen.data.labels import find_labels, label_array, match_labels
 from discrimen.errors import InputError, counted, listing
 
 _ACTION = re.compile(r"actions?")
@@ -31,7 +32,8 @@ class LossTable:
         ``{action: {true class: loss}}``, or a data frame with one column per class and the actions in
         its index or in a first column called ``action``. An index or first column called ``true``,
         ``truth``, ``actual`` or the like says that the frame is the transpose, as MATLAB's ``Cost`` is.
-        A loss is a number, the name of a column of the data, or a multiple of one: ``"0.6*amount"``.
+        A frame with the classes on both axes must name an axis, unless it is symmetric.
+        A loss is a number, a column of the data, or a sum of their multiples: ``"20 - 0.15*amount"``.
 
     Attributes
     ----------
@@ -66,43 +68,76 @@ class LossTable:
         for what, labels in (("action", actions), ("class", classes)):
             if len(set(labels)) < len(labels):
                 raise InputError(f"The loss table repeats a {what} among {listing(labels)}. Name each once.")
-        self.actions, self.classes = label_array(actions), label_array(classes)
+        self.actions = label_array(actions)
+        self.classes = label_array(classes)
+        self._cells = cells
+        self._parse(None)
 
-        terms = [[read_cell(cell) for cell in row] for row in cells]
-        self._multiples = _read_losses([[multiple for multiple, _ in row] for row in terms])
-        self.amounts = tuple(dict.fromkeys(name for row in terms for _, name in row if name))
-        position = {name: at for at, name in enumerate(self.amounts)}
-        self._amount_at = np.array([[position.get(name, MISSING) for _, name in row] for row in terms])
-        self.matrix = np.where(self._amount_at == MISSING, self._multiples, np.nan)
+    def _parse(self, is_column: IsColumn | None) -> None:
+        self._sums = [[read_cell(cell, is_column) for cell in row] for row in self._cells]
+        terms = [
+            (action, true_class, term)
+            for action, row in enumerate(self._sums)
+            for true_class, cell in enumerate(row)
+            for term in cell
+        ]
+        multiples = _read_losses([[term.multiple for *_, term in terms]])[0]
+        self.amounts = tuple(dict.fromkeys(term.column for *_, term in terms if term.column))
+
+        # The constants come first along the last axis, and then the multiples of each amount.
+        position = {name: at for at, name in enumerate(("", *self.amounts))}
+        self._coefficients = np.zeros((len(self.actions), len(self.classes), len(position)))
+        depends_on_row = np.zeros(self._coefficients.shape[:2], bool)
+        for (action, true_class, term), multiple in zip(terms, multiples, strict=True):
+            self._coefficients[action, true_class, position[term.column]] += multiple
+            depends_on_row[action, true_class] |= bool(term.column)
+        self.matrix = np.where(depends_on_row, np.nan, self._coefficients[..., 0])
         self.matrix.flags.writeable = False
 
     def __repr__(self) -> str:
         return f"LossTable({self._data()})"
 
     def _data(self) -> dict[Any, dict[Any, float | str]]:
-        cells = self._multiples.astype(object)
-        for at, name in enumerate(self.amounts):
-            cells[self._amount_at == at] = [f"{multiple}*{name}" for multiple in cells[self._amount_at == at]]
-        rows = [dict(zip(self.classes.tolist(), row, strict=True)) for row in cells.tolist()]
+        rows = [dict(zip(self.classes.tolist(), map(write_cell, row), strict=True)) for row in self._sums]
         return dict(zip(self.actions.tolist(), rows, strict=True))
-
-    def _terms(self, classes: Labels) -> tuple[Floats, Indices]:
-        """By action and class: a number, and which of the `amounts` it multiplies, or ``MISSING``."""
-        order = match_labels(classes, self.classes, "the loss table")
-        return self._multiples[:, order], self._amount_at[:, order]
-
-    def _losses(self, classes: Labels, data: Any) -> Floats:
-        multiples, amount_at = self._terms(classes)
-        if not self.amounts:
-            return multiples
-        amounts = list(read_amounts(data, self.amounts).values())
-        # The last column, where MISSING points, leaves plain numbers as they are.
-        losses: Floats = np.column_stack([*amounts, np.ones(len(amounts[0]))])[:, amount_at]
-        losses *= multiples
-        return losses
 
 
 Loss: TypeAlias = LossTable | Mapping[Any, Mapping[Any, float | str]] | ArrayLike
+
+
+class LossTerms(NamedTuple):
+    """A loss table as numbers: loss[a, k] = constants[a, k] + Σ_j multiples[a, k, j]·amount_j."""
+
+    actions: Labels
+    amounts: tuple[str, ...]
+    constants: Floats  # (n_actions, n_classes)
+    multiples: Floats  # (n_actions, n_classes, n_amounts)
+
+    def losses(self, amounts: Floats) -> Floats:
+        """For amounts of shape (n_rows, n_amounts): one table for each row, or for all if none is named."""
+        if not self.amounts:
+            return self.constants
+        return np.einsum("rj,akj->rak", amounts, self.multiples) + self.constants
+
+
+def for_columns(table: LossTable, is_column: IsColumn) -> LossTable:
+    """The table as it reads beside data with these columns, which settle what ``loan-fee`` means."""
+    if not table.amounts:
+        return table
+    settled = copy.copy(table)
+    settled._parse(is_column)
+    return settled
+
+
+def loss_terms(loss: Loss | None, classes: Labels) -> LossTerms:
+    """A model's loss, in the order of its classes. Without one, every error costs 1."""
+    table = as_table(loss)
+    if table is None:
+        matrix = 1 - np.eye(len(classes)) if loss is None else loss
+        actions, constants = align_loss(matrix, len(classes), classes, square_means_classes=True)
+        return LossTerms(actions, (), constants, np.empty((*constants.shape, 0)))
+    coefficients = table._coefficients[:, match_labels(classes, table.classes, "the loss table")]
+    return LossTerms(table.actions, table.amounts, coefficients[..., 0], coefficients[..., 1:])
 
 
 def as_table(loss: Loss | None) -> LossTable | None:
@@ -134,7 +169,8 @@ def align_loss(
         )
     if table is not None:
         order = _unnamed_order(table) if classes is None else classes
-        actions, losses = table.actions, table._losses(order, data)
+        actions = table.actions
+        losses = _losses_of_rows(table, order, data)
     else:
         losses = _read_losses(loss, by_row=n_rows is not None)
         named = square_means_classes and classes is not None and losses.shape[-2] == n_classes
@@ -150,6 +186,13 @@ def align_loss(
             "Give both for the same rows, in the same order."
         )
     return actions, losses
+
+
+def _losses_of_rows(table: LossTable, classes: Labels, data: Any) -> Floats:
+    if not table.amounts:
+        return loss_terms(table, classes).constants
+    terms = loss_terms(for_columns(table, columns_of(data).__contains__), classes)
+    return terms.losses(read_amounts(data, terms.amounts))
 
 
 def names_actions(corner: object) -> bool:
@@ -179,10 +222,10 @@ def _unnamed_order(table: LossTable) -> Labels:
 def _read_losses(cells: Any, by_row: bool = False) -> Floats:
     losses = as_floats(cells, "The losses")
     if losses.ndim not in (2, 2 + by_row) or not all(losses.shape[-2:]):
-        raise InputError(
-            f"The losses have shape {losses.shape}. Give a table of actions × true classes"
-            f"{', or one for each row' * by_row}."
-        )
+        forms = "a table of actions × true classes"
+        if by_row:
+            forms += ", or one for each row"
+        raise InputError(f"The losses have shape {losses.shape}. Give {forms}.")
     if not np.isfinite(losses).all():
         raise InputError("A loss is missing or infinite. Give a finite number for each action and class.")
     return losses
@@ -200,20 +243,41 @@ def _from_mapping(losses: Mapping[Any, Any]) -> tuple[list[Any], list[Any], list
 
 
 def _from_frame(frame: Any) -> tuple[list[Any], list[Any], list[list[Any]]]:
+    """The actions, the classes and the cells, whichever way round the frame is."""
     columns = list(frame.columns)
     if columns and _heads_rows(frame, columns[0]):
-        corner = columns.pop(0)
-        rows, cells = list(frame[corner]), frame[columns].to_numpy()
+        row_axis = columns.pop(0)
+        rows = list(frame[row_axis])
+        cells = frame[columns].to_numpy()
     elif hasattr(frame, "index"):
-        corner, rows, cells = frame.index.name, list(frame.index), frame.to_numpy()
+        row_axis = frame.index.name
+        rows = list(frame.index)
+        cells = frame.to_numpy()
     else:
         raise InputError(
             "Call the loss table's first column 'action' if its rows are actions, "
             "or 'true' if they are true classes."
         )
-    return (
-        (columns, rows, cells.T.tolist()) if names_true_classes(corner) else (rows, columns, cells.tolist())
-    )
+    column_axis = getattr(frame.columns, "name", None)
+    if names_true_classes(row_axis) or (names_actions(column_axis) and not names_actions(row_axis)):
+        return columns, rows, cells.T.tolist()
+    if not (names_actions(row_axis) or names_true_classes(column_axis)):
+        _refuse_if_ambiguous(rows, columns, cells)
+    return rows, columns, cells.tolist()
+
+
+def _refuse_if_ambiguous(rows: list[Any], columns: list[Any], cells: Any) -> None:
+    """Books print a table with the classes on both axes either way round."""
+    positions = find_labels(columns, rows)
+    if len(rows) != len(columns) or MISSING in positions:
+        return
+    in_order = cells[positions]
+    if (in_order != in_order.T).any():
+        raise InputError(
+            f"The loss table has {listing(columns)} on both axes, so its rows may be actions or true "
+            "classes. Name its index: frame.rename_axis('action') if the rows are actions, or "
+            "frame.rename_axis('true') if they are true classes."
+        )
 
 
 def _heads_rows(frame: Any, first: object) -> bool:

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from discrimen.bayes.priors import Priors, log_of, read_priors
+from discrimen.bayes.priors import Priors, log_of, read_row_priors
+from discrimen.bayes.probabilities import is_named_for_first, scores_of_log_odds
 from discrimen.data.arrays import Floats, as_real, output_type
 from discrimen.data.labels import column_names, with_column_names
 from discrimen.errors import InputError, RowError
@@ -34,10 +35,11 @@ def posterior(scores: ArrayLike, priors: Priors | None = None) -> Floats:
     Parameters
     ----------
     scores : array-like of shape (..., n_classes)
-        Log scores or logits. -inf rules a class out.
-    priors : array-like of shape (n_classes,), mapping or "equal", optional
+        Log scores or logits. -inf rules a class out. With two classes, a single column of shape
+        (n_rows, 1) is the log odds of the second.
+    priors : array-like of shape (n_classes,) or (..., n_classes), mapping or "equal", optional
         Added to the scores as logs, so give them only when the scores do not yet hold them. A mapping
-        is matched to the column names of a data frame.
+        is matched to the column names of a data frame. Each row may have priors of its own.
 
     Returns
     -------
@@ -49,7 +51,7 @@ def posterior(scores: ArrayLike, priors: Priors | None = None) -> Floats:
     dtype = output_type(values)
     with np.errstate(over="ignore"):
         if priors is not None:
-            values = _add_priors(values, priors, scores)
+            values = add_priors(values, _priors_for(values, priors, scores))
         # Measured: what the kernel saves on a cell. NumPy is far faster where the classes lie in columns.
         if worth_compiling("softmax", (3e-9 if values.flags.f_contiguous else 2e-8) * values.size):
             from discrimen.kernels import scores as kernel
@@ -66,7 +68,7 @@ def log_posterior(scores: ArrayLike, priors: Priors | None = None) -> Floats:
     Parameters
     ----------
     scores : array-like of shape (..., n_classes)
-    priors : array-like of shape (n_classes,), mapping or "equal", optional
+    priors : array-like of shape (n_classes,) or (..., n_classes), mapping or "equal", optional
 
     Returns
     -------
@@ -74,7 +76,9 @@ def log_posterior(scores: ArrayLike, priors: Priors | None = None) -> Floats:
     """
     values = _read_scores(scores)
     with np.errstate(over="ignore"):
-        checked = _valid(values) if priors is None else _add_priors(values, priors, scores)
+        checked = (
+            _valid(values) if priors is None else add_priors(values, _priors_for(values, priors, scores))
+        )
         return with_column_names(log_softmax(checked).astype(output_type(values), copy=False), scores)
 
 
@@ -119,10 +123,12 @@ def logit(p: ArrayLike) -> Floats:
 
 def _read_scores(scores: ArrayLike) -> Floats:
     values = as_real(scores, "The scores")
+    if values.ndim >= 2 and values.shape[-1] == 1:
+        return scores_of_log_odds(values[..., 0].astype(output_type(values), copy=False))
     if values.ndim == 0 or values.shape[-1] < 2:
         raise InputError(
             f"The scores have shape {values.shape}. Put two or more classes on the last axis, "
-            "or use sigmoid for a single column of log odds."
+            "or give the log odds of the second of two as a column: np.reshape(scores, (-1, 1))."
         )
     return values
 
@@ -142,9 +148,20 @@ def _valid(scores: Floats) -> Floats:
     return values
 
 
-def _add_priors(values: Floats, priors: Priors, table: object) -> Floats:
-    n_classes = values.shape[-1]
-    shares = read_priors(priors, n_classes, column_names(table))
+def _priors_for(values: Floats, priors: Priors, table: ArrayLike) -> Floats:
+    header = column_names(table)
+    if np.shape(table) == values.shape:
+        return read_row_priors(priors, values.shape, header)
+    # Only the priors can name the two classes behind a single column.
+    labels = column_names(priors)
+    pair = None if labels is None else np.sort(labels)
+    if pair is not None and header is not None and is_named_for_first(header[0], pair):
+        pair = pair[::-1]
+    return read_row_priors(priors, values.shape, pair)
+
+
+def add_priors(values: Floats, shares: Floats) -> Floats:
+    """Scores plus the logs of priors, which may differ by row. Each row is moved by a constant."""
     possible = _valid(np.where(shares > 0, _valid(values), -np.inf))
     # Centre first, or huge scores would swallow the priors.
     return possible - possible.max(axis=-1, keepdims=True) + log_of(shares)

@@ -1,12 +1,13 @@
 """A fitted classifier as immutable data. Priors stand apart from the tree of parts, so they can change."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from discrimen.bayes.posterior import log_softmax
+from discrimen.bayes.posterior import add_priors, log_softmax, softmax
 from discrimen.bayes.priors import Priors, log_of, read_priors
 from discrimen.classifier.fit_metadata import FitMetadata
 from discrimen.classifier.gaussians import Gaussians
@@ -35,18 +36,30 @@ class Classifier:
     counts: Floats | None  # the training rows in each class; None for a model built from parameters
     notes: tuple[str, ...]  # what was fitted and what was left out, in plain words
     metadata: FitMetadata | None = None  # of LDA and QDA fitted to rows
+    has_given_priors: bool = False  # by the user, in which case no later rows replace them
 
     @classmethod
     def of_fit(cls, fit: Fit) -> "Classifier":
-        moments, features = fit.estimation.moments, fit.estimation.features
-        parts = Gaussians(fit.scoring), TypicalityModel(fit.densities, fit.distribution)
+        moments = fit.estimation.moments
         return cls(
-            moments.classes, fit.priors, features, *parts, moments.weight, fit.notes, FitMetadata.of(fit)
+            moments.classes,
+            fit.priors,
+            fit.estimation.features,
+            Gaussians(fit.scoring),
+            TypicalityModel(fit.densities, fit.distribution),
+            moments.weight,
+            fit.notes,
+            FitMetadata.of(fit),
+            fit.has_given_priors,
         )
 
     def with_priors(self, priors: Priors) -> "Classifier":
         metadata = self.metadata and replace(self.metadata, has_given_priors=True)
-        return replace(self, priors=read_priors(priors, len(self.classes), self.classes), metadata=metadata)
+        shares = read_priors(priors, len(self.classes), self.classes)
+        return replace(self, priors=shares, metadata=metadata, has_given_priors=True)
+
+    def with_unknown(self, columns: Iterable[str]) -> "Classifier":
+        return replace(self, features=self.features.with_unknown(columns))
 
     def metadata_for(self, task: str) -> FitMetadata:
         """Refuse a model that does not know how it was estimated. `task` follows "cannot"."""
@@ -91,6 +104,20 @@ class Classifier:
             cells = self.features.in_own_levels(cells)
         return self.scorer.score(cells, self.log_priors, output, dtype)
 
+    def posteriors(self, cells: Cells, priors: Floats | None = None, dtype: DTypeLike = np.float64) -> Floats:
+        """(n_rows, n_classes), under the model's priors or others, which may differ by row."""
+        if priors is None:
+            return self.score(cells, "posterior", dtype)
+        return softmax(add_priors(self.log_likelihoods(cells), priors)).astype(dtype, copy=False)
+
+    def log_likelihoods(self, cells: Cells) -> Floats:
+        """(n_rows, n_classes) the scores without any priors, up to a constant per row."""
+        return self._without_priors.score(cells, "relative")
+
+    @cached_property
+    def _without_priors(self) -> "Classifier":
+        return self.with_priors("equal")
+
     def log_posteriors(self, cells: Cells, dtype: DTypeLike = np.float64) -> Floats:
         def of_block(block: Cells) -> Floats:
             return log_softmax(self.score(block, "relative")).astype(dtype, copy=False)
@@ -113,10 +140,10 @@ class Classifier:
 
         return cells.by_blocks(of_block, len(self.classes))
 
-    def posteriors_and_typicality(self, cells: Cells) -> tuple[Floats, Floats]:
+    def posteriors_and_typicality(self, cells: Cells, priors: Floats | None = None) -> tuple[Floats, Floats]:
         """From one computation of the distances, where both rest on the same densities."""
-        if self.scorer.densities_alone is not self.typicality_model.densities:
-            return self.score(cells, "posterior"), self.typicality(cells)
+        if priors is not None or self.scorer.densities_alone is not self.typicality_model.densities:
+            return self.posteriors(cells, priors), self.typicality(cells)
         posteriors, distances = posteriors_and_distances(
             self.typicality_model.densities, cells, self.log_priors
         )

@@ -54,7 +54,9 @@ def from_parameters(
     densities = Densities(centres[order], np.arange(p), tuple(factors), Profile(ones))
     note = f"{'LDA' if densities.shared else 'QDA'} from given means and covariances."
     parts = Gaussians(densities), TypicalityModel(densities, HotellingDistribution(ones))
-    return Classifier(labels[order], shares[order], Features(p), *parts, None, (note,))
+    return Classifier(
+        labels[order], shares[order], Features(p), *parts, None, (note,), None, priors is not None
+    )
 
 
 def _factor(matrix: Floats, what: str) -> Factor:

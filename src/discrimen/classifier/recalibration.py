@@ -13,8 +13,6 @@ from discrimen.data.cells import Cells
 from discrimen.data.rows import Rows
 from discrimen.errors import counted
 
-_NOTE = "Recalibrated on"
-
 
 def evidence(classifier: Classifier, cells: Cells) -> Floats:
     """Log posteriors under equal priors, which hide no class, and without any earlier recalibration."""
@@ -22,11 +20,21 @@ def evidence(classifier: Classifier, cells: Cells) -> Floats:
 
 
 def recalibrate(classifier: Classifier, rows: Rows) -> Classifier:
-    """`rows` hold the `evidence` of the new rows. Their class shares become the priors."""
+    """`rows` hold the new rows' `evidence`. Their class shares become the priors, unless those were given."""
     truth = true_positions(rows.labels, classifier.classes)
     fit = fit_calibrator(rows.numbers, truth, classifier.classes, rows.frequencies)
+    # The fitted offsets hold the rows' class shares, which must stand apart as priors do.
     offsets = fit.offsets - np.log(fit.priors)
     scorer = Recalibrated(classifier.fitted_scorer, fit.temperature, offsets - offsets.mean())
-    note = f"{_NOTE} {counted(rows.frequencies.sum(), 'row')}, with a temperature of {fit.temperature:.3g}."
-    notes = (*(earlier for earlier in classifier.notes if not earlier.startswith(_NOTE)), note)
-    return replace(classifier, scorer=scorer, priors=fit.priors, notes=notes)
+
+    n_rows = counted(rows.frequencies.sum(), "row")
+    note = f"Recalibrated on {n_rows}, with a temperature of {fit.temperature:.3g}."
+    if classifier.has_given_priors:
+        priors = classifier.priors
+        note += " The given priors stay."
+    else:
+        priors = fit.priors
+        note += " Their class shares are now the priors."
+    # An earlier recalibration is replaced, and its note is the last.
+    notes = classifier.notes if classifier.fitted_scorer is classifier.scorer else classifier.notes[:-1]
+    return replace(classifier, scorer=scorer, priors=priors, notes=(*notes, note))

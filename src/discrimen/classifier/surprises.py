@@ -1,6 +1,10 @@
-"""What new rows hold that the training rows did not prepare a model for."""
+"""Warnings of what new rows hold that the training rows did not prepare a model for.
+
+They only describe. A row's answer never depends on the rows that come with it.
+"""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
@@ -9,86 +13,111 @@ from discrimen.classifier.classifier import Classifier
 from discrimen.classifier.ranges import Ranges
 from discrimen.data.arrays import Floats
 from discrimen.data.cells import Cells
-from discrimen.errors import counted, listing, warn
+from discrimen.errors import Option, counted, listing, warn
 from discrimen.results.display import value_text
 
-_MOST_NAMED = 5
 FEWEST_EMPTY = 20  # rows, for a call from Python. A few rows may all lack a column by chance.
-# Where under this share of training rows lacked a column, so many new rows that all lack it have lost it.
-_SELDOM = 0.2
+_MOST_NAMED = 5
+
+
+@dataclass
+class _FarValues:
+    """Those of one column."""
+
+    first: float
+    first_place: str
+    count: int = 0
+    n_held: int = 0  # at the edge of the range
+    n_missing: int = 0  # taken for codes
 
 
 class Surprises:
     """Let it `see` each batch of a table, and then `warn` once."""
 
     def __init__(self, classifier: Classifier) -> None:
-        self._features, self._ranges = classifier.features, classifier.ranges
-        self._n_rows, self._empty = 0, np.ones(self._features.n_columns, bool)
-        shares = self._ranges.missing_shares if self._ranges else None
-        self._missing_shares = np.zeros(len(self._empty)) if shares is None else shares
-        self._n_lost = np.zeros(len(self._empty), np.intp)  # the first rows, which were scored without each
-        # Of each column's far values: how many there were, were held at the edge and were taken as missing.
-        self._far = np.zeros((3, self._features.n_numeric), np.intp)
-        self._first_far: dict[int, tuple[float, str]] = {}
+        self._features = classifier.features
+        self._ranges = classifier.ranges
+        self._n_rows = 0
+        self._is_empty = np.ones(self._features.n_columns, bool)
+        self._far: dict[int, _FarValues] = {}
 
-    def see(self, cells: Cells, place: Callable[[int], str] = "row {}".format) -> Cells:
-        """The cells to score. A column that was lost on its way to the model is no evidence in them."""
+    def see(self, cells: Cells, place: Callable[[int], str] = "row {}".format) -> None:
         self._n_rows += len(cells.numbers)
-        self._empty &= cells.take(slice(1)).are_empty().all(axis=0)  # The first row usually settles it.
-        if self._empty.any():
-            numeric, categorical = np.split(self._empty, [cells.numbers.shape[1]])
-            suspects = Cells(cells.numbers[:, numeric], tuple(compress(cells.categories, categorical)))
-            self._empty[self._empty.copy()] = suspects.are_empty().all(axis=0)
+        self._find_empty_columns(cells)
         if self._ranges is not None:
             self._count_far_values(self._ranges, cells.numbers, place)
-        if self._n_rows < FEWEST_EMPTY or not self._empty.any():
-            return cells
-        is_lost = self._empty & (self._missing_shares > 0) & (self._missing_shares < _SELDOM)
-        self._n_lost[is_lost] = self._n_rows
-        return cells.without(is_lost) if is_lost.any() else cells
 
     def warn(self, fewest_empty: int = 1) -> None:
-        features, names = self._features, self._features.columns
-        if far := sorted(j for j in self._first_far if names[j] not in features.unused):
-            columns = [f"column {features.list([j])} has {self._describe(j)}" for j in far[:_MOST_NAMED]]
-            columns += [f"and {len(far) - _MOST_NAMED:,} more columns"] * (len(far) > _MOST_NAMED)
-            warn(
-                f"Far outside the training range: {'; '.join(columns)}. "
-                "Check for slips, other units and codes for a missing value."
-            )
-        if self._n_rows >= fewest_empty and (self._empty.any() or self._n_lost.any()):
+        """Empty columns are named only if there were at least `fewest_empty` rows."""
+        self._warn_of_far_values()
+        if self._n_rows >= fewest_empty and self._is_empty.any():
             self._warn_of_empty_columns()
 
+    def _find_empty_columns(self, cells: Cells) -> None:
+        # The first row usually settles it.
+        self._is_empty &= cells.take(slice(1)).are_empty().all(axis=0)
+        if self._is_empty.any():
+            numeric, categorical = np.split(self._is_empty, [cells.numbers.shape[1]])
+            suspects = Cells(cells.numbers[:, numeric], tuple(compress(cells.categories, categorical)))
+            self._is_empty[self._is_empty.copy()] = suspects.are_empty().all(axis=0)
+
     def _warn_of_empty_columns(self) -> None:
-        names, is_evidence = self._features.columns, self._missing_shares > 0
-        if lacking := set(compress(names, self._empty & ~is_evidence)).difference(self._features.unused):
-            warn(f"No row has a value in {listing(sorted(lacking))}, so the model did without.")
-        if kept := list(compress(names, self._empty & is_evidence & (self._n_lost == 0))):
-            warn(f"No row has a value in {listing(kept)}. As in training, that counts as evidence.")
-        for j in np.flatnonzero(self._n_lost).tolist():
-            rows = "row" if self._empty[j] else f"row of the first {self._n_lost[j]:,}"
+        names = self._features.columns
+        is_empty = self._is_empty & ~np.isin(names, self._features.unused)
+        shares = None if self._ranges is None else self._ranges.missing_shares
+        is_evidence = np.zeros(len(names), bool) if shares is None else shares > 0
+        if lacking := sorted(compress(names, is_empty & ~is_evidence)):
+            warn(f"No row has a value in {listing(lacking)}, so the model did without.")
+        for name in compress(names, is_empty & is_evidence):
             warn(
-                f"No {rows} has a value in {names[j]!r}, which training rows seldom lacked, so the model did "
-                "without. To keep a missing value there as evidence, score such rows mixed with others."
+                f"No row has a value in {name!r}. As in training, that counts as evidence. "
+                "If the column was lost on its way here, score with ",
+                Option("unknown", name, python=f"model.with_unknown([{name!r}])"),
+                ".",
             )
 
     def _count_far_values(self, ranges: Ranges, numbers: Floats, place: Callable[[int], str]) -> None:
-        far = (numbers < ranges.far_low) | (numbers > ranges.far_high)
-        if not far.any():
+        is_far = (numbers < ranges.far_low) | (numbers > ranges.far_high)
+        if not is_far.any():
             return
-        rows = np.flatnonzero(far.any(axis=1) & ~np.isinf(numbers).any(axis=1))  # Scoring refuses infinity.
+        # Scoring will refuse a row with infinity.
+        rows = np.flatnonzero(is_far.any(axis=1) & ~np.isinf(numbers).any(axis=1))
         given = numbers[rows]
-        far, used = far[rows] & ~ranges.are_sentinels(given), ranges(Cells(given)).numbers
-        is_new = far.any(axis=0) & (self._far[0] == 0)
-        self._far += (far & [far, np.abs(used - given) > 0, np.isnan(used)]).sum(axis=1)
-        for j in np.flatnonzero(is_new).tolist():
-            at = far[:, j].argmax()
-            self._first_far[j] = given[at, j], place(int(rows[at]))
+        is_far = is_far[rows] & ~ranges.are_sentinels(given)
+        used = ranges(Cells(given)).numbers
+        for column in np.flatnonzero(is_far.any(axis=0)).tolist():
+            at = np.flatnonzero(is_far[:, column])
+            if column not in self._far:
+                self._far[column] = _FarValues(given[at[0], column], place(int(rows[at[0]])))
+            far = self._far[column]
+            far.count += len(at)
+            far.n_held += int((np.abs(used[at, column] - given[at, column]) > 0).sum())
+            far.n_missing += int(np.isnan(used[at, column]).sum())
 
-    def _describe(self, j: int) -> str:
-        (value, where), (count, n_held, n_missing) = self._first_far[j], self._far[:, j].tolist()
-        first = value_text(value, self._features.names[j] in self._features.dates)
-        fates = [f"{n_held:,} held at its edge"] * bool(n_held)
-        fates += [f"{n_missing:,} taken as missing"] * bool(n_missing)
-        outcome = f" ({', '.join(fates)})" if fates else ""
-        return f"{counted(count, 'value')}, the first {first} in {where}{outcome}"
+    def _warn_of_far_values(self) -> None:
+        features = self._features
+        columns = sorted(column for column in self._far if features.names[column] not in features.unused)
+        if not columns:
+            return
+        phrases = [self._describe(column) for column in columns[:_MOST_NAMED]]
+        if len(columns) > _MOST_NAMED:
+            phrases.append(f"and {len(columns) - _MOST_NAMED:,} more columns")
+        warn(
+            f"Far outside the training range: {'; '.join(phrases)}. "
+            "Check for slips, other units and codes for a missing value."
+        )
+
+    def _describe(self, column: int) -> str:
+        features = self._features
+        far = self._far[column]
+        first = value_text(far.first, features.names[column] in features.dates)
+        phrase = (
+            f"column {features.list([column])} has {counted(far.count, 'value')}, "
+            f"the first {first} in {far.first_place}"
+        )
+        outcomes = []
+        if far.n_held:
+            outcomes.append(f"{far.n_held:,} held at its edge")
+        if far.n_missing:
+            outcomes.append(f"{far.n_missing:,} taken as missing")
+        return f"{phrase} ({', '.join(outcomes)})" if outcomes else phrase

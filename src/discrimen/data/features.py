@@ -42,6 +42,7 @@ class Features:
     dates: tuple[str, ...] = ()  # the numeric columns that hold seconds since 1970 began, in UTC
     texts: tuple[str, ...] = ()  # the categorical columns of free text, whose levels the model does not keep
     unused: tuple[str, ...] = ()  # the columns that no part of the model looks at
+    unknown: tuple[str, ...] = ()  # those of them that the user has declared unknown, which are no evidence
     kinds: Mapping[str, Kind] = field(default_factory=dict)  # of all but plain numbers and categories
     target: str | None = None  # the name of the column of labels, if it had one
     class_order: tuple[str, ...] = ()  # the classes as text, if they have an order of their own
@@ -89,6 +90,20 @@ class Features:
         return replace(
             self, target=target, class_order=class_order(y), has_declared_classes=is_categorical(y)
         )
+
+    def with_unknown(self, names: Iterable[str]) -> "Features":
+        """These columns are no longer read, and their absence is no evidence."""
+        names = list(names)
+        if absent := [name for name in names if name not in self.columns]:
+            raise InputError(
+                f"The model has no column {listing(absent)} to declare unknown. "
+                f"Choose among {listing(self.columns)}."
+            )
+        added = tuple(name for name in self.columns if name in names and name not in self.unused)
+        return replace(self, unused=self.unused + added, unknown=self.unknown + added)
+
+    def hide_unknown(self, cells: Cells) -> Cells:
+        return cells.without(np.isin(self.columns, self.unknown)) if self.unknown else cells
 
     def kind_of(self, name: str) -> Kind:
         """How a column is read."""
@@ -158,7 +173,7 @@ class Features:
                 f"X has shape {rows.shape}, but the model takes rows of {self.width} features. "
                 "Give a 2d array; for a single row, use [row]."
             )
-        return Cells(self.completed(self.narrow(rows)))
+        return self.hide_unknown(Cells(self.completed(self.narrow(rows))))
 
     def matches_by_name(self, X: Any) -> bool:
         """Names that are numbers, such as wavelengths, count only if the model's are among them."""
@@ -179,7 +194,7 @@ class Features:
         """From a data frame or records, by name. Unused columns are not read, and arrive as missing."""
         missing = self.declared_missing.spellings if self.declared_missing else ()
         used = [name for name in self.columns if name not in self.unused] if self.unused else self.columns
-        return self.cells_of(Frame.of(X, used, missing))
+        return self.hide_unknown(self.cells_of(Frame.of(X, used, missing)))
 
     def cells_of(self, frame: Frame) -> Cells:
         stand_ins, known = self.below_limit, self.known_levels or [None] * len(self.categorical)

@@ -174,7 +174,9 @@ def _warn_of_sorted_order(names: Labels, why: str) -> None:
 def with_column_names(values: Floats, table: object) -> Floats:
     """`values`, carrying the names of the columns of `table`."""
     names = column_names(table)
-    return values if names is None or are_positions(names) else Labelled.of(values, names)
+    if names is None or are_positions(names) or len(names) != values.shape[-1]:
+        return values
+    return Labelled.of(values, names)
 
 
 def are_positions(names: Labels) -> bool:

@@ -203,7 +203,7 @@ class GaussianDiscriminant(Discriminant):
         """
         cells = self._cells(X)
         if len(self.classes_) == 2:
-            scores = self._relative(cells)
+            scores = self._classifier.score(cells, "relative")
             scores = scores[:, 1] - scores[:, 0]
         else:
             scores = self._decision_scores(cells)

@@ -212,7 +212,7 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
             return super()._decision_scores(cells)
         centre, weights, offsets = self._around_the_mean()
         # One class's score fixes each row's constant; the differences keep their accuracy.
-        scores = self._relative(cells)
+        scores = self._classifier.score(cells, "relative")
         first = int(self._classifier.priors.argmax())
         anchor = (cells.numbers - centre) @ weights[first] + offsets[first]
         return scores + (anchor - scores[:, first])[:, None]

@@ -1,6 +1,7 @@
 import pytest
 from table_files import save, save_workbook
 
+import discrimen as dn
 from discrimen.errors import InputError
 from discrimen.io.tables import read_loss_cells
 
@@ -34,7 +35,7 @@ def test_words_for_the_true_class(corner):
 )
 def test_multiples_of_columns(text):
     expected = {"lend": {"bad": "0.6*amount", "good": "-1.0*fee"}, "refuse": {"bad": 0, "good": 1.5}}
-    assert read_loss_cells(save(text)) == expected
+    assert repr(dn.LossTable(read_loss_cells(save(text)))) == repr(dn.LossTable(expected))
 
 
 def test_numbers_as_names():

@@ -18,7 +18,7 @@ from discrimen.data.coded import Coded
 from discrimen.data.inputs import read_optional_labels
 from discrimen.data.rows import Rows, merge_all
 from discrimen.errors import InputError
-from discrimen.model import Model
+from discrimen.model import Model, checked_cells
 
 
 def monitor(
@@ -53,7 +53,7 @@ def monitor(
     classifier = classifier_of(model)
 
     def scored(table: Any, name: str, y: ArrayLike | None = None) -> tuple[Cells, ScoredRows]:
-        cells = Model(classifier)._checked_cells(table)
+        cells = checked_cells(Model(classifier), table)
         labels = None if y is None else read_optional_labels(y)
         if not (n_rows := len(cells.numbers)):
             raise InputError(f"{name} has no rows. Give some.")

@@ -1,14 +1,20 @@
 """`discrimen predict`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from discrimen.cli.display.messages import say
-from discrimen.cli.flags.deciding import Deciding, read_places
+from discrimen.cli.flags.deciding import Deciding, Rejecting, Unknown, read_places
 from discrimen.cli.flags.files import PRIORS, DataFiles, ModelFile
 from discrimen.cli.flags.reading import Reading
 from discrimen.cli.flags.writing import Writing
+
+if TYPE_CHECKING:
+    from discrimen.classifier.classifier import Classifier
+    from discrimen.io.tables import Table
+
+_ESTIMATE = "estimate"
 
 
 def predict(
@@ -19,7 +25,7 @@ def predict(
         str | None,
         Option(
             metavar=f"{PRIORS}|equal|estimate",
-            help="Each class's prior, in place of the model's; or estimate them from these rows.",
+            help="Each class's prior or its column, in place of the model's; or estimate them.",
         ),
     ] = None,
     add: Annotated[
@@ -35,53 +41,65 @@ def predict(
     level: Annotated[
         float | None, Option(metavar="P", help="The level of --add interval; 0.9 by default.")
     ] = None,
+    unknown: Unknown = None,
     deciding: Deciding,
+    rejecting: Rejecting,
     writing: Writing,
     reading: Reading,
 ) -> None:
     """Give each row's probabilities and least costly action."""
-    from dataclasses import replace
     from functools import partial
 
     from discrimen.cli.display.results import open_results
     from discrimen.cli.flags.additions import Additions
-    from discrimen.cli.flags.lists import find_columns, flag_priors
+    from discrimen.cli.flags.lists import declare_unknown, find_columns, parse_column_priors, parse_priors
     from discrimen.cli.flags.loss import read_loss
     from discrimen.io.model_file import read_classifier
     from discrimen.io.rows.new_rows import read_cells
     from discrimen.io.scoring.batch_scoring import BatchScoring
     from discrimen.io.scoring.policy import Policy
-    from discrimen.io.scoring.refitting import estimate_prevalence
 
     deciding.check()
+    rejection = rejecting.rejection()
     writing.protect(model, *data, deciding.loss, deciding.sets)
-    classifier = read_classifier(model)
-    classes, read = classifier.classes, partial(read_cells, classifier=classifier)
+    classifier = declare_unknown(read_classifier(model), unknown)
+    classes = classifier.classes
     reading = reading.with_missing_of(classifier.features)
-    additions = Additions(add, level, against, classifier)
     loss = None if deciding.loss is None else read_loss(deciding.loss, reading, classes)
-    if priors is not None and priors != "estimate":
-        classifier = replace(classifier, priors=flag_priors(priors, classes))
+    column_priors = None if priors is None else parse_column_priors(priors)
+    if priors not in (None, _ESTIMATE) and column_priors is None:
+        classifier = classifier.with_priors(parse_priors(priors))
+    additions = Additions(add, level, against, classifier, uses_own_priors=column_priors is None)
+
     with reading.open(data) as table:
         kept = find_columns(table, writing.keep)
-        policy = Policy(loss, read_places(deciding.capacity, loss), classes, table)
-        names = [*deciding.names, "typicality", *additions.names]
+        policy = Policy(loss, read_places(deciding.capacity, loss), classes, table, rejection)
+        names = [*policy.names, *deciding.set_names, "typicality", *additions.names]
         with open_results(writing.output, writing.verbatim, table, kept, classes, names) as results:
-            if priors == "estimate":
-                with read(table, keep=kept, amounts=policy.amounts, doing="Estimating priors") as batches:
-                    shares, basis = estimate_prevalence(classifier, batches)
-                named = (f"{label}={p:.4g}" for label, p in zip(classes, shares, strict=True))
-                say(f"Estimated priors, from {basis}: {', '.join(named)}")
-                classifier = replace(classifier, priors=shares)
-            scoring = BatchScoring(classes, read, partial(classifier.score, output="posterior"))
+            if priors == _ESTIMATE:
+                classifier = _with_estimated_priors(classifier, table, kept, policy.amounts)
+            read = partial(read_cells, classifier=classifier)
+            scoring = BatchScoring(classes, read, classifier.posteriors_and_typicality, column_priors)
             policy.sets = deciding.set_rule(scoring, reading)
             policy.share_out(scoring, kept)
-            with read(table, keep=kept, amounts=policy.amounts) as batches:
-                for batch, cells in batches:
-                    with batch.placed():
-                        posteriors, typicality = classifier.posteriors_and_typicality(cells)
-                        concluded = policy.columns(batch, posteriors)
-                        added = additions.columns(classifier, cells)
-                    results.write(batch, posteriors, [*concluded, typicality, *added])
+            with scoring.batches(table, keep=kept, amounts=policy.amounts, doing="Predicting") as batches:
+                for scored in batches:
+                    with scored.batch.placed():
+                        added = additions.columns(classifier, scored.cells)
+                    further = [*policy.columns(scored), scored.typicality, *added]
+                    results.write(scored.batch, scored.posteriors, further)
     for saving in policy.savings():
         say(saving)
+
+
+def _with_estimated_priors(
+    classifier: "Classifier", table: "Table", kept: list[str], amounts: list[str]
+) -> "Classifier":
+    from discrimen.io.rows.new_rows import read_cells
+    from discrimen.io.scoring.refitting import estimate_prevalence
+
+    with read_cells(table, classifier, keep=kept, amounts=amounts, doing="Estimating priors") as batches:
+        shares, basis = estimate_prevalence(classifier, batches)
+    named = [f"{label}={share:.4g}" for label, share in zip(classifier.classes, shares, strict=True)]
+    say(f"Estimated priors, from {basis}: {', '.join(named)}")
+    return classifier.with_priors(shares)

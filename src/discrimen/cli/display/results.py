@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from discrimen.bayes.probabilities import PROBABILITY_OF
 from discrimen.data.arrays import Floats, Labels
 from discrimen.data.coded import Coded
 from discrimen.data.columns.levels import cell_text
-from discrimen.io.scoring.batch_scoring import PREDICTED, PROBABILITY_OF
+from discrimen.io.scoring.batch_scoring import PREDICTED
 from discrimen.io.tables import Batch, Column, Table, TableWriter, open_output
 
 

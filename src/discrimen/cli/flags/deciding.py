@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from discrimen.cli.flags.files import LossFile
+from discrimen.cli.flags.files import COLUMNS, LossFile
 from discrimen.cli.flags.reading import Reading
 from discrimen.errors import InputError
 
 if TYPE_CHECKING:
     from discrimen.bayes.conformal import SetRule
+    from discrimen.bayes.decision import Rejection
     from discrimen.bayes.loss import LossTable
     from discrimen.data.arrays import Floats
     from discrimen.io.scoring.batch_scoring import BatchScoring
@@ -30,6 +31,29 @@ def read_places(capacity: list[str] | None, loss: "LossTable | None") -> "Floats
     if loss is None:
         raise InputError("--capacity limits the actions of a loss table. Give one with --loss.")
     return read_capacity(parse_capacity(capacity, loss.actions), loss.actions)
+
+
+Unknown = Annotated[
+    list[str] | None,
+    Option(metavar=COLUMNS, help="Columns to do without, whose empty cells are then no evidence."),
+]
+
+
+@dataclass(frozen=True)
+class Rejecting:
+    """What becomes of a row that belongs to none of the classes."""
+
+    reject: Annotated[
+        float | None, Option(metavar="P", help="Reject rows whose typicality is under this, such as 0.01.")
+    ] = None
+    reject_as: Annotated[
+        str | None, Option(metavar="ACTION", help="The action for rejected rows; none by default.")
+    ] = None
+
+    def rejection(self) -> "Rejection | None":
+        from discrimen.bayes.decision import REJECT_AS, read_rejection
+
+        return read_rejection(self.reject, REJECT_AS if self.reject_as is None else self.reject_as)
 
 
 @dataclass(frozen=True)
@@ -53,9 +77,9 @@ class Deciding:
     per_class: Annotated[bool, Option("--per-class", help="Reach the coverage within every class.")] = False
 
     @property
-    def names(self) -> list[str]:
-        """Of the columns that these flags add."""
-        return ["action", "expected_loss"] * (self.loss is not None) + ["set"] * (self.sets is not None)
+    def set_names(self) -> list[str]:
+        """Of the column that --sets adds."""
+        return [] if self.sets is None else ["set"]
 
     def set_rule(self, scoring: "BatchScoring", reading: Reading) -> "SetRule | None":
         from discrimen.bayes.conformal import COVERAGE, SetMethod, SetRule

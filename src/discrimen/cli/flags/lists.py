@@ -5,16 +5,20 @@ import re
 from collections.abc import Collection, Sequence
 from itertools import chain
 
+from discrimen.bayes.loss_cells import has_letters
 from discrimen.bayes.priors import EQUAL, Priors, prior_values, read_priors
+from discrimen.classifier.classifier import Classifier
 from discrimen.data.arrays import Floats, Labels
 from discrimen.data.columns.levels import tidy
 from discrimen.data.features import Features
 from discrimen.errors import InputError
+from discrimen.io.scoring.batch_scoring import ColumnPriors
 from discrimen.io.tables import Table
 from discrimen.io.tables.losses import spelled_as
 
 # A label ends at the first "=number," so that it may itself hold commas and equals signs.
 _PRIOR = re.compile(r"(.+?)=\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*(?:,|$)", re.DOTALL)
+_PRIOR_OR_COLUMN = re.compile(r"(.+?)=\s*([^=,]+)(?:,|$)", re.DOTALL)
 _LIMIT = re.compile(r"(.+?)=\s*(\d+)\s*(?:,|$)", re.DOTALL)
 
 
@@ -53,6 +57,26 @@ def parse_priors(text: str, flag: str = "--priors") -> Priors:
         priors[tidy(label)] = float(prior)
     prior_values(priors)
     return priors
+
+
+def parse_column_priors(text: str) -> ColumnPriors | None:
+    """Priors of which some name a column, as in ill=pretest. None if `parse_priors` must judge them."""
+    pairs = _PRIOR_OR_COLUMN.findall(text)
+    is_well_formed = not _PRIOR_OR_COLUMN.sub("", text).strip()
+    are_numbers = not _PRIOR.sub("", text).strip()
+    if are_numbers or not is_well_formed or not any(has_letters(prior) for _, prior in pairs):
+        return None
+    priors: dict[str, float | str] = {}
+    for label, prior in pairs:
+        if tidy(label) in priors:
+            raise InputError(f"--priors names {tidy(label)!r} twice. Give each class once.")
+        priors[tidy(label)] = float(prior) if _PRIOR.fullmatch(f"{label}={prior}") else tidy(prior)
+    return ColumnPriors(priors)
+
+
+def declare_unknown(classifier: Classifier, lists: Sequence[str] | None) -> Classifier:
+    columns = classifier.features.columns
+    return classifier.with_unknown(spelled_as(list(map(tidy, split_names(lists, columns))), columns))
 
 
 def parse_monotone(lists: Sequence[str]) -> dict[str, str]:

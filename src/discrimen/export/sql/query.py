@@ -8,7 +8,7 @@ from sqlglot import exp
 from sqlglot.dialects import Dialect
 
 from discrimen.bayes.decision import TIE
-from discrimen.bayes.loss import Loss, align_loss, as_table
+from discrimen.bayes.loss import Loss, loss_terms
 from discrimen.classifier.classifier import Classifier
 from discrimen.data.arrays import Floats, Labels
 from discrimen.data.columns.levels import cell_text
@@ -35,16 +35,12 @@ def select_statement(
 
     decided = []
     if losses is not None:
-        actions, multiples, amounts = losses
+        actions, coefficients, amounts = losses
+        sizes = [amount and exp.Abs(this=amount) for amount in amounts]
         posteriors, risks, rounding = stages.compute(
             p=posteriors,
-            risk=[_risk(posteriors, *of_action) for of_action in zip(multiples, amounts, strict=True)],
-            rounding=[
-                _risk(
-                    posteriors, TIE * np.abs(row), [amount and exp.Abs(this=amount) for amount in of_action]
-                )
-                for row, of_action in zip(multiples, amounts, strict=True)
-            ],
+            risk=[_risk(posteriors, of_action, amounts) for of_action in coefficients],
+            rounding=[_risk(posteriors, TIE * np.abs(of_action), sizes) for of_action in coefficients],
         )
         decided = _decision(actions, risks, rounding)
     columns.append(("predicted", predicted))
@@ -82,25 +78,22 @@ def _classify(classifier: Classifier, stages: Stages) -> tuple[Sql, list[Sql]]:
     return predicted, stages.compute(p=shares)[0]
 
 
-def _read_losses(
-    loss: Loss, classes: Labels, stages: Stages
-) -> tuple[Labels, Floats, list[list[Sql | None]]]:
-    """The actions, and for each action and class a number and the column that it multiplies, if any."""
-    if (table := as_table(loss)) is None:
-        actions, losses = align_loss(loss, len(classes), classes, square_means_classes=True)
-        return actions, losses, [[None] * len(classes)] * len(actions)
-    multiples, positions = table._terms(classes)
-    amounts = {
-        i: stages.carry(f"amount_{i}", stages.number(name, _LARGEST_AMOUNT))
-        for i, name in enumerate(table.amounts)
-    }
-    return table.actions, multiples, [[amounts.get(i) for i in row] for row in positions.tolist()]
+def _read_losses(loss: Loss, classes: Labels, stages: Stages) -> tuple[Labels, Floats, list[Sql | None]]:
+    """The actions, their coefficients by class, and what those multiply: nothing, then each amount."""
+    terms = loss_terms(loss, classes)
+    amounts = [
+        stages.carry(f"amount_{i}", stages.number(name, _LARGEST_AMOUNT))
+        for i, name in enumerate(terms.amounts)
+    ]
+    return terms.actions, np.dstack([terms.constants, terms.multiples]), [None, *amounts]
 
 
-def _risk(posteriors: Sequence[Sql], multiples: Floats, amounts: Sequence[Sql | None]) -> Sql:
+def _risk(posteriors: Sequence[Sql], coefficients: Floats, amounts: Sequence[Sql | None]) -> Sql:
     return total(
         p * (number(multiple) if amount is None else number(multiple) * amount)
-        for p, multiple, amount in zip(posteriors, multiples, amounts, strict=True)
+        for p, of_class in zip(posteriors, coefficients, strict=True)
+        for multiple, amount in zip(of_class, amounts, strict=True)
+        if multiple or amount is None
     )
 
 

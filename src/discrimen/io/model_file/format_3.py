@@ -2,8 +2,21 @@
 
 from typing import Any
 
+import numpy as np
+
+from discrimen.classifier.classifier import Classifier
 from discrimen.io.model_file.archive import ArchiveReader
 
 
 def migrate(archive: ArchiveReader) -> dict[str, Any]:
     return archive.manifest
+
+
+def has_given_priors(classifier: Classifier) -> bool:
+    """Only LDA and QDA recorded it. For the others, given priors show by differing from the default."""
+    if classifier.metadata is not None:
+        return classifier.metadata.has_given_priors
+    if classifier.fitted_scorer is not classifier.scorer:  # A recalibration brought its rows' shares.
+        return False
+    counts = np.ones(len(classifier.classes)) if classifier.counts is None else classifier.counts
+    return not np.allclose(classifier.priors, counts / counts.sum())

@@ -72,6 +72,11 @@ def decode_classifier(archive: ArchiveReader) -> Classifier:
     classifier = Classifier(
         classes, priors, features, *parts, counts, notes, entry.optional_part("origin", FitMetadata)
     )
+    has_given_priors = (
+        entry.take("has_given_priors") if version > 3 else format_3.has_given_priors(classifier)
+    )
+    require(type(has_given_priors) is bool, "'has_given_priors' has the wrong type")
+    classifier = replace(classifier, has_given_priors=has_given_priors)
     require(_fits_its_metadata(classifier), "its origin does not fit its parts")
     entry.finish(classifier)
     return format_1.with_ranges(classifier) if version == 1 else classifier
@@ -115,6 +120,8 @@ def _features(entry: Entry) -> Features:
     texts, unused, class_order = (
         entry.values(key, str) if entry.has(key) else () for key in ("texts", "unused", "class_order")
     )
+    unknown = entry.values("unknown", str) if entry.has("unknown") else ()
+    require(set(unknown) <= set(unused), "it reads a column that is unknown")
     require(set(texts) <= set(names), "its free text is in a column that it does not have")
     target = entry.take("target") if entry.has("target") else None
     require(target is None or type(target) is str, "a name is not text")
@@ -124,7 +131,14 @@ def _features(entry: Entry) -> Features:
     kinds = _kinds(entry, features)
     dates = tuple(name for name in features.names if name in kinds and kinds[name].name == DATE.name)
     return replace(
-        features, dates=dates, texts=texts, unused=unused, kinds=kinds, target=target, class_order=class_order
+        features,
+        dates=dates,
+        texts=texts,
+        unused=unused,
+        unknown=unknown,
+        kinds=kinds,
+        target=target,
+        class_order=class_order,
     )
 
 

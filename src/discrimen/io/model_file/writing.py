@@ -40,10 +40,12 @@ def write_classifier(classifier: Classifier, path: str | os.PathLike[str] | Bina
         },
         "texts": features.texts,
         "unused": features.unused,
+        "unknown": features.unknown,
         "target": features.target,
         "class_order": features.class_order,
     }
     manifest |= {key: value for key, value in optional.items() if value}
+    manifest["has_given_priors"] = classifier.has_given_priors
     if features.declared_missing:
         manifest["declared_gaps"] = features.declared_missing._asdict()
     for name in ("priors", "counts", "scorer"):

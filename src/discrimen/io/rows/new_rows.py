@@ -41,7 +41,9 @@ def read_cells(
         cells = Cells(numbers, tuple(batch.categories), job_rows=round(n_read / max(batch.done, 1e-6)))
         if len(unseen) < _MOST_UNSEEN:
             unseen.update(features.unseen_levels(cells))
-        return batch, surprises.see(cells, batch.place)
+        cells = features.hide_unknown(cells)
+        surprises.see(cells, batch.place)
+        return batch, cells
 
     as_feature = (
         {table.find(name): name for name in numeric if name not in features.unused} if amounts else {}

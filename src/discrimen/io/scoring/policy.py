@@ -1,22 +1,21 @@
 """The columns that a loss table and prediction sets add to each batch of a table."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 
 import numpy as np
 
-from discrimen.bayes.amounts import CELL_FORMS
 from discrimen.bayes.capacity import Allocation, allocate
 from discrimen.bayes.conformal import SetRule
-from discrimen.bayes.decision import least_risk
-from discrimen.bayes.loss import LossTable, align_loss
+from discrimen.bayes.decision import Rejection, least_risk, risk_of
+from discrimen.bayes.loss import LossTable, for_columns, loss_terms
+from discrimen.bayes.loss_cells import CELL_FORMS, read_amounts
 from discrimen.data.arrays import Floats, Indices, Labels, Mask
-from discrimen.data.cells import Cells
 from discrimen.data.coded import Coded
 from discrimen.data.columns.levels import cell_text
-from discrimen.data.labels import match_labels
-from discrimen.errors import InputError, counted, rows_from
-from discrimen.io.scoring.batch_scoring import BatchScoring
-from discrimen.io.tables import Batch, Column, Table
+from discrimen.errors import InputError, counted
+from discrimen.io.scoring.batch_scoring import BatchScoring, ScoredBatch
+from discrimen.io.tables import Column, Table
 from discrimen.kernels.threads import row_blocks
 
 _LOSSES_AT_ONCE = 2**22
@@ -25,65 +24,122 @@ _LOSSES_AT_ONCE = 2**22
 class Policy:
     """Make one, let it `share_out` any limited places, and ask for the `columns` of each batch in turn."""
 
-    def __init__(self, loss: LossTable | None, places: Floats | None, classes: Labels, table: Table) -> None:
-        self._loss, self._places, self._classes, self._table = loss, places, classes, table
+    def __init__(
+        self,
+        loss: LossTable | None,
+        places: Floats | None,
+        classes: Labels,
+        table: Table,
+        rejection: Rejection | None = None,
+    ) -> None:
+        loss = loss and loss_for_table(loss, table)
         self.amounts = find_amounts(table, loss)
-        self.allocation: Allocation | None = None
         self.sets: SetRule | None = None
-        self._n_written = 0
-        if loss is not None:
-            match_labels(classes, loss.classes, "the loss table")
+        self._terms = loss_terms(loss, classes) if loss or rejection else None
+        self._places = places
+        self._classes = classes
+        self._table = table
+        self._rejection = rejection
+        self._allocation: Allocation | None = None
+        # Only accepted rows compete for places, so an allocation counts those alone.
+        self._n_accepted = 0
+        self._places_left = places
+
+    @property
+    def names(self) -> list[str]:
+        """Of the columns of the decision, which come before that of any set."""
+        return [] if self._terms is None else ["action", "expected_loss"]
 
     def share_out(self, scoring: BatchScoring, kept: Sequence[str]) -> None:
         """Find in a pass over the table which rows get the limited places."""
-        if self._places is not None:
-            with scoring.read(
-                self._table, keep=kept, amounts=self.amounts, doing="Sharing out places"
-            ) as batches:
-                self.allocation = allocate(self._unlimited_choices(scoring, batches), self._places)
+        if self._places is None or self._terms is None:
+            return
 
-    def columns(self, batch: Batch, posteriors: Floats) -> list[Column]:
-        columns: list[Column] = []
-        if self._loss is not None:
-            rows = slice(self._n_written, self._n_written + len(batch))
-            allowed = None if self.allocation is None else self.allocation.allowed(rows)
-            best, risks = self._choose(batch, posteriors, allowed)
-            columns += [Coded(self._loss.actions, best), risks[np.arange(len(best)), best]]
+        def whole_table() -> AbstractContextManager[Iterator[ScoredBatch]]:
+            return scoring.batches(self._table, keep=kept, amounts=self.amounts, doing="Sharing out places")
+
+        left = self._places
+        if self._rejection is not None and self._rejection.is_limited(self._terms.actions, self._places):
+            with whole_table() as batches:
+                n_rejected = sum(int((~self._are_accepted(scored)).sum()) for scored in batches)
+            left = self._rejection.places_left(self._terms.actions, self._places, n_rejected)
+        with whole_table() as batches:
+            self._allocation = allocate(map(self._unlimited_choices, batches), left)
+        self._places_left = left
+
+    def columns(self, scored: ScoredBatch) -> list[Column]:
+        columns = [] if self._terms is None else self._action_columns(scored, self._terms.actions)
         if self.sets is not None:
-            columns.append(_spelled(self.sets(posteriors), self._classes))
-        self._n_written += len(batch)
+            columns.append(_spelled(self.sets(scored.posteriors), self._classes))
         return columns
 
     def savings(self) -> Iterator[str]:
-        if self._loss is None or self._places is None or self.allocation is None:
+        """A sentence on each limited action."""
+        if self._allocation is None:
             return
-        limited, _, taken, savings = self.allocation
+        assert self._terms is not None
+        assert self._places is not None
+        assert self._places_left is not None
+        limited, _, taken, savings = self._allocation
         for at, saving in zip(np.flatnonzero(limited), savings, strict=True):
+            n_used = (taken == at).sum() + int(self._places[at] - self._places_left[at])
             yield (
-                f"{self._loss.actions[at]}: {(taken == at).sum():,} of {counted(self._places[at], 'place')} "
+                f"{self._terms.actions[at]}: {n_used:,} of {counted(self._places[at], 'place')} "
                 f"used. One more would save {saving:,.6g} in expected loss."
             )
 
-    def _unlimited_choices(
-        self, scoring: BatchScoring, batches: Iterator[tuple[Batch, Cells]]
-    ) -> Iterator[tuple[Indices, Floats]]:
-        for batch, cells in batches:
-            with batch.placed():
-                choices = self._choose(batch, scoring.score(cells), None)
-            yield choices
+    def _action_columns(self, scored: ScoredBatch, actions: Labels) -> list[Column]:
+        is_accepted = self._are_accepted(scored)
+        allowed = np.ones((len(is_accepted), len(actions)), bool)
+        if self._allocation is not None:
+            rows = slice(self._n_accepted, self._n_accepted + int(is_accepted.sum()))
+            allowed[is_accepted] = self._allocation.allowed(rows)
+            self._n_accepted = rows.stop
+        best, risks = self._choose(scored, allowed if self._allocation else None)
+        if self._rejection is not None:
+            best[~is_accepted] = self._rejection.position(actions)
+            actions = self._rejection.all_actions(actions)
+        return [Coded(actions, best), risk_of(best, risks)]
 
-    def _choose(self, batch: Batch, posteriors: Floats, allowed: Mask | None) -> tuple[Indices, Floats]:
+    def _are_accepted(self, scored: ScoredBatch) -> Mask:
+        if self._rejection is None or scored.typicality is None:
+            return np.ones(len(scored.posteriors), bool)
+        return ~self._rejection.rejects(scored.typicality)
+
+    def _unlimited_choices(self, scored: ScoredBatch) -> tuple[Indices, Floats]:
+        best, risks = self._choose(scored, None)
+        is_accepted = self._are_accepted(scored)
+        return best[is_accepted], risks[is_accepted]
+
+    def _choose(self, scored: ScoredBatch, allowed: Mask | None) -> tuple[Indices, Floats]:
         """In blocks, since a table of losses for each row can be far wider than the row."""
-        loss, n_classes = self._loss, len(self._classes)
-        assert loss is not None
-        amounts = batch.numbers[:, batch.numbers.shape[1] - len(self.amounts) :]
-        best, risks = np.empty(len(batch), np.intp), np.empty((len(batch), len(loss.actions)))
-        for block in row_blocks(len(batch), _LOSSES_AT_ONCE // loss.matrix.size + 1):
-            data, part = dict(zip(loss.amounts, amounts[block].T, strict=True)), posteriors[block]
-            with rows_from(block.start):
-                _, losses = align_loss(loss, n_classes, self._classes, data=data, n_rows=len(part))
-            best[block], risks[block] = least_risk(part, losses, None if allowed is None else allowed[block])
+        terms = self._terms
+        assert terms is not None
+        amounts = scored.amounts
+        if terms.amounts:
+            with scored.batch.placed():
+                amounts = read_amounts(dict(zip(terms.amounts, amounts.T, strict=True)), terms.amounts)
+        n_rows = len(scored.posteriors)
+        best = np.empty(n_rows, np.intp)
+        risks = np.empty((n_rows, len(terms.actions)))
+        for block in row_blocks(n_rows, _LOSSES_AT_ONCE // terms.constants.size + 1):
+            losses = terms.losses(amounts[block])
+            allowed_here = None if allowed is None else allowed[block]
+            best[block], risks[block] = least_risk(scored.posteriors[block], losses, allowed_here)
         return best, risks
+
+
+def loss_for_table(loss: LossTable, table: Table) -> LossTable:
+    """The losses as they read beside this table's columns."""
+
+    def is_column(name: str) -> bool:
+        try:
+            table.find(name)
+        except InputError:
+            return False
+        return True
+
+    return for_columns(loss, is_column)
 
 
 def find_amounts(table: Table, loss: LossTable | None) -> list[str]:
@@ -97,6 +153,7 @@ def find_amounts(table: Table, loss: LossTable | None) -> list[str]:
 def _spelled(sets: Mask, classes: Labels) -> Coded:
     """Each set as text such as "a|c". Few of them differ, so each is spelled once."""
     packed = np.ascontiguousarray(np.packbits(sets, axis=1))
-    _, first, codes = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), True, True)
+    keys = packed.view(f"V{packed.shape[1]}").ravel()
+    _, first, codes = np.unique(keys, return_index=True, return_inverse=True)
     texts = ["|".join(map(cell_text, classes[members].tolist())) for members in sets[first]]
     return Coded(np.array(texts, object), codes)

@@ -5,8 +5,8 @@ import os
 from collections.abc import Collection, Sequence
 from typing import TypeAlias
 
-from discrimen.bayes.amounts import CELL_FORMS, has_letters, split_cell
 from discrimen.bayes.loss import LossTable, names_actions, names_true_classes
+from discrimen.bayes.loss_cells import CELL_FORMS, MARKED_NUMBER, has_letters
 from discrimen.data.coded import MISSING
 from discrimen.data.columns.arrow import Arrow, cell_texts, from_texts, is_number, to_floats
 from discrimen.data.columns.kinds import BadCell
@@ -65,28 +65,35 @@ def write_loss(path: str, loss: LossTable) -> None:
 
 
 def _read_column(cells: Arrow, style: NumberStyle, batch: Batch, column: str) -> list[float | str]:
-    """Numbers and multiples of columns, which are both written in the file's own `style`."""
-    if is_number(cells.type):
-        names, multiples = [""] * len(cells), to_floats(cells)
-    else:
-        texts = cell_texts(cells)
-        is_word = (numeric_votes(from_texts(texts)) < 0) & [has_letters(text) for text in texts]
-        terms = [split_cell(text) if word else (text, "") for text, word in zip(texts, is_word, strict=True)]
-        names = [name for _, name in terms]
+    """Numbers, and sums that name columns. The numbers in both are written in the file's own `style`."""
+
+    def numbers_in(texts: list[str], row: int | None = None) -> list[float]:
         try:
-            multiples = style.parse(from_texts([multiple for multiple, _ in terms]))
+            return style.parse(from_texts(texts)).tolist()
         except BadCell as bad:
             no_loss = (f"{texts[bad.index]!r} is no loss. {CELL_FORMS}",)
             advice = bad.complaint if isinstance(bad, UnclearCell) else no_loss
-            raise InputError(f"{batch.place(bad.index)}, column {column!r}: ", *advice) from None
-    losses: list[float | str] = []
-    for row, (multiple, name) in enumerate(zip(multiples.tolist(), names, strict=True)):
-        if not math.isfinite(multiple):
+            place = batch.place(bad.index if row is None else row)
+            raise InputError(f"{place}, column {column!r}: ", *advice) from None
+
+    def with_decimal_points(text: str, row: int) -> str:
+        return MARKED_NUMBER.sub(lambda number: repr(numbers_in([number[0]], row)[0]), text)
+
+    losses: list[float | str]
+    if is_number(cells.type):
+        losses = to_floats(cells).tolist()
+    else:
+        texts = cell_texts(cells)
+        is_sum = (numeric_votes(from_texts(texts)) < 0) & [has_letters(text) for text in texts]
+        losses = [*numbers_in(["0" if skip else text for text, skip in zip(texts, is_sum, strict=True)])]
+        for row in is_sum.nonzero()[0].tolist():
+            losses[row] = with_decimal_points(texts[row], row)
+    for row, loss in enumerate(losses):
+        if not isinstance(loss, str) and not math.isfinite(loss):
             raise InputError(
                 f"{batch.place(row)}, column {column!r}: the loss is missing or infinite. "
                 "Write 0 for no loss, and a large number to rule an action out."
             )
-        losses.append(f"{multiple!r}*{name}" if name else multiple)
     return losses
 
 
