@@ -40,17 +40,23 @@ class Additive(Specification):
 
     monotone: Mapping[Any, Any] | None = None
     max_features: int | None = None
+    special: Mapping[Any, Any] | None = None
 
     def __post_init__(self) -> None:
         check_option("monotone", self.monotone, lambda x: isinstance(x, Mapping | None), "{column: class}")
         check_option("max_features", self.max_features, is_count, "a whole number of 1 or more")
+        check_option("special", self.special, lambda x: isinstance(x, Mapping | None), "{column: [codes]}")
 
     def fit(self, source: Source, features: Features) -> Classifier:
         from discrimen.scorecard.fit import fit_scorecard
 
         most = self.max_features and int(self.max_features)
+<<<<<<< HEAD
         classifier = fit_scorecard(source, features, self.priors, self.monotone or {}, most)
         return replace(classifier, has_given_priors=self.priors is not None)
+=======
+        return fit_scorecard(source, features, self.priors, self.monotone or {}, most, self.special)
+>>>>>>> 3f4b9ac (Give scorecards special codes, and warn of a backward direction)
 
 
 @dataclass(frozen=True)
@@ -79,7 +85,7 @@ class Gaussian(Specification):
 _GAUSSIAN = ("shrinkage", "diagonal", "predictive", "ddof")
 _SETTINGS = {
     "auto": ("flexible",),
-    "scorecard": ("monotone", "max_features"),
+    "scorecard": ("monotone", "max_features", "special"),
     "lda": (*_GAUSSIAN, "rank", "select"),
     "qda": (*_GAUSSIAN, "pooling", "reg_param"),
 }
@@ -102,9 +108,9 @@ def specify(kind: str, priors: Priors | None = None, **settings: Any) -> Specifi
 def specification_of(classifier: Classifier, priors: Priors | None) -> Specification:
     """What would fit the same kind of model to other rows."""
     if (card := classifier.scorecard) is not None:
-        return Additive(
-            card.rising(classifier.features, classifier.classes), card.max_features, priors=priors
-        )
+        monotone = card.rising(classifier.features, classifier.classes)
+        special = card.special_codes(classifier.features) or None
+        return Additive(monotone, card.max_features, special, priors=priors)
     if classifier.fitted_scorer.densities_alone is None:
         return Automatic(classifier.scorer.has_flexible_part, priors=priors)
     if classifier.metadata is None or classifier.metadata.options is None:

@@ -51,3 +51,20 @@ def test_refusals(refusal):
     assert "months_late=bad" in refusal(f"{FIT} --monotone income")
     assert "--monotone names 'age'" in refusal(f"{FIT} --monotone age=default")
     assert "pass --model scorecard" in refusal(f"{FIT} --model auto --max-features 2")
+
+
+def test_special_codes_are_those_of_python(run, refusal, any_batches):
+    loans = pd.read_csv("loans.csv")
+    loans.loc[::9, "late_payments"] = -7
+    loans.loc[1::9, "late_payments"] = -8
+    loans.to_csv("loans.csv", index=False)
+    X = loans.drop(columns=["loan", "outcome"])
+    fitted = dn.Scorecard(special={"late_payments": [-7, -8]}).fit(X, loans["outcome"])
+    for flags in ("late_payments=-7 --special late_payments=-8", "late_payments=-8,-7.0"):
+        run(f"{FIT} --special {flags}")
+        assert_close(dn.load("model").predict_proba(X), fitted.predict_proba(X))
+    assert "-7 (special)" in run("show model").out
+
+    assert "--special months=-7" in refusal(f"{FIT} --special late_payments=none")
+    assert "only one of them" in refusal(f"{FIT} --special late_payments=-7 --missing -7")
+    assert "--recalibrate" in refusal("update model loans.csv --target outcome -o model")

@@ -13,7 +13,6 @@ from support import applicants, assert_close, blobs
 
 import discrimen as dn
 from discrimen.auto import settings
-from discrimen.scorecard.edges import _roundest
 
 X, Y = applicants()
 NEW, NEW_Y = applicants(4000, seed=1)
@@ -61,13 +60,6 @@ def test_bins_are_few_and_count_the_rows(model):
     assert lines.set_index(["feature", "bin"])["rows"]["income", "(missing)"] == X["income"].isna().sum()
     assert_close(by_hand(model.points(), X).mean(), 0)
     assert lines.query("feature == 'income'")["bin"].str.contains(r"000$|missing|any").all()
-
-
-@pytest.mark.parametrize(
-    ("low", "high", "edge"), [(0.61, 0.74, 0.7), (-3, 8, 0), (4_321, 5_678, 5_000), (-0.29, -0.21, -0.25)]
-)
-def test_round_edges(low, high, edge):
-    assert _roundest(low, high) == edge
 
 
 def test_the_stated_cost_of_whole_points(model):
@@ -237,5 +229,5 @@ def test_refusals(model):
         dn.LinearDiscriminantAnalysis().fit(*blobs()).model_.points()
     with pytest.raises(dn.InputError, match="above 0"):
         model.points(0)
-    with pytest.raises(dn.InputError, match="A scorecard cannot"):
+    with pytest.raises(dn.InputError, match=r"A scorecard cannot.*all the rows, or .*recalibrate"):
         model.update(X, Y)

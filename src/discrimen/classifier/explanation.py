@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from discrimen.classifier.shapley import EXACT_COLUMNS, N_REASONS, shapley_value
 from discrimen.data.arrays import Floats, Indices, Labels
 from discrimen.data.cells import Cells, check_cells
 from discrimen.data.coded import MISSING
+from discrimen.data.columns.kinds import DATE, DURATION
 from discrimen.data.features import Features
 from discrimen.data.labels import find_labels
 from discrimen.errors import InputError, listing
@@ -89,42 +91,52 @@ class Explanation(Result):
 
     def _tables(self) -> Iterator[TextTable]:
         n_rows = len(self.parts)
-        pairs = (np.broadcast_to(np.array(label, object), n_rows) for label in self.classes)
+        firsts, seconds = (np.broadcast_to(np.array(label, object), n_rows) for label in self.classes)
+        log_odds = self.log_odds
         shown = replace(self, parts=self.parts[:MOST_ROWS])
-        rows = zip(*pairs, self.log_odds, shown.reasons(), strict=False)
-        yield TextTable(
-            "Reasons",
-            ["For", "Against", "Strongest first", "Log odds"],
-            [[str(a), str(b), ", ".join(filter(None, why)), number(odds)] for a, b, odds, why in rows],
-            "The columns that most favour one class over the other."
-            + " They are estimates." * (not self.is_exact)
-            + cut_short(MOST_ROWS, n_rows, "first", "rows"),
-            n_names=3,
-        )
+        rows = [
+            [str(firsts[i]), str(seconds[i]), ", ".join(filter(None, reasons)), number(log_odds[i])]
+            for i, reasons in enumerate(shown.reasons())
+        ]
+        note = "The columns that most favour one class over the other."
+        if not self.is_exact:
+            note += " They are estimates."
+        note += cut_short(MOST_ROWS, n_rows, "first", "rows")
+        yield TextTable("Reasons", ["For", "Against", "Strongest first", "Log odds"], rows, note, n_names=3)
 
 
 def explain(classifier: Classifier, cells: Cells, first: Any = None, second: Any = None) -> Explanation:
-    """A class that is not named is each row's most probable, apart from the other one."""
-    rows, features = cells.numbers.astype(np.float64), classifier.features
-    check_cells(rows, range(len(rows)), cells.allow_missing)
-    a, b = _compared(classifier, cells, first, second)
+    """Each row's log odds in parts. A class that is not named is the row's most probable other one."""
+    features = classifier.features
+    numbers = cells.numbers.astype(np.float64)
+    check_cells(numbers, range(len(numbers)), cells.allow_missing)
+    firsts, seconds = _compared(classifier, cells, first, second)
+
+    # A recalibration multiplies the fitted scores by a weight, and adds offsets.
     scorer, weight, offsets = peeled(classifier.scorer, len(classifier.classes))
-    if (densities := scorer.densities_alone) is not None:
-        split, is_exact = _split_densities(densities, rows, a, b), True
+    is_exact = True
+    if scorer.densities_alone is not None:
+        constant, parts = _split_densities(scorer.densities_alone, numbers, firsts, seconds)
     elif isinstance(scorer, Points):
-        split, is_exact = _split_points(scorer, features.in_own_levels(cells), a, b), True
+        constant, parts = _split_points(scorer, features.in_own_levels(cells), firsts, seconds)
     else:
-        split = np.zeros(len(rows)), shapley_values(scorer, features.in_own_levels(cells), a, b)
+        constant = np.zeros(len(numbers))
+        parts = shapley_values(scorer, features.in_own_levels(cells), firsts, seconds)
         is_exact = features.n_columns <= EXACT_COLUMNS
-    prior: float | Floats = classifier.log_priors[a] - classifier.log_priors[b]
+    constant = weight * constant + offsets[firsts] - offsets[seconds]
+
+    log_priors = classifier.log_priors
+    prior: float | Floats = log_priors[firsts] - log_priors[seconds]
     if first is not None and second is not None:
-        prior = float(np.subtract(*classifier.log_priors[find_labels([first, second], classifier.classes)]))
+        of_first, of_second = log_priors[find_labels([first, second], classifier.classes)]
+        prior = float(of_first - of_second)
     classes = (
-        classifier.classes[a] if first is None else first,
-        classifier.classes[b] if second is None else second,
+        classifier.classes[firsts] if first is None else first,
+        classifier.classes[seconds] if second is None else second,
     )
-    constant, parts = weight * split[0] + offsets[a] - offsets[b], weight * split[1]
-    return Explanation(classes, features.columns, prior, constant, parts, is_exact, (features, cells))
+    return Explanation(
+        classes, features.columns, prior, constant, weight * parts, is_exact, (features, cells)
+    )
 
 
 def _compared(classifier: Classifier, cells: Cells, first: Any, second: Any) -> list[Indices]:
@@ -137,42 +149,64 @@ def _compared(classifier: Classifier, cells: Cells, first: Any, second: Any) -> 
             f"Pick two of {listing(classifier.classes)}."
         )
     pair = [np.full(len(cells.numbers), position) for position in positions]
-    if len(pair) < 2:
+    n_unnamed = 2 - len(pair)
+    if n_unnamed:
         others = np.delete(np.arange(len(classifier.classes)), positions)
-        ranks = np.argsort(-classifier.score(cells, "relative")[:, others], axis=1, kind="stable")
-        pair += list(others[ranks[:, : 2 - len(pair)].T])
-    return pair[::-1] if first is None and second is not None else pair
+        scores = classifier.score(cells, "relative")[:, others]
+        best_first = np.argsort(-scores, axis=1, kind="stable")
+        pair += [others[best_first[:, rank]] for rank in range(n_unnamed)]
+    only_second_is_named = first is None and second is not None
+    return pair[::-1] if only_second_is_named else pair
 
 
 def _split_densities(
-    densities: Densities, rows: Floats, first: Indices, second: Indices
+    densities: Densities, numbers: Floats, firsts: Indices, seconds: Indices
 ) -> tuple[Floats, Floats]:
-    constant, parts = np.empty(len(rows)), np.empty(rows.shape)
-    for a, b in set(zip(first.tolist(), second.tolist(), strict=True)):
-        these = (first == a) & (second == b)
-        constant[these], parts[these] = split_log_ratio(densities, rows[these], a, b)
+    constant = np.empty(len(numbers))
+    parts = np.empty(numbers.shape)
+    for first, second in set(zip(firsts.tolist(), seconds.tolist(), strict=True)):
+        these = (firsts == first) & (seconds == second)
+        constant[these], parts[these] = split_log_ratio(densities, numbers[these], first, second)
     return constant, parts
 
 
-def _split_points(card: Points, cells: Cells, first: Indices, second: Indices) -> tuple[Floats, Floats]:
-    rows, parts = (
-        np.arange(len(first)),
-        np.zeros((len(first), cells.numbers.shape[1] + len(cells.categories))),
-    )
+def _split_points(card: Points, cells: Cells, firsts: Indices, seconds: Indices) -> tuple[Floats, Floats]:
+    n_rows, n_numeric = cells.numbers.shape
+    rows = np.arange(n_rows)
+    parts = np.zeros((n_rows, n_numeric + len(cells.categories)))
     for bins, points in zip(card.bins, card.terms(cells), strict=True):
-        parts[:, bins.column] = points[rows, first] - points[rows, second]
-    return card.base[first] - card.base[second], parts
+        parts[:, bins.column] = points[rows, firsts] - points[rows, seconds]
+    return card.base[firsts] - card.base[seconds], parts
 
 
 def _named_values(features: Features, cells: Cells, column: int, rows: Indices) -> Labels:
-    """Each distinct value is spelled once."""
-    name = features.columns[column]
+    """Some rows' cells in a column, as name=value. Each distinct value is spelled once."""
     if column < features.n_numeric:
         values, codes = np.unique(cells.numbers[rows, column], return_inverse=True)
-        texts = [
-            "(missing)" if np.isnan(value) else value_text(value, name in features.dates) for value in values
-        ]
+        texts = [cell_text(value, column, features) for value in values]
     else:
         levels, codes = cells.categories[column - features.n_numeric].take(rows).compact()
         texts = [*map(str, levels.tolist()), "(missing)"]
+    name = features.columns[column]
     return np.array([f"{name}={text}" for text in texts], object)[codes]
+
+
+def cell_text(value: float, column: int, features: Features) -> str:
+    """A value of a numeric column as people write it: a number, a date or a duration."""
+    if np.isnan(value):
+        return "(missing)"
+    kind = features.kind_of(features.names[column]).name
+    if kind == DURATION.name and abs(value) < timedelta.max.total_seconds():
+        return _duration_text(float(value))
+    return value_text(value, kind == DATE.name)
+
+
+def _duration_text(seconds: float) -> str:
+    """As in 3 days, 2:30:00 or 1 day 2:30:00, which a table may hold too."""
+    span = timedelta(seconds=seconds)
+    if not span.seconds and not span.microseconds:
+        return str(span).removesuffix(", 0:00:00")
+    if span.days == -1:
+        return f"-{-span}"  # Python would write minus one hour as "-1 day, 23:00:00".
+    # Reasons are listed with commas between them.
+    return str(span).replace(", ", " +" if span.days < 0 else " ")

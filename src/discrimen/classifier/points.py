@@ -1,7 +1,7 @@
 """A scorecard: each column's bins, and the points of each bin."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 from discrimen.classifier.codings import OfColumn, look_up
 from discrimen.classifier.parts import Scorer
 from discrimen.classifier.ranges import Ranges
-from discrimen.data.arrays import Floats, Indices, Labels
+from discrimen.data.arrays import Floats, Indices, Labels, Mask
 from discrimen.data.cells import Cells, check_cells
 from discrimen.data.coded import MISSING
 from discrimen.data.features import Features
@@ -27,6 +27,7 @@ class Bins(OfColumn):
         return codes
 
     def of_values(self, cells: Cells) -> Indices:
+        """(n_rows,) the codes, which may be anything where a cell is empty."""
         raise NotImplementedError
 
     def describe(self, features: Features) -> str:
@@ -35,37 +36,66 @@ class Bins(OfColumn):
 
 @dataclass(frozen=True)
 class Intervals(Bins):
-    """A value's code is the number of edges that it reaches."""
+    """A number's code is the count of edges that it reaches. The special values' codes follow those."""
 
     edges: Floats  # ascending, and under 256 of them
+    special: Floats = field(default_factory=lambda: np.empty(0))  # ascending; each has a bin of its own
+
+    @property
+    def n_intervals(self) -> int:
+        return len(self.edges) + 1
+
+    @property
+    def n_codes(self) -> int:
+        return self.n_intervals + len(self.special) + 1
 
     @cached_property
     def thresholds(self) -> Floats:
         """The edges, lowered so that 0.7 reaches 0.7 even as a float32, which is a little less."""
-        narrow = self.edges.clip(-1e38, 1e38).astype(np.float32)
-        is_short = narrow.astype(str).astype(np.float64) == self.edges
-        return np.where(is_short & (self.edges % 1 > 0), np.minimum(narrow, self.edges), self.edges)
+        return np.minimum(self.edges, _as_in_float32(self.edges))
+
+    @cached_property
+    def exact_codes(self) -> dict[float, int]:
+        """The code of each special value, in both widths. These come before any threshold."""
+        codes = range(self.n_intervals, self.n_codes - 1)
+        narrow = dict(zip(_as_in_float32(self.special).tolist(), codes, strict=True))
+        return narrow | dict(zip(self.special.tolist(), codes, strict=True))
+
+    def are_special(self, values: Floats) -> Mask:
+        return np.isin(values, list(self.exact_codes))
 
     def of_values(self, cells: Cells) -> Indices:
-        # For so few edges this is several times faster than a binary search.
-        reached = np.ascontiguousarray(cells.numbers[:, self.column], np.float64) >= self.thresholds[:, None]
-        return reached.view(np.uint8).sum(axis=0, dtype=np.uint8).astype(np.intp)
+        values = np.ascontiguousarray(cells.numbers[:, self.column], np.float64)
+        # For so few edges, counting in bytes is several times faster than a binary search.
+        reached = values >= self.thresholds[:, None]
+        codes: Indices = reached.view(np.uint8).sum(axis=0, dtype=np.uint8).astype(np.intp)
+        for value, code in self.exact_codes.items():
+            codes[values == value] = code
+        return codes
 
-    @property
-    def n_codes(self) -> int:
-        return len(self.edges) + 2
+
+def _as_in_float32(values: Floats) -> Floats:
+    """What each short decimal, such as 0.7, becomes in a float32 column. Other numbers stay as they are."""
+    narrow = values.clip(-1e38, 1e38).astype(np.float32)
+    reads_back = narrow.astype(str).astype(np.float64) == values
+    has_fraction = values % 1 > 0
+    return np.where(reads_back & has_fraction, narrow, values)
 
 
 @dataclass(frozen=True)
 class LevelSets(Bins):
+    """Each level of a categorical column belongs to one bin."""
+
     of_level: Indices  # (n_levels,) the code of each of the model's levels
 
     def of_values(self, cells: Cells) -> Indices:
-        return cells.categories[self.column - cells.numbers.shape[1]].recode(self.of_level)
+        n_numeric = cells.numbers.shape[1]
+        return cells.categories[self.column - n_numeric].recode(self.of_level)
 
     @property
     def n_codes(self) -> int:
-        return int(self.of_level.max(initial=MISSING)) + 2
+        n_sets = int(self.of_level.max(initial=-1)) + 1
+        return n_sets + 1
 
 
 @dataclass(frozen=True)
@@ -80,17 +110,35 @@ class Points(Scorer):
     monotone: Floats  # (n_numeric,)
     max_features: int | None
     ranges: Ranges | None = None  # only for the warning of far values
+    # (n_special, 2) the column and value of each special code that the fit was given, on the card or not
+    special: Floats = field(default_factory=lambda: np.empty((0, 2)))
 
     def log_likelihoods(self, cells: Cells) -> Floats:
-        check_cells(cells.numbers, range(len(cells.numbers)), allow_missing=True)
-        return sum(self.terms(cells), np.tile(self.base[:, None], len(cells.numbers)).T)
+        n_rows = len(cells.numbers)
+        check_cells(cells.numbers, range(n_rows), allow_missing=True)
+        totals = np.empty((n_rows, len(self.base)), order="F")  # as the terms are
+        totals[:] = self.base
+        for term in self.terms(cells):
+            totals += term
+        return totals
 
     def terms(self, cells: Cells) -> Iterator[Floats]:
         """(n_rows, n_classes) for each column on the card."""
-        return (look_up(table, bins(cells)) for bins, table in zip(self.bins, self.tables, strict=True))
+        for bins, table in zip(self.bins, self.tables, strict=True):
+            yield look_up(table, bins(cells))
 
     def rising(self, features: Features, classes: Labels) -> dict[str, Any]:
-        """`monotone` as it was given."""
+        """The option `monotone` as it was given: the class that rises with each constrained column."""
+        first, last = classes[[0, -1]].tolist()
         return {
-            features.names[j]: classes.item(int(self.monotone[j] > 0)) for j in np.flatnonzero(self.monotone)
+            name: last if direction > 0 else first
+            for name, direction in zip(features.names, self.monotone, strict=True)
+            if direction
         }
+
+    def special_codes(self, features: Features) -> dict[str, list[float]]:
+        """The option `special` as it was given."""
+        codes: dict[str, list[float]] = {}
+        for column, value in self.special.tolist():
+            codes.setdefault(features.names[int(column)], []).append(value)
+        return codes

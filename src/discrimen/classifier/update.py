@@ -20,6 +20,12 @@ from discrimen.gaussian.covariance.moments import Moments
 from discrimen.gaussian.covariance.options import CovarianceOptions
 from discrimen.gaussian.fitting.fit import fit_moments
 
+_REMEDY = (
+    "Fit it again to all the rows, or use ",
+    Option("recalibrate", True, python="the model's recalibrate(X, y)"),
+    " to adjust only its probabilities to the new ones.",
+)
+
 
 def update(
     classifier: Classifier, source: Source, priors: Priors | None, *, declared: bool = False
@@ -47,6 +53,11 @@ def update(
 
 def updatable(classifier: Classifier) -> tuple[FitMetadata, CovarianceOptions]:
     """Refuse a model whose fit cannot be carried on."""
+    if classifier.fitted_scorer.densities_alone is None:
+        kind = "The automatic model" if classifier.scorecard is None else "A scorecard"
+        raise InputError(
+            f"{kind} cannot take more rows, since its fit needs the earlier ones too. ", *_REMEDY
+        )
     metadata = classifier.metadata_for("take more rows")
     if metadata.options is None:
         needs_rows = Option("covariance_estimator")
@@ -59,7 +70,8 @@ def updatable(classifier: Classifier) -> tuple[FitMetadata, CovarianceOptions]:
     raise InputError(
         "This model cannot take more rows: it was fitted with ",
         needs_rows,
-        ", which needs the earlier rows too. Fit it again to all the rows.",
+        ", which needs the earlier rows too. ",
+        *_REMEDY,
     )
 
 

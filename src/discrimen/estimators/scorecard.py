@@ -23,6 +23,11 @@ class Scorecard(Discriminant):
         columns go by position. It needs two classes.
     max_features : int, optional
         The most columns on the card. They are chosen inside the fit, so validation repeats the choice.
+    special : mapping, optional
+        ``{column: [codes]}``: numbers in that column that are no measurements, such as -7 for "never".
+        Each gets a bin of its own, outside any monotone order.
+    date_order : {"day-first", "month-first"}, optional
+        How to read text such as 01/02/2021.
 
     Attributes
     ----------
@@ -37,10 +42,14 @@ class Scorecard(Discriminant):
         priors: Priors | None = None,
         monotone: Mapping[Any, Any] | None = None,
         max_features: int | None = None,
+        special: Mapping[Any, Any] | None = None,
+        date_order: str | None = None,
     ) -> None:
         self.priors = priors
         self.monotone = monotone
         self.max_features = max_features
+        self.special = special
+        self.date_order = date_order
 
     def _specification(self) -> Specification:
-        return Additive(self.monotone, self.max_features, priors=self.priors)
+        return Additive(self.monotone, self.max_features, self.special, priors=self.priors)

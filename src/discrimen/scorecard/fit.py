@@ -10,6 +10,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,116 +22,167 @@ from discrimen.auto.screening.screened import Screened
 from discrimen.auto.survey import Survey
 from discrimen.bayes.priors import Priors
 from discrimen.classifier.classifier import Classifier
-from discrimen.classifier.points import Bins, Points
-from discrimen.data.arrays import Floats, Labels
+from discrimen.classifier.points import Bins, Intervals, Points
+from discrimen.classifier.ranges import Ranges
+from discrimen.data.arrays import Floats, Mask
 from discrimen.data.cells import Cells
-from discrimen.data.coded import MISSING
-from discrimen.data.columns.levels import folded
+from discrimen.data.columns.kinds import DATE, DURATION
 from discrimen.data.features import Features
-from discrimen.data.labels import find_labels
 from discrimen.data.rows import Rows, Source
-from discrimen.errors import InputError, Option, counted, listing
+from discrimen.errors import counted, listing
 from discrimen.gaussian.fitting.fit import check_classes, class_priors
 from discrimen.kernels.threads import row_blocks
 from discrimen.scorecard.bins import Binned, bin_levels, bin_numbers, merge_bins
+from discrimen.scorecard.constraints import read_directions, read_special, warn_of_direction
+from discrimen.scorecard.edges import Distribution, roundest_date, roundest_duration, roundest_number
 from discrimen.scorecard.regression import Regression
-from discrimen.scorecard.search import search
+from discrimen.scorecard.tuning import Tuning
 
 _LOST = 0.01  # by merging a column's bins, as a share of the average column's variance in points
 _BLOCK_ROWS = 8192
+_ROUNDINGS = {DATE.name: roundest_date, DURATION.name: roundest_duration}
 
 
 def fit_scorecard(
-    source: Source, features: Features, priors: Priors | None, monotone: Mapping[Any, Any], most: int | None
+    source: Source,
+    features: Features,
+    priors: Priors | None,
+    monotone: Mapping[Any, Any],
+    max_features: int | None,
+    special: Mapping[Any, Any] | None = None,
 ) -> Classifier:
+    """A classifier whose scorer is `Points`. The options are those of the estimator `Scorecard`."""
     check_classes(source, features)
+    special_codes = read_special(special or {}, features)
     survey = source.summarise(partial(Survey.of, categorical=features.categorical))
-    classes, counts = survey.totals.classes, survey.totals.weight
-    shares = class_priors(classes, counts, priors, features.has_declared_classes)
-    directions = _directions(monotone, features, classes)
+    classes = survey.totals.classes
+    shares = class_priors(classes, survey.totals.weight, priors, features.has_declared_classes)
+    directions = read_directions(monotone, features, classes)
     table = screen(survey, source, features, keeps_outliers=True)
-    bins, tables, base = _fit_points(*search(list(_narrow_bins(table, directions)), table, most), table)
 
-    in_bins = source.summarise(partial(_BinCounts.of, bins, table.features, features.categorical)).counts
-    for points, rows in zip(tables, in_bins, strict=True):
-        base += (mean := rows @ points / rows.sum())
-        points[:] = np.where(rows[:, None], points - mean, 0)
-    # A card's points for a missing value hold even where a whole column is empty.
-    is_evidence = np.bincount(table.informative, minlength=table.features.n_columns)
-    ranges = replace(table.ranges, missing_shares=is_evidence.astype(np.float64))
-    scorer = Points(bins, tables, in_bins, base, directions, most, ranges)
-    on_card = np.isin(np.arange(table.features.n_columns), [each.column for each in bins])
-    unused = tuple(name for name, is_on in zip(table.features.columns, on_card, strict=True) if not is_on)
-    warn_of_leaks(scorer, table.cells.without(~on_card), table.cases, table.features)
+    # An order that follows from the columns' content, so that their order in the table breaks no tie.
+    turn = np.argsort(table.column_order)
+    narrow = sorted(_narrow_bins(table, directions, special_codes), key=lambda each: turn[each.bins.column])
+    tuning = Tuning(narrow, table)
+    for column in tuning.contradicted():
+        warn_of_direction(column, directions, features, classes)
+    bins, tables, base = _fit_points(*tuning.choose(max_features), table)
 
-    notes = [
-        f"A scorecard of {counted(len(bins), 'column')}, whose points were fitted jointly.",
-        *table.notes,
-    ]
-    if (n_sampled := len(survey.sample.rows)) < survey.sample.n_source_rows:
-        notes.append(f"The points were fitted to a sample of {n_sampled:,} rows.")
-    if dropped := [name for name in unused if name not in table.features.unused]:
-        notes.append(f"Left out of the card: {listing(dropped)}.")
-    typicality, features = typicality_alone(table, on_card), replace(table.features, unused=unused)
-    return Classifier(classes, shares, features, scorer, typicality, counts, tuple(notes))
+    counts = source.summarise(partial(_BinCounts.of, bins, table.features, features.categorical)).counts
+    tables, base = _centred(tables, base, counts)
+    pairs = [(column, code) for column, codes in sorted(special_codes.items()) for code in codes]
+    special_pairs = np.array(pairs, np.float64).reshape(-1, 2)
+    is_on_card = np.isin(np.arange(table.features.n_columns), [each.column for each in bins])
+    ranges = _ranges_to_watch(table, is_on_card, special_pairs)
+    points = Points(bins, tables, counts, base, directions, max_features, ranges, special_pairs)
 
-
-def _directions(monotone: Mapping[Any, Any], features: Features, classes: Labels) -> Floats:
-    option, directions = Option("monotone"), np.zeros(features.n_numeric)
-    if monotone and len(classes) > 2:
-        raise InputError(option, f" needs two classes, not {listing(classes)}. Leave it out, or merge some.")
-    # As elsewhere, an exact name comes first, and then one in other letter case or spacing.
-    known = {folded(name): name for name in features.names} | {name: name for name in features.names}
-    known |= {} if features.numeric else {str(j): name for j, name in enumerate(features.names)}
-    names = [known.get(str(name)) or known.get(folded(str(name))) for name in monotone]
-    columns, rising = find_labels(names, features.names), find_labels(monotone.values(), classes)
-    for (name, label), j, k in zip(monotone.items(), columns, rising, strict=True):
-        if j == MISSING:
-            raise InputError(
-                option, f" names {name!r}, which is no numeric column. Use {listing(features.names)}."
-            )
-        if k == MISSING:
-            raise InputError(option, f" gives {name!r} the unknown class {label!r}. Use {listing(classes)}.")
-        directions[j] = 2 * k - 1
-    return directions
+    unused = tuple(compress(table.features.columns, ~is_on_card))
+    warn_of_leaks(points, table.cells.without(~is_on_card), table.cases, table.features)
+    return Classifier(
+        classes,
+        shares,
+        table.features.with_unused(unused),
+        points,
+        typicality_alone(table, is_on_card),
+        survey.totals.weight,
+        tuple(_notes(survey, table, len(bins), unused)),
+    )
 
 
-def _narrow_bins(table: Screened, directions: Floats) -> Iterator[Binned]:
-    features, cells, weights = table.features, table.cells, table.cases.rows.frequencies
+def _narrow_bins(table: Screened, directions: Floats, special: Mapping[int, Floats]) -> Iterator[Binned]:
+    features = table.features
+    weights = table.cases.rows.frequencies
     for j, name in enumerate(features.names):
-        if name not in features.unused:
-            yield bin_numbers(j, cells.numbers[:, j], weights, name in features.dates, directions[j])
+        if name in features.unused:
+            continue
+        uncut = Intervals(j, np.empty(0), special.get(j, np.empty(0)))
+        numbers = table.cells.numbers[:, j].astype(np.float64)
+        is_measured = ~(np.isnan(numbers) | uncut.are_special(numbers))
+        column = Distribution.of(numbers, table.cases, is_measured)
+        roundest = _ROUNDINGS.get(features.kind_of(name).name, roundest_number)
+        yield bin_numbers(uncut, column, roundest, directions[j])
     for j in table.categories:
-        yield bin_levels(features.n_numeric + j, cells.categories[j].codes, len(features.levels[j]), weights)
+        codes = table.cells.categories[j].codes
+        yield bin_levels(features.n_numeric + j, codes, len(features.levels[j]), weights)
 
 
 def _fit_points(
     columns: Sequence[Binned], deviation: float, table: Screened
 ) -> tuple[tuple[Bins, ...], tuple[Floats, ...], Floats]:
-    """The merged bins, their points and the base. A sample rich in rare classes changes only the base."""
-    codes, weights = table.cases.codes, table.cases.rows.frequencies
+    """The merged bins in the order of the table's columns, their points, and the base."""
+    codes = table.cases.codes
+    weights = table.cases.rows.frequencies
     regression = Regression(columns, table.cells, codes, weights)
     z = regression.fit(weights[:, None], deviation, np.ones((len(columns), 1), bool))
-    (intercepts, _), *tables = regression.tables(z, weights[:, None])
-    allowance = _LOST * sum((weight @ points**2).sum() for points, weight in tables) / max(len(tables), 1)
-    merged = [merge_bins(column, *found, allowance) for column, found in zip(columns, tables, strict=True)]
+    intercepts, *tables = regression.tables(z)
+    _, *curvatures = regression.curvatures(z, weights[:, None])
+
+    variance = sum((weight @ points**2).sum() for points, weight in zip(tables, curvatures, strict=True))
+    allowance = _LOST * variance / max(len(tables), 1)
+    merged = [
+        merge_bins(column, points, weight, allowance)
+        for column, points, weight in zip(columns, tables, curvatures, strict=True)
+    ]
+    merged.sort(key=lambda pair: pair[0].column)
+    # The priors are added in scoring. So a sample that is rich in rare classes changes nothing.
     base = intercepts[0] - np.log(np.bincount(codes, weights) / weights.sum())
     return tuple(bins for bins, _ in merged), tuple(points for _, points in merged), base
 
 
+def _centred(
+    tables: Sequence[Floats], base: Floats, counts: Sequence[Floats]
+) -> tuple[tuple[Floats, ...], Floats]:
+    """The tables with their means moved into the base. A bin without rows gets no points."""
+    centred = []
+    for points, n_rows in zip(tables, counts, strict=True):
+        mean = n_rows @ points / n_rows.sum()
+        base = base + mean
+        centred.append(np.where(n_rows[:, None] > 0, points - mean, 0))
+    return tuple(centred), base
+
+
+def _ranges_to_watch(table: Screened, is_on_card: Mask, special: Floats) -> Ranges:
+    """The ranges past which a new value gets a warning. A special code, like a sentinel, never does."""
+    ranges = table.ranges
+    columns, codes = special.T
+    # A card's points for a missing value hold even where a whole column is empty.
+    is_evidence = is_on_card & np.isin(np.arange(len(is_on_card)), table.informative)
+    return replace(
+        ranges,
+        missing_shares=is_evidence.astype(np.float64),
+        sentinel_columns=np.append(ranges.sentinel_columns, columns.astype(np.intp)),
+        sentinels=np.append(ranges.sentinels, codes),
+    )
+
+
+def _notes(survey: Survey, table: Screened, n_columns: int, unused: Sequence[str]) -> Iterator[str]:
+    yield f"A scorecard of {counted(n_columns, 'column')}, whose points were fitted jointly."
+    yield from table.notes
+    n_sampled = len(survey.sample.rows)
+    if n_sampled < survey.sample.n_source_rows:
+        yield f"The points were fitted to a sample of {n_sampled:,} rows."
+    passed_over = [name for name in unused if name not in table.features.unused]
+    if passed_over:
+        yield f"Left out of the card: {listing(passed_over)}."
+
+
 class _BinCounts(NamedTuple):
+    """For each column on the card, the weight of the rows in each bin."""
+
     counts: tuple[Floats, ...]
 
     @classmethod
     def of(cls, bins: Sequence[Bins], features: Features, names: Sequence[str], rows: Rows) -> "_BinCounts":
         """`names` are those of the source's categorical columns, among which may be identifiers."""
         categories = tuple(rows.categories[names.index(name)] for name in features.categorical)
-        cells, weights = features.in_own_levels(Cells(rows.numbers, categories)), rows.frequencies
+        cells = features.in_own_levels(Cells(rows.numbers, categories))
+        weights = rows.frequencies
         counts = tuple(np.zeros(each.n_codes) for each in bins)
         for block in row_blocks(len(rows), _BLOCK_ROWS):
-            some = cells.take(block)._replace(numbers=np.asfortranarray(cells.numbers[block]))
+            by_column = cells.take(block)._replace(numbers=np.asfortranarray(cells.numbers[block]))
             for each, total in zip(bins, counts, strict=True):
-                total[:] += np.bincount(each(some) + 1, weights[block], len(total) + 1)[1:]
+                # The shift puts unknowns, whose code is -1, in a first bin that is then dropped.
+                total[:] += np.bincount(each(by_column) + 1, weights[block], 1 + each.n_codes)[1:]
         return cls(counts)
 
     def merge(self, other: "_BinCounts") -> "_BinCounts":

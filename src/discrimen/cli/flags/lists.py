@@ -16,9 +16,15 @@ from discrimen.io.scoring.batch_scoring import ColumnPriors
 from discrimen.io.tables import Table
 from discrimen.io.tables.losses import spelled_as
 
+_NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 # A label ends at the first "=number," so that it may itself hold commas and equals signs.
+<<<<<<< HEAD
 _PRIOR = re.compile(r"(.+?)=\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*(?:,|$)", re.DOTALL)
 _PRIOR_OR_COLUMN = re.compile(r"(.+?)=\s*([^=,]+)(?:,|$)", re.DOTALL)
+=======
+_PRIOR = re.compile(rf"(.+?)=\s*({_NUMBER})\s*(?:,|$)", re.DOTALL)
+_CODES = re.compile(rf"(.+?)=\s*({_NUMBER}(?:\s*,\s*{_NUMBER})*)\s*(?:,|$)", re.DOTALL)
+>>>>>>> 3f4b9ac (Give scorecards special codes, and warn of a backward direction)
 _LIMIT = re.compile(r"(.+?)=\s*(\d+)\s*(?:,|$)", re.DOTALL)
 
 
@@ -90,6 +96,20 @@ def parse_monotone(lists: Sequence[str]) -> dict[str, str]:
             )
         monotone[name] = label
     return monotone
+
+
+def parse_special(lists: Sequence[str]) -> dict[str, list[float]]:
+    """Each column's codes, from pairs such as months=-7. In months=-7,-8 both codes are of that column."""
+    special: dict[str, list[float]] = {}
+    for text in lists:
+        if not text or _CODES.sub("", text).strip():
+            raise InputError(
+                f"--special is {text!r}. Give a column with a number, with a decimal point if it needs one, "
+                "as in --special months=-7 --special months=-8."
+            )
+        for name, codes in _CODES.findall(text):
+            special.setdefault(tidy(name), []).extend(map(float, codes.split(",")))
+    return special
 
 
 def flag_priors(text: str, classes: Labels, flag: str = "--priors") -> Floats:

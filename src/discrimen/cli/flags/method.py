@@ -43,6 +43,10 @@ class Method:
         list[str] | None,
         Option(metavar="COL=CLASS,...", help="scorecard: as COL rises, CLASS never gets less probable."),
     ] = None
+    special: Annotated[
+        list[str] | None,
+        Option(metavar="COL=CODE,...", help="scorecard: give this code in COL a bin of its own."),
+    ] = None
     max_features: Annotated[int | None, Option(metavar="N", help="scorecard: use at most N columns.")] = None
     shrinkage: Annotated[
         str | None,
@@ -69,7 +73,7 @@ class Method:
 
     def specification(self) -> "Specification":
         """Checks the flags, so that a mistake shows before any rows are read."""
-        from discrimen.cli.flags.lists import parse_monotone, parse_priors
+        from discrimen.cli.flags.lists import parse_monotone, parse_priors, parse_special
         from discrimen.specification import specify
 
         given = {name: value for name, value in asdict(self).items() if value is not getattr(Method, name)}
@@ -77,6 +81,8 @@ class Method:
             given["priors"] = parse_priors(self.priors)
         if self.monotone is not None:
             given["monotone"] = parse_monotone(self.monotone)
+        if self.special is not None:
+            given["special"] = parse_special(self.special)
         with suppress(KeyError, ValueError):  # The options judge anything but a number.
             given["shrinkage"] = float(given["shrinkage"])
         return specify(given.pop("model", ModelKind.AUTO).value, **given)

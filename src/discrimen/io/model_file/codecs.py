@@ -46,6 +46,8 @@ def _frequencies(entry: Entry) -> Frequencies:
 def _points(entry: Entry) -> Points:
     bins, archive, n_classes = entry.parts("bins", Bins), entry.context.archive, entry.n_classes
     arrays = list(zip(bins, entry.take("tables"), entry.take("counts"), strict=True))
+    special = entry.array("special", None, 2) if entry.has("special") else np.empty((0, 2))
+    require(np.isin(special[:, 0], range(entry.features.n_numeric)).all(), "a special code has no column")
     return Points(
         bins,
         tuple(archive.array(table, each.n_codes, n_classes) for each, table, _ in arrays),
@@ -54,6 +56,7 @@ def _points(entry: Entry) -> Points:
         entry.array("monotone", entry.features.n_numeric),
         None if entry.is_null("max_features") else int(entry.number("max_features")),
         None if entry.is_null("ranges") else entry.part("ranges", Ranges),
+        special,
     )
 
 
@@ -166,7 +169,7 @@ CODECS: dict[str, Codec] = {
     **TREE_CODECS,
     "gaussians": Codec(Gaussians, "densities", lambda entry: Gaussians(entry.part("densities", Densities))),
     "frequencies": Codec(Frequencies, "coding log_frequencies", _frequencies),
-    "points": Codec(Points, "bins tables counts base monotone max_features ranges", _points),
+    "points": Codec(Points, "bins tables counts base monotone max_features ranges special", _points),
     "sum": Codec(Sum, "scorers weights", _sum),
     "average": Codec(Average, "scorers weights training_priors", _average),
     "recalibrated": Codec(Recalibrated, "scorer temperature offsets", _recalibrated),

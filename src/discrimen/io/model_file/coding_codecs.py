@@ -38,7 +38,9 @@ def _pair(entry: Entry) -> Pair:
 def _intervals(entry: Entry) -> Intervals:
     edges = entry.array("edges", None)
     require(len(edges) < 256 and (edges[1:] > edges[:-1]).all(), "its edges are out of order")
-    return Intervals(_column(entry, entry.features.n_numeric), edges)
+    special = entry.array("special", None) if entry.has("special") else edges[:0]
+    require((special[1:] > special[:-1]).all(), "its special codes are out of order")
+    return Intervals(_column(entry, entry.features.n_numeric), edges, special)
 
 
 def _level_sets(entry: Entry) -> LevelSets:
@@ -50,7 +52,7 @@ def _level_sets(entry: Entry) -> LevelSets:
 
 
 CODING_CODECS = {
-    "intervals": Codec(Intervals, "column edges", _intervals),
+    "intervals": Codec(Intervals, "column edges special", _intervals),
     "level_sets": Codec(LevelSets, "column of_level", _level_sets),
     "level": Codec(Level, "column n_levels", _level),
     "presence": Codec(Presence, "column", lambda entry: Presence(_column(entry, entry.features.n_columns))),
