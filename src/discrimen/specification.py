@@ -51,12 +51,8 @@ class Additive(Specification):
         from discrimen.scorecard.fit import fit_scorecard
 
         most = self.max_features and int(self.max_features)
-<<<<<<< HEAD
-        classifier = fit_scorecard(source, features, self.priors, self.monotone or {}, most)
+        classifier = fit_scorecard(source, features, self.priors, self.monotone or {}, most, self.special)
         return replace(classifier, has_given_priors=self.priors is not None)
-=======
-        return fit_scorecard(source, features, self.priors, self.monotone or {}, most, self.special)
->>>>>>> 3f4b9ac (Give scorecards special codes, and warn of a backward direction)
 
 
 @dataclass(frozen=True)

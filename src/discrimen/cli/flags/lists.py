@@ -18,13 +18,9 @@ from discrimen.io.tables.losses import spelled_as
 
 _NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 # A label ends at the first "=number," so that it may itself hold commas and equals signs.
-<<<<<<< HEAD
-_PRIOR = re.compile(r"(.+?)=\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*(?:,|$)", re.DOTALL)
-_PRIOR_OR_COLUMN = re.compile(r"(.+?)=\s*([^=,]+)(?:,|$)", re.DOTALL)
-=======
 _PRIOR = re.compile(rf"(.+?)=\s*({_NUMBER})\s*(?:,|$)", re.DOTALL)
+_PRIOR_OR_COLUMN = re.compile(r"(.+?)=\s*([^=,]+)(?:,|$)", re.DOTALL)
 _CODES = re.compile(rf"(.+?)=\s*({_NUMBER}(?:\s*,\s*{_NUMBER})*)\s*(?:,|$)", re.DOTALL)
->>>>>>> 3f4b9ac (Give scorecards special codes, and warn of a backward direction)
 _LIMIT = re.compile(r"(.+?)=\s*(\d+)\s*(?:,|$)", re.DOTALL)
 
 
