@@ -58,6 +58,7 @@ bench: $(VENV)/installed-bench
 	$(BENCH) benchmarks/automatic_costs.py
 
 quality: $(VENV)/installed-bench
+	$(BIN)/pytest --quiet tests/contract_on_real_tables.py
 	$(BENCH) benchmarks/quality.py
 	$(BENCH) benchmarks/untidy.py
 	$(BENCH) benchmarks/scorecard.py
