@@ -32,7 +32,7 @@ _TYPES = {
     "sqlite": _STANDARD_TYPES | {"Z": "TIMESTAMP"},
     "duckdb": _STANDARD_TYPES | {"Z": "TIMESTAMPTZ"},
     "postgres": _STANDARD_TYPES | {"Z": "TIMESTAMPTZ"},
-    "mysql": _STANDARD_TYPES | {"M": "DATETIME(6)", "Z": "DATETIME(6)"},
+    "mysql": _STANDARD_TYPES | {"M": "DATETIME(6)", "Z": "DATETIME(6)", "O": "TEXT CHARACTER SET utf8mb4"},
     "clickhouse": _STANDARD_TYPES | {"M": "DateTime64(6, 'UTC')", "Z": "DateTime64(6, 'UTC')"},
 }
 

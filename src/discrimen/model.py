@@ -309,6 +309,8 @@ class Predictor:
         *,
         float32: bool = False,
         typicality: bool = False,
+        reject: float | None = None,
+        reject_as: Any = REJECT_AS,
     ) -> None:
         """Write an ONNX model that gives ``label`` and ``probabilities``. Needs the extra ``onnx``.
 
@@ -316,18 +318,23 @@ class Predictor:
         ----------
         path : path-like
         loss : LossTable, mapping, data frame or array-like of shape (n_actions, n_classes), optional
-            Adds the output ``action``.
+            Adds the output ``action``, and an input for each further column that it names.
         inputs : {"matrix", "columns"}, optional
-            One input ``X`` of complete rows, or an input of shape (n_rows, 1) for each column, which may
-            have missing values. The default is "columns" for a model with categories, and otherwise "matrix".
+            One input ``X`` of shape (n_rows, n_features), or an input of shape (n_rows, 1) for each column.
+            The default is "matrix" where one array of numbers can hold all the columns.
         float32 : bool, default False
-            Take numbers as float32. The arithmetic and the outputs stay float64.
+            Take numbers as float32. Dates, the arithmetic and the outputs stay float64.
         typicality : bool, default False
             Adds the output ``typicality``.
+        reject, reject_as : optional
+            As in `decide`. They add the output ``action``.
         """
         from discrimen.export.onnx import write_onnx
 
-        write_onnx(self._classifier, path, loss, inputs, float32=float32, typicality=typicality)
+        rejection = read_rejection(reject, reject_as)
+        write_onnx(
+            self._classifier, path, loss, inputs, float32=float32, typicality=typicality, rejection=rejection
+        )
 
     def to_sql(
         self, table: str | Sequence[str], *, dialect: str, loss: Loss | None = None, keep: Sequence[str] = ()
@@ -340,8 +347,8 @@ class Predictor:
         ----------
         table : str or sequence of str
             The table or view with the model's columns: ``"name"``, ``"schema.name"``, or a list of the parts.
-        dialect : str
-            "postgres", "duckdb" or "sqlite", which are tested, or another that SQLGlot knows.
+        dialect : {"postgres", "duckdb", "sqlite", "mysql", "clickhouse"}
+            "mysql" also serves MariaDB.
         loss : LossTable, mapping, data frame or array-like of shape (n_actions, n_classes), optional
             Adds ``action`` and ``expected_loss``. Any columns that it names are read from `table`.
         keep : sequence of str, optional

@@ -1,4 +1,4 @@
-"""Import this to let skl2onnx convert the three estimators, alone or within a pipeline.
+"""Import this to let skl2onnx convert discrimen's estimators, alone or within a pipeline.
 
 Needs the extra ``skl2onnx``. Besides skl2onnx's usual options for a classifier, LDA takes
 ``{"transform": True}``, for its canonical scores. It gives those by itself wherever it feeds another step.
@@ -9,11 +9,12 @@ from discrimen.errors import InputError, listing, require_extra
 require_extra("skl2onnx", "skl2onnx")
 
 # ruff: noqa: E402
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from onnx import GraphProto, helper
 from skl2onnx import update_registered_converter, update_registered_parser
 from skl2onnx._parse import _parse_sklearn_classifier, sklearn_parsers_map
 from skl2onnx.common._registration import get_converter, register_converter
@@ -29,15 +30,23 @@ from skl2onnx.common.data_types import (
 from skl2onnx.common.utils_classifier import get_label_classes
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.utils import get_tags
 
+from discrimen.data.features import Features
 from discrimen.estimators.auto import AutoDiscriminant
 from discrimen.estimators.lda import LinearDiscriminantAnalysis
 from discrimen.estimators.qda import QuadraticDiscriminantAnalysis
 from discrimen.estimators.scorecard import Scorecard
-from discrimen.export.onnx.answers import Answers
-from discrimen.export.onnx.cells import GraphCells, read_columns, read_matrix
-from discrimen.export.onnx.control import as_branches
-from discrimen.export.onnx.graph import OPSETS, Graph, Tensor, side_by_side
+from discrimen.export.onnx.answer_nodes import Answers
+from discrimen.export.onnx.graph import ML_DOMAIN, ML_OPSET, Graph, Tensor, side_by_side
+from discrimen.export.onnx.graph_cells import (
+    OPSET_FOR_TEXT,
+    GraphCells,
+    read_columns,
+    read_matrix,
+    reads_text,
+)
+from discrimen.model import classifier_of
 
 _LEAST_OPSET = 13
 _OPTIONS = {
@@ -51,17 +60,18 @@ _OPTIONS = {
 _transformers: WeakKeyDictionary[Any, set[int]] = WeakKeyDictionary()
 
 
-def _alias(kind: type) -> str:
-    return f"Discrimen{kind.__name__}"
+# skl2onnx calls three functions for each estimator: `_parse`, `_set_shapes` and `_convert`.
 
 
 def _parse(scope: Any, model: Any, inputs: list[Any], custom_parsers: Any = None) -> Any:
-    """Declare the outputs."""
+    """Declare the outputs: canonical scores alone, or a label and probabilities."""
     options = scope.get_options(model, {"transform": False})
     if options["transform"] or id(model) in _transformers.get(scope, ()):
+        takes_doubles = any(isinstance(variable.type, DoubleTensorType) for variable in inputs)
+        output_type = DoubleTensorType() if takes_doubles else FloatTensorType()
         operator = scope.declare_local_operator(_alias(type(model)), model)
         operator.inputs = inputs
-        operator.outputs.append(scope.declare_local_variable("variable", _number_type(inputs)()))
+        operator.outputs.append(scope.declare_local_variable("variable", output_type))
         return operator.outputs
     outputs = _parse_sklearn_classifier(scope, model, inputs, custom_parsers)
     if isinstance(outputs[1].type, SequenceType):
@@ -71,88 +81,135 @@ def _parse(scope: Any, model: Any, inputs: list[Any], custom_parsers: Any = None
     return outputs
 
 
-def _number_type(inputs: list[Any]) -> Any:
-    doubles = any(isinstance(variable.type, DoubleTensorType) for variable in inputs)
-    return DoubleTensorType if doubles else FloatTensorType
-
-
 def _set_shapes(operator: Any) -> None:
-    model, n_rows = operator.raw_operator, operator.inputs[0].get_first_dimension()
-    if len(operator.outputs) == 1:
-        operator.outputs[0].type.shape = [n_rows, model._n_features_out]
+    model = operator.raw_operator
+    n_rows = operator.inputs[0].get_first_dimension()
+    if _is_transform(operator):
+        operator.outputs[0].type.shape = [n_rows, len(model.get_feature_names_out())]
         return
     label_type = StringTensorType if _labels(operator).dtype.kind == "U" else Int64TensorType
     operator.outputs[0].set_type(label_type([n_rows]))
     operator.outputs[1].type.shape = [n_rows, len(model.classes_)]
 
 
+def _convert(scope: Any, operator: Any, container: Any) -> None:
+    """Add the estimator's nodes to the container."""
+    model = operator.raw_operator
+    classifier = classifier_of(model)
+    opset = container.target_opset
+    least_opset = OPSET_FOR_TEXT if reads_text(classifier.features) else _LEAST_OPSET
+    if opset < least_opset:
+        raise InputError(f"{type(model).__name__} needs target_opset={least_opset} or more, not {opset}.")
+    container.validate_options(operator)
+
+    graph = Graph(scope.get_unique_variable_name("discrimen") + "/", opset)
+    cells = _read_cells(graph, model, operator.inputs)
+    if _is_transform(operator):
+        results = [_canonical_scores(model, cells)]
+    else:
+        answers = Answers.of(classifier, cells)
+        results = [answers.best_class().labels(_labels(operator)), answers.probabilities()]
+    element_types = [guess_proto_type(output.type) for output in operator.outputs]
+    results[-1] = results[-1].apply("Cast", to=element_types[-1])
+
+    # skl2onnx sorts nodes without regard to what their subgraphs read. So all of ours go in one If, which
+    # is always taken, and whose condition puts it after the inputs.
+    outer = Graph(scope.get_unique_variable_name("discrimen") + "/", opset)
+    sizes = [Tensor(outer, variable.full_name).apply("Size") for variable in operator.inputs]
+    always = sum(sizes[1:], sizes[0]) >= 0
+    container.initializers.extend(outer.constants.values())
+    container.nodes.extend(outer.nodes)
+    branches = _as_branches(results, element_types)
+    container.add_node("If", always.name, operator.output_full_names, op_version=opset, **branches)
+    if ML_DOMAIN in graph.domains:
+        container.node_domain_version_pair_sets.add((ML_DOMAIN, ML_OPSET))
+
+
+def _alias(estimator_class: type) -> str:
+    return f"Discrimen{estimator_class.__name__}"
+
+
+def _is_transform(operator: Any) -> bool:
+    return len(operator.outputs) == 1
+
+
 def _labels(operator: Any) -> Any:
-    """Text or int64, which are all that skl2onnx knows."""
+    """The classes as text or int64, which are all that skl2onnx knows."""
     classes = get_label_classes(operator.scope_inst, operator.raw_operator)
     return classes.astype(str if isinstance(classes[0], str) else np.int64)
 
 
-def _convert(scope: Any, operator: Any, container: Any) -> None:
-    model, opset = operator.raw_operator, container.target_opset
-    if opset < _LEAST_OPSET:
-        raise InputError(f"{type(model).__name__} needs target_opset={_LEAST_OPSET} or more, not {opset}.")
-    container.validate_options(operator)
-    graph = Graph(scope.get_unique_variable_name("discrimen") + "/", opset)
-    cells = _read(graph, model, operator.inputs)
-    if len(operator.outputs) == 1:
-        results = [_canonical_scores(model, cells)]
-    else:
-        answers = Answers.of(model._classifier, cells)
-        results = [answers.label(_labels(operator)), answers.probabilities()]
-    kinds = [guess_proto_type(output.type) for output in operator.outputs]
-    results[-1] = results[-1].apply("Cast", to=kinds[-1])
-
-    # skl2onnx sorts nodes without regard to what their subgraphs read. So all of ours go in one If, which
-    # is always taken, and whose condition puts it after the inputs.
-    gate = Graph(scope.get_unique_variable_name("discrimen") + "/", opset)
-    sizes = [Tensor(gate, variable.full_name).apply("Size") for variable in operator.inputs]
-    always = sum(sizes[1:], sizes[0]) >= 0
-    container.initializers.extend(gate.constants.values())
-    container.nodes.extend(gate.nodes)
-    outputs = operator.output_full_names
-    container.add_node("If", always.name, outputs, op_version=opset, **as_branches(results, kinds))
-    container.node_domain_version_pair_sets |= {(d, OPSETS[d]) for d in graph.domains if d}
-
-
-def _read(graph: Graph, model: Any, variables: list[Any]) -> GraphCells:
-    """Inputs are the columns of a data frame, matched by name, or else blocks of an array."""
-    features = model._classifier.features
+def _read_cells(graph: Graph, model: Any, variables: list[Any]) -> GraphCells:
+    """The inputs are the columns of a data frame, matched by name, or else blocks of an array."""
+    features = classifier_of(model).features
     if features.categorical or (features.numeric is not None and len(variables) > 1):
-        given = {v.raw_name: v for v in variables if v.type.shape[1:] == [1]}
-        names = features.columns
-        faulty = [
-            name
-            for name in names
-            if name not in given
-            or isinstance(given[name].type, StringTensorType) != (name not in features.names)
-        ]
-        if faulty:
+        columns = _match_columns(variables, features)
+        _check_dates([columns[name] for name in features.dates], features)
+        cells = read_columns([Tensor(graph, columns[name].full_name) for name in features.columns], features)
+    else:
+        widths = [variable.get_second_dimension() for variable in variables]
+        if None not in widths and sum(widths) != features.width:
             raise InputError(
-                f"There is no fitting input for the column {listing(faulty)}. Give initial_types an input of "
-                "shape [None, 1] named after each column, with StringTensorType for the categorical ones."
+                f"The inputs have {sum(widths)} columns, but {type(model).__name__} was fitted on "
+                f"{features.width}. Correct the shapes in initial_types."
             )
-        columns = [Tensor(graph, given[name].full_name) for name in names]
-        return read_columns(columns, features)._replace(may_be_empty=model._allow_missing)
-    widths = [variable.get_second_dimension() for variable in variables]
-    if None not in widths and sum(widths) != features.width:
+        _check_dates(variables, features)
+        blocks = [Tensor(graph, variable.full_name).as_floats() for variable in variables]
+        cells = read_matrix(side_by_side(blocks), features)
+    return cells._replace(allow_missing=get_tags(model).input_tags.allow_nan)
+
+
+def _match_columns(variables: list[Any], features: Features) -> dict[str, Any]:
+    """The input for each of the model's columns, by name."""
+    given = {variable.raw_name: variable for variable in variables if variable.type.shape[1:] == [1]}
+
+    def has_fitting_input(name: str) -> bool:
+        is_category = name in features.categorical
+        return name in given and isinstance(given[name].type, StringTensorType) == is_category
+
+    lacking = [name for name in features.columns if not has_fitting_input(name)]
+    if lacking:
         raise InputError(
-            f"The inputs have {sum(widths)} columns, but {type(model).__name__} was fitted on "
-            f"{features.width}. Correct the shapes in initial_types."
+            f"There is no fitting input for the column {listing(lacking)}. Give initial_types an input of "
+            "shape [None, 1] named after each column, with StringTensorType for the categorical ones."
         )
-    blocks = [Tensor(graph, variable.full_name).as_floats() for variable in variables]
-    return read_matrix(side_by_side(blocks), features, model._allow_missing)
+    return given
+
+
+def _check_dates(variables: list[Any], features: Features) -> None:
+    """Refuse float32 for the inputs that hold the model's dates."""
+    if features.dates and any(isinstance(variable.type, FloatTensorType) for variable in variables):
+        raise InputError(
+            f"float32 cannot hold the dates of {listing(features.dates)} to the second. "
+            "Give them DoubleTensorType in initial_types."
+        )
 
 
 def _canonical_scores(model: Any, cells: GraphCells) -> Tensor:
-    features = model._classifier.features
-    scalings = model.scalings_[features.positions, : model._n_features_out]
+    features = classifier_of(model).features
+    scalings = model.scalings_[features.positions, : len(model.get_feature_names_out())]
     scores = (cells.numbers - features.narrow(model.xbar_)).times(scalings)
     return cells.are_readable().choose(scores, np.nan)
+
+
+def _as_branches(results: Sequence[Tensor], element_types: Sequence[int]) -> dict[str, GraphProto]:
+    """For an If: the whole graph of the results, and a branch that gives empty ones."""
+    graph = results[0].graph
+    outputs = []
+    empty_results = []
+    for result, element_type in zip(results, element_types, strict=True):
+        outputs.append(helper.make_tensor_value_info(result.name, element_type, None))
+        empty = helper.make_tensor("", element_type, [0], [])
+        empty_results.append(helper.make_node("Constant", [], [result.name], value=empty))
+    constants = list(graph.constants.values())
+    return {
+        "then_branch": helper.make_graph(graph.nodes, "discrimen", [], outputs, constants),
+        "else_branch": helper.make_graph(empty_results, "never", [], outputs),
+    }
+
+
+# skl2onnx takes whatever can classify for a classifier, and does not tell it where it stands. So the parsers
+# of pipelines and the like are made to note each LDA that feeds another step.
 
 
 def _note_transformers(scope: Any, steps: list[Any]) -> None:
@@ -164,8 +221,7 @@ def _note_transformers(scope: Any, steps: list[Any]) -> None:
             _transformers.setdefault(scope, set()).add(id(step))
 
 
-def _watch(container: type, transformers_of: Callable[[Any], list[Any]]) -> None:
-    """skl2onnx takes whatever can classify for a classifier, and does not tell it where it stands."""
+def _note_when_parsed(container: type, transformers_of: Callable[[Any], list[Any]]) -> None:
     parse = sklearn_parsers_map[container]
 
     def parse_with_note(scope: Any, model: Any, inputs: list[Any], custom_parsers: Any = None) -> Any:
@@ -175,23 +231,27 @@ def _watch(container: type, transformers_of: Callable[[Any], list[Any]]) -> None
     update_registered_parser(container, parse_with_note)
 
 
-def _convert_pipeline(scope: Any, operator: Any, container: Any) -> None:
+def _note_when_pipeline_is_converted() -> None:
     """Within an ensemble, a pipeline is parsed only as it is converted."""
-    _note_transformers(scope, operator.raw_operator.steps[:-1])
-    _own_pipeline_converter(scope, operator, container)
+    convert = get_converter("SklearnPipeline")
+
+    def convert_with_note(scope: Any, operator: Any, container: Any) -> None:
+        _note_transformers(scope, operator.raw_operator.steps[:-1])
+        convert(scope, operator, container)
+
+    options = convert.get_allowed_options()
+    register_converter("SklearnPipeline", convert_with_note, overwrite=True, options=options)
 
 
-for _kind in (LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis, AutoDiscriminant, Scorecard):
-    _options = _OPTIONS | {"transform": [False, True] if hasattr(_kind, "transform") else [False]}
-    update_registered_converter(_kind, _alias(_kind), _set_shapes, _convert, options=_options, parser=_parse)
+def _register() -> None:
+    for estimator in (LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis, AutoDiscriminant, Scorecard):
+        options = _OPTIONS | {"transform": [False, True] if hasattr(estimator, "transform") else [False]}
+        alias = _alias(estimator)
+        update_registered_converter(estimator, alias, _set_shapes, _convert, options=options, parser=_parse)
+    _note_when_parsed(Pipeline, lambda pipeline: pipeline.steps[:-1])
+    _note_when_parsed(FeatureUnion, lambda union: union.transformer_list)
+    _note_when_parsed(ColumnTransformer, lambda columns: columns.transformers_)
+    _note_when_pipeline_is_converted()
 
-_watch(Pipeline, lambda pipeline: pipeline.steps[:-1])
-_watch(FeatureUnion, lambda union: union.transformer_list)
-_watch(ColumnTransformer, lambda columns: columns.transformers_)
-_own_pipeline_converter = get_converter("SklearnPipeline")
-register_converter(
-    "SklearnPipeline",
-    _convert_pipeline,
-    overwrite=True,
-    options=_own_pipeline_converter.get_allowed_options(),
-)
+
+_register()

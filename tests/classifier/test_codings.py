@@ -13,7 +13,7 @@ from discrimen.classifier.codings import CalendarPart, Day, Level, Pair, Presenc
 from discrimen.classifier.frequencies import Frequencies
 from discrimen.classifier.points import Bins
 from discrimen.data.features import Features
-from discrimen.export.onnx.codings import CODING_EMITTERS
+from discrimen.export.onnx.coding_nodes import CODING_EMITTERS
 
 RNG = np.random.default_rng(0)
 LEVELS = np.array(["p", "q", "r"], dtype=object)

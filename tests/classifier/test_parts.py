@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
-import onnxruntime
 import pandas as pd
 import pytest
+from export_routes import through_onnx
 from scipy import special, stats
 from scipy.spatial import distance
 from support import assert_close, blobs
@@ -210,14 +210,10 @@ def test_saving(model, tmp_path):
     assert (tmp_path / "first").read_bytes() == (tmp_path / "second").read_bytes()
 
 
-def test_export(model, tmp_path):
-    model.export_onnx(tmp_path / "onnx")
+def test_export(model):
     rows = ROWS.mask(np.random.default_rng(0).random(ROWS.shape) < 0.2)
-    feed = {name: rows[[name]].to_numpy(float) for name in "abc"} | {
-        name: rows[[name]].fillna("").to_numpy(object) for name in ("kind", "note")
-    }
-    (found,) = onnxruntime.InferenceSession(tmp_path / "onnx").run(["probabilities"], feed)
-    assert_close(found, model.predict_proba(rows.assign(note=None)), 1e-6)
+    without_text = model.with_unknown("note")
+    assert_close(through_onnx(without_text, rows)["probabilities"], without_text.predict_proba(rows))
 
 
 @pytest.mark.parametrize("n_rows", [50, 50_000])

@@ -3,8 +3,11 @@ import sqlite3
 from contextlib import closing
 
 import numpy as np
+import onnx
+import onnxruntime
 import pandas as pd
 import pytest
+from export_routes import run_onnx
 from support import assert_close, blobs
 
 import discrimen as dn
@@ -42,12 +45,13 @@ def test_show_stays_short(run, n_classes, n_features):
 
 
 def test_export(run, refusal, penguins):
-    runtime = pytest.importorskip("onnxruntime")
     run("fit penguins.csv --target species -o model --model qda --ignore island,sex")
     run("export model -o model.onnx --loss penguin-loss.csv")
     model = dn.load("model")
     X = penguins[list(model.features)].dropna().to_numpy(float)
-    probabilities, actions = runtime.InferenceSession("model.onnx").run(["probabilities", "action"], {"X": X})
+    probabilities, actions = onnxruntime.InferenceSession("model.onnx").run(
+        ["probabilities", "action"], {"X": X}
+    )
     assert_close(probabilities, model.predict_proba(X))
     assert list(actions) == list(model.decide(X, pd.read_csv("penguin-loss.csv")).action)
     assert "would overwrite" in refusal("export model -o model")
@@ -93,11 +97,42 @@ def test_export_as_sql_gives_the_columns_of_predict(run, refusal, folder):
     assert "ends in .sql" in refusal("export model -o other.onnx --table loans")
 
 
-def test_export_says_when_a_missing_value_would_get_no_answer(run):
-    run("fit penguins.csv --target species -o model --model lda --ignore island,sex")
-    assert "--inputs columns" in run("export model -o model.onnx").err
-    for inputs in ("columns", "matrix"):
-        assert "Warning" not in run(f"export model -o model.onnx --inputs {inputs}").err
+def test_export_gives_the_actions_of_predict_with_rejection(run, refusal, model):
+    flags = "--loss penguin-loss.csv --reject 0.2 --reject-as other --unknown sex"
+    run(f"export model -o model.onnx {flags}")
+    expected = run(f"predict model penguins.csv {flags}").table["action"]
+    found = run_onnx(onnxruntime.InferenceSession("model.onnx"), pd.read_csv("penguins.csv"))
+    assert list(found) == ["label", "probabilities", "action"]
+    assert found["action"].tolist() == expected.tolist()
+    assert 0.1 < (expected == "other").mean() < 0.3
+    assert "ends in .onnx" in refusal("export model -o model.sql --reject 0.01")
+
+
+def test_the_flags_reach_the_graph(run, refusal, model):
+    run("export model -o model.onnx --float32 --typicality")
+    graph = onnx.load("model.onnx").graph
+    kinds = {port.name: port.type.tensor_type.elem_type for port in graph.input}
+    assert (kinds["island"], kinds["body_mass_g"]) == (onnx.TensorProto.STRING, onnx.TensorProto.FLOAT)
+    assert graph.output[-1].name == "typicality"
+    assert "Use --inputs columns" in refusal("export model -o other.onnx --inputs matrix")
+
+
+def test_free_text_is_refused_with_a_remedy_that_works(run, refusal, folder):
+    rng = np.random.default_rng(0)
+    y = np.arange(300) % 2
+    words = [f"word{number}" for number in range(40)]
+    remarks = [" ".join(rng.choice(words[10 * k : 30 + 10 * k], 8)) for k in y]
+    table = pd.DataFrame({"remarks": remarks, "size": rng.normal(y), "y": y})
+    table.to_csv("train.csv", index=False)
+    run("fit train.csv --target y -o model")
+    assert "--unknown remarks" in refusal("export model -o model.onnx")
+    assert not (folder / "model.onnx").exists()
+
+    run("export model -o model.onnx --unknown remarks")
+    found = run_onnx(onnxruntime.InferenceSession("model.onnx"), table)
+    assert_close(
+        found["probabilities"], run("predict model train.csv --unknown remarks").table[["p_0", "p_1"]]
+    )
 
 
 def test_show_keeps_the_order_of_ordered_classes(run):

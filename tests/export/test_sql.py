@@ -1,71 +1,40 @@
-"""The SELECT gives what Python gives, on three real databases."""
+"""The SELECT gives what Python gives, on the real engine of each dialect."""
 
-import os
 import sqlite3
 from contextlib import closing
+from functools import partial
 
-import duckdb
 import numpy as np
 import pandas as pd
-import psycopg
 import pytest
+from export_routes import DIALECTS, run_sql, through_onnx, through_sql
 from support import applicants, assert_close, blobs
 
 import discrimen as dn
 
 LDA = dn.LinearDiscriminantAnalysis
-TYPES = {"f": "DOUBLE PRECISION", "i": "BIGINT", "b": "BOOLEAN", "M": "TIMESTAMP"}
 
 
-def connect(dialect):
-    if dialect != "postgres":
-        return (sqlite3 if dialect == "sqlite" else duckdb).connect(":memory:")
-    if not (address := os.environ.get("DISCRIMEN_TEST_POSTGRES")):
-        stop = pytest.fail if os.environ.get("DISCRIMEN_REQUIRE_POSTGRES") else pytest.skip
-        stop("no PostgreSQL: run the tests through .ci/with-postgres")
-    return psycopg.connect(address, cursor_factory=psycopg.RawCursor)
+@pytest.fixture(params=DIALECTS)
+def dialect(request):
+    return request.param
 
 
-def quoted(name):
-    return '"' + name.replace('"', '""') + '"'
-
-
-@pytest.fixture(params=["sqlite", "duckdb", "postgres"])
-def in_sql(request):
+@pytest.fixture
+def in_sql(dialect):
     """Put a frame in a table, and give what a model's SELECT makes of it."""
-    dialect = request.param
-
-    def in_sql(model, frame, table="new", **options):
-        frame = frame.assign(id=range(len(frame)))
-        columns = [f"{quoted(name)} {TYPES.get(kind.kind, 'TEXT')}" for name, kind in frame.dtypes.items()]
-        marks = [f"${i + 1}" if dialect == "postgres" else "?" for i in range(len(columns))]
-        frame = (
-            frame.astype(dict.fromkeys(frame.select_dtypes("datetime"), str))
-            .astype(object)
-            .where(frame.notna(), None)
-        )
-        with closing(connect(dialect)) as database:
-            cursor = database.cursor()
-            cursor.execute(f"CREATE TEMPORARY TABLE {quoted(table)} ({', '.join(columns)})")
-            cursor.executemany(
-                f"INSERT INTO {quoted(table)} VALUES ({', '.join(marks)})", frame.to_numpy().tolist()
-            )
-            cursor.execute(model.to_sql(table, dialect=dialect, keep=["id"], **options))
-            found = pd.DataFrame(cursor.fetchall(), columns=[column[0] for column in cursor.description])
-        return found.set_index("id").sort_index()
-
-    return in_sql
+    return partial(through_sql, dialect=dialect)
 
 
 def assert_agrees(found, model, frame, loss=None):
     names = ["predicted", *(f"p_{label}" for label in model.classes_)]
-    assert list(found) == names + ["action", "expected_loss"] * (loss is not None)
+    assert list(found) == (names if loss is None else [*names, "action", "expected_loss"])
     assert_close(found[names[1:]].to_numpy(float), model.predict_proba(frame))
     assert found["predicted"].tolist() == model.predict(frame).tolist()
     if loss is not None:
         decision = model.decide(frame, loss)
         assert found["action"].tolist() == decision.action.tolist()
-        np.testing.assert_allclose(found["expected_loss"], decision.risk, rtol=1e-9, atol=1e-9)
+        np.testing.assert_allclose(found["expected_loss"].astype(float), decision.risk, rtol=1e-9, atol=1e-9)
 
 
 def named(X):
@@ -93,7 +62,9 @@ def test_lda(in_sql, estimator, shape, shift):
 def test_close_classes_far_from_the_others_keep_their_digits(in_sql):
     model = dn.Model.from_parameters([[0.1], [1.3], [2.2], [1e7 + 0.3], [1e7 + 1.4]], [[0.7]])
     frame = named(np.array([[0.5], [1e7 + 0.7], [1e7 + 0.9]]))
-    assert_agrees(in_sql(model, frame), model, frame)
+    # This is also the most deeply nested query, which SQLite's parser must take.
+    loss = 1 - np.eye(5)
+    assert_agrees(in_sql(model, frame, loss=loss), model, frame, loss)
 
 
 def test_huge_scores_and_a_prior_of_zero(in_sql):
@@ -117,7 +88,7 @@ def test_losses_that_name_columns_and_ties(in_sql):
     X, y = blobs(n_classes=2)
     frame = named(X).assign(amount=np.arange(len(X)) - 10)
     model = LDA().fit(named(X), y).model_
-    loss = {"lend": {0: "0.6*amount", 1: "-0.1*amount"}, "refer": {0: 2, 1: 2}, "again": {0: 2, 1: 2}}
+    loss = {"lend": {0: "0.6*amount", 1: "2 - 0.1*amount + x0"}, "refer": {0: 2, 1: 2}, "again": {0: 2, 1: 2}}
     found = in_sql(model, frame, loss=loss)
     assert_agrees(found, model, frame, loss)
     assert set(found["action"]) == {"lend", "refer"}
@@ -131,21 +102,40 @@ def test_names_stay_text(in_sql):
     frame = pd.DataFrame(X, columns=['a"b', "it's; --", "score_0", "two\nlines %s ?"])
     labels = np.array(["O'Neil", 'say "no"', "back\\slash\n é"])
     model, loss = LDA().fit(frame, labels[y]), {"don't": dict.fromkeys(labels.tolist(), "it's; --")}
-    assert_agrees(in_sql(model, frame, 'my "table"', loss=loss), model, frame, loss)
+    assert_agrees(in_sql(model, frame, table='my "table"', loss=loss), model, frame, loss)
 
 
 def test_an_absent_column_is_an_error(in_sql):
     X, y = blobs()
-    with pytest.raises((sqlite3.Error, duckdb.Error, psycopg.Error), match="x3"):
+    with pytest.raises(Exception, match="x3"):
         in_sql(LDA().fit(named(X), y), named(X[:, :3]))
 
 
-def test_sqlite_reads_numbers_held_as_text_and_never_takes_words_for_zero():
+def test_no_name_of_a_column_is_hidden_by_one_of_the_query(dialect):
+    X, y = blobs(n_features=5, n_classes=4)
+    frame = pd.DataFrame(X, columns=["value_1", "x_0", "score_0", "kept_0", "odds_1"])
+    model = LDA().fit(frame, y).model_
+    found = run_sql(model.to_sql("new", dialect=dialect, keep=list(frame)), frame[:1], dialect)
+    assert_close(found[list(frame)].to_numpy(float), X[:1], 1e-15)
+    assert_agrees(found.drop(columns=list(frame)), model, frame[:1])
+
+
+def test_a_table_within_a_schema():
     model = dn.Model.from_parameters([[0], [1]], [[1]])
-    with closing(connect("sqlite")) as database:
-        database.executescript("CREATE TABLE new (x0 TEXT); INSERT INTO new VALUES ('0.5'), (''), ('NA')")
-        found = database.execute(model.to_sql("main.new", dialect="sqlite")).fetchall()
-    assert found == [(0, 0.5, 0.5), (None,) * 3, (None,) * 3]
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.executescript("CREATE TABLE new (x0 REAL); INSERT INTO new VALUES (0.5)")
+        assert database.execute(model.to_sql("main.new", dialect="sqlite")).fetchall() == [(0, 0.5, 0.5)]
+
+
+@pytest.mark.parametrize(
+    "name", ["tsql", "snowflake", "bigquery", "spark", "oracle", "redshift", "excel", ""]
+)
+def test_a_dialect_that_is_not_tested_is_refused(name):
+    model = dn.Model.from_parameters([[0], [1]], [[1]])
+    with pytest.raises(dn.InputError, match=f"no SQL dialect '{name}'") as refusal:
+        model.to_sql("new", dialect=name)
+    assert str(refusal.value).count("'") == 2 + 2 * len(DIALECTS)
+    assert all(repr(dialect) in str(refusal.value) for dialect in DIALECTS)
 
 
 def test_refusals():
@@ -154,8 +144,6 @@ def test_refusals():
         with pytest.raises(dn.InputError, match="Fit with Scorecard, or export this model as ONNX"):
             other.fit(X, y).to_sql("new", dialect="sqlite")
     model = LDA().fit(X, y)
-    with pytest.raises(dn.InputError, match="no SQL dialect 'excel'"):
-        model.to_sql("new", dialect="excel")
     with pytest.raises(dn.InputError, match="two columns called 'predicted'"):
         model.to_sql("new", dialect="sqlite", keep=["predicted"])
     with pytest.raises(dn.InputError, match="as a table"):
@@ -191,6 +179,26 @@ def test_scorecard_with_nulls_unseen_levels_and_quotes(in_sql, n_classes):
         with pytest.warns(dn.DiscrimenWarning, match="home=boat"):
             assert_agrees(in_sql(each, new, loss=loss), each, new, loss)
     assert in_sql(model, X[:3].assign(ratio=np.inf)).isna().all(axis=None)
+
+
+def test_special_codes_have_bins_of_their_own(in_sql):
+    rng = np.random.default_rng(0)
+    months = rng.choice([-7, -8.1, *range(8)], 600)
+    y = rng.random(600) < np.select([months == -7, months == -8.1], [0.05, 0.9], 0.1 * months)
+    model = dn.Scorecard(special={"months": [-7, -8.1]}).fit(pd.DataFrame({"months": months}), y)
+    new = pd.DataFrame({"months": [-7, -8.1, np.float32(-8.1), -7.5, 0, 7, np.nan]})
+    assert_agrees(in_sql(model, new), model, new)
+    assert_close(through_onnx(model, new)["probabilities"], model.predict_proba(new))
+
+
+def test_a_column_declared_unknown_need_not_be_in_the_table(in_sql):
+    X, y = applicants(600)
+    card = dn.Scorecard().fit(X, y).model_
+    lda = LDA().fit(X[["ratio", "late"]], y).model_
+    new = X[:20].drop(columns=["late", "home"])
+    for model in card.with_unknown(["late", "home"]), lda.with_unknown("late"):
+        assert_agrees(in_sql(model, new), model, new)
+        assert_close(through_onnx(model, new)["probabilities"], model.predict_proba(new))
 
 
 def test_a_short_card_reads_only_its_columns(in_sql):

@@ -14,7 +14,7 @@ from onnx import TensorProto, helper, numpy_helper
 from discrimen.errors import InputError, Option
 
 ML_DOMAIN = "ai.onnx.ml"
-OPSETS = {"": 17, ML_DOMAIN: 2}
+ML_OPSET = 2
 # From this opset on, every reduction takes its axes as an input.
 _AXES_AS_INPUT = 18
 # Protobuf cannot hold a message of 2 GiB. The margin is for the framing of each part.
@@ -27,7 +27,7 @@ class Graph:
     The names that it makes up all start with `prefix`.
     """
 
-    def __init__(self, prefix: str, opset: int = OPSETS[""]) -> None:
+    def __init__(self, prefix: str, opset: int) -> None:
         self.opset = opset
         self.nodes: list[onnx.NodeProto] = []
         self.constants: dict[str, onnx.TensorProto] = {}
@@ -38,8 +38,9 @@ class Graph:
         self._size = 0
 
     def apply(self, operator: str, *inputs: Any, output: str = "", **attributes: Any) -> "Tensor":
-        """Add a node. Its inputs are tensors, or arrays that become constants."""
-        node = helper.make_node(operator, [self._name(value) for value in inputs], [output], **attributes)
+        """Add a node, and return its output. Its inputs are tensors, or arrays that become constants."""
+        input_names = [self._name(value) for value in inputs]
+        node = helper.make_node(operator, input_names, [output], **attributes)
         key = hashlib.sha256(node.SerializeToString()).digest()
         if key not in self._in_scope:
             node.output[0] = output or next(self._names)
@@ -48,7 +49,7 @@ class Graph:
         return self._in_scope[key]
 
     def control(self, operator: str, inputs: Sequence[Any], n_outputs: int, **bodies: Any) -> list["Tensor"]:
-        """Add an If or a Loop."""
+        """Add an If or a Loop, and return its outputs."""
         outputs = [next(self._names) for _ in range(n_outputs)]
         self._add(helper.make_node(operator, [self._name(value) for value in inputs], outputs, **bodies))
         return [Tensor(self, name) for name in outputs]
@@ -57,18 +58,26 @@ class Graph:
         self, build: Callable[..., Sequence["Tensor"]], takes: Sequence[int], gives: Sequence[int]
     ) -> onnx.GraphProto:
         """The subgraph that `build` makes, given the element types of its arguments and its results."""
-        outer, size = self.nodes, self._size
-        self.nodes, self._in_scope = [], self._in_scope.new_child()
+        outer_nodes = self.nodes
+        outer_size = self._size
+        self.nodes = []
+        # A subgraph can read the values around it, but nothing outside can read its own.
+        self._in_scope = self._in_scope.new_child()
+
         inputs = [Tensor(self, next(self._names)) for _ in takes]
         outputs = [value.apply("Identity", output=next(self._names)) for value in build(*inputs)]
-        nodes, self.nodes, self._in_scope = self.nodes, outer, self._in_scope.parents
+
+        nodes = self.nodes
+        self.nodes = outer_nodes
+        self._in_scope = self._in_scope.parents
         # These nodes will be counted again, within the one that holds them.
-        self._size = max(size, self._size - sum(node.ByteSize() for node in nodes))
+        self._size = max(outer_size, self._size - sum(node.ByteSize() for node in nodes))
         return helper.make_graph(
             nodes, next(self._names), _declared(inputs, takes), _declared(outputs, gives)
         )
 
     def reserve(self, n_bytes: int) -> None:
+        """Count bytes towards the size of the file, and refuse the model once it is too large."""
         self._size += n_bytes
         if self._size > _MOST_BYTES:
             raise InputError(
@@ -83,16 +92,18 @@ class Graph:
         self.domains.add(node.domain)
 
     def _name(self, value: Any) -> str:
+        """The name of a tensor, or of a constant that holds an array."""
         if isinstance(value, Tensor):
             return value.name
         array = np.asarray(value)
         key = hashlib.sha256(f"{array.dtype}{array.shape}".encode() + array.tobytes()).digest()
         if key not in self._constant_names:
-            name = self._constant_names[key] = next(self._names)
+            name = next(self._names)
             self.reserve(array.nbytes + len(name))
-            self.constants[name] = numpy_helper.from_array(
-                array.astype(object) if array.dtype.kind == "U" else array, name
-            )
+            if array.dtype.kind == "U":
+                array = array.astype(object)
+            self.constants[name] = numpy_helper.from_array(array, name)
+            self._constant_names[key] = name
         return self._constant_names[key]
 
 
@@ -163,6 +174,7 @@ class Tensor:
         return self.apply("Equal", other)
 
     def choose(self, if_true: Any, if_false: Any) -> "Tensor":
+        """As `numpy.where`, with this tensor as the condition."""
         return self.apply("Where", if_true, if_false)
 
     def as_floats(self) -> "Tensor":
@@ -176,9 +188,11 @@ class Tensor:
         return self.equals(self)
 
     def all_finite(self) -> "Tensor":
+        """(n_rows, 1) whether each row is free of NaN and infinity, for which x − x is NaN."""
         return (self - self).sum().equals(0.0)
 
     def times(self, matrix: Any, *, transposed: bool = False) -> "Tensor":
+        """The matrix product."""
         return self.apply("Gemm", matrix, transB=int(transposed))
 
     def sum(self) -> "Tensor":
@@ -190,11 +204,11 @@ class Tensor:
     def min(self) -> "Tensor":
         return self._reduce("ReduceMin", 1)
 
-    def squares(self) -> "Tensor":
+    def sum_of_squares(self) -> "Tensor":
         return self._reduce("ReduceSumSquare", 1)
 
-    def lengths(self) -> "Tensor":
-        """(n_rows, m) the `squares` of each row's m vectors."""
+    def squared_lengths(self) -> "Tensor":
+        """(n_rows, m) from (n_rows, m, p): the sum of squares of each of a row's m vectors."""
         return self._reduce("ReduceSumSquare", 2).without_axis(2)
 
     def argmax(self) -> "Tensor":
@@ -202,17 +216,19 @@ class Tensor:
         return self.apply("ArgMax", axis=1, keepdims=0)
 
     def pick_from(self, table: Any) -> "Tensor":
+        """``table[self]``. A negative position counts from the end."""
         return self.graph.apply("Gather", table, self)
 
     def columns(self, positions: Any) -> "Tensor":
         return self.apply("Gather", np.asarray(positions, np.int64), axis=1)
 
     def zeros(self, n_columns: int) -> "Tensor":
-        """As many rows of them as this has."""
+        """(n_rows, n_columns) zeros."""
         shape = self.length().with_axis(0).apply("Concat", [n_columns], axis=0)
         return self.graph.apply("Expand", 0.0, shape)
 
     def length(self) -> "Tensor":
+        """The number of rows, as a scalar."""
         return self.apply("Shape").apply("Gather", 0)
 
     def with_axis(self, axis: int) -> "Tensor":
@@ -242,15 +258,18 @@ class Tensor:
         return self.apply(operator, [axis])
 
     def _arithmetic(self, operator: str, other: Any) -> "Tensor":
-        if not isinstance(other, Tensor) and np.size(other) == 1:
-            number = np.asarray(other, np.float64).item()
-            with np.errstate(over="ignore"):
-                fits_float32 = float(np.float32(number)) == number
-            if not fits_float32:
-                # ONNX Runtime's optimiser reads a lone constant as float32, and drops × (1 + 1e-8) as idle.
-                other = self.graph.apply("Expand", other, self.apply("Shape"))
+        is_lone_constant = not isinstance(other, Tensor) and np.size(other) == 1
+        if is_lone_constant and not _fits_float32(np.asarray(other, np.float64).item()):
+            # ONNX Runtime's optimiser reads a lone constant as float32, and drops × (1 + 1e-8) as idle.
+            other = self.graph.apply("Expand", other, self.apply("Shape"))
         return self.apply(operator, other)
 
 
+def _fits_float32(number: float) -> bool:
+    with np.errstate(over="ignore"):
+        return float(np.float32(number)) == number
+
+
 def side_by_side(columns: Sequence[Tensor]) -> Tensor:
+    """The tensors joined along their second axis."""
     return columns[0].apply("Concat", *columns[1:], axis=1)

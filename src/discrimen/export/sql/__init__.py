@@ -1,4 +1,4 @@
-"""A model as one SELECT, built with SQLGlot. Start at `query`."""
+"""A model as one SELECT, built with SQLGlot. Needs the extra ``sql``. Start at `query`."""
 
 from discrimen.errors import require_extra
 

@@ -1,7 +1,6 @@
-"""Numbers, sums and choices in SQL, in forms that every database reads alike."""
+"""Numbers, sums and choices in SQL, in forms that every engine reads alike."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import reduce
 from typing import TypeAlias
 
 from sqlglot import exp
@@ -14,25 +13,54 @@ _SHORT_DECIMAL = 12
 
 
 def number(value: float) -> Sql:
-    """A long decimal gets an exponent, without which DuckDB would read it as fixed point and round it."""
+    """A literal. A long one gets an exponent, without which DuckDB would round it to fixed point."""
     text = repr(abs(float(value)))
-    literal = exp.Literal.number(text if "e" in text or len(text) <= _SHORT_DECIMAL else f"{text}e0")
+    if "e" not in text and len(text) > _SHORT_DECIMAL:
+        text += "e0"
+    literal = exp.Literal.number(text)
     return exp.Neg(this=literal) if value < 0 else literal
 
 
+def call(function: str, *arguments: Sql | str | int) -> Sql:
+    """A call of an engine's own function, which SQLGlot does not translate. Text becomes a literal."""
+    return exp.Anonymous(this=function, expressions=[exp.convert(each, copy=True) for each in arguments])
+
+
+def cast(value: Sql, sql_type: str) -> Sql:
+    """A cast to an engine's own type, which SQLGlot does not translate."""
+    return exp.Cast(this=value.copy(), to=exp.DataType(this=exp.DataType.Type.USERDEFINED, kind=sql_type))
+
+
 def as_double(value: Sql) -> Sql:
-    return exp.Cast(this=value, to=exp.DataType.build("double"))
+    return exp.Cast(this=value.copy(), to=exp.DataType.build("double"))
+
+
+def is_null(value: Sql) -> Sql:
+    return value.is_(exp.null())
+
+
+def first_of(choices: Iterable[tuple[Sql, Sql]], otherwise: Sql | None = None) -> Sql:
+    """The value that goes with the first condition to hold. If none does, `otherwise` or NULL."""
+    branches = [exp.If(this=condition.copy(), true=value.copy()) for condition, value in choices]
+    default = otherwise and otherwise.copy()
+    if not branches:
+        return default or exp.null()
+    return exp.Case(ifs=branches, default=default)
 
 
 def total(terms: Iterable[Sql]) -> Sql:
-    def add(run: Sequence[Sql]) -> Sql:
-        return exp.Paren(this=reduce(lambda left, right: exp.Add(this=left, expression=right), run))
+    def of_run(run: Sequence[Sql]) -> Sql:
+        so_far = run[0]
+        for term in run[1:]:
+            so_far = exp.Add(this=so_far, expression=term)
+        return exp.Paren(this=so_far)
 
-    return _in_runs(add, [term.copy() for term in terms])
+    return _in_runs(of_run, [term.copy() for term in terms])
 
 
 def weighted_sum(terms: Iterable[Sql], weights: Iterable[float], constant: float) -> Sql:
-    return total([number(constant), *(term * number(w) for term, w in zip(terms, weights, strict=True))])
+    products = [term * number(weight) for term, weight in zip(terms, weights, strict=True)]
+    return total([number(constant), *products])
 
 
 def largest(terms: Iterable[Sql]) -> Sql:
@@ -44,7 +72,7 @@ def least(terms: Iterable[Sql]) -> Sql:
 
 
 def _extreme(function: type[exp.Func], terms: Iterable[Sql]) -> Sql:
-    """Databases differ on what it makes of a NULL, so nothing may depend on that."""
+    """Engines differ on what it makes of a NULL, so nothing may depend on that."""
 
     def of_run(run: Sequence[Sql]) -> Sql:
         first, *rest = run
@@ -53,14 +81,8 @@ def _extreme(function: type[exp.Func], terms: Iterable[Sql]) -> Sql:
     return _in_runs(of_run, [term.copy() for term in terms])
 
 
-def first_of(choices: Iterable[tuple[Sql, Sql]], otherwise: Sql | None = None) -> Sql:
-    """The value of the first condition that holds."""
-    return exp.Case(
-        ifs=[exp.If(this=when.copy(), true=then.copy()) for when, then in choices], default=otherwise
-    )
-
-
 def _in_runs(combine: Callable[[Sequence[Sql]], Sql], terms: Sequence[Sql]) -> Sql:
     if len(terms) <= _RUN:
         return combine(terms)
-    return _in_runs(combine, [combine(terms[at : at + _RUN]) for at in range(0, len(terms), _RUN)])
+    runs = [combine(terms[start : start + _RUN]) for start in range(0, len(terms), _RUN)]
+    return _in_runs(combine, runs)

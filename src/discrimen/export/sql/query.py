@@ -5,18 +5,30 @@ from collections.abc import Sequence
 
 import numpy as np
 from sqlglot import exp
-from sqlglot.dialects import Dialect
 
 from discrimen.bayes.decision import TIE
-from discrimen.bayes.loss import Loss, loss_terms
+from discrimen.bayes.loss import Loss, LossTerms
 from discrimen.classifier.classifier import Classifier
-from discrimen.data.arrays import Floats, Labels
+from discrimen.data.arrays import Labels
 from discrimen.data.columns.levels import cell_text
 from discrimen.data.labels import label_array
 from discrimen.errors import InputError, Option, listing
-from discrimen.export.sql.expressions import Sql, as_double, first_of, largest, least, number, total
-from discrimen.export.sql.scores import class_scores
+from discrimen.export.loss_columns import exported_loss
+from discrimen.export.sql.class_scores import class_scores
+from discrimen.export.sql.engines import find_engine
+from discrimen.export.sql.expressions import (
+    Sql,
+    as_double,
+    first_of,
+    is_null,
+    largest,
+    least,
+    number,
+    total,
+    weighted_sum,
+)
 from discrimen.export.sql.stages import Stages
+from discrimen.export.sql.table_cells import NumberReader
 
 # PostgreSQL stops at an underflow. A probability under exp(this) is 0, so that losses can multiply the rest.
 _LOWEST_LOG = -500.0
@@ -26,94 +38,35 @@ _LARGEST_AMOUNT = 1e150
 def select_statement(
     classifier: Classifier, table: str | Sequence[str], dialect: str, loss: Loss | None, keep: Sequence[str]
 ) -> str:
-    classes = classifier.classes
-    stages = Stages(_table_parts(table), _find_dialect(dialect), classifier.features)
-    kept = [keep] if isinstance(keep, str) else keep
-    columns = [(name, stages.carry(f"kept_{i}", stages.column(name))) for i, name in enumerate(kept)]
-    losses = None if loss is None else _read_losses(loss, classes, stages)
-    predicted, posteriors = _classify(classifier, stages)
+    """The text of a query that scores every row of the table."""
+    features = classifier.features
+    kept = [keep] if isinstance(keep, str) else list(keep)
+    terms = None if loss is None else exported_loss(loss, classifier)
+    amount_names = () if terms is None else terms.amounts
+    names = _result_names(kept, classifier.classes, has_loss=terms is not None)
+    stages = Stages(_table_parts(table), find_engine(dialect), [*names, *features.columns, *amount_names])
 
-    decided = []
-    if losses is not None:
-        actions, coefficients, amounts = losses
-        sizes = [amount and exp.Abs(this=amount) for amount in amounts]
-        posteriors, risks, rounding = stages.compute(
-            p=posteriors,
-            risk=[_risk(posteriors, of_action, amounts) for of_action in coefficients],
-            rounding=[_risk(posteriors, TIE * np.abs(of_action), sizes) for of_action in coefficients],
-        )
-        decided = _decision(actions, risks, rounding)
-    columns.append(("predicted", predicted))
-    columns += [(f"p_{cell_text(label)}", p) for label, p in zip(classes.tolist(), posteriors, strict=True)]
-    columns += decided
-    if repeated := [name for name, n in Counter(name for name, _ in columns).items() if n > 1]:
+    copies = [stages.compute("kept", stages.column(name)) for name in kept]
+    amounts = [NumberReader(name, features, stages) for name in amount_names]
+    predicted, posteriors = _classify(classifier, stages)
+    results = [*copies, predicted, *posteriors]
+    if terms is not None:
+        results += _decide(terms, posteriors, amounts, stages)
+    return stages.finish(list(zip(names, results, strict=True)))
+
+
+def _result_names(kept: list[str], classes: Labels, has_loss: bool) -> list[str]:
+    names = [*kept, "predicted", *(f"p_{cell_text(label)}" for label in classes.tolist())]
+    if has_loss:
+        names += ["action", "expected_loss"]
+    repeated = [name for name, count in Counter(names).items() if count > 1]
+    if repeated:
         raise InputError(
             f"The result would have two columns called {listing(repeated)}. Leave that out of ",
             Option("keep"),
             ", or rename it in a view.",
         )
-    return stages.finish(columns)
-
-
-def _classify(classifier: Classifier, stages: Stages) -> tuple[Sql, list[Sql]]:
-    """The class with the largest score, and the softmax. A class with a prior of zero has no score."""
-    possible = np.flatnonzero(classifier.priors)
-    scores = class_scores(classifier, possible, stages)
-    scores, (top,) = stages.compute(score=scores, top=[largest(scores)])
-    labels = _literals(classifier.classes)
-    winner = first_of((score >= top, labels[k]) for score, k in zip(scores, possible, strict=True))
-    predicted = stages.carry("winner", winner)
-    (odds,) = stages.compute(
-        odds=[
-            first_of([(score - top < number(_LOWEST_LOG), number(0))], exp.Exp(this=as_double(score - top)))
-            for score in scores
-        ]
-    )
-    odds, (all_odds,) = stages.compute(odds=odds, total=[total(odds)])
-    of_class = dict(zip(possible.tolist(), odds, strict=True))
-    shares = [
-        exp.Div(this=of_class.get(k, number(0)), expression=all_odds, typed=True)
-        for k in range(len(classifier.classes))
-    ]
-    return predicted, stages.compute(p=shares)[0]
-
-
-def _read_losses(loss: Loss, classes: Labels, stages: Stages) -> tuple[Labels, Floats, list[Sql | None]]:
-    """The actions, their coefficients by class, and what those multiply: nothing, then each amount."""
-    terms = loss_terms(loss, classes)
-    amounts = [
-        stages.carry(f"amount_{i}", stages.number(name, _LARGEST_AMOUNT))
-        for i, name in enumerate(terms.amounts)
-    ]
-    return terms.actions, np.dstack([terms.constants, terms.multiples]), [None, *amounts]
-
-
-def _risk(posteriors: Sequence[Sql], coefficients: Floats, amounts: Sequence[Sql | None]) -> Sql:
-    return total(
-        p * (number(multiple) if amount is None else number(multiple) * amount)
-        for p, of_class in zip(posteriors, coefficients, strict=True)
-        for multiple, amount in zip(of_class, amounts, strict=True)
-        if multiple or amount is None
-    )
-
-
-def _decision(actions: Labels, risks: Sequence[Sql], rounding: Sequence[Sql]) -> list[tuple[str, Sql]]:
-    """As `least_risk`. No action is best unless the risks of all are known."""
-    lowest = least(risk + margin for risk, margin in zip(risks, rounding, strict=True))
-    is_best = [risk - margin <= lowest for risk, margin in zip(risks, rounding, strict=True)]
-    unknown = total(risks).is_(exp.null()), exp.null()
-    return [
-        ("action", first_of([unknown, *zip(is_best, _literals(actions), strict=True)])),
-        ("expected_loss", first_of([unknown, *zip(is_best, risks, strict=True)])),
-    ]
-
-
-def _literals(labels: Labels) -> list[Sql]:
-    """All of one type, as the branches of a CASE must be."""
-    plain = label_array(labels)
-    return [
-        exp.convert(label if plain.dtype.kind in "biuf" else cell_text(label)) for label in plain.tolist()
-    ]
+    return names
 
 
 def _table_parts(table: str | Sequence[str]) -> Sequence[str]:
@@ -123,12 +76,57 @@ def _table_parts(table: str | Sequence[str]) -> Sequence[str]:
     return parts
 
 
-def _find_dialect(name: str) -> Dialect:
-    found = Dialect.get(str(name).lower().replace("postgresql", "postgres")) if name else None
-    if found is None:
-        raise InputError(
-            f"There is no SQL dialect {name!r}. Use ",
-            Option("dialect", "postgres"),
-            ", or duckdb, sqlite or another that SQLGlot knows.",
-        )
-    return found()
+def _classify(classifier: Classifier, stages: Stages) -> tuple[Sql, list[Sql]]:
+    """The class with the largest score, and the softmax. A class with a prior of zero has no score."""
+    possible = np.flatnonzero(classifier.priors)
+    scores = class_scores(classifier, possible, stages)
+    (top,) = stages.compute_all("top", [largest(scores)])
+
+    labels = _literals(classifier.classes)
+    winner = first_of((score >= top, labels[k]) for score, k in zip(scores, possible, strict=True))
+    predicted = stages.compute("winner", winner)
+    powers = []
+    for score in scores:
+        is_negligible = score - top < number(_LOWEST_LOG)
+        power = stages.engine.exponential(as_double(score - top))
+        powers.append(first_of([(is_negligible, number(0))], power))
+    odds = stages.compute_all("odds", powers)
+    (all_odds,) = stages.compute_all("total", [total(odds)])
+
+    odds_of_class = dict(zip(possible.tolist(), odds, strict=True))
+    posteriors: list[Sql] = [
+        exp.Div(this=odds_of_class.get(k, number(0)), expression=all_odds.copy(), typed=True)
+        for k in range(len(classifier.classes))
+    ]
+    return predicted, posteriors
+
+
+def _decide(terms: LossTerms, posteriors: list[Sql], cells: list[NumberReader], stages: Stages) -> list[Sql]:
+    """The action and its expected loss, as `least_risk` finds them, or NULLs unless all risks are known."""
+    amounts = [stages.compute("amount", cell.usable_value(_LARGEST_AMOUNT)) for cell in cells]
+    posteriors = stages.compute_all("posterior", posteriors)
+
+    risks = []
+    roundings = []
+    for constants, multiples in zip(terms.constants, terms.multiples, strict=True):
+        losses = [weighted_sum(amounts, multiples[k], constant) for k, constant in enumerate(constants)]
+        risk = total(posterior * loss for posterior, loss in zip(posteriors, losses, strict=True))
+        at_stake = total(p * exp.Abs(this=loss) for p, loss in zip(posteriors, losses, strict=True))
+        risks.append(stages.compute("risk", risk))
+        roundings.append(stages.compute("rounding", at_stake * number(TIE)))
+    stages.next()
+
+    lowest = least(risk + rounding for risk, rounding in zip(risks, roundings, strict=True))
+    is_best = [risk - rounding <= lowest for risk, rounding in zip(risks, roundings, strict=True)]
+    unknown = (is_null(total(risks)), exp.null())
+    action = first_of([unknown, *zip(is_best, _literals(terms.actions), strict=True)])
+    expected_loss = first_of([unknown, *zip(is_best, risks, strict=True)])
+    return [action, expected_loss]
+
+
+def _literals(labels: Labels) -> list[Sql]:
+    """The labels, all of one type, as the branches of a CASE must be."""
+    plain = label_array(labels)
+    if plain.dtype.kind in "biuf":
+        return [exp.convert(label) for label in plain.tolist()]
+    return [exp.convert(cell_text(label)) for label in plain.tolist()]

@@ -1,95 +1,77 @@
 """Nested SELECTs, each of which computes named values from those of the one inside it."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 from sqlglot import exp
-from sqlglot.dialects import Dialect, Postgres, SQLite
 
-from discrimen.data.columns.kinds import ONE_OR_BLANK
-from discrimen.data.columns.missing import MISSING_NUMBERS
-from discrimen.data.features import Features
-from discrimen.export.sql.expressions import Sql, as_double, first_of, number
-from discrimen.results.display import value_text
+from discrimen.export.sql.engines import Engine
+from discrimen.export.sql.expressions import Sql, number
 
-LARGEST = 1e308
 _INPUT = "input"
 
 
 class Stages:
-    """Begin with the table's columns, `compute` from them in turn, and `finish`."""
+    """Begin with the table's columns, `compute` values from them, go to the `next` stage, and so on."""
 
-    def __init__(self, table: Sequence[str], dialect: Dialect, features: Features) -> None:
-        names = [exp.to_identifier(name, quoted=True) for name in reversed(table)]
-        self._from: Sql = exp.Table(**dict(zip(("this", "db", "catalog"), names, strict=False)))
-        self._from.set("alias", exp.TableAlias(this=exp.to_identifier(_INPUT, quoted=True)))
-        self.features, self._dialect, self._depth = features, dialect, 0
-        self._carried: dict[str, Sql] = {}
+    def __init__(self, table: Sequence[str], engine: Engine, user_names: Iterable[str]) -> None:
+        """`user_names` are those of the table's columns and the result's, which no value here may have."""
+        self.engine = engine
+        parts = [exp.to_identifier(name, quoted=True) for name in reversed(table)]
+        self._source: Sql = exp.Table(**dict(zip(("this", "db", "catalog"), parts, strict=False)))
+        self._source.set("alias", exp.TableAlias(this=exp.to_identifier(_INPUT, quoted=True)))
+        self._user_names = {name.lower() for name in user_names}
+        self._name_counts: Counter[str] = Counter()
+        self._values: dict[str, Sql] = {}  # of the present stage
+        self._stages: list[dict[str, Sql]] = []
 
     def column(self, name: str) -> Sql:
-        """Of the table. Without the qualifier, SQLite would read a name that is absent as text."""
+        """A column of the table, for the first stage."""
+        # Without the qualifier, SQLite would read a name that is absent as text.
         return exp.column(name, _INPUT, quoted=True)
 
-    def number(self, name: str, bound: float = LARGEST) -> Sql:
-        """A column as a double, or NULL if it is NaN, past the bound, or a declared sentinel."""
-        column, is_sqlite = self.column(name), type(self._dialect) is SQLite
-        conditions: list[Sql] = []
-        if name in self.features.dates:
-            column = exp.func("STRFTIME", "'%s'", column) if is_sqlite else exp.TimeToUnix(this=column)
-        elif is_sqlite:  # Its columns can hold any text, which a cast would take for zero.
-            numeric = exp.DataType(this=exp.DataType.Type.USERDEFINED, kind="NUMERIC")
-            conditions.append(exp.Cast(this=column.copy(), to=numeric).eq(column))
-        value = as_double(column)
-        conditions.append(exp.Abs(this=value.copy()) <= number(bound))
-        if self.features.declared_missing:
-            conditions += [value.neq(number(sentinel)) for sentinel in self.features.declared_missing.numbers]
-        blank = [(self.is_missing(name), number(0))] if self.features.kind_of(name) == ONE_OR_BLANK else []
-        return first_of([(exp.and_(*conditions), value), *blank])
-
-    def text(self, name: str) -> Sql:
-        """A column as text without spaces around it, and empty for NULL."""
-        return exp.func("COALESCE", exp.Trim(this=exp.cast(self.column(name), "text")), "''")
-
-    def is_missing(self, name: str) -> Sql:
-        """Whether a numeric column holds NULL, or a word or a declared sentinel for a missing value."""
-        spellings, sentinels = self.features.declared_missing or ((), ())
-        words = {
-            *MISSING_NUMBERS,
-            *map(str.lower, spellings),
-            *map(value_text, sentinels),
-            *map(str, sentinels),
-        }
-        return exp.Lower(this=self.text(name)).isin(*sorted(words))
-
-    def carry(self, name: str, value: Sql) -> Sql:
-        """Compute a value in the next stage, and pass it through all later ones."""
-        self._carried[name] = value
+    def compute(self, kind: str, value: Sql) -> Sql:
+        """Add a value to the present stage, and return the column by which any later stage finds it."""
+        name = self._new_name(kind)
+        self._values[name] = value.unnest()
         return exp.column(name)
 
-    def compute(self, **groups: Sequence[Sql]) -> list[list[Sql]]:
-        """Add a stage, and give the columns by which the next one finds each group's values."""
-        named = [
-            {f"{group}_{i}": value for i, value in enumerate(values)} for group, values in groups.items()
-        ]
-        values = self._carried | {name: value for group in named for name, value in group.items()}
-        select = self._select(
-            [
-                value if value == exp.column(name) else exp.alias_(value.unnest(), name)
-                for name, value in values.items()
-            ]
-        )
-        # These two would paste each value into all its uses, which multiplies the work at every stage.
-        if type(self._dialect) is SQLite:
-            select = select.limit(-1, copy=False)
-        if type(self._dialect) in (SQLite, Postgres):
-            select = select.offset(0, copy=False)
-        self._depth += 1
-        self._from = select.subquery(f"stage_{self._depth}", copy=False)
-        self._carried = {name: exp.column(name) for name in self._carried}
-        return [[exp.column(name) for name in group] for group in named]
+    def compute_all(self, kind: str, values: Iterable[Sql]) -> list[Sql]:
+        """Compute some values, and go to the next stage."""
+        columns = [self.compute(kind, value) for value in values]
+        self.next()
+        return columns
+
+    def next(self) -> None:
+        self._stages.append(self._values)
+        self._values = {}
 
     def finish(self, columns: Sequence[tuple[str, Sql]]) -> str:
-        select = self._select([exp.alias_(value, name, quoted=True) for name, value in columns])
-        return select.sql(self._dialect, pretty=True)
+        """The text of the query that gives these named values."""
+        results = [exp.alias_(value, name, quoted=True) for name, value in columns]
+        source = self._source
+        for depth, values in enumerate(self._select_lists(results), 1):
+            select = exp.select(*values or [number(1)], copy=False).from_(source, copy=False)
+            source = self.engine.computed_once(select).subquery(f"stage_{depth}", copy=False)
+        query = exp.select(*results, copy=False).from_(source, copy=False)
+        return query.sql(self.engine.dialect, pretty=True)
 
-    def _select(self, values: Sequence[Sql]) -> exp.Select:
-        return exp.select(*values or [number(1)], copy=False).from_(self._from, copy=False)
+    def _select_lists(self, results: Sequence[Sql]) -> list[list[Sql]]:
+        """For each stage, just what the next one reads: its own values, and earlier ones to hand on."""
+        select_lists = []
+        outer = results
+        for values in reversed(self._stages):
+            read = dict.fromkeys(column.name for value in outer for column in value.find_all(exp.Column))
+            handed_on = [exp.column(name) for name in read if name not in values]
+            computed = [exp.alias_(value, name) for name, value in values.items() if name in read]
+            outer = [*handed_on, *computed]
+            select_lists.append(outer)
+        return select_lists[::-1]
+
+    def _new_name(self, kind: str) -> str:
+        """No name is used twice, since in ClickHouse an alias hides a column of the same name."""
+        while True:
+            name = f"{kind}_{self._name_counts[kind]}"
+            self._name_counts[kind] += 1
+            if name not in self._user_names:
+                return name

@@ -1,14 +1,16 @@
 """Exported models, run in ONNX Runtime against our own answers."""
 
 import json
+import warnings
 
 import numpy as np
 import onnx
 import onnxruntime
 import pandas as pd
 import pytest
+from export_routes import onnx_metadata, onnx_session, run_onnx, through_onnx
 from sklearn.base import clone
-from support import assert_close, blobs
+from support import applicants, assert_close, blobs
 
 import discrimen as dn
 from discrimen.export.onnx import graph
@@ -134,6 +136,26 @@ def test_a_selection_takes_every_column_of_the_fit(check, path):
     assert json.loads(onnx.load(path).metadata_props[0].value)[:2] == [None, "x1"]
 
 
+@pytest.mark.parametrize("inputs", ["matrix", "columns"])
+def test_a_loss_that_names_columns_reads_them_from_the_inputs(inputs):
+    X, y = blobs(n_features=2, n_classes=2)
+    frame = pd.DataFrame(X, columns=["a", "b"])
+    model = LDA().fit(frame, y).model_
+    frame = frame.assign(X=np.arange(len(X)) - 10.0, action=X[::-1, 0])
+    loss = {"lend": {0: "0.6*X", 1: "1 - 0.1*X + a"}, "refer": {0: "3*b", 1: "action"}, "wait": {0: 1, 1: 2}}
+    expected = model.decide(frame, loss).action.tolist()
+    assert set(expected) == {"lend", "refer", "wait"}
+
+    session = onnx_session(model, loss=loss, inputs=inputs)
+    names = {"matrix": ["X", "X_", "action_"], "columns": ["a", "b", "X", "action_"]}[inputs]
+    assert [port.name for port in session.get_inputs()] == names
+    assert onnx_metadata(session)["amounts"] == ["X", "action"]
+    frame.loc[0, "X"] = np.nan
+    found = run_onnx(session, frame)
+    assert found["action"].tolist() == ["", *expected[1:]]
+    assert_close(found["probabilities"], model.predict_proba(frame))
+
+
 def test_ties_go_to_the_first(run):
     model = dn.Model.from_parameters([[-1], [1]], [[1]], classes=["a", "b"])
     loss = {"first": {"a": 0.1 + 0.2, "b": 0.1 + 0.2}, "second": {"a": 0.3, "b": 0.3}}
@@ -142,16 +164,29 @@ def test_ties_go_to_the_first(run):
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
-def test_rows_without_an_answer(run, estimator):
+def test_a_matrix_may_have_gaps_but_infinity_gets_no_answer(run, estimator):
     X, y = blobs()
     X = np.c_[np.exp(X), np.ones(120)]
-    model, rows = clone(estimator).fit(X, y), X[:7].copy()
-    rows[range(6), [0, 1, 2, 4, 4, 4]] = [np.nan, np.inf, -np.inf] * 2
+    model = clone(estimator).fit(X, y).model_
+    rows = X[:7].copy()
+    rows[range(6), [1, 2, 4, 4, 0, 4]] = [np.inf, -np.inf, np.inf, -np.inf, np.nan, np.nan]
     label, probabilities, action = run(model, rows, LOSS)
-    assert np.isnan(probabilities[:6]).all()
-    assert label[:6].tolist() == action[:6].tolist() == [NO_INTEGER] * 6
-    assert_close(probabilities[6:], model.predict_proba(rows[6:]))
+    assert np.isnan(probabilities[:4]).all()
+    assert label[:4].tolist() == action[:4].tolist() == [NO_INTEGER] * 4
+    assert_close(probabilities[4:], model.predict_proba(rows[4:]))
     assert [len(output) for output in run(model, rows[:0], LOSS)] == [0, 0, 0]
+
+
+@pytest.mark.parametrize("kind", [Auto, dn.Scorecard])
+def test_the_default_input_scores_a_missing_value_without_a_warning(kind):
+    X, y = applicants(400)
+    X = X[["late", "income"]]
+    model = kind().fit(X, y == "good").model_
+    with warnings.catch_warnings(action="error"):
+        found = through_onnx(model, X)
+    assert X["income"].isna().any()
+    assert_close(found["probabilities"], model.predict_proba(X), 1e-6)
+    np.testing.assert_array_equal(found["label"], model.predict(X))
 
 
 @pytest.mark.parametrize("row", [[1e200, 0], [1e9, 0.3]])
@@ -175,7 +210,7 @@ def test_rows_that_the_core_refuses_as_too_far(run, row):
 def test_labels_keep_their_type(run, classes, dtype, blank):
     X, y = blobs(n_classes=2)
     model = LDA().fit(X, classes[y])
-    label, _, action = run(model, np.vstack([X, np.full(4, np.nan)]), 1 - np.eye(2))
+    label, _, action = run(model, np.vstack([X, np.full(4, np.inf)]), 1 - np.eye(2))
     expected = np.array([*model.predict(X).tolist(), blank], dtype)
     np.testing.assert_array_equal(label, expected, strict=True)
     np.testing.assert_array_equal(action, expected, strict=True)
@@ -204,8 +239,6 @@ def test_refusals_leave_no_file(path, monkeypatch):
         Auto().fit(frame, y).export_onnx(path, inputs="matrix")
     with pytest.raises(dn.InputError, match="no inputs 'rows'"):
         LDA().fit(X, y).export_onnx(path, inputs="rows")
-    with pytest.raises(dn.InputError, match=r"'amount'.*Give a number"):
-        LDA().fit(X, y).export_onnx(path, {"pay": {0: 0, 1: "amount", 2: 1}})
     monkeypatch.setattr(graph, "_MOST_BYTES", 8000)
     with pytest.raises(dn.InputError, match="2 GB"):
         QDA().fit(X, y).export_onnx(path)

@@ -1,19 +1,17 @@
 """Exported models with one input per column: gaps, categories, names and typicality."""
 
-import json
 from dataclasses import replace
 
 import numpy as np
-import onnx
-import onnxruntime
 import pandas as pd
 import pytest
+from export_routes import onnx_metadata, onnx_session, run_onnx
 from scipy import stats
 from sklearn.base import clone
 from support import ROOT, assert_close, blobs
 
 import discrimen as dn
-from discrimen.export.onnx import control
+from discrimen.export.onnx import operations
 from discrimen.gaussian.density.typicality import HotellingDistribution
 
 LDA, QDA, Auto = dn.LinearDiscriminantAnalysis, dn.QuadraticDiscriminantAnalysis, dn.AutoDiscriminant
@@ -21,32 +19,13 @@ LDA, QDA, Auto = dn.LinearDiscriminantAnalysis, dn.QuadraticDiscriminantAnalysis
 pytestmark = pytest.mark.filterwarnings("ignore::discrimen.DiscrimenWarning")
 
 
-@pytest.fixture
-def serve(tmp_path):
-    def export(model, **options):
-        path = tmp_path / "model.onnx"
-        model.export_onnx(path, **{"inputs": "columns", "typicality": True} | options)
-        onnx.checker.check_model(path, full_check=True)
-        settings = onnxruntime.SessionOptions()
-        settings.intra_op_num_threads = 1
-        return onnxruntime.InferenceSession(path, settings)
-
-    return export
-
-
-def metadata(session):
-    return {key: json.loads(text) for key, text in session.get_modelmeta().custom_metadata_map.items()}
+def serve(model, **options):
+    return onnx_session(model, **{"inputs": "columns", "typicality": True} | options)
 
 
 def run(session, rows):
     frame = rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(rows).add_prefix("x")
-    feed = {
-        port.name: frame[[name]].fillna("").to_numpy(object)
-        if "string" in port.type
-        else frame[[name]].to_numpy()
-        for port, name in zip(session.get_inputs(), metadata(session)["features"], strict=True)
-    }
-    return session.run(None, feed)
+    return list(run_onnx(session, frame).values())
 
 
 def assert_agrees(session, model, rows, tolerance=1e-9):
@@ -77,8 +56,8 @@ def with_gaps(X):
     ],
     ids=repr,
 )
-def test_gaps_are_integrated_out(serve, monkeypatch, estimator, n_features):
-    monkeypatch.setattr(control, "_BLOCK_CELLS", 700)
+def test_gaps_are_integrated_out(monkeypatch, estimator, n_features):
+    monkeypatch.setattr(operations, "_BLOCK_CELLS", 700)
     X, y = blobs(100, n_features)
     X = np.c_[np.ones(100), X * np.logspace(-40, 40, n_features)]
     model = clone(estimator).fit(X, y).model_
@@ -95,7 +74,7 @@ def test_gaps_are_integrated_out(serve, monkeypatch, estimator, n_features):
 
 
 @pytest.mark.parametrize("kind", [LDA, QDA])
-def test_gaps_beside_nearly_collinear_columns(serve, kind):
+def test_gaps_beside_nearly_collinear_columns(kind):
     X, y = blobs(300, 8)
     X = X[:, :1] + np.c_[np.zeros(300), X[:, 1:] * np.logspace(-5, -1, 7)] + 1e3
     assert np.linalg.cond(np.cov(X.T)) > 1e10
@@ -105,7 +84,7 @@ def test_gaps_beside_nearly_collinear_columns(serve, kind):
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("tests/fixtures/format-1/*.model")), ids=lambda p: p.stem)
-def test_models_of_format_1(serve, path):
+def test_models_of_format_1(path):
     model, rng = dn.load(path), np.random.default_rng(0)
     features, means = model._classifier.features, model._classifier.typicality_model.densities.means
     numbers = rng.dirichlet(np.ones(len(means)), 20) @ means + 0.1 * rng.normal(size=(20, means.shape[1]))
@@ -115,7 +94,7 @@ def test_models_of_format_1(serve, path):
     assert_agrees(serve(model), model, with_gaps(rows))
 
 
-def test_gaps_in_wide_models(serve):
+def test_gaps_in_wide_models():
     X, y = blobs(24, 300, spread=0.1)
     for kind in LDA, QDA:
         model = kind(shrinkage=0.3).fit(X[:15], y[:15]).model_
@@ -125,7 +104,7 @@ def test_gaps_in_wide_models(serve):
         assert_agrees(session, model, np.where(np.eye(*X.shape) + np.eye(*X.shape, 9), np.nan, X))
 
 
-def test_an_untidy_table(serve):
+def test_an_untidy_table():
     rng = np.random.default_rng(0)
     a, b, c = rng.normal(size=(3, 600))
     kind = rng.choice(["p", "q", "r", "rare"], 600, p=[0.4, 0.3, 0.28, 0.02])
@@ -140,10 +119,10 @@ def test_an_untidy_table(serve):
     rows.loc[::5, "kind"], rows.loc[::7, "c"], rows.loc[::11, "a"] = "unseen", 1e9, -1e200
     session = serve(model, inputs=None)
     assert_agrees(session, model, rows)
-    assert metadata(session)["levels"] == [["p", "q", "r", "rare"]]
+    assert onnx_metadata(session)["levels"] == [["p", "q", "r", "rare"]]
 
 
-def test_levels_match_as_in_the_library(serve):
+def test_levels_match_as_in_the_library():
     y = np.arange(90) % 3
     noisy = np.where(np.arange(90) % 7, y, 0)
     table = pd.DataFrame(
@@ -160,7 +139,7 @@ def test_levels_match_as_in_the_library(serve):
     assert_agrees(serve(model), model, rows)
 
 
-def test_any_name_can_be_a_column(serve):
+def test_any_name_can_be_a_column():
     names = ["label", "label_", "probabilities", "typicality", "", "_0", "__1", "X", "a b/ü:\n", "rows"]
     X, y = blobs(n_features=len(names))
     table = pd.DataFrame(X, columns=names)
@@ -168,23 +147,36 @@ def test_any_name_can_be_a_column(serve):
     session = serve(model)
     assert_agrees(session, model, with_gaps(table))
     expected = ["label__", "label_", "probabilities_", "typicality_", "_", *names[5:]]
-    assert [port.name for port in session.get_inputs()] == metadata(session)["inputs"] == expected
+    assert [port.name for port in session.get_inputs()] == onnx_metadata(session)["inputs"] == expected
     assert [port.name for port in session.get_outputs()] == ["label", "probabilities", "typicality"]
 
 
-def test_float32_is_only_the_input(serve):
+def test_float32_is_only_the_input():
     X, y = blobs()
     model, rows = QDA().fit(X, y).model_, with_gaps(X).astype(np.float32)
     assert_close(run(serve(model, float32=True), rows)[1], model.predict_proba(rows.astype(float)))
-    _, probabilities, typicality = serve(model, inputs="matrix", float32=True).run(None, {"X": rows})
-    complete = ~np.isnan(rows).any(axis=1)
-    assert_close(probabilities[complete], model.predict_proba(rows[complete].astype(float)))
-    assert np.isnan(typicality).tolist() == (~complete).tolist()
+    _, probabilities, _ = serve(model, inputs="matrix", float32=True).run(None, {"X": rows})
+    assert_close(probabilities, model.predict_proba(rows.astype(float)))
+
+
+def test_dates_keep_their_seconds_beside_float32():
+    rng = np.random.default_rng(0)
+    y = np.arange(200) % 2
+    seconds = rng.normal(60 * y, 30).round()
+    frame = pd.DataFrame(
+        {"when": pd.Timestamp("2024") + pd.to_timedelta(seconds, "s"), "size": y + seconds % 7}
+    )
+    model = dn.Scorecard().fit(frame, y).model_
+    session = onnx_session(model, float32=True)
+    assert [port.type for port in session.get_inputs()] == ["tensor(double)", "tensor(float)"]
+    assert_close(run_onnx(session, frame)["probabilities"], model.predict_proba(frame))
+    with pytest.raises(dn.InputError, match=r"dates of 'when'.*Use inputs='columns'"):
+        onnx_session(model, inputs="matrix", float32=True)
 
 
 @pytest.mark.parametrize("n_features", [1, 2, 7, 900])
 @pytest.mark.parametrize("spare", [0.5, 30, 1e4, 1e12, None])
-def test_the_normal_law_far_into_its_tail(serve, n_features, spare):
+def test_the_normal_law_far_into_its_tail(n_features, spare):
     model = dn.Model.from_parameters(np.zeros((2, 1)), [[1]])._classifier
     densities = LDA(diagonal=True).fit(*blobs(9, n_features, 2))._classifier.typicality_model.densities
     densities = replace(densities, means=0 * densities.means)
