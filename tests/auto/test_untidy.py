@@ -58,11 +58,24 @@ def test_a_wild_cell_outside_the_sample_of_a_stream_is_found(monkeypatch):
     assert loss(model, ROWS, LABELS) < 1.01 * loss(fit(ROWS, LABELS), ROWS, LABELS)
 
 
-@pytest.mark.parametrize(("value", "meaning"), [(-999, np.nan), (25, X["a"].max()), (-1e200, X["a"].min())])
-def test_a_far_new_value_is_held_at_the_edge_or_missing_and_still_atypical(value, meaning):
+@pytest.mark.parametrize(
+    ("value", "meaning"), [(-999, np.nan), (25, X["a"].max() + 0.5), (-1e200, X["a"].min() - 0.5)]
+)
+def test_a_far_new_value_is_held_just_past_the_edge_or_missing_and_still_atypical(value, meaning):
     model = fit(X)
     assert_close(model.predict_proba(NEW.assign(a=value)), model.predict_proba(NEW.assign(a=meaning)))
     assert model.typicality(NEW.assign(a=value)).max() < 1e-3
+
+
+@pytest.mark.parametrize(("n_rows", "n_columns"), [(40, 1_500), (25, 30)])
+def test_the_warning_of_far_values_allows_for_the_number_of_cells(n_rows, n_columns):
+    rows = np.random.default_rng(0).normal(size=(n_rows + 1_000, n_columns))
+    model = fit(rows[:n_rows], np.arange(n_rows) % 2)
+    with warnings.catch_warnings(action="error"):
+        model.predict_proba(rows[n_rows:])
+    rows[-1, 7] = 20
+    with pytest.warns(dn.DiscrimenWarning, match="column 7 has 1 value, the first 20"):
+        model.predict_proba(rows[n_rows:])
 
 
 def test_a_long_tail_is_not_cut_short():
@@ -194,27 +207,6 @@ def test_copies_of_a_category_share_one_weight():
     )
     table = pd.DataFrame({"strong": strong} | {f"weak {j}": weak for j in range(8)}, dtype="category")
     assert loss(fit(table[:1_000]), table[1_000:]) < 1.02 * loss(fit(table.iloc[:1_000, :2]), table[1_000:])
-
-
-PERSON = np.argsort(np.argsort(Y, kind="stable")) // 4
-PERSON = PERSON + 1_000 * Y
-
-
-@pytest.mark.parametrize(
-    ("column", "cause", "flag"),
-    [
-        (np.array(["x", "y", "z"])[Y], "gives the label away", "--ignore leak"),
-        (2.5 * Y, "gives the label away", "--ignore leak"),
-        (PERSON, "each belong to one class", "--groups leak"),
-        ([f"p{person}" for person in PERSON], "each belong to one class", "--groups leak"),
-        (np.random.default_rng(0).permutation(500_000)[:1_000], "all different", "--ignore leak"),
-    ],
-    ids=range(5),
-)
-def test_leaks_are_named(column, cause, flag):
-    with pytest.warns(dn.DiscrimenWarning, match=f"'leak' .*{cause}") as caught:
-        fit(X.assign(leak=column))
-    assert [flag in warning.message.in_flags() for warning in caught] == [True]
 
 
 def test_a_table_of_counts_keeps_levels_that_have_one_row_each():

@@ -70,6 +70,22 @@ def test_the_command_line_finds_the_same_text_and_lists_it(model, tmp_path):
     assert_close(dn.load(tmp_path / "model").predict_proba(X), model.predict_proba(X), 1e-6)
 
 
+def test_words_late_in_a_long_text_are_read(tmp_path):
+    X, y = remarks(400)
+    X["remarks"] = "nothing to report " * 130 + X["remarks"]
+    dn.AutoDiscriminant(flexible=False).fit(X[:300], y[:300]).save(tmp_path / "model")
+    assert (dn.load(tmp_path / "model").predict(X[300:]) == y[300:]).mean() > 0.85
+
+
+def test_a_text_past_the_limit_is_refused(model):
+    X, y = remarks(100)
+    X.loc[3, "remarks"] = "word " * 200_001
+    with pytest.raises(dn.InputError, match="Row 3 has a text of 1,000,004 letters"):
+        model.predict(X)
+    with pytest.raises(dn.InputError, match="'remarks' has a text of 1,000,004 letters"):
+        dn.AutoDiscriminant().fit(X, y)
+
+
 def made_up_names(rng, n_names):
     return ["".join(rng.choice(list("abcdefghiklmnoprstu"), rng.integers(4, 9))) for _ in range(n_names)]
 
@@ -102,7 +118,8 @@ def test_past_the_limit_the_commonest_levels_are_kept(monkeypatch):
     monkeypatch.setattr(settings, "MOST_LEVELS", 20)
     rng = np.random.default_rng(0)
     level = np.where(rng.random(1_200) < 0.7, rng.integers(20, size=1_200), rng.integers(20, 300, 1_200))
-    y, names = level % 2, np.array([f"L{i}" for i in level], object)
+    y = (level % 2) ^ (rng.random(1_200) < 0.05)
+    names = np.array([f"L{i}" for i in level], object)
     rows = Rows(np.zeros((len(y), 0)), encode(y), categories=(encode(names),))
     chunks = (rows.take(slice(start, start + 400)) for start in (0, 400, 800))
     merged = merge_all(LevelCounts.of("level", chunk.categories[0], chunk) for chunk in chunks)
@@ -110,7 +127,7 @@ def test_past_the_limit_the_commonest_levels_are_kept(monkeypatch):
     X = pd.DataFrame({"x": rng.normal(size=len(y)), "level": names})
     with pytest.warns(UserWarning, match="'level' has too many levels"):
         model = dn.AutoDiscriminant().fit(X, y)
-    assert model.score(X[level < 20], y[level < 20]) == 1
+    assert model.score(X[level < 20], level[level < 20] % 2) == 1
 
 
 def test_text_that_is_left_out_does_not_count_as_a_lacking_column():

@@ -276,6 +276,10 @@ class Cases:
         once_each = known[np.unique(case_and_code, return_index=True)[1]]
         return np.bincount(codes[once_each], self.n_cases[once_each], n_codes).astype(np.float64)
 
+    def count_among(self, rows: Mask) -> float:
+        """How many different cases some rows are."""
+        return float(self.count_cases(np.where(rows, 0, -1), 1)[0])
+
     def counts(self, codes: Indices, n_codes: int, fitted: Mask | bool = True) -> Floats:
         """(n_classes, n_codes) the weight of the fitted rows with each code."""
         n_classes = len(self.priors)

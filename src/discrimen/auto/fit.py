@@ -1,7 +1,7 @@
 """The automatic model.
 
-1. Screening leaves out identifiers, sets outliers and sentinels aside, and records each column's range. New
-   values are held within that range.
+1. Screening leaves out identifiers, pools rare levels, sets outliers and sentinels aside, and records each
+   column's range. New values are held within that range.
 2. Rows are held out so that copies, near copies and groups stay together, and are predicted only from earlier
    rows where there is a time.
 3. Each learner in turn offers scorers, with their scores on the held-out rows.
@@ -11,9 +11,9 @@
 6. With few rows, or a gain that could be luck, every posterior is smoothed towards the priors.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from discrimen.auto.absent_columns import calibrated_without_columns
 from discrimen.auto.learners.frequencies import learn_frequencies
@@ -25,6 +25,7 @@ from discrimen.auto.learners.words import learn_words, without_idle_texts
 from discrimen.auto.screening.leaks import warn_of_leaks
 from discrimen.auto.screening.screen import screen
 from discrimen.auto.screening.screened import Screened
+from discrimen.auto.screening.unused import without_unused
 from discrimen.auto.smoothing import smoothed_towards_priors
 from discrimen.auto.stacking import Stacking
 from discrimen.auto.survey import Survey
@@ -50,24 +51,34 @@ FLEXIBLE_LEARNERS: tuple[Learner, ...] = (
 
 
 def fit_automatic(
-    source: Source, features: Features, priors: Priors | None = None, flexible: bool = True
+    source: Source,
+    features: Features,
+    priors: Priors | None = None,
+    flexible: bool = True,
+    not_identifiers: Iterable[Any] = (),
 ) -> Classifier:
     """`features` names the source's categorical columns; the result's features also hold their levels."""
     check_classes(source, features)
     survey = source.summarise(partial(Survey.of, categorical=features.categorical))
-    classes, counts = survey.totals.classes, survey.totals.weight
+    classes = survey.totals.classes
+    counts = survey.totals.weight
     shares = class_priors(classes, counts, priors, features.has_declared_classes)
-    table = screen(survey, source, features)
+    table = screen(survey, source, features, not_identifiers=not_identifiers)
 
-    stacking, typicality = Stacking.empty(table.held), None
-    for learner in LEARNERS + FLEXIBLE_LEARNERS * flexible:
+    stacking = Stacking.empty(table.held)
+    typicality = None
+    learners = LEARNERS + FLEXIBLE_LEARNERS if flexible else LEARNERS
+    for learner in learners:
         for offer in learner(table, stacking):
-            stacking, typicality = stacking.offered(offer), typicality or offer[0].typicality
+            stacking = stacking.offered(offer)
+            typicality = typicality or offer[0].typicality
+    assert typicality is not None  # The Gaussians always give it.
+
     features = without_idle_texts(table, stacking)
     scorer = calibrated_without_columns(stacking, table, features)
     warn_of_leaks(scorer, table.cells, table.cases, table.features)
     scorer, smoothing_notes = smoothed_towards_priors(scorer, stacking, table)
 
-    assert typicality is not None  # The Gaussians always give it.
     notes = (*stacking.notes(), *table.notes, *smoothing_notes)
-    return Classifier(classes, shares, features, Transformed(table.ranges, scorer), typicality, counts, notes)
+    scorer = Transformed(table.ranges, scorer)
+    return without_unused(Classifier(classes, shares, features, scorer, typicality, counts, notes))

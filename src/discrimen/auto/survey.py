@@ -36,10 +36,7 @@ class Survey:
         lowest, highest, has_missing, n_incomplete = _extremes(numbers)
         if np.isinf(lowest).any() or np.isinf(highest).any():
             check_cells(rows.numbers, range(len(rows)), allow_missing=True)
-        n_sampled = min(
-            settings.SAMPLED_CELLS // max(1, numbers.shape[1] + len(categorical)), settings.SAMPLED_ROWS
-        )
-        size = size or SampleSize(n_sampled, max(settings.QUICK_ROWS, min(n_sampled, settings.JUDGED_ROWS)))
+        size = size or _sample_size(numbers.shape[1] + len(categorical))
         columns = zip(categorical, rows.categories, strict=True)
         return cls(
             Moments.of(replace(rows, numbers=rows.numbers[:, :0]), "diagonal"),
@@ -63,14 +60,23 @@ class Survey:
         )
 
 
+def _sample_size(n_columns: int) -> SampleSize:
+    at_random = min(settings.SAMPLED_CELLS // max(1, n_columns), settings.SAMPLED_ROWS)
+    evenly = max(settings.QUICK_ROWS, min(at_random, settings.JUDGED_ROWS))
+    return SampleSize(at_random, evenly)
+
+
 def _extremes(numbers: Floats) -> tuple[Floats, Floats, Mask, int]:
     """Each column's least and greatest value and whether it lacks any, and how many rows lack one."""
-    lowest, highest = np.full((2, numbers.shape[1]), np.nan)
-    has_missing, n_incomplete = np.zeros(numbers.shape[1], bool), 0
+    lowest = np.full(numbers.shape[1], np.nan)
+    highest = np.full(numbers.shape[1], np.nan)
+    has_missing = np.zeros(numbers.shape[1], bool)
+    n_incomplete = 0
     for block in row_blocks(len(numbers), block_rows(numbers.shape[1])):
         columns = np.ascontiguousarray(numbers[block].T, np.float64)  # NumPy reduces long runs far faster
         lowest = np.fmin(lowest, np.fmin.reduce(columns, 1))
         highest = np.fmax(highest, np.fmax.reduce(columns, 1))
-        has_missing |= (missing := np.isnan(columns)).any(axis=1)
-        n_incomplete += int(missing.any(axis=0).sum())
+        is_missing = np.isnan(columns)
+        has_missing |= is_missing.any(axis=1)
+        n_incomplete += int(is_missing.any(axis=0).sum())
     return lowest, highest, has_missing, n_incomplete

@@ -129,7 +129,7 @@ def keys_by_content(rows: Rows) -> NDArray[np.uint64]:
     ranks = _ranks(rows)
     ranks = ranks[ranks.any(axis=1)]  # A constant column changes nothing.
     in_order = ranks[_order_by_content(ranks, rows.labels.codes)]
-    return keys_of(fingerprints(in_order.T, ()).view(np.intp))
+    return keys_of(fingerprints(in_order.T.astype(np.float64), ()).view(np.intp))
 
 
 def columns_by_content(rows: Rows) -> Indices:

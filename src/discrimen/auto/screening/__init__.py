@@ -1,1 +1,1 @@
-"""What is done to columns before any learner sees them, and the warnings. Start at `screen`."""
+"""What is done to a table before any learner sees it. Start with `screen.py`."""

@@ -1,4 +1,4 @@
-"""What a column of words is: a category with levels to count, free text, or an identifier."""
+"""What a column of words is: a category with levels to count, or free text."""
 
 import re
 from dataclasses import dataclass
@@ -10,8 +10,8 @@ from discrimen.data.arrays import Floats, Labels, Mask
 from discrimen.data.coded import MISSING, Coded, union_levels
 from discrimen.data.rows import Rows
 
-_MOST_CELLS = 50_000_000
-_READ_LEVELS = 500
+_MOST_COUNTS = 50_000_000  # classes × levels of one column
+_READ_LEVELS = 500  # to tell free text from codes
 
 
 @dataclass(frozen=True)
@@ -28,52 +28,56 @@ class LevelCounts:
 
     @classmethod
     def of(cls, name: str, column: Coded, rows: Rows) -> "LevelCounts":
-        known = (column.codes != MISSING) & (rows.frequencies > 0)
-        (levels, codes), classes = column.take(known).compact(), rows.labels.levels
-        labels, weights = rows.labels.codes[known], rows.frequencies[known]
-        if len(levels) > settings.MOST_LEVELS and len(levels) > 0.99 * len(codes):
-            return cls(name, classes[:0], levels[:0], None, 0, False)
-        kept = _commonest(np.bincount(codes, weights).astype(float), len(classes))
-        places = Coded(levels, codes).recode(np.where(kept, np.cumsum(kept), 0))  # 0 for all the others
-        counts = np.bincount(places * len(classes) + labels, weights, (kept.sum() + 1) * len(classes))
-        table = counts.astype(float).reshape(-1, len(classes))[1:].T
-        return cls(name, classes, levels[kept], table, len(codes), bool(kept.all()))
+        is_counted = (column.codes != MISSING) & (rows.frequencies > 0)
+        column = column.take(is_counted).compact()
+        classes = rows.labels.levels
+        n_rows = len(column.codes)
+        if _are_too_many_to_count(column.levels, n_rows):
+            return cls(name, classes[:0], column.levels[:0], None, 0, False)
+
+        weights = rows.frequencies[is_counted]
+        is_kept = _commonest(np.bincount(column.codes, weights).astype(np.float64), len(classes))
+        # Line 0 of the table takes the levels that are not kept.
+        lines = column.recode(np.where(is_kept, np.cumsum(is_kept), 0))
+        places = lines * len(classes) + rows.labels.codes[is_counted]
+        table = np.bincount(places, weights, (is_kept.sum() + 1) * len(classes)).astype(np.float64)
+        counts = table.reshape(-1, len(classes))[1:].T
+        return cls(name, classes, column.levels[is_kept], counts, n_rows, bool(is_kept.all()))
 
     def merge(self, other: "LevelCounts") -> "LevelCounts":
-        if self.counts is None or other.counts is None:
-            return self if self.counts is None else other
+        if self.counts is None:
+            return self
+        if other.counts is None:
+            return other
         classes, my_classes, their_classes = union_levels(self.classes, other.classes)
         levels, my_levels, their_levels = union_levels(self.levels, other.levels)
-        n_rows, is_whole = self.n_rows + other.n_rows, self.is_whole and other.is_whole
-        if len(levels) > settings.MOST_LEVELS and len(levels) > 0.99 * n_rows:
+        n_rows = self.n_rows + other.n_rows
+        if _are_too_many_to_count(levels, n_rows):
             return LevelCounts(self.name, classes[:0], levels[:0], None, 0, False)
+
         counts = np.zeros((len(classes), len(levels)))
         counts[np.ix_(my_classes, my_levels)] = self.counts
         counts[np.ix_(their_classes, their_levels)] += other.counts
-        kept = _commonest(counts.sum(axis=0), len(classes))
-        is_whole &= bool(kept.all())
-        return LevelCounts(self.name, classes, levels[kept], counts[:, kept], n_rows, is_whole)
+        is_kept = _commonest(counts.sum(axis=0), len(classes))
+        is_whole = self.is_whole and other.is_whole and bool(is_kept.all())
+        return LevelCounts(self.name, classes, levels[is_kept], counts[:, is_kept], n_rows, is_whole)
 
     @property
     def is_identifier(self) -> bool:
+        """Whether nearly every row has a level of its own."""
         return self.counts is None or len(self.levels) >= max(8, 0.8 * self.n_rows)
 
-    @property
-    def totals(self) -> Floats:
-        """(n_levels,) for typicality. Where levels were dropped, a new one is no surprise: all count as 1."""
-        return (
-            self.counts.sum(axis=0)
-            if self.is_whole and self.counts is not None
-            else np.ones(len(self.levels))
-        )
+
+def _are_too_many_to_count(levels: Labels, n_rows: int) -> bool:
+    return len(levels) > settings.MOST_LEVELS and len(levels) > 0.99 * n_rows
 
 
 def _commonest(totals: Floats, n_classes: int) -> Mask:
-    kept = np.zeros(len(totals), bool)
-    kept[
-        np.argsort(-totals, kind="stable")[: min(settings.MOST_LEVELS, _MOST_CELLS // max(1, n_classes))]
-    ] = True
-    return kept
+    """As many levels as memory allows."""
+    most_levels = min(settings.MOST_LEVELS, _MOST_COUNTS // max(1, n_classes))
+    is_kept = np.zeros(len(totals), bool)
+    is_kept[np.argsort(-totals, kind="stable")[:most_levels]] = True
+    return is_kept
 
 
 def is_free_text(column: Coded) -> bool:
@@ -81,12 +85,29 @@ def is_free_text(column: Coded) -> bool:
     counts = np.bincount(column.codes + 1)[1:]
     if len(counts) < settings.FEWEST_TEXTS:
         return False
-    texts = list(map(str, column.levels[:: 1 + len(counts) // _READ_LEVELS].tolist()))
-    lengths, wordings = np.array([len(text) for text in texts]), [re.sub(r"\d", "", text) for text in texts]
-    n_words = np.mean([len(text.split()) for text in texts])
-    # Codes differ in their digits, or are single words of one length.
-    is_code = 2 * len(set(wordings)) < len(texts) or 3 * sum(map(len, wordings)) < 2 * lengths.sum()
-    if is_code or (n_words == 1 and not np.ptp(lengths)):
-        return bool(n_words >= settings.WORDS_IN_A_SENTENCE)
-    is_open = (counts == 1).sum() >= max(settings.SHARE_SEEN_ONCE * counts.sum(), settings.FEWEST_TEXTS)
-    return bool(is_open or n_words >= settings.WORDS_IN_A_SENTENCE)
+    if is_sentences(column):
+        return True
+    n_seen_once = (counts == 1).sum()
+    is_open_ended = n_seen_once >= max(settings.SHARE_SEEN_ONCE * counts.sum(), settings.FEWEST_TEXTS)
+    return bool(is_open_ended) and not _are_codes(_some_texts(column))
+
+
+def is_sentences(column: Coded) -> bool:
+    """Whether a column's values are as long as sentences, on average."""
+    n_words = [len(text.split()) for text in _some_texts(column)]
+    return bool(np.mean(n_words) >= settings.WORDS_IN_A_SENTENCE)
+
+
+def _some_texts(column: Coded) -> list[str]:
+    step = 1 + len(column.levels) // _READ_LEVELS
+    return [str(level) for level in column.levels[::step].tolist()]
+
+
+def _are_codes(texts: list[str]) -> bool:
+    """Codes differ only in their digits, or are a third digits, or are single words of one length."""
+    wordings = [re.sub(r"\d", "", text) for text in texts]
+    if 2 * len(set(wordings)) < len(texts):
+        return True
+    if 3 * sum(map(len, wordings)) < 2 * sum(map(len, texts)):
+        return True
+    return all(len(text.split()) == 1 and len(text) == len(texts[0]) for text in texts)

@@ -1,92 +1,435 @@
-"""Columns that name or number the rows. New rows have other values there, so nothing learnt would hold."""
+"""Columns that name rows or groups of rows. New rows have other values there, so nothing learnt would hold.
 
-from dataclasses import replace
+| a column with                                       | rule      | what becomes of it                     |
+|-----------------------------------------------------|-----------|----------------------------------------|
+| nearly a different level in every row               | `CODE`    | left out                               |
+| whole numbers that never repeat, and count the rows | `RUNNING` | left out                               |
+| such numbers, issued in blocks by class             | `BLOCKS`  | left out                               |
+| many repeated values that each belong to one class  | `GROUP`   | left out, and its rows share a fold    |
+| anything else, such as a rank or a price            | none      | used                                   |
+"""
+
+import csv
+import io
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
 from discrimen.auto import settings
-from discrimen.auto.screening.categories import is_free_text
-from discrimen.auto.survey import Survey
-from discrimen.data.arrays import Floats, Mask
-from discrimen.data.copies import Copies
+from discrimen.auto.cases import FEWEST_GROUPS, akaike_gain
+from discrimen.auto.screening.categories import LevelCounts, is_sentences
+from discrimen.data.arrays import Floats, Indices, Mask
+from discrimen.data.coded import MISSING, Coded, encode
+from discrimen.data.columns.levels import folded
+from discrimen.data.copies import Copies, z_scores
 from discrimen.data.features import Features
 from discrimen.data.rows import Rows
 from discrimen.data.sample import Sample
-from discrimen.errors import Option, listing, warn
+from discrimen.errors import HoldingOutWarning, InputError, Option, listing, warn
 
-_FEWEST_DIFFERENT = 20
-_MOST_IDENTIFIERS = 4
+FEWEST_NUMBERED = 20
+SHORTEST_BLOCK = 5
+_GLANCED_ROWS = 32
 
 
-def find_identifiers(survey: Survey, features: Features) -> tuple[Sample, Features, Mask, list[str]]:
-    """The sample and features without them, the numeric ones (which stay, as zeros), and notes."""
-    rows, notes = survey.sample.rows, []
-    texts = tuple(compress(features.categorical, map(is_free_text, rows.categories)))
-    kept = [column.name in texts or not column.is_identifier for column in survey.levels]
-    if not all(kept) and rows.weights is not None and Copies.of(rows).are_counts:  # A row is many cases.
-        kept = [column.counts is not None or column.name in texts for column in survey.levels]
-    if not all(kept):
-        names = listing(compress(features.categorical, np.logical_not(kept)))
-        notes.append(f"Left out as an identifier, with nearly a different value in every row: {names}.")
-        warn(notes[-1])
-    features = replace(
-        features,
-        categorical=tuple(compress(features.categorical, kept)),
-        levels=tuple(c.levels[: 0 if c.name in texts else None] for c in compress(survey.levels, kept)),
-        texts=texts,
-    )
-    if cut := [c.name for c in compress(survey.levels, kept) if not c.is_whole and c.name not in texts]:
-        notes.append(f"Column {listing(cut)} has too many levels to keep. The rarest count as missing.")
-        warn(notes[-1])
-    counters = _running_numbers(rows, features)
-    if counters.any():
-        notes.append(f"Left out as a running number: {features.list(np.flatnonzero(counters))}.")
-    numbers = np.where(counters, 0.0, rows.numbers) if counters.any() else rows.numbers
-    rows = replace(rows, numbers=numbers, categories=tuple(compress(rows.categories, kept)))
-    return replace(survey.sample, rows=rows), features, counters, notes
+class Rule(NamedTuple):
+    """A kind of identifier, in the words of its warning."""
+
+    name: str
+    reason: str
+
+
+CODE = Rule("an identifier", "it has nearly a different value in every row")
+RUNNING = Rule("a running number", "its whole numbers never repeat, and new rows will have others")
+BLOCKS = Rule("an identifier", "its whole numbers never repeat, and were issued in blocks by class")
+GROUP = Rule("a person's or batch's identifier", "it has many repeated values that each belong to one class")
+
+
+@dataclass(frozen=True)
+class Identifiers:
+    """What was found. Columns are counted as in the source, with the numeric ones first."""
+
+    features: Features  # of the source
+    rules: dict[int, Rule]  # for each column that is left out
+    grouping: int | None = None  # the column whose values say which rows are held out together
+    doubtful: tuple[int, ...] = ()  # those that may name groups, but are used
+
+    @property
+    def numeric(self) -> Mask:
+        """(n_numeric,) the numeric ones. They keep their places, as zeros."""
+        return np.isin(np.arange(self.features.n_numeric), list(self.rules))
+
+    @property
+    def kept_categories(self) -> list[bool]:
+        """For each categorical column of the source, whether it stays."""
+        return [j not in self.rules for j in range(self.features.n_numeric, self.features.n_columns)]
+
+    def removed_from(self, rows: Rows, positions: Indices) -> Rows:
+        """Some of the source's rows without the identifiers, and with any groups that those imply."""
+        groups = rows.groups if self.grouping is None else _as_groups(_column(rows, self.grouping), positions)
+        numbers = np.where(self.numeric, 0.0, rows.numbers) if self.numeric.any() else rows.numbers
+        categories = tuple(compress(rows.categories, self.kept_categories))
+        return replace(rows, numbers=numbers, categories=categories, groups=groups)
+
+    def report(self) -> list[str]:
+        """Warns, and returns notes."""
+        columns = self.features.columns
+        notes = []
+        holding_out: tuple[str | Option, ...] = ()
+        if self.grouping is not None:
+            name = columns[self.grouping]
+            notes.append(f"Rows with the same {name!r} were held out together.")
+            holding_out = (
+                f"Rows with the same {name!r} are held out together, as with ",
+                _groups(name),
+                ". ",
+            )
+            if self.grouping not in self.rules:
+                warn(f"Column {name!r} is used, but {GROUP.reason}. ", *holding_out, kind=HoldingOutWarning)
+
+        for rule in (CODE, RUNNING, BLOCKS, GROUP):
+            found = [j for j in sorted(self.rules) if self.rules[j] == rule]
+            names = [columns[j] for j in found]
+            if names:
+                notes.append(f"Left out as {rule.name}: {listing(names)}.")
+                warn(
+                    f"Column {listing(names)} is left out as {rule.name}: {rule.reason}. ",
+                    *(holding_out if self.grouping in found else ()),
+                    "To use it all the same, pass ",
+                    Option("not_identifiers", as_flag_value(names), python=f"not_identifiers={names!r}"),
+                    ".",
+                )
+
+        if self.doubtful:
+            names = [columns[j] for j in self.doubtful]
+            warn(
+                f"Column {listing(names)} has values that each belong to one class. If it names people or "
+                "batches, and new rows will come from others, use ",
+                _groups(names[0]),
+                ". If new rows will not have it, leave it out with ",
+                Option("ignore", as_flag_value(names), python="the data frame's drop"),
+                ".",
+            )
+        return notes
+
+
+def find_identifiers(
+    sample: Sample,
+    levels: Sequence[LevelCounts],
+    features: Features,
+    texts: Collection[str],
+    not_identifiers: Iterable[object] = (),
+) -> Identifiers:
+    """`levels` are counted over the whole source, and `texts` are the columns of free text."""
+    exempt = _find_columns(not_identifiers, features)
+    rows = sample.rows
+    rules = {j: CODE for j in _codes(rows, levels, features, texts) if j not in exempt}
+    suspects = [j for j in _suspects(rows, features, texts) if j not in exempt and j not in rules]
+
+    # Each step merges copies anew, since an identifier hides them.
+    if any(j < features.n_numeric for j in suspects):
+        rules |= _numberings(sample, Identifiers(features, rules), suspects)
+    found = Identifiers(features, rules)
+    suspects = [j for j in suspects if j not in rules]
+    return _with_groups(sample, found, suspects) if suspects else found
 
 
 def follows_time(rows: Rows, features: Features) -> Mask:
     """(n_numeric,) the columns whose new values should pass the range: dates, and the time itself."""
     if rows.time is None:
         return np.zeros(features.n_numeric, bool)
-    return (rows.numbers == rows.time[:, None]).all(axis=0) | np.isin(features.names, features.dates)
+    is_the_time = (rows.numbers == rows.time[:, None]).all(axis=0)
+    return is_the_time | np.isin(features.names, features.dates)
 
 
-def _running_numbers(rows: Rows, features: Features) -> Mask:
-    """Whole numbers that never repeat, although they lie so close that measurements would."""
-    suspects = ~(rows.numbers[:_FEWEST_DIFFERENT] % 1 > 0).any(axis=0) & ~follows_time(rows, features)
-    suspects &= ~np.isin(features.names, [*features.dates, *features.kinds])  # as of amounts and durations
-    counters = np.zeros(len(suspects), bool)
-    suspects[suspects], spans, n_values = _all_different(rows.numbers[:, suspects])
-    # By the birthday problem, n values among a span have no tie with probability exp(−n² / 2·span).
-    counters[suspects] = (n_values**2 > 2 * settings.SURPRISE * spans) & (features.n_columns > 1)
-    if counters.all() and not features.categorical:
-        counters[:] = False  # There would be nothing left to learn from.
-    if names := list(compress(features.names, counters)):
-        warn(
-            f"Column {listing(names)} is left out as a running number: its whole numbers never repeat, and "
-            "new rows will have others. To keep it, give it as ",
-            Option("time", names[0], python="time="),
-            " if it tells the order in which rows arose, or add 0.5 to it if it is a measurement.",
-        )
-    # Many such columns are large rounded amounts.
-    if (names := list(compress(features.names, suspects & ~counters))) and len(names) <= _MOST_IDENTIFIERS:
-        warn(
-            f"Column {listing(names)} holds whole numbers that are all different. If it is an identifier, "
-            "leave it out with ",
-            Option("ignore", ",".join(names), python="the data frame's drop"),
-            ".",
-        )
-    return counters
+def as_flag_value(names: Iterable[str]) -> str:
+    """Columns as a flag takes them: with commas between, and in quotes if they hold one."""
+    line = io.StringIO()
+    csv.writer(line, lineterminator="").writerow(names)
+    return line.getvalue()
 
 
-def _all_different(numbers: Floats) -> tuple[Mask, Floats, Floats]:
-    """Which columns hold whole numbers that are all different, with the span and the count of those."""
-    ordered = np.sort(numbers.T, axis=1)
-    n_values, largest = (~np.isnan(ordered)).sum(axis=1), np.fmax.reduce(np.abs(ordered), axis=1)
-    found = ~(ordered % 1 > 0).any(axis=1) & (largest < 2**53)  # Past 2⁵³ every float is whole.
-    found &= ~(ordered[:, 1:] == ordered[:, :-1]).any(axis=1) & (n_values >= _FEWEST_DIFFERENT)
-    spans = np.fmax.reduce(ordered[found], axis=1) - ordered[found, 0]
-    return found, spans, n_values[found].astype(np.float64)
+def _groups(name: str) -> Option:
+    return Option("groups", name, python="fit(groups=)")
+
+
+def _find_columns(names: Iterable[object], features: Features) -> set[int]:
+    """By name, or for a bare array by position. An exact name comes before one in other case or spacing."""
+    known = {folded(name): j for j, name in enumerate(features.columns)}
+    known |= {name: j for j, name in enumerate(features.columns)}
+    if features.numeric is None:
+        known |= {str(j): j for j in range(features.n_numeric)}
+    found = set()
+    for name in [names] if isinstance(names, str) else names:
+        position = known.get(str(name), known.get(folded(str(name))))
+        if position is None:
+            raise InputError(
+                Option("not_identifiers"),
+                f" names {name!r}, which is no feature. Use {listing(features.columns)}.",
+            )
+        found.add(position)
+    return found
+
+
+def _suspects(rows: Rows, features: Features, texts: Collection[str]) -> list[int]:
+    """At a glance, the columns of whole numbers or of names in which two classes share no value."""
+    # The rows are in order of class.
+    classes = rows.labels.codes
+    first_class = np.flatnonzero(classes == classes[0])[:_GLANCED_ROWS]
+    other_classes = np.flatnonzero(classes != classes[0])[-_GLANCED_ROWS:]
+    some = rows.numbers[first_class]
+    others = rows.numbers[other_classes]
+    is_ruled_out = (some[:, None] == others).any(axis=(0, 1)) | (np.vstack([some, others]) % 1 > 0).any(
+        axis=0
+    )
+    is_ruled_out |= follows_time(rows, features)
+
+    suspects = []
+    for j in np.flatnonzero(~is_ruled_out).tolist():
+        kind = features.kind_of(features.names[j])
+        values = rows.numbers[:, j]
+        # Past 2⁵³ every float is whole.
+        has_fractions = (values % 1 > 0).any() or (np.abs(values) >= 2**53).any()
+        if kind.name == "number" and not kind.unit and not has_fractions:
+            suspects.append(j)
+    for j, (name, column) in enumerate(zip(features.categorical, rows.categories, strict=True)):
+        if not (name in texts and is_sentences(column)):
+            suspects.append(features.n_numeric + j)
+    return suspects
+
+
+# A name for each row.
+
+
+def _codes(
+    rows: Rows, levels: Sequence[LevelCounts], features: Features, texts: Collection[str]
+) -> list[int]:
+    """The categorical columns that have nearly a different level in every row."""
+    found = [j for j, column in enumerate(levels) if column.is_identifier and column.name not in texts]
+    if found and rows.weights is not None and Copies.of(rows).are_counts:
+        # A row is then many cases, so only a column too large to count is one.
+        found = [j for j in found if levels[j].counts is None]
+    return [features.n_numeric + j for j in found]
+
+
+def _numberings(sample: Sample, so_far: Identifiers, suspects: Sequence[int]) -> dict[int, Rule]:
+    """The numeric columns that number the rows, unless that would leave nothing to learn from."""
+    features = so_far.features
+    copies = Copies.of(so_far.removed_from(sample.rows, sample.positions))
+    if copies.are_counts:
+        return {}
+    positions = np.full(len(copies.first), sample.positions.max())
+    np.minimum.at(positions, copies.copy_of, sample.positions)
+    classes = sample.rows.labels.codes[copies.first]
+
+    found = {}
+    for j in suspects:
+        if j < features.n_numeric:
+            rule = _numbering(sample.rows.numbers[copies.first, j], positions, classes)
+            if rule is not None:
+                found[j] = rule
+    return found if len(found) + len(so_far.rules) < features.n_columns else {}
+
+
+def _numbering(values: Floats, positions: Indices, classes: Indices) -> Rule | None:
+    """The rule that a column of whole numbers meets, if any. `positions` are the rows' places in the file."""
+    in_order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
+    values = values[in_order]
+    if len(values) < FEWEST_NUMBERED or not np.diff(values).all():
+        return None
+    classes = classes[in_order]
+    steps = np.diff(positions[in_order])
+    is_in_file_order = (steps > 0).all() or (steps < 0).all()
+    is_dense = _are_too_dense_to_differ(values)
+
+    # A file may be sorted by a price, but prices are neither so dense nor so evenly spread.
+    if is_in_file_order and (is_dense or _evenness(values) > 0):
+        return RUNNING
+    if _has_long_runs(classes):
+        blocks = np.split(values, np.flatnonzero(np.diff(classes)) + 1)
+        evenness = sum(map(_evenness, blocks))
+        if is_dense or is_in_file_order or evenness > settings.SURPRISE / 2:
+            return BLOCKS
+    # Once rows are shuffled, a running number differs from a rank only in saying nothing of the class.
+    if is_dense and not _tells_the_class(classes):
+        return RUNNING
+    return None
+
+
+def _are_too_dense_to_differ(values: Floats) -> bool:
+    """Whether measurements that lay as close as these ascending whole numbers would have had a tie.
+
+    By the birthday problem, n values that are g apart have none with a chance of about exp(−n / 2g).
+    """
+    return bool(len(values) / (2 * np.median(np.diff(values))) >= settings.SURPRISE)
+
+
+def _evenness(values: Floats) -> float:
+    """The log likelihood ratio of a uniform distribution to a normal one, for distinct ascending values."""
+    n_values = len(values)
+    if n_values < 2:
+        return 0.0
+    width = (values[-1] - values[0]) * (n_values + 1) / (n_values - 1)
+    return n_values * float(np.log(values.std(ddof=1) * np.sqrt(2 * np.pi * np.e) / width))
+
+
+def _has_long_runs(classes_in_order: Indices) -> bool:
+    """Whether classes come in blocks. Where a measurement's classes overlap, half of the runs are one row."""
+    starts = np.flatnonzero(np.diff(classes_in_order)) + 1
+    lengths = np.diff(starts, prepend=0, append=len(classes_in_order))
+    return len(lengths) > 1 and bool(np.quantile(lengths, 0.25, method="lower") >= SHORTEST_BLOCK)
+
+
+def _tells_the_class(classes_in_order: Indices) -> bool:
+    """Whether the quarters of a column differ in their classes."""
+    n_classes = classes_in_order.max() + 1
+    quarters = np.array_split(classes_in_order, 4)
+    counts = np.array([np.bincount(quarter, minlength=n_classes) for quarter in quarters], np.float64)
+    return akaike_gain(counts) > settings.LEAST_GAIN
+
+
+# A name for each group of rows.
+
+
+def _with_groups(sample: Sample, so_far: Identifiers, suspects: Sequence[int]) -> Identifiers:
+    """With the columns that name groups. Of those, the one with the fewest values groups the rows."""
+    features = so_far.features
+    classes = sample.rows.labels.codes
+    pure = [j for j in suspects if has_one_class_for_each_value(_column(sample.rows, j), classes)]
+    if not pure:
+        return so_far
+    cleaned = so_far.removed_from(sample.rows, sample.positions)
+    distinct = Copies.of(cleaned).first
+    rows = sample.rows.take(distinct)
+    others = cleaned.numbers[distinct]
+
+    rules = dict(so_far.rules)
+    n_groups = {}
+    doubtful = []
+    is_all_there_is = len(pure) + len(rules) == features.n_columns
+    for j in pure:
+        column = _column(rows, j).compact()
+        is_numeric = j < features.n_numeric
+        if not _repeats_within_classes(column, rows):
+            continue
+        if is_numeric and _is_threshold(column, rows.labels.codes, np.delete(others, j, axis=1)):
+            continue
+        if len(column.levels) < FEWEST_GROUPS or not _are_of_like_size(column) or is_all_there_is:
+            if rows.groups is None:
+                doubtful.append(j)
+            continue
+        n_groups[j] = len(column.levels)
+        if not (is_numeric and _measures_groups(column, rows, sample.positions[distinct])):
+            rules[j] = GROUP
+
+    grouping = None
+    if n_groups and rows.groups is None:
+        grouping = min(n_groups, key=lambda j: (n_groups[j], j not in rules, features.columns[j]))
+    return Identifiers(features, rules, grouping, tuple(doubtful) if grouping is None else ())
+
+
+def has_one_class_for_each_value(column: Coded, classes: Indices) -> bool:
+    """Whether it has, and has far more values than there are classes."""
+    n_values = np.count_nonzero(np.bincount(column.codes + 1)[1:])
+    return int(n_values) > max(2 * (int(classes.max()) + 1), 8) and _determines(column, classes)
+
+
+def _determines(column: Coded, codes: Indices) -> bool:
+    """Whether all rows with one value have one code."""
+    is_known = column.codes != MISSING
+    return bool((_of_each_value(column, codes)[column.codes[is_known]] == codes[is_known]).all())
+
+
+def _of_each_value(column: Coded, codes: Indices) -> Indices:
+    """(n_levels,) the code of some row with each value."""
+    found = np.zeros(len(column.levels) + 1, np.intp)  # The last place takes the missing values.
+    found[column.codes] = codes
+    return found[:-1]
+
+
+def _sizes(column: Coded) -> Indices:
+    return np.bincount(column.codes + 1)[1:]
+
+
+def _repeats_within_classes(column: Coded, rows: Rows) -> bool:
+    """Whether values repeat so often that chance would have mixed their classes."""
+    if rows.groups is not None and not _determines(column, rows.groups.codes):
+        return False  # Its values recur in other groups, so held-out groups can judge it.
+    classes = rows.labels.codes[column.codes != MISSING]
+    shares = np.bincount(classes) / len(classes)
+    n_repeats = len(classes) - len(column.levels)
+    surprise = -n_repeats * np.log(shares @ shares)
+    return n_repeats >= len(column.levels) and bool(surprise > settings.SURPRISE)
+
+
+def _are_of_like_size(column: Coded) -> bool:
+    """People have some rows each, whereas a few breeds or brands hold most rows and will be met again."""
+    sizes = _sizes(column)
+    return bool(sizes.var() <= 2 * sizes.mean() ** 2)
+
+
+def _is_threshold(column: Coded, classes: Indices, others: Floats) -> bool:
+    """Whether a number decides the class by its size, as a score with a pass mark or a payment of 0 does.
+
+    People who were numbered a class at a time look the same. But each has about as many rows as the next, or
+    has rows that are alike.
+    """
+    if not _are_of_like_size(column):
+        return True
+    if not _seldom_changes(_of_each_value(column, classes)):
+        return False
+    sizes = _sizes(column)
+    return bool(sizes.var() > sizes.mean() / 2) and not _rows_of_a_value_are_alike(column, others)
+
+
+def _seldom_changes(classes_in_order: Indices) -> bool:
+    """Whether the class changes far less often from one value to the next than by chance."""
+    shares = np.bincount(classes_in_order) / len(classes_in_order)
+    n_changes = np.count_nonzero(np.diff(classes_in_order))
+    n_by_chance = len(classes_in_order) * (1 - shares @ shares)
+    return bool(n_changes < len(shares) or 3 * n_changes < n_by_chance)
+
+
+def _rows_of_a_value_are_alike(column: Coded, others: Floats) -> bool:
+    """Whether, in the other columns, rows of one value are closer than rows of neighbouring values."""
+    in_order = np.argsort(column.codes, kind="stable")
+    in_order = in_order[column.codes[in_order] != MISSING]
+    distances = (np.diff(z_scores(others[in_order]), axis=0) ** 2).sum(axis=1)
+    is_within = np.diff(column.codes[in_order]) == 0
+    # By chance half of the steps to a new value are longer than the usual step within one.
+    is_longer = distances[~is_within] > np.median(distances[is_within])
+    surprise = 2 * len(is_longer) * max(is_longer.mean() - 0.5, 0) ** 2  # by Hoeffding's bound
+    return bool(surprise > settings.SURPRISE / 2)
+
+
+def _measures_groups(column: Coded, rows: Rows, positions: Indices) -> bool:
+    """Whether a number that each group has one of, such as a person's income, is a measurement of them."""
+    classes = _of_each_value(column, rows.labels.codes)
+    if _numbering(column.levels, _of_each_value(column, positions), classes) is not None:
+        return False
+    # Where the groups are given, a number has nothing to answer for but being their numbering.
+    return rows.groups is not None or (_tells_the_class(classes) and not _has_long_runs(classes))
+
+
+def _column(rows: Rows, j: int) -> Coded:
+    """Any column, numeric or not, as codes in order of value."""
+    n_numeric = rows.numbers.shape[1]
+    if j >= n_numeric:
+        return rows.categories[j - n_numeric]
+    is_known = ~np.isnan(rows.numbers[:, j])
+    codes = np.full(len(rows), MISSING)
+    values, codes[is_known] = np.unique(rows.numbers[is_known, j].astype(np.float64), return_inverse=True)
+    return Coded(values, codes)
+
+
+def _as_groups(column: Coded, positions: Indices) -> Coded:
+    """Named so that chunks of a source agree. A row without a value is a group of its own."""
+    is_missing = column.codes == MISSING
+    names = [f"value {level}" for level in column.levels.tolist()]
+    names += [f"row {position}" for position in positions[is_missing].tolist()]
+    codes = column.codes.copy()
+    codes[is_missing] = len(column.levels) + np.arange(is_missing.sum())
+    return encode(np.array(names, object)).take(codes)

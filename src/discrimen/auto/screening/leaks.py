@@ -1,9 +1,10 @@
-"""Columns that would make a model look better than it is. They are still used: only the user can know."""
+"""Columns that give the label away. They are still used: only the user can know if new rows have them."""
 
 import numpy as np
 
 from discrimen.auto import settings
 from discrimen.auto.cases import Cases
+from discrimen.auto.screening.identifiers import as_flag_value, has_one_class_for_each_value
 from discrimen.classifier.parts import Scorer
 from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.data.cells import Cells
@@ -11,73 +12,91 @@ from discrimen.data.features import Features
 from discrimen.errors import Option, listing, warn
 
 _MOST_CELLS = 500_000
+_FEWEST_ROWS = 200
+_MOST_REPEATS = 5  # of a row of counts
+_MOST_NAMED = 12
 
 
 def warn_of_leaks(scorer: Scorer, cells: Cells, cases: Cases, features: Features) -> None:
-    """The scorer says how well the other columns do without a suspect."""
-    n_rows = min(max(_MOST_CELLS // max(features.n_columns, 1), 200), settings.QUICK_ROWS)
-    rows = np.argsort(cases.keys)[:n_rows]
-    if cases.are_counts:
-        rows = rows.repeat(np.minimum(cases.rows.frequencies[rows], 5).astype(np.intp))
-    cells, labels = cells.take(rows), cases.codes[rows]
+    """`scorer` says how well the other columns do without a suspect."""
+    is_recoding = _recodings(cells, cases)
+    is_leak = _far_ahead_of_the_rest(scorer, cells, cases) & ~is_recoding
+    for j, column in enumerate(cells.categories, features.n_numeric):
+        if is_leak[j] and has_one_class_for_each_value(column, cases.codes):
+            is_leak[j] = False  # The rules for identifiers have spoken of it.
+
+    findings = (
+        (is_recoding, "its values map one to one onto the classes"),
+        (is_leak, "the others come nowhere near"),
+    )
+    for columns, evidence in findings:
+        names = [features.columns[j] for j in np.flatnonzero(columns)]
+        if names:
+            warn(
+                f"Column {listing(names)} alone gives the label away, and {evidence}. That may be a leak: if "
+                "new rows will not have it when they are classified, leave it out with ",
+                Option("ignore", as_flag_value(names[:_MOST_NAMED]), python="the data frame's drop"),
+                ".",
+            )
+
+
+def _values(cells: Cells) -> Floats:
+    """(n_rows, n_columns) numbers and the codes of levels, with infinity for an empty cell."""
     values = np.column_stack([cells.numbers, *(column.codes for column in cells.categories)])
-    values[cells.are_empty()] = np.nan
-    suspects = _giving_the_label_away(scorer, cells, values, labels, cases.priors)
-    groups = [
-        j
-        for j in range(features.n_columns if cases.rows.groups is None else 0)
-        if _names_groups(values[:, j], labels, is_category=j >= features.n_numeric, is_suspect=suspects[j])
-    ]
-    if names := [features.columns[j] for j in np.flatnonzero(suspects) if j not in groups]:
-        warn(
-            f"Column {listing(names)} alone gives the label away, and the others come nowhere near. That may "
-            "be a leak: if new rows will not have it when they are classified, leave it out with ",
-            Option("ignore", ",".join(names[:12]), python="the data frame's drop"),
-            ".",
-        )
-    if names := [features.columns[j] for j in groups]:
-        warn(
-            f"Column {listing(names)} has many values that each belong to one class, as a person's or "
-            "batch's identifier does, so the model may do far worse on new ones. If it is one, use ",
-            Option("groups", names[0], python="fit(groups=) in its place"),
-            ".",
-        )
+    return np.where(cells.are_empty(), np.inf, values)
 
 
-def _giving_the_label_away(
-    scorer: Scorer, cells: Cells, values: Floats, labels: Indices, priors: Floats
-) -> Mask:
+def _recodings(cells: Cells, cases: Cases) -> Mask:
+    """(n_columns,) those that are the label under other names, beyond chance."""
+    one_of_each_class = np.unique(cases.codes, return_index=True)[1]
+    of_class = _values(cells.take(one_of_each_class))
+    ordered = np.sort(of_class, axis=0)
+    is_recoding: Mask = (ordered[1:] != ordered[:-1]).all(axis=0)
+    is_recoding &= (_values(cells) == of_class[cases.codes]).all(axis=0)
+
+    # After the first row of a class, each matches by chance with the probability of that class.
+    class_sizes = np.bincount(cases.codes, cases.n_cases)
+    surprise = -(class_sizes - 1) @ np.log(class_sizes / class_sizes.sum())
+    return is_recoding & bool(surprise > settings.SURPRISE / 2 + np.log1p(len(is_recoding)))
+
+
+def _far_ahead_of_the_rest(scorer: Scorer, cells: Cells, cases: Cases) -> Mask:
     """(n_columns,) those that classify well alone, if they are the exception and the rest do far worse."""
-    errors, guessing = _errors_alone(values.T, labels), 1 - np.bincount(labels).max() / len(labels)
-    suspects: Mask = (errors <= settings.LEAK_ERROR) & (settings.LEAK_LEAD * errors < guessing)
-    if not 0 < suspects.sum() <= len(suspects) / 2 or len(labels) * guessing <= settings.SURPRISE / 2:
+    n_columns = cells.numbers.shape[1] + len(cells.categories)
+    n_rows = min(max(_MOST_CELLS // max(n_columns, 1), _FEWEST_ROWS), settings.QUICK_ROWS)
+    rows = np.argsort(cases.keys)[:n_rows]
+    case_ids = cases.case_ids[rows]
+    if cases.are_counts:
+        rows = rows.repeat(np.clip(cases.rows.frequencies[rows], 1, _MOST_REPEATS).astype(np.intp))
+        case_ids = np.arange(len(rows))
+    cells = cells.take(rows)
+    classes = cases.codes[rows]
+
+    errors = _errors_alone(_values(cells).T, classes, case_ids)
+    error_of_guessing = 1 - np.bincount(classes).max() / len(classes)
+    is_strong = settings.LEAK_LEAD * errors < error_of_guessing
+    suspects: Mask = is_strong & (errors <= settings.LEAK_ERROR)
+    are_the_exception = 0 < suspects.sum() <= n_columns / 2
+    could_be_luck = len(classes) * error_of_guessing <= settings.SURPRISE / 2
+    if not are_the_exception or could_be_luck:
         return np.zeros_like(suspects)
-    others = scorer.log_likelihoods(cells.without(suspects)) + np.log(priors)
-    far_worse = max(settings.LEAK_LEAD * errors[suspects].min(), guessing / settings.LEAK_LEAD)
-    return suspects & bool((others.argmax(axis=1) != labels).mean() >= far_worse)
+
+    # A column that never errs is not excused by a few others that come close, since those may leak too.
+    never_errs = errors.min() <= 0
+    hidden = is_strong if never_errs and is_strong.sum() <= n_columns / 2 else suspects
+    scores = scorer.log_likelihoods(cells.without(hidden)) + np.log(cases.priors)
+    error_of_the_rest = (scores.argmax(axis=1) != classes).mean()
+    far_worse = max(settings.LEAK_LEAD * errors[suspects].min(), error_of_guessing / settings.LEAK_LEAD)
+    return suspects & bool(error_of_the_rest >= far_worse)
 
 
-def _errors_alone(columns: Floats, labels: Indices) -> Floats:
-    """For each column, the share of rows whose label is not that of the row next to them in its order.
+def _errors_alone(columns: Floats, classes: Indices, case_ids: Indices) -> Floats:
+    """For each column, the share of rows whose class is not that of the next case in its order.
 
     A wrong label spoils two such pairs, so the share is halved. Rows with no value count among the rest.
     """
-    ordered = labels[np.argsort(columns, axis=1, kind="stable")]
-    changes = (ordered[:, 1:] != ordered[:, :-1]).sum(axis=1) - (len(np.unique(labels)) - 1)
-    return changes / (2 * len(labels))
-
-
-def _names_groups(values: Floats, labels: Indices, is_category: bool, is_suspect: Mask) -> bool:
-    """Whether whole numbers or levels repeat, each within one class, beyond chance."""
-    known = ~np.isnan(values)
-    if not known.any() or values[known.argmax()] % 1 or (values[known] % 1).any():
-        return False
-    (_, codes, sizes), labels = np.unique(values[known], False, True, True), labels[known]
-    label_of, shares = np.zeros(len(sizes), np.intp), np.bincount(labels) / len(labels)
-    label_of[codes] = labels
-    if (label_of[codes] != labels).any() or len(sizes) <= max(2 * len(shares), 8):
-        return False
-    # A measurement that sorts the classes has common and rare values, where groups are of like size.
-    is_measured = is_suspect and not is_category and sizes.var() > sizes.mean() / 2
-    surprise = (len(sizes) - len(codes)) * np.log(shares @ shares)
-    return bool(not is_measured and 2 * len(sizes) <= len(codes) and surprise > settings.SURPRISE)
+    order = np.argsort(columns, axis=1, kind="stable")
+    n_changes = np.count_nonzero(np.diff(classes[order]), axis=1)
+    n_unavoidable = len(np.unique(classes)) - 1
+    n_pairs = 1 + np.count_nonzero(np.diff(case_ids[order]), axis=1)
+    return (n_changes - n_unavoidable) / (2 * n_pairs)

@@ -17,12 +17,15 @@ from discrimen.data.rows import Rows
 from discrimen.data.sample import keys_of
 from discrimen.errors import listing, warn
 
+_MOST_WARNINGS = 5
+
 
 def informative_columns(cells: Cells, cases: Cases) -> Indices:
     """Those whose missing values tell the class, by more than the best of so many columns would by luck."""
-    columns = np.flatnonzero(cells.are_empty().any(axis=0))
-    needed = settings.LEAST_GAIN + 1 + math.log(max(len(columns), 1))
-    return columns[np.array([cases.association(cells.presence(j), 2) for j in columns.tolist()]) > needed]
+    incomplete = np.flatnonzero(cells.are_empty().any(axis=0))
+    gains = np.array([cases.association(cells.presence(j), 2) for j in incomplete.tolist()])
+    least_gain = settings.LEAST_GAIN + 1 + math.log(max(len(incomplete), 1))
+    return incomplete[gains > least_gain]
 
 
 def scarce_columns(cells: Cells, cases: Cases) -> Mask:
@@ -33,7 +36,9 @@ def scarce_columns(cells: Cells, cases: Cases) -> Mask:
 
 
 class _Block(NamedTuple):
-    lacking: Mask  # (n_classes,)
+    """Columns that the same classes lack."""
+
+    is_lacking: Mask  # (n_classes,)
     columns: list[int]
     donors: Cells  # some cases of the other classes
 
@@ -48,35 +53,44 @@ class Unmeasured:
 
     classes: Labels
     blocks: list[_Block]
-    notes: list[str]
 
     @classmethod
-    def find(cls, cells: Cells, cases: Cases, features: Features) -> "Unmeasured":
-        sizes, empty, classes = np.bincount(cases.codes), cells.are_empty(), cases.rows.labels.levels
-        incomplete, found = np.flatnonzero(empty.any(axis=0)), dict[bytes, list[int]]()
+    def find(cls, cells: Cells, cases: Cases) -> "Unmeasured":
+        class_sizes = np.bincount(cases.codes)
+        is_empty = cells.are_empty()
+        incomplete = np.flatnonzero(is_empty.any(axis=0))
+        columns_lacked_by: dict[tuple[bool, ...], list[int]] = {}
         for j in incomplete.tolist():
-            present = np.bincount(cases.codes, ~empty[:, j])
-            if (lacking := present == 0).any() and not lacking.all():
-                rate = 1 - present.sum() / (sizes[~lacking].sum() + 1)
-                # By chance a class is empty with probability rate^size, and there are many to choose from.
-                if rate ** sizes[lacking].sum() * len(sizes) * len(incomplete) < 0.01:
-                    found.setdefault(lacking.tobytes(), []).append(j)
-        blocks, notes = [], []
-        for pattern, columns in found.items():
-            lacking = np.frombuffer(pattern, bool)
-            others = np.flatnonzero(~lacking[cases.codes])
+            n_filled = np.bincount(cases.codes, ~is_empty[:, j])
+            is_lacking = n_filled == 0
+            if is_lacking.all() or not is_lacking.any():
+                continue
+            # By chance a class is empty with probability rate^size, and there are many to choose from.
+            empty_rate = 1 - n_filled.sum() / (class_sizes[~is_lacking].sum() + 1)
+            chance = empty_rate ** class_sizes[is_lacking].sum() * len(class_sizes) * len(incomplete)
+            if chance < 0.01:
+                columns_lacked_by.setdefault(tuple(is_lacking.tolist()), []).append(j)
+
+        blocks = []
+        for pattern, columns in columns_lacked_by.items():
+            is_lacking = np.array(pattern)
+            others = np.flatnonzero(~is_lacking[cases.codes])
             donors = others[np.argsort(cases.keys[others])[: settings.QUICK_ROWS]]
-            blocks.append(_Block(lacking, columns, cells.take(donors)))
-            notes.append(
-                f"Column {listing(features.columns[j] for j in columns)} is empty throughout class "
-                f"{listing(classes[lacking])}, so its values only tell the other classes apart, and being "
-                "filled is no evidence."
-            )
-        for note in notes[:5]:
-            warn(
-                f"{note} If it will be evidence in new rows too, add a column that says whether it is filled."
-            )
-        return cls(classes, blocks, notes)
+            blocks.append(_Block(is_lacking, columns, cells.take(donors)))
+        return cls(cases.rows.labels.levels, blocks)
+
+    def report(self, features: Features) -> list[str]:
+        """Warns, and returns notes."""
+        notes = [
+            f"Column {listing(features.columns[j] for j in block.columns)} is empty throughout class "
+            f"{listing(self.classes[block.is_lacking])}, so its values only tell the other classes apart, "
+            "and being filled is no evidence."
+            for block in self.blocks
+        ]
+        remedy = "If it will be evidence in new rows too, add a column that says whether it is filled."
+        for note in notes[:_MOST_WARNINGS]:
+            warn(f"{note} {remedy}")
+        return notes
 
     @property
     def columns(self) -> list[int]:
@@ -86,11 +100,13 @@ class Unmeasured:
         """Columns that the same classes lack are drawn together, so that they keep their correlations."""
         if not self.blocks:
             return cells
-        numbers, n_numeric = cells.numbers.astype(np.float64), cells.numbers.shape[1]
-        categories = [Coded(levels, column.copy()) for levels, column in cells.categories]
-        for lacking, columns, donors in self.blocks:
-            rows = np.flatnonzero(lacking[codes])
-            drawn = (keys_of(keys[rows].view(np.intp)) % np.uint64(len(donors.numbers))).astype(np.intp)
+        numbers = cells.numbers.astype(np.float64)
+        n_numeric = numbers.shape[1]
+        categories = [Coded(column.levels, column.codes.copy()) for column in cells.categories]
+        for is_lacking, columns, donors in self.blocks:
+            rows = np.flatnonzero(is_lacking[codes])
+            draws = keys_of(keys[rows].view(np.intp))
+            drawn = (draws % np.uint64(len(donors.numbers))).astype(np.intp)
             for j in columns:
                 if j < n_numeric:
                     numbers[rows, j] = donors.numbers[drawn, j]
@@ -104,4 +120,5 @@ class Unmeasured:
             return rows.numbers
         # A class of weight 0 is none of the model's, and its rows count for nothing.
         codes = rows.labels.recode(np.searchsorted(self.classes[:-1], rows.labels.levels))
-        return self.filled(Cells(rows.numbers), codes, keys_of(rows.start + np.arange(len(rows)))).numbers
+        keys = keys_of(rows.start + np.arange(len(rows)))
+        return self.filled(Cells(rows.numbers), codes, keys).numbers

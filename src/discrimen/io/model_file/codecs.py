@@ -18,6 +18,7 @@ from discrimen.classifier.ranges import Ranges
 from discrimen.classifier.recalibrated import Recalibrated
 from discrimen.classifier.smoothed import Smoothed
 from discrimen.classifier.stack import Stack
+from discrimen.classifier.words import HASH_BITS, Words
 from discrimen.gaussian.density.densities import Densities
 from discrimen.io.model_file.archive import ArchiveWriter, require
 from discrimen.io.model_file.coding_codecs import CODING_CODECS
@@ -58,6 +59,19 @@ def _points(entry: Entry) -> Points:
         None if entry.is_null("ranges") else entry.part("ranges", Ranges),
         special,
     )
+
+
+def _words(entry: Entry) -> Words:
+    features = entry.features
+    terms = entry.columns("terms", 2**HASH_BITS)
+    column = int(entry.number("column", features.n_columns - 1))
+    require(terms.size and features.columns[column] in features.texts, "its words are of no free text")
+    coefficients = entry.array("coefficients", len(terms), entry.n_classes - 1)
+    intercepts = entry.array("intercepts", entry.n_classes - 1)
+    read_letters: int | None = 2_000  # in format 3, which lacks the key
+    if entry.has("read_letters"):
+        read_letters = None if entry.is_null("read_letters") else int(entry.number("read_letters"))
+    return Words(column, terms, coefficients, intercepts, read_letters)
 
 
 def _sum(entry: Entry) -> Sum:
@@ -170,6 +184,7 @@ CODECS: dict[str, Codec] = {
     "gaussians": Codec(Gaussians, "densities", lambda entry: Gaussians(entry.part("densities", Densities))),
     "frequencies": Codec(Frequencies, "coding log_frequencies", _frequencies),
     "points": Codec(Points, "bins tables counts base monotone max_features ranges special", _points),
+    "words": Codec(Words, "column terms coefficients intercepts read_letters", _words),
     "sum": Codec(Sum, "scorers weights", _sum),
     "average": Codec(Average, "scorers weights training_priors", _average),
     "recalibrated": Codec(Recalibrated, "scorer temperature offsets", _recalibrated),
