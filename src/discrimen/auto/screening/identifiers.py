@@ -20,14 +20,14 @@ import numpy as np
 
 from discrimen.auto import settings
 from discrimen.auto.cases import FEWEST_GROUPS, akaike_gain
-from discrimen.auto.screening.categories import LevelCounts, is_sentences
+from discrimen.auto.screening.categories import LevelCounts, is_free_text, is_sentences
 from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.data.coded import MISSING, Coded, encode
 from discrimen.data.columns.levels import folded
 from discrimen.data.copies import Copies, z_scores
 from discrimen.data.features import Features
 from discrimen.data.rows import Rows
-from discrimen.data.sample import Sample
+from discrimen.data.sample import Sample, SampleSize
 from discrimen.errors import HoldingOutWarning, InputError, Option, listing, warn
 
 FEWEST_NUMBERED = 20
@@ -137,6 +137,17 @@ def find_identifiers(
     return _with_groups(sample, found, suspects) if suspects else found
 
 
+def without_identifiers(
+    rows: Rows, positions: Indices, features: Features, not_identifiers: Iterable[object] = ()
+) -> Rows:
+    """Rows as folds should see them: with no identifier to hide copies, and with any implied groups."""
+    columns = dict(zip(features.categorical, rows.categories, strict=True))
+    levels = [LevelCounts.of(name, column, rows) for name, column in columns.items()]
+    texts = [name for name, column in columns.items() if is_free_text(column)]
+    sample = Sample(rows, positions, SampleSize(), len(rows))
+    return find_identifiers(sample, levels, features, texts, not_identifiers).removed_from(rows, positions)
+
+
 def follows_time(rows: Rows, features: Features) -> Mask:
     """(n_numeric,) the columns whose new values should pass the range: dates, and the time itself."""
     if rows.time is None:
@@ -176,7 +187,6 @@ def _find_columns(names: Iterable[object], features: Features) -> set[int]:
 
 def _suspects(rows: Rows, features: Features, texts: Collection[str]) -> list[int]:
     """At a glance, the columns of whole numbers or of names in which two classes share no value."""
-    # The rows are in order of class.
     classes = rows.labels.codes
     first_class = np.flatnonzero(classes == classes[0])[:_GLANCED_ROWS]
     other_classes = np.flatnonzero(classes != classes[0])[-_GLANCED_ROWS:]
@@ -196,7 +206,7 @@ def _suspects(rows: Rows, features: Features, texts: Collection[str]) -> list[in
         if kind.name == "number" and not kind.unit and not has_fractions:
             suspects.append(j)
     for j, (name, column) in enumerate(zip(features.categorical, rows.categories, strict=True)):
-        if not (name in texts and is_sentences(column)):
+        if name not in texts or not is_sentences(column):
             suspects.append(features.n_numeric + j)
     return suspects
 
