@@ -48,6 +48,12 @@ def test_each_special_code_has_its_own_rate_outside_the_order(codes, tmp_path):
 
 
 @pytest.mark.filterwarnings("error")
+def test_a_far_special_code_gets_no_warning():
+    rows, y = coded_months(-999, 9999)
+    assert risk_at(dn.Scorecard(special={"months": [-999, 9999]}).fit(rows, y), [-999]) < 0.1
+
+
+@pytest.mark.filterwarnings("error")
 def test_a_special_code_that_no_row_had_is_neutral_and_no_surprise():
     model = dn.Scorecard(special={"months": [-7, -8, 9999]}).fit(*coded_months()).model_
     found = model.explain(pd.DataFrame({"noise": [0.0], "months": [9999]}), "bad", "ok")

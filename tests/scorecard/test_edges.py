@@ -35,7 +35,7 @@ def edges_of(fitted):
 @pytest.mark.parametrize("seed", range(3))
 def test_no_edge_is_one_persons_amount_and_no_bin_is_one_person(seed):
     rng = np.random.default_rng(seed)
-    amounts = 48_211 + np.arange(30.0)
+    amounts = 48_211.25 + np.arange(30.0)
     y = rng.random(30) < 0.5
     # Each person has many rows, so that every amount would deserve a bin of its own.
     person = np.arange(30).repeat(40)

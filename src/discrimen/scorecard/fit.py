@@ -7,7 +7,7 @@
 5. A last pass counts the rows in each bin, and each column's points are centred on their mean.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import compress
@@ -19,6 +19,7 @@ from discrimen.auto.learners.gaussians.search import typicality_alone
 from discrimen.auto.screening.leaks import warn_of_leaks
 from discrimen.auto.screening.screen import screen
 from discrimen.auto.screening.screened import Screened
+from discrimen.auto.screening.unused import without_unused
 from discrimen.auto.survey import Survey
 from discrimen.bayes.priors import Priors
 from discrimen.classifier.classifier import Classifier
@@ -50,6 +51,7 @@ def fit_scorecard(
     monotone: Mapping[Any, Any],
     max_features: int | None,
     special: Mapping[Any, Any] | None = None,
+    not_identifiers: Iterable[Any] = (),
 ) -> Classifier:
     """A classifier whose scorer is `Points`. The options are those of the estimator `Scorecard`."""
     check_classes(source, features)
@@ -58,7 +60,9 @@ def fit_scorecard(
     classes = survey.totals.classes
     shares = class_priors(classes, survey.totals.weight, priors, features.has_declared_classes)
     directions = read_directions(monotone, features, classes)
-    table = screen(survey, source, features, keeps_outliers=True)
+    table = screen(
+        survey, source, features, keeps_outliers=True, not_identifiers=not_identifiers, special=special_codes
+    )
 
     # An order that follows from the columns' content, so that their order in the table breaks no tie.
     turn = np.argsort(table.column_order)
@@ -78,7 +82,7 @@ def fit_scorecard(
 
     unused = tuple(compress(table.features.columns, ~is_on_card))
     warn_of_leaks(points, table.cells.without(~is_on_card), table.cases, table.features)
-    return Classifier(
+    classifier = Classifier(
         classes,
         shares,
         table.features.with_unused(unused),
@@ -87,6 +91,7 @@ def fit_scorecard(
         survey.totals.weight,
         tuple(_notes(survey, table, len(bins), unused)),
     )
+    return without_unused(classifier)
 
 
 def _narrow_bins(table: Screened, directions: Floats, special: Mapping[int, Floats]) -> Iterator[Binned]:
