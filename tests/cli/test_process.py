@@ -12,6 +12,7 @@ from support import assert_close
 import discrimen as dn
 from discrimen.io.atomic import atomic_write
 from discrimen.io.rows import training
+from discrimen.kernels.library import active
 
 LIST_MODULES = """
 import atexit, sys
@@ -27,7 +28,7 @@ write = results.Results.write
 results.Results.write = lambda *arguments: (write(*arguments), time.sleep(60))
 main()
 """
-SLOW = {"numba", "sklearn", "pandas", "scipy.stats", "dask", "matplotlib"}
+SLOW = {"sklearn", "pandas", "scipy.stats", "dask", "matplotlib"}
 
 
 @pytest.fixture
@@ -42,7 +43,7 @@ def terminal(run, monkeypatch):
 
 
 def test_version(run):
-    assert run("--version").out == f"discrimen {dn.__version__}\n"
+    assert run("--version").out == f"discrimen {dn.__version__} with {active().name} kernels\n"
 
 
 @pytest.mark.parametrize(

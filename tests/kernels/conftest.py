@@ -1,7 +1,45 @@
+import os
+import shutil
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
+
+from discrimen.kernels import library
+
+# sanitised.py points this at builds of its own.
+OTHER_FOLDER = os.environ.get("DISCRIMEN_TEST_KERNELS")
+BUILDS = library.runnable_builds(Path(OTHER_FOLDER or library.FOLDER))
+EMULATED = [] if OTHER_FOLDER or "NEON" in BUILDS else ["emulated NEON"]
+
+
+@pytest.fixture(scope="session")
+def emulator(tmp_path_factory):
+    if not shutil.which("qemu-aarch64"):
+        give_up = pytest.fail if os.environ.get("DISCRIMEN_REQUIRE_QEMU") else pytest.skip
+        give_up("NEON's loops need qemu-aarch64, from Debian's qemu-user")
+    from emulation import Emulator
+
+    with Emulator(tmp_path_factory.mktemp("neon")) as running:
+        yield running
+
+
+@pytest.fixture(params=[*BUILDS, *EMULATED])
+def each_build(request, monkeypatch):
+    """Runs a test on each build that this machine can run or emulate."""
+    if request.param in BUILDS:
+        build = library.Library.load(request.param, BUILDS[request.param])
+    else:
+        if request.node.get_closest_marker("large"):
+            pytest.skip("too large to emulate")
+        build = request.getfixturevalue("emulator").as_library(monkeypatch)
+    monkeypatch.setattr(library, "_active", build)
+    return build
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "large: a test of size or memory, which is not emulated")
 
 
 def _memory_mapped(X, folder):

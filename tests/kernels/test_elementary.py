@@ -1,23 +1,16 @@
 import math
 
 import mpmath
-import numba
 import numpy as np
 from numpy.testing import assert_array_equal
 
-from discrimen.kernels.elementary import exp, log1p
-from discrimen.kernels.strips import WIDTH, load, store
+from discrimen.kernels.library import pointer_to
 
 
-def on_arrays(function):
-    @numba.njit
-    def apply(strips):
-        for i in range(len(strips)):
-            store(strips, i, function(load(strips, i)))
-
+def on_arrays(build, loop):
     def call(x):
-        strips = np.array(x, float).repeat(WIDTH).reshape(-1, WIDTH)
-        apply(strips)
+        strips = np.array(x, float).repeat(build.width).reshape(-1, build.width)
+        loop(pointer_to(strips), len(strips))
         return strips[:, -1]
 
     return call
@@ -29,8 +22,8 @@ def worst_ulps(found, x, true_function):
         return max(abs(truth - value) / math.ulp(truth) for truth, value in zip(truths, found, strict=True))
 
 
-def test_exp(rng):
-    function = on_arrays(exp)
+def test_exp(rng, each_build):
+    function = on_arrays(each_build, each_build.c.apply_exp)
     halfway = -(np.arange(1075) + 0.5) * np.log(2)
     subnormal = rng.uniform(-760, -700, 1000)
     x = np.concatenate([-np.logspace(-20, 3, 1000), rng.uniform(-40, 0, 3000), halfway, subnormal])
@@ -38,8 +31,8 @@ def test_exp(rng):
     assert_array_equal(function([0, -745, -746, -1e300, -np.inf, np.nan]), [1, 5e-324, 0, 0, 0, np.nan])
 
 
-def test_log1p(rng):
-    function = on_arrays(log1p)
+def test_log1p(rng, each_build):
+    function = on_arrays(each_build, each_build.c.apply_log1p)
     extremes = [5e-324, np.sqrt(2) - 1, 2.0**53, np.finfo(float).max]
     x = np.concatenate(
         [np.logspace(-300, 308, 1000), np.logspace(-18, 18, 2000), rng.uniform(0, 3, 3000), extremes]

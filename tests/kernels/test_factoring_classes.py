@@ -11,20 +11,18 @@ def rows(rng):
 
 
 @pytest.mark.parametrize("options", [{}, {"reg_param": 0.1}, {"pooling": 0.5}])
-def test_any_number_of_threads_gives_numpys_model(rows, options, monkeypatch):
-    def scores(backend, threads):
-        monkeypatch.setenv("DISCRIMEN_BACKEND", backend)
+def test_any_number_of_threads_gives_lapacks_model(rows, options, monkeypatch):
+    def scores(threads):
         monkeypatch.setenv("OMP_NUM_THREADS", threads)
-        fitted = dn.QuadraticDiscriminantAnalysis(**options).fit(*rows)
-        monkeypatch.setenv("DISCRIMEN_BACKEND", "numpy")
-        return fitted.decision_function(rows[0][:20])
+        return dn.QuadraticDiscriminantAnalysis(**options).fit(*rows).decision_function(rows[0][:20])
 
-    np.testing.assert_array_equal(scores("compiled", "1"), scores("compiled", "2"))
-    np.testing.assert_allclose(scores("compiled", "2"), scores("numpy", "1"), rtol=1e-11)
+    by_kernel = scores("2")
+    np.testing.assert_array_equal(scores("1"), by_kernel)
+    monkeypatch.setattr("discrimen.gaussian.covariance.factors.dense._LARGE", 0)
+    np.testing.assert_allclose(by_kernel, scores("1"), rtol=1e-11)
 
 
-def test_a_singular_class_is_named(rows, monkeypatch):
-    monkeypatch.setenv("DISCRIMEN_BACKEND", "compiled")
+def test_a_singular_class_is_named(rows):
     X, y = rows
     X[y == 3, 7] = 1.0
     with pytest.raises(dn.InputError, match=r"class .?3.? is singular"):

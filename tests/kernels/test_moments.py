@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from discrimen.kernels.moments import class_moments
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = [pytest.mark.filterwarnings("error"), pytest.mark.usefixtures("each_build")]
 every_form = pytest.mark.parametrize("form", ["diagonal", "pooled", "per_class"])
 
 
@@ -133,6 +133,7 @@ def test_overflow_propagates(rng, form):
 
 @every_form
 @pytest.mark.parametrize(("n", "p", "n_classes"), [(300_000, 3, 4), (17_000, 270, 5)])
+@pytest.mark.large
 def test_the_thread_count_changes_no_bit(rng, monkeypatch, n, p, n_classes, form):
     X, codes = rng.normal(size=(n, p)), rng.integers(n_classes, size=n)
     results = set()
@@ -142,6 +143,7 @@ def test_the_thread_count_changes_no_bit(rng, monkeypatch, n, p, n_classes, form
     assert len(results) == 1
 
 
+@pytest.mark.large
 def test_wide_diagonal_moments(rng):
     X, codes = rng.normal(size=(12, 50_000)), np.arange(12) % 2
     _, mean, scatter = class_moments(X, codes, 2, None, "diagonal")
@@ -151,11 +153,13 @@ def test_wide_diagonal_moments(rng):
 
 @every_form
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.large
 def test_the_input_is_not_copied(peak_bytes, dtype, form):
     X, codes = np.ones((1_000_000, 16), dtype, order="F"), np.arange(1_000_000) % 8
     assert peak_bytes(lambda: class_moments(X, codes, 8, None, form)) < X.nbytes / 10
 
 
+@pytest.mark.large
 def test_pooling_many_classes_keeps_few_matrices(peak_bytes):
     X, codes = np.ones((2000, 768)), np.arange(2000) % 1000
     assert peak_bytes(lambda: class_moments(X, codes, 1000, None, "pooled")) < 10 * 768**2 * 8

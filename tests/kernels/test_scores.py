@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from discrimen.kernels.scores import diagonal_plan, linear_plan, shared_plan, softmax, triangular_plan
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = [pytest.mark.filterwarnings("error"), pytest.mark.usefixtures("each_build")]
 DIAGONAL_KINDS = ["linear", "diagonal", "shared diagonal", "student diagonal"]
 KINDS = [*DIAGONAL_KINDS, "triangular", "shared triangular", "student triangular"]
 every_kind = pytest.mark.parametrize("kind", KINDS)
@@ -89,6 +89,7 @@ def test_distances_come_from_the_same_pass(rng, kind):
 
 
 @pytest.mark.parametrize("kind", DIAGONAL_KINDS)
+@pytest.mark.large
 def test_wide_rows(rng, kind):
     assert_matches_reference(Scorer(rng, kind, 50_000, 2), rng.normal(size=(33, 50_000)))
 
@@ -144,6 +145,7 @@ def test_one_score_that_overflows_is_flagged(rng, kind, normalise):
 
 
 @every_kind
+@pytest.mark.large
 def test_rows_beyond_the_limit_are_flagged_across_blocks_and_threads(rng, monkeypatch, kind):
     scorer, X = Scorer(rng, kind, 2, 3), rng.normal(size=(500_000, 2))
     sizes = abs(scorer(X)[0].max(axis=1))
@@ -159,6 +161,7 @@ def test_rows_beyond_the_limit_are_flagged_across_blocks_and_threads(rng, monkey
 
 @pytest.mark.parametrize("kind", ["linear", "diagonal", "triangular"])
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.large
 def test_the_input_is_not_copied(rng, peak_bytes, kind, dtype):
     X = np.ones((300_000, 16), dtype, order="F")
     assert peak_bytes(partial(Scorer(rng, kind, 16, 3), X)) < X.nbytes / 10

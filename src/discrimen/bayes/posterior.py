@@ -8,7 +8,7 @@ from discrimen.bayes.probabilities import is_named_for_first, scores_of_log_odds
 from discrimen.data.arrays import Floats, as_real, output_type
 from discrimen.data.labels import column_names, with_column_names
 from discrimen.errors import InputError, RowError
-from discrimen.kernels import worth_compiling
+from discrimen.kernels import scores as kernels
 
 
 def softmax(scores: Floats) -> Floats:
@@ -52,14 +52,10 @@ def posterior(scores: ArrayLike, priors: Priors | None = None) -> Floats:
     with np.errstate(over="ignore"):
         if priors is not None:
             values = add_priors(values, _priors_for(values, priors, scores))
-        # Measured: what the kernel saves on a cell. NumPy is far faster where the classes lie in columns.
-        if worth_compiling("softmax", (3e-9 if values.flags.f_contiguous else 2e-8) * values.size):
-            from discrimen.kernels import scores as kernel
-
-            result, flagged = kernel.softmax(values.reshape(-1, values.shape[-1]))
-            if not flagged.size:
-                return with_column_names(result.reshape(values.shape).astype(dtype, copy=False), scores)
-        return with_column_names(softmax(_valid(values)).astype(dtype, copy=False), scores)
+    result, flagged = kernels.softmax(values.reshape(-1, values.shape[-1]))
+    if flagged.size:
+        _valid(values)  # It names the first such row.
+    return with_column_names(result.reshape(values.shape).astype(dtype, copy=False), scores)
 
 
 def log_posterior(scores: ArrayLike, priors: Priors | None = None) -> Floats:

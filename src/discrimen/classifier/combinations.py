@@ -12,7 +12,6 @@ from discrimen.data.cells import Cells
 from discrimen.gaussian.density.bundle import Bundle
 from discrimen.gaussian.density.scoring import Output
 
-_LARGE_JOB_ROWS = 20_000
 _TINY = 1e-290
 
 
@@ -52,25 +51,6 @@ class Average(Scorer):
         logs += np.log(shares)[:, None]
         top = logs.max(axis=0)
         return (top + np.log(np.exp(logs - top).sum(axis=0))).T - trained_under
-
-    def score(
-        self, cells: Cells, log_priors: Floats, output: Output, dtype: DTypeLike = np.float64
-    ) -> Floats:
-        # A large job is faster as each member's plain probabilities, which is safe if nothing reweights
-        # those that underflow.
-        is_small = max(cells.job_rows, len(cells.numbers)) < _LARGE_JOB_ROWS
-        if is_small or output != "posterior" or (log_priors != np.log(self.training_priors)).any():
-            return super().score(cells, log_priors, output, dtype)
-
-        def of_block(block: Cells) -> Floats:
-            shares = (
-                w * s.score(block, log_priors, output)
-                for s, w in zip(self.scorers, self.weights, strict=True)
-            )
-            average: Floats = reduce(np.add, shares)
-            return average.clip(max=1).astype(dtype, copy=False)  # the weights' sum may round above 1
-
-        return cells.by_blocks(of_block, len(log_priors))
 
     @cached_property
     def _bundle(self) -> Bundle | None:

@@ -10,27 +10,20 @@ Complete rows share their weights, so they need no exponential for each landmark
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from discrimen.classifier.parts import Scorer
-from discrimen.data.arrays import Floats, Indices, block_rows
+from discrimen.data.arrays import Floats, Indices
 from discrimen.data.cells import Cells
 from discrimen.data.coded import MISSING
-from discrimen.kernels.gate import worth_compiling
-from discrimen.kernels.threads import map_blocks, row_blocks
-
-if TYPE_CHECKING:
-    from discrimen.kernels.scores import Plan
+from discrimen.kernels.landmarks import LandmarkPlan, interpolate
 
 # The others make good at most this much, so that a nearly empty row is not blown up.
 LEAST_KNOWN_SHARE = 0.2
 # Where the link's logarithm turns into a slow slope, as a probability.
 KNEE = 0.05
-_BLOCK_CELLS = 1 << 16
-_NUMPY_SECONDS_PER_CELL = 1.2e-9
-_CELLS_PER_EXP = 5
 _LARGEST_EXPONENT = 300  # Two factors of this size do not overflow.
 
 
@@ -44,19 +37,14 @@ class Coordinates:
     categorical: Indices  # among the categorical columns
     informative: Indices  # among all columns: those whose missing values are evidence
 
-    def __call__(self, cells: Cells, *, compiled: bool = False) -> Floats:
+    def __call__(self, cells: Cells) -> Floats:
         """(n_rows, n_coordinates), with NaN where a row has no value."""
         codes = [cells.categories[j].codes for j in self.categorical]
         codes += [cells.presence(j) for j in self.informative]
         coordinates = np.empty((len(self.numeric) + len(codes), len(cells.numbers)))
-        lines = cells.numbers.T[self.numeric], self.knots, self.heights
-        if compiled:
-            from discrimen.kernels.landmarks import interpolate
-
-            coordinates[: len(self.numeric)] = interpolate(*lines)
-        else:
-            for j, line in enumerate(zip(*lines, strict=True)):
-                coordinates[j] = np.interp(*line)
+        coordinates[: len(self.numeric)] = interpolate(
+            cells.numbers.T[self.numeric], self.knots, self.heights
+        )
         if codes:
             coordinates[len(self.numeric) :] = np.where(np.equal(codes, MISSING), np.nan, codes)
         return coordinates.T
@@ -82,17 +70,7 @@ class Metric(NamedTuple):
 
     def similarities(self, coordinates: Floats, points: Floats) -> Floats:
         """(n_rows, n_landmarks)."""
-        (rows, weights), by_column = self.weighted(coordinates), np.ascontiguousarray(points.T)
-        result = np.empty((len(rows), len(points)))
-
-        def fill(part: slice) -> None:
-            for block in row_blocks(part.stop - part.start, max(1, _BLOCK_CELLS // points.size)):
-                sizes = self.differences(rows[part][block, :, None], by_column)
-                np.matmul(-weights[part][block, None], sizes, out=result[part][block, None])
-            np.exp(result[part], out=result[part])
-
-        map_blocks(fill, len(rows), max(1, 64 * _BLOCK_CELLS // points.size))
-        return result
+        return LandmarkPlan(points, self.n_ordered).run(np.hstack(self.weighted(coordinates)))
 
 
 def link_terms(sums: Floats, training_priors: Floats) -> Floats:
@@ -116,13 +94,8 @@ class KernelRidge(Scorer):
     training_priors: Floats
 
     def log_likelihoods(self, cells: Cells) -> Floats:
-        n_rows, (n_landmarks, n_coordinates) = len(cells.numbers), self.points.shape
-        job_rows = max(cells.job_rows, n_rows, 1)
-        saving = job_rows * n_landmarks * (n_coordinates + _CELLS_PER_EXP) * _NUMPY_SECONDS_PER_CELL
-        compiled = worth_compiling("landmarks", saving, n_rows / job_rows)
-        coordinates = self.coordinates(cells, compiled=compiled)
-        sums = (self._by_kernel if compiled else self._by_numpy)(coordinates) + self.intercepts
-        return self.link(sums, coordinates)
+        coordinates = self.coordinates(cells)
+        return self.link(self._sums(coordinates) + self.intercepts, coordinates)
 
     def link(self, sums: Floats, coordinates: Floats) -> Floats:
         """From the regression's predictions to log likelihoods. A row with no coordinate has none."""
@@ -131,26 +104,23 @@ class KernelRidge(Scorer):
         logs[np.isnan(coordinates).all(axis=1)] = 0
         return logs
 
-    def _by_numpy(self, coordinates: Floats) -> Floats:
-        sums = np.empty((len(coordinates), len(self.intercepts)))
-        for block in row_blocks(len(sums), 16 * block_rows(len(self.points))):
-            sums[block] = self._metric.similarities(coordinates[block], self._by_column) @ self.coefficients
-        return sums
-
-    def _by_kernel(self, coordinates: Floats) -> Floats:
-        (by_distance, by_product), zeros = self._plans, np.zeros(len(self.intercepts))
-        left = np.isnan(coordinates).any(axis=1) | (by_product is None)
-        sums = np.empty((len(coordinates), len(zeros)), order="F")
-        if by_product and not left.all():
+    def _sums(self, coordinates: Floats) -> Floats:
+        """(n_rows, n_classes) Σ_l coefficient_lk·exp(−D(x, l))."""
+        sums = np.empty((len(coordinates), len(self.intercepts)), order="F")
+        needs_distances = np.isnan(coordinates).any(axis=1) | (self._by_product is None)
+        if self._by_product is not None and not needs_distances.all():
             powers, scales = self._as_powers(coordinates)
-            np.multiply(by_product.run(powers, zeros)[0].T, scales, out=sums.T)
-        if left.any():
-            sums[left] = by_distance.run(np.hstack(self._metric.weighted(coordinates[left])), zeros)[0]
+            self._by_product.run(powers, out=sums)
+            sums *= scales[:, None]
+        if needs_distances.any():
+            with_weights = np.hstack(self._metric.weighted(coordinates[needs_distances]))
+            sums[needs_distances] = self._by_distance.run(with_weights)
         return sums
 
     def _as_powers(self, coordinates: Floats) -> tuple[Floats, Floats]:
         """exp(2u) for each ordered coordinate, weighted and from its lowest, and the product of exp(−u)."""
-        powers, (lowest, _) = coordinates.copy("F"), self._extent
+        lowest, _ = self._extent
+        powers = coordinates.copy("F")
         ordered = powers[:, : len(lowest)]
         ordered -= lowest
         ordered *= 2 * self.weights[: len(lowest)]
@@ -169,17 +139,17 @@ class KernelRidge(Scorer):
         return Metric(self.weights, self.shares, len(self.coordinates.numeric))
 
     @cached_property
-    def _by_column(self) -> Floats:
-        return np.asfortranarray(self.points)
+    def _by_distance(self) -> LandmarkPlan:
+        return LandmarkPlan(self.points, self._metric.n_ordered, self.coefficients)
 
     @cached_property
-    def _plans(self) -> "tuple[Plan, Plan | None]":
-        from discrimen.kernels.landmarks import landmark_plan
-
+    def _by_product(self) -> LandmarkPlan | None:
+        """None if the products could overflow."""
         n_ordered = self._metric.n_ordered
-        by_distance = landmark_plan(self.points, n_ordered, self.coefficients)
-        if self._extent[1] @ self.weights[:n_ordered] > _LARGEST_EXPONENT:
-            return by_distance, None
+        _, ranges = self._extent
+        if ranges @ self.weights[:n_ordered] > _LARGEST_EXPONENT:
+            return None
         powers, scales = self._as_powers(self.points)
-        scaled = self.coefficients * scales[:, None]
-        return by_distance, landmark_plan(powers, n_ordered, scaled, np.exp(-self.weights))
+        return LandmarkPlan(
+            powers, n_ordered, self.coefficients * scales[:, None], unlike=np.exp(-self.weights)
+        )

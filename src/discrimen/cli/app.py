@@ -5,7 +5,6 @@ from typing import Annotated
 import typer
 
 from discrimen import __version__
-from discrimen.cli.commands.compile import compile
 from discrimen.cli.commands.decide import decide
 from discrimen.cli.commands.evaluate import evaluate
 from discrimen.cli.commands.export import export
@@ -29,18 +28,21 @@ app = typer.Typer(
 
 def _print_version(asked: bool) -> None:
     if asked:
-        print(f"discrimen {__version__}")
+        from discrimen.kernels.library import active
+
+        print(f"discrimen {__version__} with {active().name} kernels")
         raise typer.Exit
 
 
 @app.callback()
 def _discrimen(
     version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+        bool,
+        typer.Option("--version", callback=_print_version, help="Show the version and the kernels in use."),
     ] = False,
 ) -> None:
     """From a labelled table to class probabilities and least-cost decisions."""
 
 
-for _command in (fit, update, predict, decide, show, evaluate, monitor, report, export, compile):
+for _command in (fit, update, predict, decide, show, evaluate, monitor, report, export):
     app.command(_command.__name__)(plain_messages()(with_groups(_command)))

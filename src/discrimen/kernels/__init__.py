@@ -1,8 +1,5 @@
-"""Compiled loops over plain arrays, and the threads that run them. Start at `strips`, then `scores`.
+"""Loops over plain arrays, written in C, and the threads that run them.
 
-Importing this package or its `threads` module does not import Numba.
+Start at `c/strips.h`, then `c/scores.c` and `scores`. Each Python module here checks the shapes that its C
+file trusts, and `library` binds the two.
 """
-
-from discrimen.kernels.gate import worth_compiling
-
-__all__ = ["worth_compiling"]

@@ -4,29 +4,31 @@ The rows are cut into pieces by the shape of the data and the class codes alone,
 in order. So the result is the same to the last bit for any number of threads.
 """
 
+import ctypes
 import itertools
 from collections.abc import Iterator
+from ctypes import byref, c_ssize_t, c_void_p
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from discrimen.kernels.matrices import as_float64, as_matrix, is_readable
-from discrimen.kernels.moment_loops import (
-    DIAGONAL,
-    PER_CLASS,
-    POOLED,
-    Means,
-    Subtotal,
-    sort_by_class,
-    sum_subtotal,
+from discrimen.kernels.library import (
+    Floats,
+    Library,
+    Table,
+    active,
+    address_of,
+    divide_up,
+    is_readable,
+    plain,
+    pointer_to,
+    readable,
+    table_of,
 )
-from discrimen.kernels.moment_totals import merge_subtotal, mirror
-from discrimen.kernels.products import DEPTH, GROUP, count_groups
-from discrimen.kernels.strips import WIDTH, Floats, new_strips
 from discrimen.kernels.threads import map_blocks, row_blocks, run_in_order, thread_count
 
-_FORMS = {"diagonal": DIAGONAL, "pooled": POOLED, "per_class": PER_CLASS}
+FORMS = ("diagonal", "pooled", "per_class")
 
 _PIECE_CELLS = 2**21
 _MOST_PIECE_ROWS = 2**16
@@ -35,7 +37,30 @@ _PIECE_MOMENTS = 2**15  # values kept for the classes of one piece
 _CONVERTED_SHARE = 200  # a piece that NumPy must convert holds this part of the rows at most
 
 
-class _Piece(NamedTuple):
+# c/moments.c explains these three.
+
+
+class _Means(ctypes.Structure):
+    _fields_ = (("weight", c_void_p), ("high", c_void_p), ("low", c_void_p))
+
+
+class _Subtotal(ctypes.Structure):
+    _fields_ = (
+        ("form", c_ssize_t),
+        ("n_classes", c_ssize_t),
+        ("n_features", c_ssize_t),
+        ("scatter_size", c_ssize_t),
+        ("means", _Means),
+        ("scatters", c_void_p),
+        ("panels", c_void_p),
+    )
+
+
+class _Piece(ctypes.Structure):
+    _fields_ = (("table", Table), ("rows", c_void_p), ("weights", c_void_p), ("n_rows", c_ssize_t))
+
+
+class _Cut(NamedTuple):
     """Some rows of a window, by class: class ``first_class + k`` is ``rows[bounds[k]:bounds[k + 1]]``."""
 
     window: slice
@@ -75,81 +100,120 @@ def class_moments(
     n_rows, n_features = X.shape
     if codes.shape != (n_rows,) or (weights is not None and weights.shape != (n_rows,)):
         raise ValueError(f"Expected one code and one weight for each of the {n_rows} rows.")
-    layout = _Layout(_FORMS[form], n_features)
+    if not n_features:  # Only the weights are wanted, which any column will give.
+        weight, mean, scatter = class_moments(
+            np.broadcast_to(0.0, (n_rows, 1)), codes, n_classes, weights, form
+        )
+        return weight, mean[:, :0], scatter[:, :0] if form == "diagonal" else scatter[:, :0, :0]
+    layout = _Layout(active(), form, n_features)
+    c = layout.library.c
     means = layout.new_means(n_classes)
-    scatter = np.zeros(
-        (layout.count_scatters(n_classes), 1 if form == "diagonal" else n_features, n_features)
-    )
+    shape = (n_features,) if form == "diagonal" else (n_features, n_features)
+    scatter = np.zeros((layout.count_scatters(n_classes), *shape))
 
-    def sum_piece(piece: _Piece) -> tuple[Subtotal, int]:
-        cells, rows = X[piece.window], piece.rows
-        row_weights = np.empty(0) if weights is None else np.asarray(weights[piece.window][rows], float)
+    def sum_piece(cut: _Cut) -> tuple[_Subtotal, int]:
+        cells = X[cut.window]
+        rows = cut.rows
+        own_weights = None if weights is None else pointer_to(plain(weights[cut.window][rows], len(rows)))
         if not is_readable(X):
-            cells, rows = as_float64(cells[rows]), np.arange(len(rows), dtype=np.int32)
-        subtotal = layout.new_subtotal(len(piece.bounds) - 1)
-        starts, stops = piece.bounds[:-1].copy(), piece.bounds[1:]
-        sum_subtotal(as_matrix(cells), rows, starts, stops, row_weights, np.ones((2, DEPTH)), subtotal)
-        return subtotal, piece.first_class
+            cells = readable(cells[rows])
+            rows = np.arange(len(rows), dtype=np.int32)
+        piece = _Piece(table_of(cells), pointer_to(rows), own_weights, len(rows))
+        subtotal = layout.new_subtotal(len(cut.bounds) - 1)
+        starts = cut.bounds[:-1].copy()
+        c.sum_subtotal(byref(piece), pointer_to(starts), pointer_to(cut.bounds[1:]), byref(subtotal))
+        return subtotal, cut.first_class
+
+    def merge_piece(summed: tuple[_Subtotal, int]) -> None:
+        subtotal, first_class = summed
+        c.merge_subtotal(byref(subtotal), first_class, byref(means), pointer_to(scatter))
+
+    def mirror(block: slice) -> None:
+        c.mirror(pointer_to(scatter[block]), len(scatter[block]), n_features)
 
     piece_rows = layout.piece_rows
     if not is_readable(X):
-        piece_rows = min(piece_rows, max(DEPTH, n_rows // _CONVERTED_SHARE))
-    pieces = _cut_pieces(codes, n_classes, piece_rows, layout.piece_classes)
-    threads = 1 if n_rows <= piece_rows and n_classes <= layout.piece_classes else thread_count()
-    run_in_order(sum_piece, pieces, lambda summed: merge_subtotal(*summed, means, scatter), threads)
+        piece_rows = min(piece_rows, max(layout.library.depth, n_rows // _CONVERTED_SHARE))
+    cuts = _cut_pieces(codes, n_classes, piece_rows, layout.piece_classes)
+    is_one_piece = n_rows <= piece_rows and n_classes <= layout.piece_classes
+    run_in_order(sum_piece, cuts, merge_piece, 1 if is_one_piece else thread_count())
+    if form != "diagonal":
+        map_blocks(mirror, len(scatter), max(1, _PIECE_CELLS // n_features**2))
 
-    mean = means.high.reshape(n_classes, -1)[:, :n_features].copy()
-    if form == "diagonal":
-        return means.weight, mean, scatter[:, 0]
-    map_blocks(lambda block: mirror(scatter[block]), len(scatter), max(1, _PIECE_CELLS // n_features**2))
-    return means.weight, mean, scatter
+    weight, high, _ = means.arrays
+    mean = high.reshape(n_classes, layout.n_panels * layout.library.width)[:, :n_features].copy()
+    return weight, mean, scatter
 
 
 class _Layout:
-    """The sizes that follow from the form and the number of features."""
+    """The sizes that follow from the build, the form and the number of features."""
 
-    def __init__(self, form: int, n_features: int) -> None:
-        self.form, self.n_features = form, n_features
-        lefts = range(0, n_features, WIDTH)
-        self.n_panels = len(lefts)
-        if form == DIAGONAL:
-            self.scatter_strips, fewest_rows = self.n_panels, DEPTH
+    def __init__(self, library: Library, form: str, n_features: int) -> None:
+        self.library = library
+        self.form = form
+        self.n_features = n_features
+        self.n_panels = divide_up(n_features, library.width)
+        if form == "diagonal":
+            self.scatter_strips = self.n_panels
+            fewest_rows = library.depth
         else:
-            self.scatter_strips = GROUP * sum(count_groups(n_features - left) for left in lefts)
+            panel_heights = range(n_features, 0, -library.width)
+            self.scatter_strips = sum(map(library.whole_groups, panel_heights))
             fewest_rows = _FEWEST_DENSE_ROWS
         self.piece_rows = min(max(_PIECE_CELLS // n_features, fewest_rows), _MOST_PIECE_ROWS)
-        class_strips = 2 * self.n_panels + (0 if form == POOLED else self.scatter_strips)
-        self.piece_classes = max(1, max(_PIECE_MOMENTS // WIDTH, self.scatter_strips // 2) // class_strips)
+
+        strips_per_class = 2 * self.n_panels + (0 if form == "pooled" else self.scatter_strips)
+        piece_strips = max(_PIECE_MOMENTS // library.width, self.scatter_strips // 2)
+        self.piece_classes = max(1, piece_strips // strips_per_class)
 
     def count_scatters(self, n_classes: int) -> int:
-        return 1 if self.form == POOLED else n_classes
+        return 1 if self.form == "pooled" else n_classes
 
-    def new_means(self, n_classes: int) -> Means:
-        return Means(
-            np.zeros(n_classes), new_strips(n_classes, self.n_panels), new_strips(n_classes, self.n_panels)
-        )
+    def new_means(self, n_classes: int) -> _Means:
+        """Zeros. A structure holds only addresses, so its `arrays` keep the memory alive."""
+        n_strips = n_classes * self.n_panels
+        arrays = np.zeros(n_classes), self.library.zero_strips(n_strips), self.library.zero_strips(n_strips)
+        means = _Means(*map(address_of, arrays))
+        means.arrays = arrays
+        return means
 
-    def new_subtotal(self, n_classes: int) -> Subtotal:
-        scatter = new_strips(self.count_scatters(n_classes), self.scatter_strips)
-        panels = new_strips(1 if self.form == DIAGONAL else self.n_panels, DEPTH)
-        return Subtotal(
-            self.form, self.n_features, self.new_means(n_classes), scatter, panels, np.zeros(DEPTH, np.intp)
-        )
+    def new_subtotal(self, n_classes: int) -> _Subtotal:
+        means = self.new_means(n_classes)
+        scatters = self.library.zero_strips(self.count_scatters(n_classes) * self.scatter_strips)
+        n_panels = 1 if self.form == "diagonal" else self.n_panels
+        panels = self.library.zero_strips(n_panels * self.library.depth)
+        sizes = n_classes, self.n_features, self.scatter_strips
+        subtotal = _Subtotal(FORMS.index(self.form), *sizes, means, address_of(scatters), address_of(panels))
+        subtotal.arrays = *means.arrays, scatters, panels
+        return subtotal
 
 
 def _cut_pieces(
     codes: NDArray[np.intp], n_classes: int, piece_rows: int, piece_classes: int
-) -> Iterator[_Piece]:
+) -> Iterator[_Cut]:
     """Sort a window of rows at a time, and cut it into pieces with at most so many rows and classes."""
     first_classes = range(0, n_classes, piece_classes)
-    for window in row_blocks(len(codes), min(piece_rows * len(first_classes), np.iinfo(np.int32).max)):
-        order = np.empty(window.stop - window.start, np.int32)
-        bounds = np.zeros(n_classes + 1, np.intp)
-        sort_by_class(np.require(codes[window], np.intp, ["C", "A", "W", "E"]), order, bounds)
+    window_rows = min(piece_rows * max(1, len(first_classes)), 2**31 - 1)
+    for window in row_blocks(len(codes), window_rows):
+        order, bounds = _sort_by_class(codes[window], n_classes)
         for first_class in first_classes:
             own_bounds = bounds[first_class : first_class + piece_classes + 1]
-            first, count = int(own_bounds[0]), int(own_bounds[-1] - own_bounds[0])
-            n_pieces = -(-count // piece_rows)
-            cuts = [first + count * index // max(1, n_pieces) for index in range(n_pieces + 1)]
-            for start, stop in itertools.pairwise(cuts):
-                yield _Piece(window, order[start:stop], own_bounds.clip(start, stop) - start, first_class)
+            first = int(own_bounds[0])
+            count = int(own_bounds[-1]) - first
+            n_pieces = divide_up(count, piece_rows)
+            edges = [first + count * index // max(1, n_pieces) for index in range(n_pieces + 1)]
+            for start, stop in itertools.pairwise(edges):
+                bounds_within = np.minimum(np.maximum(own_bounds, start), stop) - start
+                yield _Cut(window, order[start:stop], bounds_within, first_class)
+
+
+def _sort_by_class(codes: NDArray[Any], n_classes: int) -> tuple[NDArray[np.int32], NDArray[np.intp]]:
+    """`order` and `bounds`, such that the rows of class k are ``order[bounds[k]:bounds[k + 1]]``."""
+    codes = plain(codes, len(codes), dtype=np.intp)
+    order = np.empty(len(codes), np.int32)
+    bounds = np.zeros(n_classes + 1, np.intp)
+    if not active().c.sort_by_class(
+        pointer_to(codes), len(codes), n_classes, pointer_to(order), pointer_to(bounds)
+    ):
+        raise ValueError("A class code is out of range.")
+    return order, bounds

@@ -5,52 +5,66 @@ its output and the rows it *flags*: those that the caller must redo by a more ca
 may be anything. A row's result depends on no other row, nor on the thread count.
 """
 
+import ctypes
 import sys
 from collections.abc import Callable, Sequence
+from ctypes import byref, c_bool, c_double, c_void_p
 from dataclasses import dataclass
-from itertools import starmap
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from discrimen.kernels.matrices import as_float64, as_matrix, is_readable
-from discrimen.kernels.products import DEPTH, GROUP, pack_rows, pack_triangles
-from discrimen.kernels.score_loops import (
-    diagonal_block,
-    linear_block,
-    shared_block,
-    softmax_block,
-    triangular_block,
+from discrimen.kernels.library import (
+    Floats,
+    Library,
+    Table,
+    active,
+    address_of,
+    check_shape,
+    is_readable,
+    plain,
+    pointer_to,
+    readable,
+    table_of,
 )
-from discrimen.kernels.strips import WIDTH, Floats, new_strips
-from discrimen.kernels.threads import map_blocks, thread_count
-from discrimen.kernels.tiles import Destination
+from discrimen.kernels.threads import map_blocks, rows_per_block
 
 Scored: TypeAlias = tuple[NDArray[Any], NDArray[np.intp]]
 
-# A block takes 1 to 20 milliseconds: long enough to hide Python's share, short enough to balance and to stop.
-_BLOCK_MULTIPLY_ADDS = 25_000_000, 400_000_000
-_BLOCKS_PER_THREAD = 4
-_UNTHREADED_MULTIPLY_ADDS = 120_000_000  # Such a job is over before a second thread has repaid its start.
 _MULTIPLY_ADDS_PER_CELL = 20  # what reading a cell costs
 _MULTIPLY_ADDS_PER_SCORE = 60  # what normalising and writing a score costs
-_CONVERTED_CELLS = 2**15
+_CONVERTED_CELLS = 2**15  # in a block whose type NumPy has to convert
 # Whiteners that outgrow the second-level cache are applied to several tiles per fetch.
 _CACHED_BYTES = 2**18
 _BATCH_ROWS = 96
 _BATCH_MULTIPLY_ADDS = 2_000_000_000  # at most, since Ctrl-C waits for a batch
+_OUTPUT_TYPES = {np.dtype(np.float32), np.dtype(np.float64)}
+_NO_ROWS = np.empty(0, np.intp)
+
+
+class _Output(ctypes.Structure):
+    _fields_ = (
+        ("scores", Table),
+        ("distances", Table),
+        ("flags", c_void_p),
+        ("terms", c_void_p),
+        ("limit", c_double),
+        ("has_rates", c_bool),
+        ("normalise", c_bool),
+    )
 
 
 @dataclass(frozen=True)
 class Plan:
     """How to score a block of rows. The functions below make one for each kind of model."""
 
-    loop: Callable[..., None]  # takes the rows, their `Destination`, its scratch and the model
-    scratch: Sequence[tuple[int, ...]]  # the shapes, in strips
-    model: tuple[Any, ...]
+    library: Library
+    loop: Callable[..., int]  # one of the `score_` functions in c/scores.c
+    model: tuple[Any, ...]  # the loop's last arguments
     n_classes: int
     n_features: int
+    scratch_strips: int
     multiply_adds: int  # for each row
     batch: int = 1  # the tiles that the loop takes at once
 
@@ -97,39 +111,38 @@ class Plan:
             In order, the rows beyond `limit`, and those where a cell, a score before its offset or the
             largest score is not finite.
         """
-        n_rows, n_classes = len(X), self.n_classes
-        _check_shape(X, n_rows, self.n_features)
-        offsets = _floats(offsets, n_classes)
-        slopes = -np.ones(n_classes) if slopes is None else _floats(slopes, n_classes)
-        rates = np.empty(0) if rates is None else _floats(rates, n_classes)
-        out = np.empty((n_rows, n_classes), dtype)
-        by_product = out[:0] if distances is None else distances
-        if distances is not None:
-            _check_shape(distances, *out.shape)
-        if not {out.dtype, by_product.dtype} <= {np.dtype(np.float32), np.dtype(np.float64)}:
-            raise ValueError("The output must be float32 or float64.")
-        options = bool(normalise), min(float(limit), sys.float_info.max), self.loop is softmax_block
+        n_rows = len(X)
+        check_shape(X, n_rows, self.n_features)
+        out = np.empty((n_rows, self.n_classes), dtype)
+        for result in (out,) if distances is None else (out, distances):
+            check_shape(result, n_rows, self.n_classes)
+            if result.dtype not in _OUTPUT_TYPES:
+                raise ValueError("The output must be float32 or float64.")
+        terms = np.empty((3, self.n_classes))
+        terms[0] = offsets
+        terms[1] = -1.0 if slopes is None else slopes
+        terms[2] = 0.0 if rates is None else rates
+        options = address_of(terms), min(limit, sys.float_info.max), rates is not None, normalise
 
         def score_block(block: slice) -> NDArray[np.intp]:
-            rows = X[block] if is_readable(X) else as_float64(X[block])
+            rows = readable(X[block])
             flags = np.empty(len(rows), np.bool_)
-            scores, squared = as_matrix(out[block]), as_matrix(by_product[block])
-            output = Destination(scores, flags, offsets, slopes, rates, *options, squared)
-            self.loop(as_matrix(rows), output, *starmap(new_strips, self.scratch), *self.model)
-            return np.flatnonzero(flags) + int(block.start)
+            scratch = self.library.scratch(self.scratch_strips)
+            squared = Table() if distances is None else table_of(distances[block])
+            output = _Output(table_of(out[block]), squared, address_of(flags), *options)
+            n_flagged = self.loop(byref(table_of(rows)), byref(output), address_of(scratch), *self.model)
+            return np.flatnonzero(flags) + int(block.start) if n_flagged else _NO_ROWS
 
         flagged = map_blocks(score_block, n_rows, self._block_rows(X))
-        return out, np.concatenate([np.empty(0, np.intp), *flagged])
+        return out, flagged[0] if len(flagged) == 1 else np.concatenate([_NO_ROWS, *flagged])
 
     def _block_rows(self, X: NDArray[Any]) -> int:
         handling = _MULTIPLY_ADDS_PER_CELL * self.n_features + _MULTIPLY_ADDS_PER_SCORE * self.n_classes
-        per_row, n_rows = self.multiply_adds + handling, len(X)
-        if n_rows * per_row > _UNTHREADED_MULTIPLY_ADDS:
-            fewest, most = (limit // per_row for limit in _BLOCK_MULTIPLY_ADDS)
-            n_rows = min(max(n_rows // (_BLOCKS_PER_THREAD * thread_count()), fewest), most)
-        if not is_readable(X):
-            n_rows = min(n_rows, _CONVERTED_CELLS // self.n_features)
-        return (n_rows // (self.batch * WIDTH) + 1) * self.batch * WIDTH
+        tile_rows = self.batch * self.library.width
+        block_rows = rows_per_block(len(X), self.multiply_adds + handling, tile_rows)
+        if is_readable(X):
+            return block_rows
+        return min(block_rows, max(tile_rows, _CONVERTED_CELLS // self.n_features))
 
 
 def linear_plan(centre: ArrayLike, weights: NDArray[Any], empty: ArrayLike = ()) -> Plan:
@@ -137,40 +150,52 @@ def linear_plan(centre: ArrayLike, weights: NDArray[Any], empty: ArrayLike = ())
 
     The columns in `empty` add nothing, and a row is flagged unless it has NaN in each.
     """
-    n_classes, n_features = weights.shape
-    model = _floats(centre, n_features), pack_rows(weights), np.array(empty, np.intp)
-    return Plan(linear_block, [(n_classes + GROUP,), (DEPTH,)], model, n_classes, n_features, model[1].size)
+    library = active()
+    n_classes, n_features = _sizes(weights)
+    packed = _pack_rows(library, weights)
+    empty = np.array(empty, np.intp).ravel()
+    model = pointer_to(plain(centre, n_features)), pointer_to(packed), pointer_to(empty), len(empty)
+    scratch = library.depth + library.whole_groups(n_classes)
+    return Plan(library, library.c.score_linear, model, n_classes, n_features, scratch, packed.size)
 
 
 def diagonal_plan(means: NDArray[Any], whiteners: Sequence[NDArray[Any]]) -> Plan:
     """The distances ``‖whiteners[k] * (x - means[k])‖²``, for means (K, p) and K diagonals (p,), or one."""
-    n_classes, n_features = means.shape
-    diagonals = _floats(whiteners, 1 if len(whiteners) == 1 else n_classes, n_features)
-    model = np.zeros(n_features), _floats(means, *means.shape), diagonals
-    return Plan(diagonal_block, [(n_classes + 1,), (DEPTH,)], model, n_classes, n_features, 3 * means.size)
+    library = active()
+    n_classes, n_features = _sizes(means)
+    n_whiteners = 1 if len(whiteners) == 1 else n_classes
+    diagonals = plain(whiteners, n_whiteners, n_features)
+    model = pointer_to(plain(means, n_classes, n_features)), pointer_to(diagonals), n_whiteners
+    scratch = library.depth + n_classes
+    return Plan(library, library.c.score_diagonal, model, n_classes, n_features, scratch, 3 * means.size)
 
 
 def triangular_plan(means: NDArray[Any], whiteners: Sequence[NDArray[Any]]) -> Plan:
     """The distances ``‖whiteners[k] @ (x - means[k])‖²``, for means (K, p) and K lower triangles (p, p)."""
-    n_features, n_classes = means.shape[1], len(whiteners)
-    for whitener in whiteners:
-        _check_shape(whitener, n_features, n_features)
-    packed, group_starts = pack_triangles(whiteners)
-    batch_rows = min(_BATCH_ROWS, _BATCH_MULTIPLY_ADDS // packed.size)
-    batch = max(1, batch_rows // WIDTH) if packed.nbytes > _CACHED_BYTES else 1
-    scratch = [(batch, n_classes + 1), (batch, n_features), (DEPTH,), (n_features + GROUP,)]
-    model = np.zeros(n_features), _floats(means, n_classes, n_features), packed, group_starts
-    return Plan(triangular_block, scratch, model, n_classes, n_features, packed.size, batch)
+    library = active()
+    n_classes, n_features = _sizes(means)
+    means = plain(means, len(whiteners), n_features)
+    packed = _pack_triangles(library, whiteners, n_features)
+    batch = 1
+    if packed.nbytes > _CACHED_BYTES:
+        batch = max(1, min(_BATCH_ROWS, _BATCH_MULTIPLY_ADDS // packed.size) // library.width)
+    model = pointer_to(means), pointer_to(packed), batch
+    scratch = library.depth + library.whole_groups(n_features) + batch * (n_features + n_classes)
+    return Plan(
+        library, library.c.score_triangular, model, n_classes, n_features, scratch, packed.size, batch
+    )
 
 
 def shared_plan(centre: ArrayLike, whitener: NDArray[Any], positions: NDArray[Any]) -> Plan:
     """The distances ``‖whitener @ (x - centre) - positions[k]‖²``, for a lower triangle and (K, p) points."""
-    n_classes, n_features = positions.shape
-    _check_shape(whitener, n_features, n_features)
-    ((packed,), group_starts), points = pack_triangles([whitener]), pack_rows(positions)
-    scratch = [(n_classes + GROUP,), (DEPTH,), (n_features + GROUP,)]
-    model = _floats(centre, n_features), packed, group_starts, points
-    return Plan(shared_block, scratch, model, n_classes, n_features, packed.size + points.size)
+    library = active()
+    n_classes, n_features = _sizes(positions)
+    triangle = _pack_triangles(library, [whitener], n_features)
+    points = _pack_rows(library, positions)
+    model = pointer_to(plain(centre, n_features)), pointer_to(triangle), pointer_to(points)
+    scratch = library.depth + library.whole_groups(n_features) + library.whole_groups(n_classes)
+    multiply_adds = triangle.size + 2 * points.size
+    return Plan(library, library.c.score_shared, model, n_classes, n_features, scratch, multiply_adds)
 
 
 def softmax(scores: NDArray[Any]) -> Scored:
@@ -188,21 +213,33 @@ def softmax(scores: NDArray[Any]) -> Scored:
     flagged : ndarray of intp
         In order, the rows that hold NaN, +inf, or nothing but −inf.
     """
-    n_classes, origin = scores.shape[1], np.zeros(scores.shape[1])
-    plan = Plan(softmax_block, [(n_classes + 1,)], (origin,), n_classes, n_classes, 0)
-    return plan.run(
-        scores, origin, normalise=True, dtype=np.float32 if scores.dtype.type is np.float32 else float
-    )
+    library = active()
+    n_classes = scores.shape[1]
+    plan = Plan(library, library.c.score_given, (), n_classes, n_classes, n_classes, multiply_adds=0)
+    dtype = np.float32 if scores.dtype.type is np.float32 else np.float64
+    return plan.run(scores, 0.0, normalise=True, dtype=dtype)
 
 
-def _check_shape(array: NDArray[Any], *shape: int) -> None:
-    """The loops check no index, so a wrong shape must never reach them."""
-    if array.shape != shape:
-        raise ValueError(f"Expected an array of shape {shape}, not {array.shape}.")
+def _sizes(by_class: NDArray[Any]) -> tuple[int, int]:
+    """The numbers of classes and of features. Without either, a loop would leave its scores unwritten."""
+    n_classes, n_features = by_class.shape
+    if not by_class.size:
+        raise ValueError(f"Expected some classes and features, not the shape {by_class.shape}.")
+    return n_classes, n_features
 
 
-def _floats(values: ArrayLike, *shape: int) -> Floats:
-    """The one array type that the loops are compiled for. To Numba, read-only is another type."""
-    array: Floats = np.require(values, np.float64, ["C", "A", "W", "E"])
-    _check_shape(array, *shape)
-    return array
+def _pack_rows(library: Library, matrix: Floats) -> Floats:
+    """Interleave each group of rows: (K, p) becomes (n_groups, p, group), padded with zeros."""
+    n_rows, n_columns = matrix.shape
+    padded = np.zeros((library.whole_groups(n_rows), n_columns))
+    padded[:n_rows] = matrix
+    return np.ascontiguousarray(padded.reshape(-1, library.group, n_columns).transpose(0, 2, 1))
+
+
+def _pack_triangles(library: Library, triangles: Sequence[Floats], size: int) -> Floats:
+    """Each (size, size) lower triangle as one row, in the layout that c/scores.c describes."""
+    padded_size = library.whole_groups(size)
+    packed = np.zeros((len(triangles), padded_size * (padded_size + library.group) // 2))
+    for triangle, row in zip(triangles, packed, strict=True):
+        library.c.pack_triangle(pointer_to(plain(triangle, size, size)), size, pointer_to(row))
+    return packed

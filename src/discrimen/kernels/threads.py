@@ -13,6 +13,11 @@ T = TypeVar("T")
 
 # For each thread, NumPy's BLAS, SciPy's and the allocator reserve about a quarter of this between them.
 _ADDRESS_BYTES_PER_THREAD = 2**29
+# A block takes 1 to 20 milliseconds: long enough to hide Python's share, short enough to balance and to stop.
+_FEWEST_BLOCK_MULTIPLY_ADDS = 25_000_000
+_MOST_BLOCK_MULTIPLY_ADDS = 400_000_000
+_BLOCKS_PER_THREAD = 4
+_UNTHREADED_MULTIPLY_ADDS = 120_000_000  # Such a job is over before a second thread has repaid its start.
 
 
 def thread_count() -> int:
@@ -27,6 +32,16 @@ def thread_count() -> int:
 
 def row_blocks(n_rows: int, block_rows: int) -> list[slice]:
     return [slice(start, min(start + block_rows, n_rows)) for start in range(0, n_rows, block_rows)]
+
+
+def rows_per_block(n_rows: int, multiply_adds: int, tile_rows: int) -> int:
+    """The size of block, in whole tiles, for a kernel that does so many multiply-adds for each row."""
+    block_rows = n_rows
+    if n_rows * multiply_adds > _UNTHREADED_MULTIPLY_ADDS:
+        block_rows = n_rows // (_BLOCKS_PER_THREAD * thread_count())
+        block_rows = max(block_rows, _FEWEST_BLOCK_MULTIPLY_ADDS // multiply_adds)
+        block_rows = min(block_rows, _MOST_BLOCK_MULTIPLY_ADDS // multiply_adds)
+    return (block_rows // tile_rows + 1) * tile_rows
 
 
 def run_in_order(
@@ -56,7 +71,9 @@ def run_in_order(
 
 def map_blocks(work: Callable[[slice], T], n_rows: int, block_rows: int) -> list[T]:
     """Call `work` on each block of rows, in parallel, and return the results in order."""
+    if 0 < n_rows <= block_rows:
+        return [work(slice(0, n_rows))]
     blocks = row_blocks(n_rows, block_rows)
     results: list[T] = []
-    run_in_order(work, blocks, results.append, min(thread_count(), len(blocks)) if blocks[1:] else 1)
+    run_in_order(work, blocks, results.append, min(thread_count(), len(blocks)))
     return results

@@ -1,62 +1,92 @@
-"""Sums of trees over a tile of rows, whose bins are bytes. `classifier/trees.py` explains the arrays."""
+"""Bins, and sums of trees over them. `classifier/trees.py` explains the arrays."""
 
-from collections.abc import Iterable
+import ctypes
+from ctypes import byref, c_ssize_t, c_void_p
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from discrimen.kernels.jit import inlined, kernel
+from discrimen.kernels.library import Floats, active, divide_up, plain, pointer_to
 from discrimen.kernels.threads import map_blocks
 
-Array = NDArray[Any]
+Bytes = NDArray[np.uint8]
 
-_TILE_ROWS = 256
-_BLOCK_SPLITS = 1 << 24  # rows × splits, a millisecond or so
+LAST_BIN = 255  # as a cut, it moves no row, and so pads a small tree
+_TILE_ROWS = 256  # the most, in any build
+_BLOCK_SPLITS = 1 << 25  # rows × splits, a few milliseconds
 
 
-def tree_sums(rows: Array, edges: Array, forest: Iterable[Array], n_classes: int) -> Array:
-    """(n_classes, n_rows), of `rows` that are (n_inputs, n_rows). `forest` is the fields of a `Forest`."""
-    rows, edges, *arrays = map(np.ascontiguousarray, (rows, edges, *forest))
-    sums = np.zeros((n_classes, rows.shape[1]))
+def bins_of(inputs: Floats, edges: Floats) -> Bytes:
+    """One more than the number of edges below each value, or 0 for NaN.
 
-    def add(block: slice) -> None:
-        bins, leaf = np.zeros((2 * len(rows), _TILE_ROWS), np.uint8), np.empty(_TILE_ROWS, np.uint8)
-        _add_trees(block.start, block.stop, sums, bins, leaf, rows, edges, tuple(arrays))
+    `inputs` and the result are (n_inputs, n_rows). `edges` is (n_inputs, n_edges), ascending.
+    """
+    n_inputs, n_rows = inputs.shape
+    n_edges = edges.shape[1]
+    if n_edges >= LAST_BIN:
+        raise ValueError(f"Expected under {LAST_BIN} edges, not {n_edges}.")
+    inputs = plain(inputs, n_inputs, n_rows)
+    edges = plain(edges, n_inputs, n_edges)
+    bins = np.empty((n_inputs, n_rows), np.uint8)
+    active().c.find_bins(pointer_to(inputs), n_inputs, n_rows, pointer_to(edges), n_edges, pointer_to(bins))
+    return bins
 
-    map_blocks(add, rows.shape[1], _TILE_ROWS * (1 + _BLOCK_SPLITS // (_TILE_ROWS * arrays[1].size)))
+
+class _Forest(ctypes.Structure):
+    _fields_ = (
+        ("n_inputs", c_ssize_t),
+        ("n_trees", c_ssize_t),
+        ("most_splits", c_ssize_t),
+        ("n_splits", c_void_p),
+        ("classes", c_void_p),
+        ("leaves", c_void_p),
+        ("inputs", c_void_p),
+        ("cuts", c_void_p),
+        ("values", c_void_p),
+    )
+
+
+def tree_sums(
+    bins: Bytes,
+    n_classes: int,
+    classes: NDArray[Any],
+    leaves: Bytes,
+    inputs: NDArray[Any],
+    cuts: Bytes,
+    values: Floats,
+) -> Floats:
+    """(n_classes, n_rows) the sums of a forest's trees, for bins (n_inputs, n_rows)."""
+    library = active()
+    n_inputs, n_rows = bins.shape
+    n_trees, most_splits = cuts.shape
+    if most_splits > LAST_BIN:
+        raise ValueError(f"Expected at most {LAST_BIN} splits in a tree, not {most_splits}.")
+    bins = plain(bins, n_inputs, n_rows, dtype=np.uint8)
+    n_splits = np.max((cuts != LAST_BIN) * np.arange(1, most_splits + 1), axis=1, initial=0)
+    pointers = [
+        pointer_to(plain(n_splits, n_trees, dtype=np.intp)),
+        pointer_to(_indices(classes, n_classes, n_trees)),
+        pointer_to(plain(leaves, n_trees, most_splits, dtype=np.uint8)),
+        pointer_to(_indices(inputs, 2 * n_inputs, n_trees, most_splits)),
+        pointer_to(plain(cuts, n_trees, most_splits, dtype=np.uint8)),
+        pointer_to(plain(values, n_trees, most_splits + 1)),
+    ]
+    forest = _Forest(n_inputs, n_trees, most_splits, *pointers)
+    sums = np.zeros((n_classes, n_rows))
+
+    def add_block(block: slice) -> None:
+        scratch = library.scratch(2 * n_inputs * _TILE_ROWS // (8 * library.width))
+        rows = n_rows, block.start, block.stop
+        library.c.sum_trees(byref(forest), pointer_to(bins), *rows, pointer_to(scratch), pointer_to(sums))
+
+    tiles_per_block = divide_up(_BLOCK_SPLITS, _TILE_ROWS * max(1, values.size))
+    map_blocks(add_block, n_rows, tiles_per_block * _TILE_ROWS)
     return sums
 
 
-@inlined
-def _bin(value: float, edges: Array) -> int:
-    """A binary search whose steps do not depend on the value, so that no branch is mispredicted."""
-    below, left = np.uint64(0), np.uint64(len(edges))
-    while left > np.uint64(1):
-        half = left >> np.uint64(1)
-        below += half * np.uint64(edges[below + half - np.uint64(1)] < value)
-        left -= half
-    return (np.int64(below) + 1 + (edges[below] < value)) * (value == value)
-
-
-@kernel
-def _add_trees(
-    start: int, stop: int, sums: Array, bins: Array, leaf: Array, rows: Array, edges: Array, forest: Any
-) -> None:
-    classes, leaves, inputs, cuts, values = forest
-    for first in range(start, stop, _TILE_ROWS):
-        n_rows = min(_TILE_ROWS, stop - first)
-        for i in range(len(rows)):
-            for r in range(n_rows):
-                found = _bin(rows[i, first + r], edges[i])
-                bins[i, r], bins[len(rows) + i, r] = found, -found
-        for tree in range(len(classes)):
-            for r in range(_TILE_ROWS):
-                leaf[r] = 0
-            for j in range(cuts.shape[1]):
-                tested, old, cut, new = bins[inputs[tree, j]], leaves[tree, j], cuts[tree, j], np.uint8(j + 1)
-                for r in range(_TILE_ROWS):
-                    leaf[r] = max(leaf[r], np.uint8(new * ((leaf[r] == old) & (tested[r] > cut))))
-            totals, own = sums[classes[tree], first:], values[tree]
-            for r in range(n_rows):
-                totals[r] += own[leaf[r]]
+def _indices(values: NDArray[Any], bound: int, *shape: int) -> NDArray[np.intp]:
+    indices = plain(values, *shape, dtype=np.intp)
+    if indices.size and not 0 <= indices.min() <= indices.max() < bound:
+        raise ValueError("A tree names a class or an input that does not exist.")
+    return indices

@@ -1,6 +1,5 @@
 """All that a Gaussian fit needs of the rows: weight, mean and centred scatter per class."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Literal, TypeAlias
@@ -13,14 +12,13 @@ from discrimen.data.coded import union_levels
 from discrimen.data.limits import check_memory, check_size
 from discrimen.data.rows import Rows, merge_all
 from discrimen.gaussian.covariance.scatter import DenseScatter, DiagonalScatter, RootScatter, Scatter, total
-from discrimen.kernels import worth_compiling
+from discrimen.kernels.moments import class_moments
 from discrimen.kernels.threads import row_blocks
 
 Form: TypeAlias = Literal["diagonal", "pooled", "per_class"]
 
 # Columns within this many powers of ten of 1 can be squared and summed as they are.
 _SAFE_DIGITS = 100
-_BATCH_CELLS = 2**21
 # Past this size, float32's rounding would swallow the steps of an exact count.
 _SMALL_SINGLE = 2**16
 
@@ -137,29 +135,23 @@ def _column_units(numbers: Floats) -> Floats:
 def _accumulate(rows: Rows, form: Form, roots: bool, unit: Floats | None) -> Moments:
     """The moments in the given units, or in those that the rows come in."""
     n_rows, n_features = rows.numbers.shape
-    # NumPy would first copy a block of column-major rows, so a table's batch is better taken whole.
-    is_batch = rows.numbers.flags.f_contiguous and rows.numbers.size <= _BATCH_CELLS
-    # Measured: what the kernel saves on a row, and on each of its cells and products. On a batch it saves
-    # less than loading it costs.
-    nanoseconds = 180 + 6 * n_features + (0 if form == "diagonal" else 0.005 * n_features**2)
-    saving = 0.0 if is_batch else 1e-9 * nanoseconds * n_rows
-    compiled = not roots and n_features > 0 and worth_compiling("moments", saving)
-    # Blocks bound the temporaries, and are tall enough for merging them to cost little.
+    # Blocks bound the copies that roots and units need, and are tall enough for merging them to cost little.
     step = max(8 * block_rows(n_features), 8 * n_features, 64 * len(rows.labels.levels))
-    if n_rows <= step or is_batch or (compiled and unit is None):
-        return _chunk_moments(rows, form, roots, compiled, unit)
+    is_copied = roots or unit is not None
+    if n_rows <= step or not is_copied:
+        return _chunk_moments(rows, form, roots, unit)
     blocks = (rows.take(block) for block in row_blocks(n_rows, step))
-    return merge_all(_chunk_moments(block, form, roots, compiled, unit) for block in blocks)
+    return merge_all(_chunk_moments(block, form, roots, unit) for block in blocks)
 
 
-def _chunk_moments(rows: Rows, form: Form, roots: bool, compiled: bool, unit: Floats | None) -> Moments:
+def _chunk_moments(rows: Rows, form: Form, roots: bool, unit: Floats | None) -> Moments:
     numbers = rows.numbers
     rounding = _rounding(numbers, look=roots)
     if unit is None:
         unit = np.ones(numbers.shape[1])
     else:
         rows = replace(rows, numbers=numbers / unit)
-    weight, mean, scatters = _by_kernel(rows, form) if compiled else _by_numpy(rows, form, roots)
+    weight, mean, scatters = _as_roots(rows, form) if roots else _as_products(rows, form)
     present = weight > 0
     if form != "pooled":
         scatters = [scatter for scatter, kept in zip(scatters, present, strict=True) if kept]
@@ -177,46 +169,34 @@ def _rounding(numbers: Floats, look: bool) -> Floats:
     return np.where(single, np.finfo(np.float32).eps, np.float64(by_type))
 
 
-def _by_kernel(rows: Rows, form: Form) -> tuple[Floats, Floats, list[Scatter]]:
-    from discrimen.kernels.moments import class_moments
-
+def _as_products(rows: Rows, form: Form) -> tuple[Floats, Floats, list[Scatter]]:
+    """Each class's weight and mean, and the scatters as diagonals or matrices."""
     levels, codes = rows.labels
-    weights = None if rows.weights is None else np.asarray(rows.weights, dtype=np.float64)
-    weight, mean, scatters = class_moments(rows.numbers, codes, len(levels), weights, form)
-    return weight, mean, [DiagonalScatter(s) if form == "diagonal" else DenseScatter(s) for s in scatters]
+    weight, mean, scatters = class_moments(rows.numbers, codes, len(levels), rows.weights, form)
+    shape = DiagonalScatter if form == "diagonal" else DenseScatter
+    return weight, mean, [shape(scatter) for scatter in scatters]
 
 
-def _by_numpy(rows: Rows, form: Form, roots: bool) -> tuple[Floats, Floats, list[Scatter]]:
+def _as_roots(rows: Rows, form: Form) -> tuple[Floats, Floats, list[Scatter]]:
+    """The same with each scatter as its root: the centred rows, or a triangle if that is smaller."""
     levels, codes = rows.labels
+    weight, mean, _ = class_moments(rows.numbers, codes, len(levels), rows.weights, "diagonal")
     # NumPy sorts short codes by radix.
     order = np.argsort(codes.astype(np.min_scalar_type(len(levels))), kind="stable")
     counts = np.bincount(codes, minlength=len(levels))
-    weight = (counts if rows.weights is None else np.bincount(codes, rows.weights, len(levels))).astype(float)
-    mean = np.zeros((len(levels), rows.numbers.shape[1]))
 
     def centred(k: int, end: int) -> Floats:
         members = order[end - counts[k] : end]
         values = _gather(rows.numbers, members)
-        frequencies = np.ones(len(members)) if rows.weights is None else rows.weights[members]
-        if weight[k]:
-            # Correcting the first estimate makes the mean of a constant column exactly that constant.
-            rough = frequencies.dot(values) / weight[k]
-            values -= rough
-            mean[k] = rough + frequencies.dot(values) / weight[k]
-            values -= mean[k] - rough
+        values -= mean[k]
         if rows.weights is not None:
-            values *= np.sqrt(frequencies)[:, None]
+            values *= np.sqrt(rows.weights[members])[:, None]
         return values
 
-    def shaped(root: RootScatter) -> Scatter:
-        if form == "diagonal":
-            return DiagonalScatter(root.diagonal())
-        return total([root]) if roots else DenseScatter(root.dense())
-
-    parts: Iterable[Floats] = map(centred, range(len(levels)), np.cumsum(counts))
+    by_class = map(centred, range(len(levels)), np.cumsum(counts))
     if form == "pooled":
-        parts = [np.concatenate([mean[:0], *parts])]
-    return weight, mean, [shaped(RootScatter(part)) for part in parts]
+        return weight, mean, [total([RootScatter(np.concatenate([mean[:0], *by_class]))])]
+    return weight, mean, [total([RootScatter(root)]) for root in by_class]
 
 
 def _gather(numbers: Floats, rows: Indices) -> Floats:

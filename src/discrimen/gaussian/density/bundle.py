@@ -43,7 +43,7 @@ class Bundle:
         check_cells(rows, range(len(rows)), cells.allow_missing)
         result = np.empty((len(self.members), len(self.members[0].means), len(rows)))
         with np.errstate(all="ignore"):
-            found = [densities.distances(rows, cells.job_rows) for densities in self.measured]
+            found = [densities.distances(rows) for densities in self.measured]
             for logs, member, (batch, classes) in zip(result, self.members, self.places, strict=True):
                 # NumPy works along a short contiguous axis slowly.
                 squared, log_determinants = (

@@ -10,8 +10,9 @@ from functools import cached_property
 
 import numpy as np
 
-from discrimen.data.arrays import Floats, Indices
+from discrimen.data.arrays import Floats, Indices, Mask, widen
 from discrimen.gaussian.covariance.factors import Factor
+from discrimen.kernels.scores import Plan, linear_plan
 
 # Scores of this size still round to better than 1e-10.
 _LARGE_SCORE = 1e5
@@ -26,7 +27,8 @@ class LinearForm:
 
     @classmethod
     def of(cls, means: Floats, factor: Factor, kept: Indices, centre: Floats) -> "LinearForm":
-        positions, weights = factor.whiten((means - centre)[:, kept]), np.zeros(means.shape)
+        positions = factor.whiten((means - centre)[:, kept])
+        weights = np.zeros(means.shape)
         weights[:, kept] = factor.pull_back(positions)
         return cls(centre, weights, means, positions)
 
@@ -45,17 +47,27 @@ class LinearForm:
                 return True
         return False
 
+    @cached_property
+    def plan(self) -> Plan | None:
+        """The kernel for w_k·(x − c). None if there is no column, or no single centre that serves."""
+        if self.is_stiff or not self.centre.size:
+            return None
+        return linear_plan(self.centre, self.weights)
+
+    def plan_among(self, observed: Mask) -> Plan:
+        """The kernel for wider rows, of which these are the `observed` columns and the rest are empty."""
+        columns = np.flatnonzero(observed)
+        centre = widen(self.centre, columns, len(observed))
+        weights = widen(self.weights, columns, len(observed))
+        return linear_plan(centre, weights, empty=np.flatnonzero(~observed))
+
     def offsets_around(self, k: int) -> Floats:
         """The offsets when the centre is the mean of class k and the weights are relative to its own."""
         return _half_squares(self.positions - self.positions[k])
 
-    def about_centre(self, rows: Floats) -> Floats:
-        scores: Floats = (rows - self.centre).dot(self.weights.T)
-        scores += self.offsets
-        return scores
-
     def scores(self, rows: Floats, log_priors: Floats) -> Floats:
-        scores = self.about_centre(rows)
+        """The careful form, less the log priors. Stiff scores are taken again about each row's winner."""
+        scores: Floats = (rows - self.centre) @ self.weights.T + self.offsets
         if self.is_stiff:
             winners = (scores + log_priors).argmax(axis=1)
             for k in np.unique(winners):

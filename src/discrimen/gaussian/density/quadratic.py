@@ -14,15 +14,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from discrimen.data.arrays import Floats, Indices, block_rows
+from discrimen.data.arrays import Floats, Indices, block_rows, widen
 from discrimen.gaussian.covariance.factors import Factor, LowRankFactor
+from discrimen.kernels.scores import Plan, diagonal_plan, shared_plan, triangular_plan
 from discrimen.kernels.threads import row_blocks
 
 # Up to this many residuals, NumPy's time goes on calls and not on arithmetic.
 _FEW_CELLS = 8192
-# All classes are whitened in one call while their residuals stay in cache.
-_STACKED_CELLS = 1 << 17
-_STACKED_FEATURES = 128
 # |z|² − 2z·m + |m|² is trusted while |z|² is at most this many times the result.
 _CANCELLATION = 128
 
@@ -100,22 +98,48 @@ class QuadraticForm:
         return self.terms.at(self.squared_distances(rows))
 
     def squared_distances(self, rows: Floats) -> Floats:
+        """(n_rows, n_classes) d. One that overflows is infinite or NaN."""
+        if self._plan is not None:
+            squared, _ = self._plan.run(rows, offsets=0.0)
+            return squared
         if len(self.factors) == 1:
             return self.from_whitened(self.factors[0].whiten(rows - self.centre))
-        if len(rows) * self.means.size <= _STACKED_CELLS and self._stack is not None:
-            residuals = np.ascontiguousarray(rows.T) - self.means[:, :, None]
-            whitened = self._stack * residuals if self._stack.shape[2] == 1 else self._stack @ residuals
-            return np.einsum("kjn,kjn->kn", whitened, whitened).T
+        by_class: list[Floats] = []
         if factors := self.in_one_basis:
             # Project once for all classes, and treat the parts inside and outside the basis apart.
             inside, outside = factors[0].split(rows - self.centre)
-            means = zip(factors, *factors[0].split(self.means - self.centre), strict=True)
-            return np.array(
-                [squares(f.core.whiten(inside - a)) + squares(outside - b) for f, a, b in means]
-            ).T
-        return np.array(
-            [squares(f.whiten(rows - m)) for f, m in zip(self.factors, self.means, strict=True)]
-        ).T
+            for factor, mean_inside, mean_outside in zip(factors, *self._split_means, strict=True):
+                within_basis = squares(factor.core.whiten(inside - mean_inside))
+                by_class.append(within_basis + squares(outside - mean_outside))
+        else:
+            for own_factor, mean in zip(self.factors, self.means, strict=True):
+                by_class.append(squares(own_factor.whiten(rows - mean)))
+        return np.array(by_class).T
+
+    def plan_among(self, kept: Indices, n_features: int) -> Plan | None:
+        """The kernel for d in wider rows, of which these are the `kept` columns. The rest get zero weight."""
+        return self._plan if len(kept) == n_features else self._new_plan(kept, n_features)
+
+    @cached_property
+    def _plan(self) -> Plan | None:
+        return self._new_plan(np.arange(len(self.centre)), len(self.centre))
+
+    def _new_plan(self, kept: Indices, n_features: int) -> Plan | None:
+        """None if there is no column, and for factors of low rank, whose products BLAS does well."""
+        whiteners = [factor.whitener for factor in self.factors if not isinstance(factor, LowRankFactor)]
+        if len(whiteners) < len(self.factors) or not len(kept):
+            return None
+
+        def widened(values: Floats) -> Floats:
+            return widen(values, kept, n_features)
+
+        if whiteners[0].ndim == 1:
+            return diagonal_plan(widened(self.means), [widened(diagonal) for diagonal in whiteners])
+        triangles = [widened(widened(whitener).T).T for whitener in whiteners]
+        if len(triangles) > 1:
+            return triangular_plan(widened(self.means), triangles)
+        positions = (self.means - self.centre) @ whiteners[0].T
+        return shared_plan(widened(self.centre), triangles[0], widened(positions))
 
     def from_whitened(self, whitened: Floats) -> Floats:
         """The squared distances of rows that are centred and whitened by a shared factor."""
@@ -148,10 +172,8 @@ class QuadraticForm:
         return squares(self.positions)
 
     @cached_property
-    def _stack(self) -> Floats | None:
-        """The triangles (n_classes, p, p) or diagonals (n_classes, p, 1), if they are small."""
-        plain = [np.atleast_2d(f.whitener.T).T for f in self.factors if not isinstance(f, LowRankFactor)]
-        return np.array(plain) if plain and self.means.shape[1] <= _STACKED_FEATURES else None
+    def _split_means(self) -> tuple[Floats, Floats]:
+        return self.in_one_basis[0].split(self.means - self.centre)
 
     @cached_property
     def in_one_basis(self) -> list[LowRankFactor]:

@@ -8,13 +8,9 @@ import numpy as np
 from discrimen.data.arrays import Floats, Mask
 from discrimen.data.missing_patterns import MissingPatterns
 from discrimen.gaussian.covariance.scatter import triangular_root
-from discrimen.kernels import worth_compiling
-from discrimen.kernels.threads import row_blocks
+from discrimen.kernels.cholesky import inverse_cholesky, inverse_triangle
 
-# Up to this size NumPy's slower routines cost less than importing SciPy and waking its own BLAS.
-_SMALL = 256
-_BLOCK = 32
-# Past this size a factor outgrows the caches, and LAPACK is as fast as the kernel.
+# Past this size a factor outgrows the caches, and LAPACK on all cores is faster than the kernel on one.
 _LARGE = 1024
 
 
@@ -23,16 +19,14 @@ class DenseFactor:
     whitener: Floats  # (p, p) the inverse of the lower Cholesky factor
 
     @classmethod
-    def of_matrix(cls, matrix: Floats, multiple: float = 1.0, *, compiled: bool = False) -> "DenseFactor":
+    def of_matrix(cls, matrix: Floats, multiple: float = 1.0) -> "DenseFactor":
         """The factor of a multiple of a matrix. Raises `LinAlgError` unless that is positive definite.
 
         Scaling to unit diagonal would not change a digit of the accuracy of either step.
         """
-        if compiled:
-            from discrimen.kernels.whitener import inverse_cholesky
-
+        if runs_on_one_thread(len(matrix)):
             return cls(inverse_cholesky(matrix, multiple**-0.5))
-        whitener = _inverse(_lower_cholesky(matrix))
+        whitener = _inverse(_lapack_cholesky(matrix))
         whitener *= multiple**-0.5
         return cls(whitener)
 
@@ -95,14 +89,12 @@ class DenseFactor:
         return _inverse(self.whitener / diagonal) / diagonal[:, None]
 
 
-def worth_compiling_factors(count: int, size: int) -> bool:
-    """Whether so many matrices of one size go to the kernel. The saving on each is measured."""
-    return size <= _LARGE and worth_compiling("whitener", 7e-8 * min(size, _SMALL) ** 2 * count)
+def runs_on_one_thread(size: int) -> bool:
+    """Whether a matrix of this size is factored by the kernel, so that several can go side by side."""
+    return size <= _LARGE
 
 
-def _lower_cholesky(matrix: Floats) -> Floats:
-    if len(matrix) <= _SMALL:
-        return np.linalg.cholesky(matrix)
+def _lapack_cholesky(matrix: Floats) -> Floats:
     from scipy.linalg.lapack import dpotrf
 
     upper, failure = dpotrf(matrix.T)
@@ -112,18 +104,9 @@ def _lower_cholesky(matrix: Floats) -> Floats:
 
 
 def _inverse(lower: Floats) -> Floats:
-    """Of a lower triangle, which it may overwrite."""
-    if len(lower) > _SMALL:
-        from scipy.linalg.lapack import dtrtri
+    """The inverse of a lower triangle, which it may overwrite."""
+    if runs_on_one_thread(len(lower)):
+        return inverse_triangle(lower)
+    from scipy.linalg.lapack import dtrtri
 
-        return dtrtri(lower.T, overwrite_c=True)[0].T
-    if len(lower) <= 2 * _BLOCK:
-        # An upper triangle needs no pivoting, so its zeros stay exact.
-        return np.ascontiguousarray(np.linalg.inv(lower.T).T)
-    # NumPy knows nothing of triangles, so products do most of the work.
-    inverse = np.eye(len(lower))
-    for block in reversed(row_blocks(len(lower), _BLOCK)):
-        below, solved = slice(block.start, None), slice(block.stop, None)
-        rest = inverse[below, block] - inverse[below, solved] @ lower[solved, block]
-        inverse[below, block] = np.linalg.solve(lower[block, block].T, rest.T).T
-    return inverse
+    return dtrtri(lower.T, overwrite_c=True)[0].T

@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 from scipy.linalg import solve_triangular
 
-from discrimen.kernels.whitener import inverse_cholesky
+from discrimen.kernels.cholesky import inverse_cholesky, inverse_triangle
+
+pytestmark = pytest.mark.usefixtures("each_build")
 
 
 def scatter(rng, size):
@@ -19,6 +21,20 @@ def test_it_is_the_inverse_of_lapacks_factor(rng, size):
         whitener = inverse_cholesky(given, 3)
         np.testing.assert_allclose(whitener, expected, rtol=0, atol=1e-14 * expected.max())
         assert not np.triu(whitener, 1).any()
+
+
+@pytest.mark.parametrize("size", [0, 1, 5, 16, 17, 150])
+def test_a_triangle_is_inverted_as_lapack_does_it(rng, size):
+    lower = np.linalg.cholesky(scatter(rng, size))
+    expected = np.linalg.inv(lower.T).T
+    unread = np.triu(np.full_like(lower, np.nan), 1)
+    tolerance = 1e-14 * expected.max(initial=0)
+    np.testing.assert_allclose(inverse_triangle(lower + unread), expected, rtol=0, atol=tolerance)
+
+
+def test_a_matrix_that_is_not_square_is_refused():
+    with pytest.raises(ValueError, match="shape"):
+        inverse_cholesky(np.eye(3, 2), 1)
 
 
 def test_units_change_no_digit(rng):

@@ -1,0 +1,42 @@
+import pickle
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from discrimen.kernels import library
+from discrimen.kernels.scores import linear_plan
+
+
+def letter_of(declaration):
+    if "*" in declaration:
+        return "p"
+    return {"intp": "i", "double": "d", "void": ""}[declaration.split()[0]]
+
+
+def test_python_repeats_each_signature_of_the_c():
+    declared = {}
+    for source in (library.FOLDER.parent / "c").glob("*.c"):
+        for result, name, parameters in re.findall(r"EXPORT (\w+) (\w+)\(([^)]*)\)", source.read_text()):
+            declared[name] = "".join(map(letter_of, parameters.split(","))) + "->" + letter_of(result)
+    assert declared == library.SIGNATURES
+
+
+def test_the_build_in_use_is_the_best_that_linux_reports():
+    info = Path("/proc/cpuinfo")
+    flags = set(info.read_text().split()) if info.exists() else set()
+    if "sse2" not in flags:
+        pytest.skip("needs Linux on x86-64")
+    expected = "AVX-512" if "avx512vl" in flags else "AVX2" if "avx2" in flags else "baseline"
+    assert library.active().name == expected
+
+
+def test_a_source_tree_that_was_never_built_says_how_to_build_it(tmp_path):
+    with pytest.raises(ImportError, match="pip install"):
+        library.runnable_builds(tmp_path)
+
+
+def test_addresses_cannot_be_pickled():
+    with pytest.raises(ValueError, match="pointers"):
+        pickle.dumps(linear_plan(np.zeros(2), np.eye(2)).model)
