@@ -12,7 +12,6 @@ import numpy as np
 from timing import alternate, make_rows, print_table
 
 import discrimen as dn
-from discrimen.kernels.ahead import compile_each
 
 KINDS = {"LDA": dn.LinearDiscriminantAnalysis, "QDA": dn.QuadraticDiscriminantAnalysis}
 FIRST_CALLS = """
@@ -118,7 +117,6 @@ def gap_rows():
 
 
 def main():
-    list(compile_each())
     calls = [f"{name} {call}" for name in KINDS for call in ("fit", "predict_proba")]
     with tempfile.TemporaryDirectory() as folder:
         print_table(["temporary memory over the input", *calls], list(memory_rows(Path(folder))))

@@ -4,8 +4,8 @@ import timeit
 from collections.abc import Callable
 
 import numba
-
 from discrimen.kernels.strips import WIDTH, Floats, broadcast, fma, load, new_strips, store
+
 from discrimen.kernels.threads import map_blocks, thread_count
 
 _REPEATS = 15

@@ -21,7 +21,6 @@ from sklearn.naive_bayes import GaussianNB
 from timing import alternate, print_table
 
 from discrimen import AutoDiscriminant
-from discrimen.kernels.ahead import compile_each
 from discrimen.kernels.threads import thread_count
 
 WIDE = ["khan", "nci60"]
@@ -106,8 +105,7 @@ def noise():
 
 
 def times():
-    """On the first fold of each table, with the kernels compiled."""
-    list(compile_each())
+    """On the first fold of each table."""
     ratios = {}
     for name, X, y in read_tables(TABLES):
         train, new = next(FOLDS.split(X, y))

@@ -26,7 +26,6 @@ from discrimen.auto.learners.trees.boosting import copy_forest
 from discrimen.classifier.tree_inputs import TreeInputs
 from discrimen.classifier.trees import LAST_BIN, Trees, bins_of
 from discrimen.data.cells import Cells
-from discrimen.kernels.ahead import compile_each
 from discrimen.kernels.threads import thread_count
 
 RAW = SHARED / "raw"
@@ -159,7 +158,7 @@ def scoring(names):
         )
         steps = np.tile(np.arange(1.5, LAST_BIN), (len(edges), 1))
         trees = Trees(TreeInputs(np.arange(len(edges)), ()), steps, copy_forest(library), y.max() + 1)
-        calls = partial(trees.log_likelihoods, Cells(new, job_rows=10**9)), partial(library.predict, new)
+        calls = partial(trees.log_likelihoods, Cells(new)), partial(library.predict, new)
         ours, theirs = alternate(calls, 7, pause=0.05)
         lines.append([name, f"{ours / theirs:.2f}"])
     print_table(["table", "time to score trees, over scikit-learn's predict"], lines)
@@ -205,6 +204,5 @@ if __name__ == "__main__":
     measures = {each.__name__: each for each in (memory, losses, blanks, scoring, times)}
     if unknown := set(sys.argv[1:]).difference(measures, PEERS):
         sys.exit(f"There is no {', '.join(unknown)}. Choose among {', '.join([*measures, *PEERS])}.")
-    list(compile_each())
     for measure in [name for name in measures if name in sys.argv] or measures:
         measures[measure]([name for name in PEERS if name in sys.argv] or list(PEERS))

@@ -21,7 +21,6 @@ from threadpoolctl import threadpool_info
 from timing import alternate, make_rows, print_table
 
 import discrimen as dn
-from discrimen.kernels.ahead import compile_each
 from discrimen.kernels.threads import thread_count
 
 CELLS = ["LDA fit", "LDA predict_proba", "QDA fit", "QDA predict_proba"]
@@ -182,7 +181,6 @@ def main():
     parser.add_argument("--chart")
     chart, peak, bandwidth = parser.parse_args().chart, fma_peak(), memory_bandwidth()
     print(describe_machine(peak, bandwidth), flush=True)
-    list(compile_each())
     cells = list(measure_cells(peak, bandwidth))
     header = ["shape", "call", "ours, ms", "limit, ms", "over the limit", "lead on scikit-learn"]
     print_table([*header, "lead on SCALib or ONNX Runtime"], [cell_row(*cell) for cell in cells])

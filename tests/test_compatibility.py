@@ -76,7 +76,7 @@ def test_the_version_is_the_distributions():
 @pytest.mark.parametrize(
     "path", sorted(FIXTURES.glob("format-*/*.model")), ids=lambda path: f"{path.parent.name}-{path.stem}"
 )
-def test_released_model_files_open_whole(backend, path):
+def test_released_model_files_open_whole(path):
     expected, model = json.loads(path.with_suffix(".json").read_text()), dn.load(path)
     rows = pd.DataFrame(expected["rows"])
     assert [(type(c), c) for c in model.classes_.tolist()] == [(type(c), c) for c in expected["classes"]]

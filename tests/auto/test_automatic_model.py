@@ -114,7 +114,7 @@ def test_em_recovers_moments_that_imputation_would_shrink():
 @pytest.mark.parametrize(
     ("n_rows", "n_features", "share"), [(150, 4, 0), (150, 4, 0.1), (30, 80, 0.1), (5_000, 4, 0)]
 )
-def test_deterministic_and_free_of_units(backend, n_rows, n_features, share):
+def test_deterministic_and_free_of_units(n_rows, n_features, share):
     X, y = blobs(n_rows, n_features, spread=0.5)
     X = with_gaps(np.exp(X / 2), share)
     changed = (X + 100) * np.resize([1e150, -1e-150, 3, 1], n_features)

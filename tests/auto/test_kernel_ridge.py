@@ -1,7 +1,5 @@
 """Kernel ridge regression, and the stack that it joins."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,11 +9,10 @@ from support import assert_close, blobs
 import discrimen as dn
 from discrimen.auto.cases import Cases
 from discrimen.auto.learners.kernel_ridge.ridge import Ridge
-from discrimen.classifier.kernel_ridge import KernelRidge, Metric
+from discrimen.classifier.kernel_ridge import Metric
 from discrimen.data.coded import encode
 from discrimen.data.rows import Rows
 from discrimen.data.sample import Sample
-from discrimen.kernels.landmarks import interpolate
 
 
 def chequered(n_rows, seed=0):
@@ -70,21 +67,12 @@ def test_normal_classes_do_without_it(n_rows):
     assert "landmarks" not in dn.AutoDiscriminant().fit(X, y).model_.describe()
 
 
-def test_it_is_free_of_units_and_of_the_order_of_rows(backend, model):
+def test_it_is_free_of_units_and_of_the_order_of_rows(model):
     table, y = chequered(500)
     changed = table.assign(a=(table["a"] + 50) * -1e120, b=table["b"] * 1e-120)
     assert_close(dn.AutoDiscriminant().fit(changed, y).predict_proba(changed), model.predict_proba(table))
     shuffled = dn.AutoDiscriminant().fit(table[::-1], y[::-1])
     assert_close(shuffled.predict_proba(table), model.predict_proba(table))
-
-
-def test_the_kernel_agrees_with_numpy_on_rows_with_gaps(model, monkeypatch):
-    table = chequered(101, 1)[0]
-    table, found = table.mask(np.random.default_rng(0).random(table.shape) < 0.2), []
-    for backend in ("numpy", "compiled"):
-        monkeypatch.setenv("DISCRIMEN_BACKEND", backend)
-        found.append(model.predict_proba(table))
-    assert_close(*found, 1e-11)
 
 
 def test_without_the_column_that_matters_it_claims_little(model):
@@ -108,27 +96,3 @@ def test_sampled_shapley_values_of_independent_categories_are_their_own_terms():
     for j, name in enumerate(table):
         logs = model.predict_log_proba(table[:5].assign(**dict.fromkeys(table.columns.drop(name))))
         assert_close(parts[:, j], logs[:, 1] - logs[:, 0])
-
-
-@pytest.mark.parametrize(("narrowing", "sparsity"), [(1, 0), (20, 0), (1000, 0), (1, 0.7)])
-def test_the_kernel_agrees_with_numpy_at_any_bandwidth(model, monkeypatch, narrowing, sparsity):
-    """Products of exponentials would overflow at the narrowest. They skip a landmark's lowest values."""
-    classifier, found = model.model_._classifier, []
-    ridge = next(part for part in classifier.scorer.parts() if isinstance(part, KernelRidge))
-    points, lowest = ridge.points.copy(), ridge.coordinates.heights[:, 0]
-    is_lowered = np.random.default_rng(0).random((len(points), len(lowest))) < sparsity
-    np.copyto(points[:, : len(lowest)], lowest, where=is_lowered)
-    ridge = replace(ridge, weights=narrowing * ridge.weights, points=points)
-    cells = classifier.features.read(chequered(101)[0])
-    for backend in ("numpy", "compiled"):
-        monkeypatch.setenv("DISCRIMEN_BACKEND", backend)
-        found.append(ridge.log_likelihoods(classifier.features.in_own_levels(cells)))
-    assert_close(*found, 1e-11)
-
-
-def test_the_kernel_interpolates_as_numpy_does():
-    knots = np.array([[0.0, 1, 1, 1], [-3e200, 0, 1e200, 5e200]])
-    heights = np.array([[-1.0, 2, 2, 2], [-2, 0, 0.5, 3]])
-    values = np.array([[-1e308, 0, 0.3, 1, 7, np.nan], [1e308, -1e200, 0, 2e200, np.nan, -np.inf]])
-    expected = [np.interp(*line) for line in zip(values, knots, heights, strict=True)]
-    np.testing.assert_allclose(interpolate(values, knots, heights), expected, atol=1e-15)

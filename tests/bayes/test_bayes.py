@@ -16,7 +16,7 @@ import discrimen as dn
 TREAT = {"treat": {"ill": 0, "well": 1}, "wait": {"ill": 20, "well": 0}}
 
 
-def test_known_posteriors(backend):
+def test_known_posteriors():
     assert_close(dn.posterior([2.4, 1.1, -0.7]), [0.75897, 0.20684, 0.03419], 5e-6)
     assert_close(dn.posterior([-1.1931, -1.8971, -3.6094]), [0.6314, 0.3123, 0.0564], 5e-5)
     assert dn.posterior([[0, -np.inf], [1e308, -1e308], [5, 5]]).tolist() == [[1, 0], [1, 0], [0.5, 0.5]]
@@ -33,7 +33,7 @@ def test_the_winner_keeps_its_digits():
     assert_allclose(dn.log_posterior([0, -50]), [-1.9287498479639178e-22, -50], rtol=1e-15)
 
 
-def test_priors_are_added_as_logs(backend):
+def test_priors_are_added_as_logs():
     assert_close(dn.posterior([1e300, 1e300], [0.2, 0.8]), [0.2, 0.8], 1e-15)
     assert_close(dn.posterior([1e300, 0, np.log(3)], [0, 0.5, 0.5]), [0, 0.25, 0.75], 1e-15)
     assert dn.log_posterior([3, 1], [0, 1]).tolist() == [-np.inf, 0]
@@ -117,7 +117,7 @@ def test_a_typed_table_may_round():
         (lambda: dn.LossTable({"a": {"x": np.nan}}), "finite"),
     ],
 )
-def test_bad_input_names_its_cause(backend, call, message):
+def test_bad_input_names_its_cause(call, message):
     with pytest.raises(dn.InputError, match=message):
         call()
 

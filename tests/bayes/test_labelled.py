@@ -21,7 +21,7 @@ def p():
 
 
 @pytest.mark.parametrize("kind", [pd.DataFrame, pl.DataFrame, lambda s: pd.DataFrame(s, dtype="float32")])
-def test_labels_reach_decide_and_evaluate(backend, kind):
+def test_labels_reach_decide_and_evaluate(kind):
     for p in (dn.posterior(kind(SCORES)), dn.posterior(dn.log_posterior(kind(SCORES)), [0.6, 0.4])):
         assert isinstance(p, np.ndarray)
         assert list(dn.decide(p, LOSS).action) == list(ACTIONS)

@@ -174,7 +174,7 @@ def test_every_kind_has_an_example_a_codec_and_an_emitter():
 
 
 @pytest.mark.parametrize("priors", [PRIORS, TRAINED_UNDER])
-def test_scoring_under_any_priors(backend, kind, model, priors):
+def test_scoring_under_any_priors(kind, model, priors):
     expected, model = posterior(EXAMPLES[kind][1], priors), model.with_priors(priors)
     assert_close(model.predict_proba(ROWS), expected)
     assert_close(np.exp(model.predict_log_proba(ROWS)), expected)

@@ -97,7 +97,7 @@ def test_parameters_match_in_order_and_default(kind):
         (QDA, {"store_covariance": True, "solver": "eigen", "covariance_estimator": OAS()}),
     ],
 )
-def test_same_answers_as_scikit_learn(backend, kind, options, n_classes):
+def test_same_answers_as_scikit_learn(kind, options, n_classes):
     X, y = load_wine(return_X_y=True)
     X, y = X[y < n_classes], y[y < n_classes]
     ours, theirs = kind(**options).fit(X, y), getattr(peer, kind.__name__)(**options).fit(X, y)
@@ -149,7 +149,7 @@ def test_wide_data_builds_no_square_matrix(model):
 
 
 @pytest.mark.parametrize("model", [*FROM_MOMENTS, *FROM_ROWS, AutoDiscriminant()], ids=repr)
-def test_weights_are_frequencies(backend, model):
+def test_weights_are_frequencies(model):
     X, y = blobs(n_classes=4)
     weights = np.random.default_rng(0).integers(4, size=len(y)) * (y != 1)
     weighted = clone(model).fit(X, y, sample_weight=weights)
@@ -173,7 +173,7 @@ def test_any_chunking_equals_one_fit(model, cuts, scale):
 
 
 @pytest.mark.parametrize("kind", [LDA, QDA])
-def test_partial_fit_continues_a_fit(backend, kind):
+def test_partial_fit_continues_a_fit(kind):
     X, y = blobs(6_000, 150)
     X = np.column_stack([X, X[:, 0] - X[:, 5]])
     chunked = kind().fit(X[:900], y[:900]).partial_fit(X[900:], y[900:])

@@ -46,7 +46,7 @@ def log_density(row, densities, k, covariance):
 @pytest.mark.parametrize(("p", "n_measured"), [(4, 2), (40, 4)], ids=["joined", "apart"])
 @pytest.mark.parametrize("n_rows", [1, 12])
 @pytest.mark.parametrize("gap_share", [0, 0.3, 1])
-def test_each_member_gets_its_own_marginal_density(p, n_measured, n_rows, gap_share, backend):
+def test_each_member_gets_its_own_marginal_density(p, n_measured, n_rows, gap_share):
     rng = np.random.default_rng(0)
     members = make_members(p, rng)
     rows = np.where(rng.random((n_rows, p)) < gap_share, np.nan, rng.normal(size=(n_rows, p)))

@@ -11,7 +11,7 @@ from support import assert_close, blobs
 import discrimen as dn
 from discrimen import LinearDiscriminantAnalysis as LDA, QuadraticDiscriminantAnalysis as QDA
 
-pytestmark = [pytest.mark.usefixtures("backend"), pytest.mark.filterwarnings("ignore:The pooled covariance")]
+pytestmark = [pytest.mark.filterwarnings("ignore:The pooled covariance")]
 both = pytest.mark.parametrize("kind", [LDA, QDA])
 PLAIN = [LDA(), QDA(), LDA(predictive=True), QDA(predictive=True), LDA(rank=1), QDA(pooling=0.3)]
 UNITLESS = [*PLAIN, LDA(diagonal=True), QDA(diagonal=True), LDA(shrinkage="auto"), QDA(shrinkage="auto")]

@@ -70,7 +70,7 @@ def incomplete_rows(p, share=0.3, n_scattered=30):
 @pytest.mark.parametrize("shape", ["dense", "diagonal", "low rank"])
 @pytest.mark.parametrize("shared", [True, False])
 @pytest.mark.parametrize("student", [True, False])
-def test_batches_and_single_rows_get_the_marginal_densities(backend, shape, shared, student):
+def test_batches_and_single_rows_get_the_marginal_densities(shape, shared, student):
     (densities, matrices), rows = make(shape, shared, student), incomplete_rows(7)
     log_priors = np.log([0.1, 0.2, 0.3, 0.4])
     expected = expected_scores(densities, matrices, rows) + log_priors
@@ -127,7 +127,7 @@ def test_gaps_in_nearly_collinear_columns(shared):
     assert_allclose(densities.distances(rows).squared, expected, atol=1e-7)
 
 
-def test_errors_name_the_row_whatever_its_route(backend):
+def test_errors_name_the_row_whatever_its_route():
     densities, rows = make(shared=False)[0], incomplete_rows(7)
     for row in (4, 3030):
         for value, message in [(1e200, "lies so far"), (np.inf, "has infinity")]:
@@ -173,7 +173,7 @@ def test_a_tempered_normal_profile_is_not_taken_for_a_linear_one():
 
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("p", [7, 300])
-def test_columns_that_are_nearly_always_empty(backend, order, p):
+def test_columns_that_are_nearly_always_empty(order, p):
     (densities, matrices), rng = make(p=p), np.random.default_rng(1)
     rows = np.asarray(rng.normal(size=(200, p)), order=order)
     rows[:, [0, p - 2]] = rows[5, 3] = np.nan

@@ -6,7 +6,6 @@ from support import REFERENCE_SETS, assert_close, reference
 
 from discrimen import LinearDiscriminantAnalysis as LDA, QuadraticDiscriminantAnalysis as QDA
 
-pytestmark = pytest.mark.usefixtures("backend")
 MODELS = {"lda": LDA, "qda": QDA}
 CASES = [(name, kind) for name in REFERENCE_SETS for kind in MODELS if (name, kind) != ("fgl", "qda")]
 

@@ -15,17 +15,14 @@ from discrimen.kernels.threads import row_blocks
 class Cells(NamedTuple):
     numbers: Floats  # (n_rows, n_numeric), NaN for missing values
     categories: tuple[Coded, ...] = ()
-    # The rows of the whole job, where these are one block of it. That size chooses NumPy or the kernels.
-    job_rows: int = 0
     allow_missing: bool = True  # scikit-learn's LDA and QDA refuse them, so ours must
     # (n_rows, n_numeric + n_categorical) the empty cells that are no evidence, as a missing value may be
     unknown: Mask | None = None
 
     def take(self, rows: Any) -> "Cells":
         categories = tuple(column.take(rows) for column in self.categories)
-        job_rows = max(self.job_rows, len(self.numbers))
         unknown = None if self.unknown is None else self.unknown[rows]
-        return Cells(self.numbers[rows], categories, job_rows, self.allow_missing, unknown)
+        return Cells(self.numbers[rows], categories, self.allow_missing, unknown)
 
     def without(self, hidden: Mask) -> "Cells":
         """With some cells unknown. `hidden` broadcasts to rows × columns, the numeric columns first."""
@@ -37,7 +34,7 @@ class Cells(NamedTuple):
         )
         numbers = np.where(hidden[:, :n_numeric], np.nan, self.numbers)
         unknown = hidden if self.unknown is None else hidden | self.unknown
-        return Cells(numbers, tuple(categories), self.job_rows, True, unknown)
+        return Cells(numbers, tuple(categories), True, unknown)
 
     def by_blocks(self, work: Callable[["Cells"], NDArray[Any]], n_classes: int) -> NDArray[Any]:
         """Gather a result for each row, a block at a time so that no temporary is the size of the input."""

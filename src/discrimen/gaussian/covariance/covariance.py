@@ -64,7 +64,7 @@ class Covariance:
     def take(self, columns: Indices) -> "Covariance":
         return Covariance(self.unscaled.take(columns), self.ridge[columns], self.multiple)
 
-    def factor(self, *, compiled: bool = False) -> Factor:
+    def factor(self) -> Factor:
         """Raises `LinAlgError` if the covariance is plainly singular."""
         if isinstance(self.unscaled, DiagonalScatter):
             if not self.variances().all():
@@ -75,12 +75,12 @@ class Covariance:
                 return LowRankFactor.of_root(self.scatter.rows, self.ridge)
             if len(self.scatter.rows) < len(self.ridge):
                 raise np.linalg.LinAlgError("There are fewer rows than columns")
-        return self.dense_factor(compiled=compiled)
+        return self.dense_factor()
 
-    def dense_factor(self, *, compiled: bool = False) -> DenseFactor:
+    def dense_factor(self) -> DenseFactor:
         if isinstance(self.unscaled, DenseScatter) and self.multiple > 0 and not self.ridge.any():
-            return DenseFactor.of_matrix(self.unscaled.matrix, self.multiple, compiled=compiled)
+            return DenseFactor.of_matrix(self.unscaled.matrix, self.multiple)
         if isinstance(self.unscaled, RootScatter):
             ridge_rows = np.diag(np.sqrt(self.ridge))[self.ridge > 0]
             return DenseFactor.of_root(np.concatenate([self.unscaled.times(self.multiple).rows, ridge_rows]))
-        return DenseFactor.of_matrix(self.dense(), compiled=compiled)
+        return DenseFactor.of_matrix(self.dense())

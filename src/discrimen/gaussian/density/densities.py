@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,14 +11,11 @@ from numpy.typing import NDArray
 from discrimen.data.arrays import Floats, Indices, Mask, block_rows, widen
 from discrimen.data.missing_patterns import MissingPatterns
 from discrimen.gaussian.covariance.factors import DenseFactor, DiagonalFactor, Factor, LowRankFactor
-from discrimen.gaussian.density.compiled import pack, plan_distances
 from discrimen.gaussian.density.linear import LinearForm
 from discrimen.gaussian.density.quadratic import Profile, QuadraticForm
 from discrimen.gaussian.density.scattered import Scattered
+from discrimen.kernels.scores import Plan
 from discrimen.kernels.threads import row_blocks
-
-if TYPE_CHECKING:
-    from discrimen.kernels.scores import Plan
 
 # What NumPy's calls cost, as the multiply-adds that would take as long.
 _CALLS_PER_MARGINAL = 500_000
@@ -81,8 +78,9 @@ class Densities:
         return np.broadcast_to([factor.log_determinant for factor in self.factors], len(self.means))
 
     @cached_property
-    def packed(self) -> "Plan":
-        return pack(self)
+    def plan(self) -> Plan | None:
+        """The kernel for the distances of whole rows, if one serves these factors."""
+        return self.quadratic.plan_among(self.kept, self.means.shape[1])
 
     def widen(self, values: Floats) -> Floats:
         """Put zeros in the dropped columns of an array whose last axis runs over the kept ones."""
@@ -141,11 +139,11 @@ class Densities:
             rest = np.sort(order[np.repeat(~common, sizes)])
             yield rest, None, rows[rest]
 
-    def distances(self, rows: Floats, job_rows: int = 0) -> Distances:
-        """Distances of any rows, marginalised exactly over missing values. They may be part of a job."""
+    def distances(self, rows: Floats) -> Distances:
+        """Distances of any rows, marginalised exactly over missing values."""
         missing = np.isnan(rows)
         if not missing.any():
-            return Distances(self._complete_distances(rows, job_rows), self.log_determinants, len(self.kept))
+            return Distances(self._complete_distances(rows), self.log_determinants, len(self.kept))
         # Sorting a few rows by pattern would cost more than it saves.
         work = len(rows) * (self._factor_cells + len(self.factors) * _CALLS_PER_ROW)
         if len(rows) == 1 or work < min(self.marginal_cost, CHEAP_MARGINAL):
@@ -156,7 +154,7 @@ class Densities:
             if marginal is None:
                 squared[members], log_determinants[members], _ = self.scattered_distances(part)
             else:
-                squared[members] = marginal._complete_distances(part, job_rows * len(part) // len(rows))
+                squared[members] = marginal._complete_distances(part)
                 log_determinants[members] = marginal.log_determinants[: len(self.factors)]
         seen = len(self.kept) - self.kept_columns(missing).sum(axis=1, keepdims=True)
         return Distances(squared, log_determinants, seen)
@@ -182,9 +180,9 @@ class Densities:
             return self.quadratic.terms.at(squared)
         return self.profile.terms(log_determinants, dimensions).at(squared)
 
-    def _complete_distances(self, rows: Floats, job_rows: int) -> Floats:
-        if plan := plan_distances(self, len(rows), job_rows):
-            squared, flagged = plan.run(rows, np.zeros(len(self.means)))
+    def _complete_distances(self, rows: Floats) -> Floats:
+        if self.plan is not None:
+            squared, flagged = self.plan.run(rows, offsets=0.0)
             squared[flagged] = overflowed_as_infinite(squared[flagged])
             return squared
         squared = np.empty((len(rows), len(self.means)))

@@ -149,4 +149,4 @@ class TypicalityModel:
 
     def distances(self, cells: Cells) -> Distances:
         check_cells(cells.numbers, range(len(cells.numbers)), cells.allow_missing)
-        return self.densities.distances(cells.numbers, cells.job_rows)
+        return self.densities.distances(cells.numbers)

@@ -10,7 +10,7 @@ from discrimen.data.features import Features
 from discrimen.errors import AUTOMATIC, InputError, Option, listing
 from discrimen.gaussian.covariance.covariance import Covariance
 from discrimen.gaussian.covariance.factors import DenseFactor, Factor
-from discrimen.gaussian.covariance.factors.dense import worth_compiling_factors
+from discrimen.gaussian.covariance.factors.dense import runs_on_one_thread
 from discrimen.gaussian.covariance.moments import Moments
 from discrimen.gaussian.covariance.options import CovarianceOptions
 from discrimen.gaussian.covariance.scatter import DiagonalScatter
@@ -128,18 +128,17 @@ class Estimation:
         self, covariances: Iterable[Covariance], kept: Indices, checked: bool
     ) -> list[Factor] | None:
         """None as soon as one fails. LAPACK has threads of its own, so only the kernel runs on ours."""
-        count = 1 if self.options.shared else len(self.moments.classes)
-        compiled = self.moments.is_dense and worth_compiling_factors(count, len(kept))
+        is_serial = self.moments.is_dense and runs_on_one_thread(len(kept))
 
         def factor_one(numbered: tuple[int, Covariance]) -> Factor:
             k, covariance = numbered
-            factor = self._factor(covariance, k, kept, COMFORTABLE_NOISE, checked, compiled)
+            factor = self._factor(covariance, k, kept, COMFORTABLE_NOISE, checked)
             if factor is None:
                 raise np.linalg.LinAlgError
             return factor
 
         factors: list[Factor] = []
-        threads = thread_count() if compiled and len(kept) >= _FEWEST_THREADED_COLUMNS else 1
+        threads = thread_count() if is_serial and len(kept) >= _FEWEST_THREADED_COLUMNS else 1
         try:
             run_in_order(factor_one, enumerate(covariances), factors.append, threads)
         except np.linalg.LinAlgError:
@@ -153,12 +152,11 @@ class Estimation:
         kept: Indices,
         share: float | None = None,
         checked: bool = True,
-        compiled: bool = False,
     ) -> Factor | None:
         covariance = covariance.take(kept)
         try:
             with np.errstate(all="ignore"):
-                factor = covariance.factor(compiled=compiled)
+                factor = covariance.factor()
                 clear = not checked or stands_clear(factor, self._noise(covariance, k, kept, share))
         except np.linalg.LinAlgError:
             return None

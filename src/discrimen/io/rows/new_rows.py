@@ -32,13 +32,10 @@ def read_cells(
     numeric = numeric_columns(table, features, {*labels, *keep, *amounts})
     table.expect_classes(classifier.classes)
     unseen: set[tuple[str, str]] = set()
-    n_read = 0
 
     def with_cells(batch: Batch) -> tuple[Batch, Cells]:
-        nonlocal n_read
-        n_read += len(batch)
         numbers = batch.numbers[:, : len(numeric)]
-        cells = Cells(numbers, tuple(batch.categories), job_rows=round(n_read / max(batch.done, 1e-6)))
+        cells = Cells(numbers, tuple(batch.categories))
         if len(unseen) < _MOST_UNSEEN:
             unseen.update(features.unseen_levels(cells))
         cells = features.hide_unknown(cells)
