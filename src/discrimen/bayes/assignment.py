@@ -10,7 +10,7 @@ import numpy as np
 from discrimen.data.arrays import EPSILON, Floats, Indices
 
 # Every move is charged this share of its risks, so that rounding alone never looks like a gain.
-_TOLL = 8 * EPSILON
+_ROUNDING = 8 * EPSILON
 
 
 def assign(risks: Floats, places: Floats, preferred: Indices) -> tuple[Indices, Floats]:
@@ -20,8 +20,9 @@ def assign(risks: Floats, places: Floats, preferred: Indices) -> tuple[Indices, 
     `preferred` actions, and leave them only for a reason.
     """
     assignment = _Assignment(risks, places, _within_limits(risks, places, preferred))
-    while (cycle := _best_cycle(assignment.cheapest_moves)) and assignment.exchange(cycle):
-        pass
+    while cycle := _best_cycle(assignment.cheapest_moves):
+        if not assignment.exchange(cycle):
+            break
     # One more place starts the best chain of moves that ends there.
     chains = np.zeros(len(places))
     for _ in places:
@@ -53,17 +54,20 @@ def _within_limits(risks: Floats, places: Floats, preferred: Indices) -> Indices
 
 
 class _Assignment:
+    """The action of each row, and the cheapest move of one row from each action to each other."""
+
     def __init__(self, risks: Floats, places: Floats, actions: Indices) -> None:
         self.actions, self._places = actions, places
-        toll = _TOLL * np.abs(risks.T)
-        self._to_enter, self._to_leave = np.add(risks.T, toll, order="C"), np.add(-risks.T, toll, order="C")
+        rounding = _ROUNDING * np.abs(risks.T)
+        self._to_enter, self._to_leave = np.add(risks.T, rounding, order="C"), np.add(-risks.T, rounding, order="C")
         self._members = [np.empty(0, np.intp)] * len(places)
         self.cheapest_moves = np.empty((len(places), len(places)))  # from the row's action to the column's
         for action in range(len(places)):
             self._update(action)
 
     def _update(self, action: int) -> None:
-        rows = self._members[action] = np.flatnonzero(self.actions == action)
+        rows = np.flatnonzero(self.actions == action)
+        self._members[action] = rows
         costs = self._to_enter.take(rows, axis=1) + self._to_leave[action, rows]
         empty_place = 0 if len(rows) < self._places[action] else np.inf
         self.cheapest_moves[action] = costs.min(axis=1, initial=empty_place)
@@ -93,15 +97,18 @@ class _Assignment:
 def _best_cycle(moves: Floats) -> list[int]:
     """The cycle with the lowest mean cost per move (Karp's method), or none if that is not negative."""
     n = len(moves)
+    # walks[length, action] is the cost of the cheapest walk of that length which ends at that action.
     walks, came_from = np.zeros((n + 1, n)), np.zeros((n + 1, n), np.intp)
     for length in range(1, n + 1):
         longer = walks[length - 1, :, None] + moves
         walks[length], came_from[length] = longer.min(axis=0), longer.argmin(axis=0)
     with np.errstate(invalid="ignore"):
         means = np.nanmax((walks[n] - walks[:n]) / np.arange(n, 0, -1)[:, None], axis=0)
-    action, walk = int(means.argmin()), list[int]()
+    action = int(means.argmin())
     if means[action] >= 0:
         return []
+    # Follow the cheapest walk backwards until it meets itself.
+    walk: list[int] = []
     while action not in walk:
         walk.append(action)
         action = int(came_from[n + 1 - len(walk), action])

@@ -44,26 +44,29 @@ def fit_logistic(
     centre = np.append(usual, np.zeros(n_offsets))
     stiffness = np.append(np.full(n_scorers, penalty), np.full(n_offsets, offset_penalty or 0.0))
     lowest = np.append(np.full(n_scorers, -np.inf if signed else 0.0), np.full(n_offsets, -np.inf))
-    rows, codes = (np.arange(n_rows), truth.astype(np.intp)) if truth.ndim == 1 else np.nonzero(truth)
-    seen = _Outcomes(codes, rows, row_weights if truth.ndim == 1 else row_weights[rows] * truth[rows, codes])
+    seen = _outcomes(truth, row_weights)
     # Classes come first, since NumPy reduces over a short last axis slowly.
     scores = np.ascontiguousarray(scores.swapaxes(1, 2))
     base = np.broadcast_to(fixed, (n_rows, n_classes)).T
 
     def trial_at(values: Floats) -> _Trial:
-        total = np.tensordot(values[:n_scorers], scores, 1) + (values[n_scorers:, None] if n_offsets else 0.0)
+        total = np.tensordot(values[:n_scorers], scores, 1)
+        if n_offsets:
+            total += values[n_scorers:, None]
         log_odds = total + base
         log_odds -= log_odds.max(axis=0)
         odds = np.exp(log_odds)
         sums = odds.sum(axis=0)
-        loss = float(seen.weights @ (np.log(sums)[rows] - log_odds[codes, rows]))
-        return _Trial(values, loss + float(stiffness @ (values - centre) ** 2), loss, total, odds / sums)
+        loss = float(seen.weights @ (np.log(sums)[seen.rows] - log_odds[seen.codes, seen.rows]))
+        penalties = float(stiffness @ (values - centre) ** 2)
+        return _Trial(values, loss + penalties, loss, total, odds / sums)
 
     best = trial_at(centre)
     for _ in range(_STEPS):
         slope, curvature = _derivatives(scores, best.posteriors, seen, row_weights, bool(n_offsets))
         slope += 2 * stiffness * (best.values - centre)
         curvature += np.diag(2 * stiffness)
+        # A weight at its bound stays there while the loss would push it further.
         free = np.flatnonzero((best.values > lowest) | (slope <= 0))
         step = np.zeros(len(centre))
         step[free] = -_solve(curvature[np.ix_(free, free)], slope[free])
@@ -81,9 +84,18 @@ def fit_logistic(
 
 
 class _Outcomes(NamedTuple):
+    """The cells of rows × classes that came true, each with its weight."""
+
     codes: Indices
     rows: Indices
     weights: Floats
+
+
+def _outcomes(truth: Indices | Floats, row_weights: Floats) -> _Outcomes:
+    if truth.ndim == 1:
+        return _Outcomes(truth.astype(np.intp), np.arange(len(truth)), row_weights)
+    rows, codes = np.nonzero(truth)
+    return _Outcomes(codes, rows, row_weights[rows] * truth[rows, codes])
 
 
 class _Trial(NamedTuple):
