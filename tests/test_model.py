@@ -136,7 +136,7 @@ def test_a_row_of_nothing_gets_the_priors(estimator):
     model = estimator.fit(X, y).model_.with_priors([0.2, 0.7, 0.1])
     rows = np.vstack([X[:3], np.full(4, np.nan)])
     assert_close(model.predict_proba(rows)[3], [0.2, 0.7, 0.1], 1e-14)
-    assert model.typicality(rows)[3] == 1
+    assert np.isnan(model.typicality(rows)[3])
 
 
 def test_typicality_of_known_classes_is_chi_squared():

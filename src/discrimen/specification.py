@@ -1,8 +1,8 @@
 """Which model to fit, and how. The command line, the estimators and the report all fit through it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol, runtime_checkable
 
 from discrimen.bayes.priors import Priors
 from discrimen.classifier.classifier import Classifier
@@ -25,12 +25,14 @@ class Specification:
 @dataclass(frozen=True)
 class Automatic(Specification):
     flexible: bool = True
+    not_identifiers: Sequence[Any] | None = None
 
     def fit(self, source: Source, features: Features) -> Classifier:
         from discrimen.auto.fit import fit_automatic
 
         check_option("flexible", self.flexible, is_flag, "True or False")
-        classifier = fit_automatic(source, features, self.priors, self.flexible)
+        not_identifiers = () if self.not_identifiers is None else self.not_identifiers
+        classifier = fit_automatic(source, features, self.priors, self.flexible, not_identifiers)
         return replace(classifier, has_given_priors=self.priors is not None)
 
 
@@ -41,6 +43,7 @@ class Additive(Specification):
     monotone: Mapping[Any, Any] | None = None
     max_features: int | None = None
     special: Mapping[Any, Any] | None = None
+    not_identifiers: Sequence[Any] | None = None
 
     def __post_init__(self) -> None:
         check_option("monotone", self.monotone, lambda x: isinstance(x, Mapping | None), "{column: class}")
@@ -50,8 +53,15 @@ class Additive(Specification):
     def fit(self, source: Source, features: Features) -> Classifier:
         from discrimen.scorecard.fit import fit_scorecard
 
-        most = self.max_features and int(self.max_features)
-        classifier = fit_scorecard(source, features, self.priors, self.monotone or {}, most, self.special)
+        classifier = fit_scorecard(
+            source,
+            features,
+            self.priors,
+            self.monotone or {},
+            None if self.max_features is None else int(self.max_features),
+            self.special,
+            not_identifiers=() if self.not_identifiers is None else self.not_identifiers,
+        )
         return replace(classifier, has_given_priors=self.priors is not None)
 
 
@@ -78,10 +88,22 @@ class Gaussian(Specification):
         return fit
 
 
-_GAUSSIAN = ("shrinkage", "diagonal", "predictive", "ddof")
+@runtime_checkable
+class Specified(Protocol):
+    """An estimator that can say which model it fits. The underscore keeps the hook out of its public API."""
+
+    def _specification(self) -> Specification: ...
+
+
+def specification_for(estimator: Specified) -> Specification:
+    """The model that an estimator would fit."""
+    return estimator._specification()
+
+
+_GAUSSIAN = ("shrinkage", "diagonal", "predictive", "ddof", "robust")
 _SETTINGS = {
-    "auto": ("flexible",),
-    "scorecard": ("monotone", "max_features", "special"),
+    "auto": ("flexible", "not_identifiers"),
+    "scorecard": ("monotone", "max_features", "special", "not_identifiers"),
     "lda": (*_GAUSSIAN, "rank", "select"),
     "qda": (*_GAUSSIAN, "pooling", "reg_param"),
 }
@@ -96,19 +118,24 @@ def specify(kind: str, priors: Priors | None = None, **settings: Any) -> Specifi
                 Option(name, False if value is False else None),
                 f" does not apply to --model {kind}. Leave it out, or pass {' or '.join(kinds)}.",
             )
-    if kind in ("auto", "scorecard"):
-        return (Automatic if kind == "auto" else Additive)(priors=priors, **settings)
-    return Gaussian(CovarianceOptions(**{"pooling": float(kind == "lda"), **settings}), priors=priors)
+    if kind == "auto":
+        return Automatic(priors=priors, **settings)
+    if kind == "scorecard":
+        return Additive(priors=priors, **settings)
+    settings.setdefault("pooling", 1.0 if kind == "lda" else 0.0)
+    return Gaussian(CovarianceOptions(**settings), priors=priors)
 
 
 def specification_of(classifier: Classifier, priors: Priors | None) -> Specification:
     """What would fit the same kind of model to other rows."""
+    # A column that the model uses is no identifier, whatever the rules would say.
+    used = [name for name in classifier.features.columns if name not in classifier.features.unused]
     if (card := classifier.scorecard) is not None:
         monotone = card.rising(classifier.features, classifier.classes)
         special = card.special_codes(classifier.features) or None
-        return Additive(monotone, card.max_features, special, priors=priors)
+        return Additive(monotone, card.max_features, special, used, priors=priors)
     if classifier.fitted_scorer.densities_alone is None:
-        return Automatic(classifier.scorer.has_flexible_part, priors=priors)
+        return Automatic(classifier.scorer.has_flexible_part, used, priors=priors)
     if classifier.metadata is None or classifier.metadata.options is None:
         raise InputError(
             "This model does not record how it was fitted, so it cannot be fitted again. To use it as it "

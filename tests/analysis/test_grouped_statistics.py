@@ -9,12 +9,12 @@ from scipy import stats
 from support import Stream, assert_close
 
 import discrimen as dn
-from discrimen.analysis.classical import group_means
 from discrimen.analysis.classical.statistics import statistics_of
 from discrimen.data.features import Features
 from discrimen.data.labels import read_labels
 from discrimen.data.rows import Rows
 from discrimen.data.sample import SampleSize
+from discrimen.gaussian.fitting import groups as group_means
 
 
 def replicates(sizes, n_features, between=1.0, seed=0):

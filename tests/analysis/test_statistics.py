@@ -26,14 +26,14 @@ def assert_figures(result, expected):
         assert_allclose(getattr(result, key), value, err_msg=key, **tolerances)
 
 
-def assert_same_tests(first, second, columns=slice(None)):
+def assert_same_tests(first, second, columns=slice(None), shares=1):
     for name, test in asdict(second.manova).items():
         assert_figures(getattr(first.manova, name), test)
     assert_figures(first.box_m, asdict(second.box_m))
     assert_allclose(first.univariate.F[columns], second.univariate.F, rtol=1e-9)
     assert_close(first.distances, second.distances)
     assert_close(first.canonical.structure[columns], second.canonical.structure)
-    assert_close(first.canonical.standardised[columns], second.canonical.standardised)
+    assert_close(first.canonical.standardised[columns], shares * second.canonical.standardised)
 
 
 @pytest.mark.parametrize("name", REFERENCE_SETS)
@@ -85,13 +85,14 @@ def test_units_and_shifts_change_nothing(units):
     assert_same_tests(dn.statistics((X + 1e4) * units, y), dn.statistics(X, y))
 
 
-def test_empty_constant_and_repeated_columns_are_left_out():
+def test_empty_and_constant_columns_are_left_out_and_repeated_ones_share():
     X, y = blobs()
     found = dn.statistics(np.column_stack([X, np.full(len(X), 0.1), 3 * X[:, 0], X[:, 0] * np.nan]), y)
-    assert_same_tests(found, dn.statistics(X, y), slice(4))
+    assert_same_tests(found, dn.statistics(X, y), slice(4), shares=np.c_[[0.5, 1, 1, 1]])
     assert np.isnan(found.univariate.F[4])
     assert_close(found.canonical.structure[5], found.canonical.structure[0])
-    assert "4, 5, 6" in found.left_out[0]
+    assert "empty or constant: 4, 6" in found.left_out[0]
+    assert "Columns 0, 5 are combinations" in found.left_out[1]
 
 
 def test_weights_are_frequencies_and_chunks_merge():

@@ -72,13 +72,13 @@ def test_qda_fits_the_breast_cancer_data_in_any_units():
 @pytest.mark.parametrize("shift", [0, 1e4])
 @settings(max_examples=8)
 @given(seed=seeds)
-def test_redundant_columns_are_dropped_and_recorded(model, shift, seed):
+def test_redundant_columns_change_nothing_and_only_constants_are_dropped(model, shift, seed):
     X, y = blobs(seed=seed)
     X += shift
     padded = np.column_stack([np.full(len(X), 0.1), X, X[:, 1], X[:, 0] + 3 * X[:, 2], np.zeros(len(X))])
     expected = posteriors(model, X, y)
     assert_close(posteriors(model, padded, y), expected)
-    assert model.dropped_features_.tolist() == [0, 5, 6, 7]
+    assert model.dropped_features_.tolist() == [0, 7]
 
 
 @both
@@ -300,3 +300,13 @@ def test_canonical_signs_ignore_names_order_and_units(seed):
     X, y = blobs(seed=seed)
     changed = X[::-1, ::-1] * [1e150, 1, 1e-150, 5]
     assert_close(LDA().fit(changed, 2 - y[::-1]).transform(changed)[::-1], LDA().fit(X, y).transform(X))
+
+
+@both
+@pytest.mark.parametrize("n_features", [20, 384])
+def test_automatic_shrinkage_fits_two_rows_a_class(kind, n_features):
+    rng = np.random.default_rng(0)
+    y = np.arange(400) % 10
+    X = rng.normal(size=(400, n_features)) + 5 * rng.normal(size=(10, n_features))[y] / n_features**0.4
+    fixed = LDA(shrinkage=0.9).fit(X[:20], y[:20]).score(X[20:], y[20:])
+    assert kind(shrinkage="auto").fit(X[:20], y[:20]).score(X[20:], y[20:]) > fixed - 0.1 > 0.7

@@ -179,7 +179,7 @@ def test_a_stream_selects_as_memory_does(method):
     )
     assert streamed.selection.columns.tolist() == whole.selection.columns.tolist()
     assert_close(streamed.densities.linear.weights, whole.densities.linear.weights)
-    assert_close(streamed.distribution.pooled.knots, whole.distribution.pooled.knots, 1e-7)
+    assert_close(streamed.held_out.own_class.pooled.knots, whole.held_out.own_class.pooled.knots, 1e-7)
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.covariance import OAS
-from support import assert_close, blobs, panel
+from support import assert_close, blobs, panel, shared
 
 import discrimen as dn
 from discrimen.data.cells import Cells
@@ -183,3 +183,39 @@ def test_one_pass_gives_what_two_do(estimator, tmp_path):
     posteriors, typicality = model._classifier.posteriors_and_typicality(Cells(X))
     assert_close(posteriors, model.predict_proba(X))
     assert_close(typicality, model.typicality(X))
+
+
+@pytest.mark.parametrize(
+    "estimator", [LDA(), QDA(shrinkage=0.2), dn.AutoDiscriminant(flexible=False)], ids=repr
+)
+def test_a_row_with_no_values_has_no_typicality_and_no_distance(estimator):
+    X, y = blobs()
+    model = estimator.fit(X, y).model_
+    rows = np.array([[np.nan] * 4, [1.0, np.nan, np.nan, np.nan], X[0]])
+    for answer in (
+        model.typicality(rows),
+        model.typicality(rows, per_class=True),
+        model.squared_distances(rows),
+    ):
+        assert np.isnan(answer[0]).all()
+        assert np.isfinite(answer[1:]).all()
+    assert np.isnan(model.typicality(rows[:1])).all()
+
+
+def test_one_diffuse_class_does_not_claim_the_stray_rows():
+    rng = np.random.default_rng(0)
+    means = rng.normal(size=(20, 60))
+    y = np.arange(1600) % 20
+    X = means[y] + rng.normal(size=(1600, 60)) * np.where(y == 0, 3.0, 1.0)[:, None]
+    model = LDA(shrinkage=0.5).fit(X[:600], y[:600])
+    strays = 1.5 * rng.normal(size=(300, 60))
+    assert (model.typicality(strays) < 0.1).mean() > 0.9
+    assert 0.07 < (model.typicality(X[600:]) < 0.1).mean() < 0.13
+
+
+@pytest.mark.parametrize("shrinkage", [0.5, "auto"])
+def test_out_of_scope_requests_are_atypical(shrinkage):
+    data = np.load(shared("embeddings", "clinc150_minilm.npz"))
+    model = LDA(shrinkage=shrinkage).fit(data["X_train"], data["y_train"])
+    assert (model.typicality(data["X_oos"]) < 0.05).mean() > 0.65
+    assert (model.typicality(data["X_test"]) < 0.05).mean() <= 0.07

@@ -46,7 +46,7 @@ class Classifier:
             fit.priors,
             fit.estimation.features,
             Gaussians(fit.scoring),
-            TypicalityModel(fit.densities, fit.distribution),
+            fit.typicality_model,
             moments.weight,
             fit.notes,
             FitMetadata.of(fit),
@@ -166,11 +166,17 @@ class Classifier:
 
     def posterior_interval(self, cells: Cells, level: float) -> tuple[Floats, Floats]:
         """The low and the high ends, each (n_rows, n_classes). They always hold the posterior itself."""
-        options = self.metadata_for("give intervals").options
+        metadata = self.metadata_for("give intervals")
         assert self.counts is not None
         posteriors = self.score(cells, "posterior")
         rows = cells.numbers.astype(np.float64, copy=False)
         low, high = posterior_quantiles(
-            self.typicality_model.densities, options, self.counts, self.log_priors, rows, level
+            self.typicality_model.densities,
+            metadata.options,
+            self.counts,
+            self.log_priors,
+            rows,
+            level,
+            metadata.grouping,
         )
         return np.minimum(low, posteriors), np.maximum(high, posteriors)

@@ -21,7 +21,7 @@ from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.quadratic import Profile
 from discrimen.gaussian.density.typicality import HotellingDistribution, TypicalityModel
 from discrimen.gaussian.fitting.estimate import SingularClassError
-from discrimen.gaussian.fitting.screening import column_noise, stands_clear
+from discrimen.gaussian.fitting.rank import column_noise, stands_clear
 
 
 def from_parameters(

@@ -59,13 +59,9 @@ def updatable(classifier: Classifier) -> tuple[FitMetadata, CovarianceOptions]:
             f"{kind} cannot take more rows, since its fit needs the earlier ones too. ", *_REMEDY
         )
     metadata = classifier.metadata_for("take more rows")
-    if metadata.options is None:
-        needs_rows = Option("covariance_estimator")
-    elif metadata.options.select:
-        needs_rows = Option("select", metadata.options.select)
-    elif metadata.options.needs_rows:
-        needs_rows = Option("shrinkage", "auto")
-    else:
+    needs_rows = metadata.needs_all_rows
+    if needs_rows is None:
+        assert metadata.options is not None
         return metadata, metadata.options
     raise InputError(
         "This model cannot take more rows: it was fitted with ",

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from discrimen.bayes.priors import Priors, prior_values
 from discrimen.classifier.classifier import Classifier
-from discrimen.data.arrays import Floats, Indices, output_type
+from discrimen.data.arrays import Floats, Indices, Mask, output_type
 from discrimen.data.cells import Cells
 from discrimen.data.features import Features
 from discrimen.data.rows import Source
@@ -67,6 +67,7 @@ class _OnlyFromMoments:
             estimator.covariance_estimator is not None
             or str(estimator.shrinkage) == "auto"
             or getattr(estimator, "select", None)
+            or estimator.robust
         ):
             raise _NeedsAllRowsError(
                 "partial_fit cannot be combined with shrinkage='auto', covariance_estimator or select, "
@@ -105,6 +106,7 @@ class GaussianDiscriminant(Discriminant):
             ddof=self.ddof,
             diagonal=self.diagonal,
             predictive=self.predictive,
+            robust=self.robust,
             covariance_estimator=None if custom is None else partial(_estimate_with, custom),
             **self._own_options(),
         )
@@ -170,7 +172,7 @@ class GaussianDiscriminant(Discriminant):
             self.classes_ = moments.classes.copy()
         return self
 
-    def leave_one_out(self, X: Any, y: ArrayLike) -> Floats:
+    def leave_one_out(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Floats:
         """Each row's posterior from all the other rows, with the priors held fixed. It needs no earlier fit.
 
         With `select`, the features too are chosen without the row, which costs one fit for each.
@@ -187,6 +189,7 @@ class GaussianDiscriminant(Discriminant):
         """
         scratch = clone(self)
         rows, features = scratch._read_training(X, y, None)
+        rows = rows.given(groups)
         scratch._fit_source(rows, features)
         return leave_one_out(rows, scratch._fit).astype(output_type(rows.numbers), copy=False)
 
@@ -223,6 +226,13 @@ class GaussianDiscriminant(Discriminant):
     def dropped_features_(self) -> Indices:
         """The positions of the columns left out as constant or a combination of earlier ones."""
         return np.array(self._fit.estimation.features.positions)[self._fit.screening.dropped]
+
+    @property
+    def outliers_(self) -> Mask:
+        """Which training rows `robust` set aside, of shape (n_rows,)."""
+        if self._fit.outliers is None:
+            raise AttributeError("outliers_ needs robust=True, and rows in memory.")
+        return self._fit.outliers.copy()
 
 
 def _estimate_with(estimator: Any, rows: Floats) -> Any:

@@ -70,6 +70,8 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
         `discrimen.stepwise` with its defaults. "sparse", for wide data, takes as many of the best by
         decorrelated t-scores as predict held-out rows best, and then shrinks by "auto" unless told otherwise.
         The other features get zero weights, and a data frame to predict may lack them.
+    robust : bool, default False
+        Set wild rows aside, starting from the minimum covariance determinant, and fit the others.
 
     Attributes
     ----------
@@ -77,6 +79,8 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features,)
         Only after fitting a data frame.
+    outliers_ : ndarray of bool, of shape (n_rows,)
+        The training rows that `robust` set aside.
     """
 
     _solvers = ("svd", "lsqr", "eigen")
@@ -96,6 +100,7 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
         rank: int | None = None,
         predictive: bool = False,
         select: Literal["stepwise", "sparse"] | None = None,
+        robust: bool = False,
     ) -> None:
         self.solver = solver
         self.shrinkage = shrinkage
@@ -109,6 +114,7 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
         self.rank = rank
         self.predictive = predictive
         self.select = select
+        self.robust = robust
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -37,6 +37,8 @@ class QuadraticDiscriminantAnalysis(GaussianDiscriminant):
         Pull each covariance this far towards the pooled one, before any shrinkage, as R's klaR does.
     predictive : bool, default False
         Use Geisser's Student-t densities, which allow for the error in the estimates.
+    robust : bool, default False
+        Set wild rows aside, starting from the minimum covariance determinant, and fit the others.
 
     Attributes
     ----------
@@ -44,6 +46,8 @@ class QuadraticDiscriminantAnalysis(GaussianDiscriminant):
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features,)
         Only after fitting a data frame.
+    outliers_ : ndarray of bool, of shape (n_rows,)
+        The training rows that `robust` set aside.
     """
 
     _solvers = ("svd", "eigen")
@@ -62,6 +66,7 @@ class QuadraticDiscriminantAnalysis(GaussianDiscriminant):
         diagonal: bool = False,
         pooling: float = 0.0,
         predictive: bool = False,
+        robust: bool = False,
     ) -> None:
         self.solver = solver
         self.shrinkage = shrinkage
@@ -74,6 +79,7 @@ class QuadraticDiscriminantAnalysis(GaussianDiscriminant):
         self.diagonal = diagonal
         self.pooling = pooling
         self.predictive = predictive
+        self.robust = robust
 
     def _own_options(self) -> dict[str, Any]:
         return {"pooling": self.pooling, "reg_param": self.reg_param}

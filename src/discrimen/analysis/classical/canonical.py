@@ -73,7 +73,7 @@ class Canonical(Result):
     @classmethod
     def of(cls, fit: Fit, varying: Indices) -> "Canonical":
         """From plain LDA with ``ddof=1``, and the columns that are not constant."""
-        moments, p = fit.estimation.moments, len(fit.screening.kept)
+        moments, p = fit.estimation.moments, fit.screening.rank
         n, q = float(moments.weight.sum()), len(moments.classes) - 1
         axes = np.arange(min(p, q))
         eigenvalues, scaling = fit.axes.variances[axes] * n / (n - q - 1), fit.axes.scalings[:, axes]

@@ -38,14 +38,14 @@ def fit_plainly(moments: Moments, features: Features, source: Source, n_varying:
     fit = fit_moments(moments, CovarianceOptions(ddof=1), features, None, source)
     if fit.screening.floor.any():
         raise InputError(
-            f"Column {features.list(np.flatnonzero(fit.screening.floor))}, alone or combined, has no spread "
-            "within classes but differs between them. Leave it out if it gives the label away."
+            f"Column {features.list(np.flatnonzero(fit.screening.separating))}, alone or combined, has no "
+            "spread within classes but differs between them. Leave it out if it gives the label away."
         )
     return fit
 
 
 def box_m_of(pooled: Fit, source: Source) -> BoxM:
-    moments, n_kept = pooled.estimation.moments, len(pooled.screening.kept)
+    moments, n_kept = pooled.estimation.moments, pooled.screening.rank
     small = moments.classes[moments.weight < n_kept + 1]
     if small.size:
         raise InputError(
@@ -64,7 +64,7 @@ def box_m_of(pooled: Fit, source: Source) -> BoxM:
 
 
 def box_m_of_means(means: Rows, of_rows: Fit) -> BoxM:
-    means, n_kept = replace(means, weights=None), len(of_rows.screening.kept)
+    means, n_kept = replace(means, weights=None), of_rows.screening.rank
     features = replace(of_rows.estimation.features, has_declared_classes=True)
     try:
         return box_m_of(fit_plainly(Moments.of(means, "pooled"), features, means, n_kept), means)

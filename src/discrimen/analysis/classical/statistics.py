@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from discrimen.analysis.classical.canonical import Canonical
-from discrimen.analysis.classical.group_means import GroupMeans, design_effects
+from discrimen.analysis.classical.group_means import GroupTests, design_effects
 from discrimen.analysis.classical.plain_fit import box_m_of, box_m_of_means, check_rows, fit_plainly
 from discrimen.analysis.classical.significance import BoxM, Manova, bartlett
 from discrimen.analysis.classical.univariate import Univariate
@@ -26,7 +26,7 @@ from discrimen.data.target import in_order
 from discrimen.errors import InputError, listing
 from discrimen.gaussian.covariance.moments import Moments
 from discrimen.gaussian.fitting.fit import check_classes, class_priors
-from discrimen.gaussian.fitting.screening import screen_rank
+from discrimen.gaussian.fitting.rank import screen_columns
 from discrimen.results.display import (
     MOST_ROWS,
     Result,
@@ -218,7 +218,7 @@ def statistics_of(source: Source, features: Features) -> Statistics:
         survey, moments, spreads = source.summarise(partial(_summaries, features))
     class_priors(survey.totals.classes, survey.totals.weight, None, features.has_declared_classes)
     complete, has_groups = Changed(source, Rows.complete), survey.sample.rows.groups is not None
-    groups = GroupMeans.in_units(complete, moments.unit) if has_groups and moments.mean.size else None
+    groups = GroupTests.in_units(complete, moments.unit) if has_groups and moments.mean.size else None
     tables = _tables_of_cases(survey, design_effects(source) if has_groups and survey.levels else {})
     found: dict[str, Any] = {}
     unavailable, left_out = {}, list(_left_out(survey, moments, features, tables))
@@ -227,17 +227,22 @@ def statistics_of(source: Source, features: Features) -> Statistics:
     # Each statistic needs all that the one before it does, so the first refusal covers the rest.
     try:
         check_rows(moments, features)
-        varying = screen_rank(moments, thorough=False).kept
+        varying = screen_columns(moments).kept
         fit = fit_plainly(moments, features, complete, len(varying))
         if fit.screening.dropped.size:
             left_out.append(
-                "The joint statistics leave out as empty, constant or a combination of other columns: "
+                f"The joint statistics leave out as empty or constant: "
                 f"{features.list(fit.screening.dropped)}."
+            )
+        if fit.screening.dependent.size:
+            left_out.append(
+                f"Columns {features.list(fit.screening.dependent)} are combinations of one another. They "
+                f"share their coefficients, and the joint tests count {fit.screening.rank:,} features."
             )
         positions = fit.densities.quadratic.positions
         found["canonical"] = axes = Canonical.of(fit, varying)
         found["distances"] = np.array([np.linalg.norm(positions - one, axis=1) for one in positions])
-        tested, eigenvalues, between = fit.screening.kept, axes.eigenvalues, len(positions) - 1
+        tested, eigenvalues, between = fit.screening.independent, axes.eigenvalues, len(positions) - 1
         freedom = float(moments.weight.sum()) - len(positions)
         if groups:
             # The axes describe the rows. Their tests stay undefined if the groups are too few.

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
-from discrimen.analysis.classical.group_means import GroupMeans
+from discrimen.analysis.classical.group_means import GroupTests
 from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.gaussian.covariance.moments import Moments
+from discrimen.gaussian.fitting.rank import screen_columns
 from discrimen.gaussian.fitting.ranking import benjamini_hochberg
-from discrimen.gaussian.fitting.screening import screen_rank
 from discrimen.results.display import MOST_ROWS, Result, TextTable, count, cut_short, number, p_value
 
 # Cochran's rule: chi-squared is a poor guide where over a fifth of the cells expect under 5 rows.
@@ -67,7 +67,7 @@ class Univariate(Result):
 
     @classmethod
     def of(
-        cls, moments: Moments, features: tuple[str, ...], tables: dict[str, Floats], groups: GroupMeans | None
+        cls, moments: Moments, features: tuple[str, ...], tables: dict[str, Floats], groups: GroupTests | None
     ) -> "Univariate":
         """`tables` holds each category's counts, by class and level."""
         df1, df2 = len(moments.classes) - 1, float(moments.weight.sum()) - len(moments.classes)
@@ -119,7 +119,7 @@ class Univariate(Result):
 
 def _one_way(moments: Moments) -> Floats:
     """The squares between classes over those within."""
-    columns, offsets = screen_rank(moments, thorough=False), (moments.mean - moments.mean[0]) / moments.unit
+    columns, offsets = screen_columns(moments), (moments.mean - moments.mean[0]) / moments.unit
     between = moments.weight @ (offsets - moments.shares @ offsets) ** 2
     with np.errstate(all="ignore"):
         odds = np.where(columns.floor > 0, np.inf, between / moments.within.diagonal())

@@ -48,6 +48,12 @@ class Method:
         Option(metavar="COL=CODE,...", help="scorecard: give this code in COL a bin of its own."),
     ] = None
     max_features: Annotated[int | None, Option(metavar="N", help="scorecard: use at most N columns.")] = None
+    not_identifiers: Annotated[
+        list[str] | None,
+        Option(
+            metavar="COL,...", help="auto, scorecard: use these columns, though they look like identifiers."
+        ),
+    ] = None
     shrinkage: Annotated[
         str | None,
         Option(metavar="X|auto", help="lda, qda: shrink covariances towards a sphere, from 0 to 1."),
@@ -67,13 +73,16 @@ class Method:
     predictive: Annotated[
         bool, Option("--predictive", help="lda, qda: allow for uncertain parameters (Student-t).")
     ] = False
+    robust: Annotated[
+        bool, Option("--robust", help="lda, qda: set wild rows aside, by the minimum covariance determinant.")
+    ] = False
     ddof: Annotated[
         int | None, Option(metavar="0|1", help="lda, qda: 0 divides as scikit-learn does, 1 as R does.")
     ] = None
 
     def specification(self) -> "Specification":
         """Checks the flags, so that a mistake shows before any rows are read."""
-        from discrimen.cli.flags.lists import parse_monotone, parse_priors, parse_special
+        from discrimen.cli.flags.lists import parse_monotone, parse_priors, parse_special, split_names
         from discrimen.specification import specify
 
         given = {name: value for name, value in asdict(self).items() if value is not getattr(Method, name)}
@@ -83,6 +92,8 @@ class Method:
             given["monotone"] = parse_monotone(self.monotone)
         if self.special is not None:
             given["special"] = parse_special(self.special)
+        if self.not_identifiers is not None:
+            given["not_identifiers"] = split_names(self.not_identifiers)
         with suppress(KeyError, ValueError):  # The options judge anything but a number.
             given["shrinkage"] = float(given["shrinkage"])
         return specify(given.pop("model", ModelKind.AUTO).value, **given)

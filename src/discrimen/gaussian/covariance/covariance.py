@@ -3,15 +3,29 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from discrimen.data.arrays import Floats, Indices
-from discrimen.gaussian.covariance.factors import DenseFactor, DiagonalFactor, Factor, LowRankFactor
+from discrimen.gaussian.covariance.factors import (
+    DenseFactor,
+    DiagonalFactor,
+    Factor,
+    LowRankFactor,
+    SingularFactor,
+)
 from discrimen.gaussian.covariance.scatter import DenseScatter, DiagonalScatter, RootScatter, Scatter, total
 
 # Up to this many columns a p × p matrix costs nothing, however few the rows.
 _NARROW = 256
+
+
+class Span(NamedTuple):
+    """The subspace in which the rows of dependent columns lie."""
+
+    scale: Floats  # (p,) each column's standard unit
+    basis: Floats  # (p, rank) orthonormal in those units
 
 
 @dataclass(frozen=True)
@@ -39,7 +53,7 @@ class Covariance:
     @property
     def is_wide(self) -> bool:
         scatter = self.unscaled
-        return isinstance(scatter, RootScatter) and len(self.ridge) > max(_NARROW, len(scatter.rows) - 1)
+        return isinstance(scatter, RootScatter) and len(self.ridge) > max(_NARROW, len(scatter.rows))
 
     def variances(self) -> Floats:
         return self.unscaled.diagonal() * self.multiple + self.ridge
@@ -76,6 +90,19 @@ class Covariance:
             if len(self.scatter.rows) < len(self.ridge):
                 raise np.linalg.LinAlgError("There are fewer rows than columns")
         return self.dense_factor()
+
+    def singular_factor(self, span: Span) -> SingularFactor:
+        """Raises `LinAlgError` if the covariance is plainly singular even within the span."""
+        return SingularFactor(span.scale, span.basis, self.within(span).dense_factor())
+
+    def within(self, span: Span) -> "Covariance":
+        """The covariance of the coordinates in a span."""
+        loadings = span.basis / span.scale[:, None]
+        has_ridge = self.ridge > 0
+        ridge = RootScatter(loadings[has_ridge] * np.sqrt(self.ridge[has_ridge, None]))
+        if isinstance(self.scatter, RootScatter):
+            return Covariance.of(total([RootScatter(self.scatter.rows @ loadings), ridge]))
+        return Covariance.of(total([DenseScatter(loadings.T @ self.scatter.dense() @ loadings), ridge]))
 
     def dense_factor(self) -> DenseFactor:
         if isinstance(self.unscaled, DenseScatter) and self.multiple > 0 and not self.ridge.any():

@@ -16,36 +16,84 @@ from discrimen.gaussian.covariance.options import CovarianceOptions
 from discrimen.gaussian.covariance.scatter import DenseScatter, RootScatter, Scatter
 from discrimen.kernels.threads import row_blocks
 
+# An amount of shrinkage under this is the rounding of an exact zero.
+_NO_AMOUNT = 1e-9
 
-def scatters(source: Source | None, moments: Moments, options: CovarianceOptions) -> list[Covariance]:
-    assert source is not None
-    estimate = options.covariance_estimator
-    return _ledoit_wolf(source, moments) if estimate is None else _custom(source, moments, estimate)
+
+def scatters(source: Source, moments: Moments, options: CovarianceOptions) -> list[Covariance]:
+    """Each class's scatter as the options improve it, in the moments' units."""
+    if options.covariance_estimator is None:
+        return _ledoit_wolf(source, moments)
+    return _custom(source, moments, options.covariance_estimator)
+
+
+def ledoit_wolf_amount(
+    level: Floats, square: Floats, fourth: Floats, weight: Floats | float, n_features: int
+) -> Floats:
+    """How far to shrink a matrix of correlations R towards level·I, elementwise over any axes.
+
+    `level` is R's mean diagonal and `square` its squared norm. `fourth` is the sum of ‖z‖⁴ over the
+    standardised rows z, which weigh `weight` in all.
+    """
+    distance = square - n_features * level**2
+    sampling_error = (fourth / weight - square) / weight
+    return np.clip(sampling_error / np.where(distance > 0, distance, np.inf), 0, 1)
 
 
 def _ledoit_wolf(source: Source, moments: Moments) -> list[Covariance]:
-    """Shrink each class's correlation matrix towards I by Ledoit and Wolf's estimate of the best amount."""
+    """Shrink each class's correlations towards I by Ledoit and Wolf's estimate of the best amount."""
+    n_features = len(moments.unit)
     variances = np.array([scatter.diagonal() for scatter in moments.scatters]) / moments.weight[:, None]
-    # A column that is constant in a class keeps the data's units there, as in scikit-learn.
-    deviations = np.sqrt(np.where(variances > 0, variances, 1.0))
-    of_chunk = partial(_FourthPowers.of, classes=moments.classes, means=moments.mean)
-    fourth_powers = source.summarise(partial(of_chunk, deviations=deviations * moments.unit)).sums
-    shrunk = []
-    for scatter, weight, deviation, fourth in zip(
-        moments.scatters, moments.weight, deviations, fourth_powers, strict=True
-    ):
-        correlation = scatter.stretch(1 / (deviation * np.sqrt(weight)))
-        level, square = correlation.diagonal().mean(), _squared_norm(correlation)
-        distance = square - len(deviation) * level**2
-        sampling_error = max(0.0, (fourth / weight - square) / weight)
-        amount = min(1.0, sampling_error / distance) if distance > 0 else 0.0
-        shrunk.append(Covariance.of(scatter).shrink(amount, level * weight * deviation**2))
-    return shrunk
+    deviations = _deviations(variances)
+    of_chunk = partial(
+        _FourthPowers.of, classes=moments.classes, means=moments.mean, deviations=deviations * moments.unit
+    )
+    fourth_powers = source.summarise(of_chunk).sums
+    levels = (variances > 0).mean(axis=1)
+    squares = np.array(
+        [
+            _squared_norm(scatter.stretch(1 / deviation)) / weight**2
+            for scatter, deviation, weight in zip(moments.scatters, deviations, moments.weight, strict=True)
+        ]
+    )
+    amounts = ledoit_wolf_amount(levels, squares, fourth_powers, moments.weight, n_features)
+    targets = levels[:, None] * deviations**2
+
+    # Two rows lie at opposite offsets from their mean, so they show no sampling error at all, and their
+    # variances mean little. Such a class borrows both the amount and the target from all classes.
+    is_pair = (amounts < _NO_AMOUNT) & (squares > (1 + _NO_AMOUNT) * n_features * levels**2)
+    if is_pair.any():
+        amounts[is_pair], targets[is_pair] = _pooled_shrinkage(moments)
+    return [
+        Covariance.of(scatter).shrink(amount, weight * target)
+        for scatter, amount, weight, target in zip(
+            moments.scatters, amounts, moments.weight, targets, strict=True
+        )
+    ]
+
+
+def _pooled_shrinkage(moments: Moments) -> tuple[float, Floats]:
+    """The amount by Chen's oracle approximation, which needs no fourth powers, and the pooled variances."""
+    total_weight = moments.weight.sum()
+    variances = moments.within_squares / total_weight
+    deviations = _deviations(variances)
+    trace = np.count_nonzero(variances)
+    square = _squared_norm(moments.within.stretch(1 / deviations)) / total_weight**2
+    freedom = max(total_weight - len(moments.classes), 1)
+    sampling_error = (square + trace**2) / (freedom + 1)
+    distance = square - trace**2 / len(variances)
+    return sampling_error / max(distance, sampling_error), deviations**2
+
+
+def _deviations(variances: Floats) -> Floats:
+    """A constant column keeps the data's units, as in scikit-learn."""
+    return np.sqrt(np.where(variances > 0, variances, 1.0))
 
 
 def _custom(source: Source, moments: Moments, estimate: Callable[[Floats], Floats]) -> list[Covariance]:
     """Call `estimate` on the rows of each class."""
-    rows, n_features = as_copies(source), len(moments.unit)
+    rows = as_copies(source)
+    n_features = len(moments.unit)
     check_memory(len(moments.classes), n_features)
     found = []
     for label, weight in zip(moments.classes, moments.weight, strict=True):

@@ -26,6 +26,7 @@ class CovarianceOptions:
     predictive: bool = False
     covariance_estimator: Callable[[Floats], Floats] | None = None
     select: Literal["stepwise", "sparse"] | None = None
+    robust: bool = False
 
     def __post_init__(self) -> None:
         self._check_values()
@@ -39,7 +40,7 @@ class CovarianceOptions:
     def _check_values(self) -> None:
         for name in ("pooling", "reg_param"):
             check_option(name, getattr(self, name), _is_fraction, "a number from 0 to 1")
-        for name in ("diagonal", "predictive"):
+        for name in ("diagonal", "predictive", "robust"):
             check_option(name, getattr(self, name), is_flag, "True or False")
         check_option(
             "shrinkage",
@@ -153,6 +154,7 @@ class CovarianceOptions:
             if getattr(self, name)
         ]
         options += ["a custom covariance estimator"] if self.covariance_estimator else []
+        options += ["outliers set aside by the minimum covariance determinant"] if self.robust else []
         options += ["predictive Student-t densities"] if self.predictive else []
         return f"{model}{', with ' if options else ''}{', '.join(options)}."
 

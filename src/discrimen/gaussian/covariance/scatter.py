@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from discrimen.data.arrays import Floats, Indices
+from discrimen.data.arrays import EPSILON, Floats, Indices
 
 
 @dataclass(frozen=True)
@@ -50,9 +50,9 @@ class DenseScatter:
         return DenseScatter(self.matrix * by * by[:, None])
 
     def take(self, columns: Indices) -> "DenseScatter":
-        return (
-            self if len(columns) == len(self.matrix) else DenseScatter(self.matrix[np.ix_(columns, columns)])
-        )
+        if len(columns) == len(self.matrix):
+            return self
+        return DenseScatter(self.matrix[np.ix_(columns, columns)])
 
 
 @dataclass(frozen=True)
@@ -94,3 +94,40 @@ def total(parts: Sequence[Scatter]) -> Scatter:
 def triangular_root(rows: Floats) -> Floats:
     """The upper triangle R with RᵀR = rowsᵀ·rows."""
     return np.asarray(np.linalg.qr(rows, mode="r"))
+
+
+def root_of(scatter: Scatter) -> Floats:
+    """Rows R with RᵀR equal to the scatter, which may be singular."""
+    if isinstance(scatter, RootScatter):
+        return scatter.rows
+    spectrum, axes = np.linalg.eigh(scatter.dense())
+    return (axes * np.sqrt(spectrum.clip(min=0))).T
+
+
+def span_of(rows: Floats) -> tuple[Floats, Floats]:
+    """The principal axes Q (p, rank) of some rows, and their coordinates R (rank, n_rows): rowsᵀ = QR.
+
+    The axes depend on the scatter rowsᵀ·rows alone, so a model can hold them without holding its rows, as
+    the Q of a plain QR factorisation would. It overwrites `rows`, where NumPy would make three copies.
+    """
+    from scipy.linalg import qr
+
+    basis, triangle = qr(rows.T, overwrite_a=True, mode="economic", check_finite=False)
+    rotation, lengths, _ = np.linalg.svd(triangle, full_matrices=False)
+    # The axes of no length are left to chance, and so to the rows. One stays, so that no array is empty.
+    rank = max(1, np.count_nonzero(lengths > len(lengths) * EPSILON * lengths.max(initial=0)))
+    rotation = rotation[:, :rank]
+    axes = basis @ rotation
+    signs = np.where(axes.max(axis=0) >= -axes.min(axis=0), 1.0, -1.0)
+    axes *= signs
+    return axes, (rotation * signs).T @ triangle
+
+
+def in_own_axes(scatter: Scatter) -> Scatter:
+    """The same scatter, fit to be saved. The root of wide data is otherwise its centred rows."""
+    if not isinstance(scatter, RootScatter):
+        return scatter
+    lengths = np.sqrt(scatter.diagonal())
+    # In standard units, a column of small values keeps its digits.
+    axes, coordinates = span_of(scatter.rows / np.where(lengths > 0, lengths, 1))
+    return RootScatter((axes * np.linalg.norm(coordinates, axis=1)).T * lengths)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from discrimen.data.arrays import Floats, Indices, Mask, block_rows, widen
 from discrimen.data.missing_patterns import MissingPatterns
-from discrimen.gaussian.covariance.factors import DenseFactor, DiagonalFactor, Factor, LowRankFactor
+from discrimen.gaussian.covariance.factors import DiagonalFactor, Factor, LowRankFactor, SingularFactor
 from discrimen.gaussian.density.linear import LinearForm
 from discrimen.gaussian.density.quadratic import Profile, QuadraticForm
 from discrimen.gaussian.density.scattered import Scattered
@@ -52,6 +52,19 @@ class Densities:
         return len(self.factors) == 1
 
     @cached_property
+    def dimension(self) -> int:
+        """Of a complete row: the kept columns, less one for each dependence among them."""
+        factor = self.factors[0]
+        return factor.rank if isinstance(factor, SingularFactor) else len(self.kept)
+
+    def dimensions(self, missing: Mask) -> Indices:
+        """(n_rows, 1) the same for rows that lack some of the kept columns."""
+        factor = self.factors[0]
+        if isinstance(factor, SingularFactor):
+            return factor.dimensions(MissingPatterns(missing))[:, None]
+        return len(self.kept) - missing.sum(axis=1, keepdims=True)
+
+    @cached_property
     def is_linear(self) -> bool:
         return self.shared and self.profile.is_normal
 
@@ -70,7 +83,7 @@ class Densities:
 
     @cached_property
     def quadratic(self) -> QuadraticForm:
-        terms = self.profile.terms(self.log_determinants, len(self.kept))
+        terms = self.profile.terms(self.log_determinants, self.dimension)
         return QuadraticForm(self.kept_columns(self.means), self.factors, self.centre[self.kept], terms)
 
     @cached_property
@@ -143,7 +156,7 @@ class Densities:
         """Distances of any rows, marginalised exactly over missing values."""
         missing = np.isnan(rows)
         if not missing.any():
-            return Distances(self._complete_distances(rows), self.log_determinants, len(self.kept))
+            return Distances(self._complete_distances(rows), self.log_determinants, self.dimension)
         # Sorting a few rows by pattern would cost more than it saves.
         work = len(rows) * (self._factor_cells + len(self.factors) * _CALLS_PER_ROW)
         if len(rows) == 1 or work < min(self.marginal_cost, CHEAP_MARGINAL):
@@ -156,8 +169,7 @@ class Densities:
             else:
                 squared[members] = marginal._complete_distances(part)
                 log_determinants[members] = marginal.log_determinants[: len(self.factors)]
-        seen = len(self.kept) - self.kept_columns(missing).sum(axis=1, keepdims=True)
-        return Distances(squared, log_determinants, seen)
+        return Distances(squared, log_determinants, self.dimensions(missing[:, self.kept]))
 
     def scattered_distances(self, rows: Floats) -> Distances:
         """`distances` by the route that suits rows with a pattern of missing values each."""
@@ -169,14 +181,14 @@ class Densities:
                 if 0 < n_seen < len(missing) and (found := self._scattered.of_row(rows, missing)):
                     return Distances(*found, n_seen)
             squared, log_determinants = self._scattered.distances(rows)
-        seen = rows.shape[1] - np.isnan(rows).sum(axis=1, keepdims=True)
+        seen = self.dimensions(np.isnan(rows))
         if not seen.all():
             squared[seen[:, 0] == 0] = log_determinants[seen[:, 0] == 0] = 0
         return Distances(overflowed_as_infinite(squared), log_determinants, seen)
 
     def log_densities(self, distances: Distances) -> Floats:
         squared, log_determinants, dimensions = distances
-        if isinstance(dimensions, int) and dimensions == len(self.kept):
+        if isinstance(dimensions, int) and dimensions == self.dimension:
             return self.quadratic.terms.at(squared)
         return self.profile.terms(log_determinants, dimensions).at(squared)
 
@@ -205,7 +217,7 @@ class Densities:
         factor = self.factors[0]
         if isinstance(factor, LowRankFactor):
             return len(factor.excess)
-        return factor.size if isinstance(factor, DenseFactor) else 1
+        return 1 if isinstance(factor, DiagonalFactor) else self.dimension
 
     @cached_property
     def _factor_cells(self) -> int:

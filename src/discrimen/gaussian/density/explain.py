@@ -26,7 +26,7 @@ def split_log_ratio(densities: Densities, rows: Floats, first: int, second: int)
         solved, log_determinant = solve(k, rows - means[k])
         shares = solved * np.where(patterns.missing, 0.0, rows - means[k])
         distance = shares.sum(axis=1, keepdims=True)
-        terms = densities.profile.terms(log_determinant[:, None], patterns.n_observed[:, None])
+        terms = densities.profile.terms(log_determinant[:, None], densities.dimensions(patterns.missing))
         fall = terms._replace(offsets=np.zeros(1)).at(distance)[:, k, None]
         return terms.offsets[:, k], shares * (fall / np.where(distance > 0, distance, 1.0))
 

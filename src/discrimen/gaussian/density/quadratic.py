@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from discrimen.data.arrays import Floats, Indices, block_rows, widen
-from discrimen.gaussian.covariance.factors import Factor, LowRankFactor
+from discrimen.gaussian.covariance.factors import Factor, LowRankFactor, SingularFactor
 from discrimen.kernels.scores import Plan, diagonal_plan, shared_plan, triangular_plan
 from discrimen.kernels.threads import row_blocks
 
@@ -126,6 +126,8 @@ class QuadraticForm:
 
     def _new_plan(self, kept: Indices, n_features: int) -> Plan | None:
         """None if there is no column, and for factors of low rank, whose products BLAS does well."""
+        if isinstance(self.factors[0], SingularFactor) and self.factors[0].is_wide:
+            return None
         whiteners = [factor.whitener for factor in self.factors if not isinstance(factor, LowRankFactor)]
         if len(whiteners) < len(self.factors) or not len(kept):
             return None

@@ -64,7 +64,7 @@ def posteriors_and_distances(
         posteriors, flagged = densities.plan.run(
             rows, offsets + log_priors, slopes, rates, normalise=True, limit=HUGE_SCORE, distances=squared
         )
-        complete = Distances(squared, densities.log_determinants, len(densities.kept))
+        complete = Distances(squared, densities.log_determinants, densities.dimension)
         if not flagged.size:
             return posteriors, complete
         posteriors[flagged], redone = _through_distances(densities, cells.take(flagged), flagged, log_priors)

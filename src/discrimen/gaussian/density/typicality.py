@@ -6,11 +6,17 @@ from typing import TypeAlias
 
 import numpy as np
 
-from discrimen.data.arrays import EPSILON, Floats, Indices
+from discrimen.data.arrays import EPSILON, Floats, Indices, Mask
 from discrimen.data.cells import Cells, check_cells
+from discrimen.data.coded import MISSING
 from discrimen.gaussian.density.densities import Densities, Distances
 from discrimen.gaussian.density.normal_tail import largest_tail, tail
 from discrimen.gaussian.density.rarity import Rarity
+
+# Each knot of an empirical distribution is the mean of this many rows' statistics or more. With a single
+# column, a row's own statistic would give its value away.
+_ROWS_PER_KNOT = 5
+_LEVEL_DIGITS = 2
 
 
 @dataclass(frozen=True)
@@ -25,13 +31,16 @@ class HotellingDistribution:
 
     def __call__(self, distances: Distances) -> Floats:
         """(n_rows,) the best chance under any class."""
-        statistic, freedom = distances.squared * self.contraction, self.freedom
-        if freedom is None or not np.ptp(freedom):  # With one distribution the nearest class is the best.
+        statistic = distances.squared * self.contraction
+        freedom = self.freedom
+        if freedom is None or not np.ptp(freedom):
+            # With one distribution for all classes, the nearest is the best.
             statistic = statistic.min(axis=1, keepdims=True)
             freedom = None if freedom is None else freedom[:1]
         return largest_tail(statistic, np.maximum(distances.dimensions, 1), freedom)
 
     def by_class(self, distances: Distances) -> Floats:
+        """(n_rows, n_classes) the chance that a member of each class lies farther out."""
         return tail(distances.squared * self.contraction, np.maximum(distances.dimensions, 1), self.freedom)
 
 
@@ -40,31 +49,44 @@ class EmpiricalDistribution:
     """The share of held-out training rows that lie farther from their nearest class than a row does.
 
     The cube root of a mean square is nearly normal with a spread ∝ 1/√p (Wilson and Hilferty), which puts
-    rows with different numbers of values on one scale. Past the farthest row the tail is exponential.
+    rows with different numbers of values on one scale. Past the last knot the tail is exponential.
     """
 
     level: float  # the usual cube root
-    knots: Floats  # ascending
-    log_chances: Floats
+    knots: Floats  # ascending values of the statistic (cube root − level)·√p
+    log_chances: Floats  # of a larger statistic, at each knot
 
     @classmethod
     def fit(cls, distances: Distances, weights: Floats, n_rows: float) -> "EmpiricalDistribution":
         """`weights` is what each of `n_rows` held-out rows stands for."""
         roots, spread = (values[:, 0] for values in _cube_roots(_nearest(distances)))
-        usable = (spread > 0) & (weights > 0)
+        usable = (spread > 0) & (weights > 0) & np.isfinite(roots)
         if not usable.any():
             return cls(1.0, np.zeros(1), np.log([0.5]))
+        roots = roots[usable]
         shares = weights[usable] / weights[usable].sum()
-        ascending = np.argsort(roots[usable])
-        level = float(roots[usable][ascending][np.searchsorted(np.cumsum(shares[ascending]), 0.5 - 1e-9)])
-        knots, knot_of = np.unique(((roots - level) * spread)[usable].round(9), return_inverse=True)
-        at_least = np.cumsum(np.bincount(knot_of, shares)[::-1])[::-1]
-        return cls(level, knots, np.log(at_least * n_rows / (n_rows + 1)))
+        ascending = np.argsort(roots)
+        median = roots[ascending[np.searchsorted(np.cumsum(shares[ascending]), 0.5 - 1e-9)]]
+        level = float(f"{median:.{_LEVEL_DIGITS}g}")
+
+        # Rounding lets copies of a row tie, so that they count once towards a knot.
+        statistics = ((roots - level) * spread[usable]).round(9)
+        values, value_of_row = np.unique(statistics, return_inverse=True)
+        at_least = np.cumsum(np.bincount(value_of_row, shares)[::-1])[::-1]
+        knots = _means_of_runs(values)
+        log_chances = _means_of_runs(np.log(at_least * n_rows / (n_rows + 1)))
+        if len(knots) == 1 or not log_chances[1] < log_chances[0] < 0:
+            return cls(level, knots, log_chances)
+        # The first piece is carried back to where the chance is 1.
+        start = knots[0] + (knots[1] - knots[0]) * log_chances[0] / (log_chances[0] - log_chances[1])
+        return cls(level, np.append(min(start, knots[0] - 1e-9), knots), np.append(0.0, log_chances))
 
     def __call__(self, distances: Distances) -> Floats:
+        """(n_rows,) the chance under the nearest class."""
         return self.by_class(_nearest(distances))[:, 0]
 
     def by_class(self, distances: Distances) -> Floats:
+        """(n_rows, n_classes) the chance of a larger distance than each."""
         roots, spread = _cube_roots(distances)
         statistic = (roots - self.level) * spread
         beyond = np.maximum(statistic - self.knots[-1], 0)
@@ -73,7 +95,7 @@ class EmpiricalDistribution:
 
     @property
     def rate(self) -> float:
-        """Of the exponential tail."""
+        """Of the exponential tail: the average rate between a usual row and the last knot."""
         return float(max(1.0, -self.log_chances[-1]) / max(self.knots[-1], 0.5 * self.level, 1e-3))
 
 
@@ -90,40 +112,40 @@ class OwnClassDistribution:
     ) -> "OwnClassDistribution":
         """`own` has one column: each held-out row's distance from its class, `codes`.
 
-        The sizes are random effects, so a class with few rows takes mostly that of all classes.
+        The log sizes are random effects, so a class with few rows takes mostly that of all classes.
         """
         roots, spread = (values[:, 0] for values in _cube_roots(own))
         usable = (spread > 0) & (roots > 0) & np.isfinite(roots)
-        logs, weights = np.log(np.where(usable, roots, 1.0)), frequencies * usable
+        weights = frequencies * usable
+        logs = np.log(np.where(usable, roots, 1.0))
         logs -= weights @ logs / max(weights.sum(), EPSILON)
-        counts, sums = (np.bincount(codes, weights * power, n_classes) for power in (1, logs))
+
+        # A one-way analysis of variance says how many rows' worth of weight the common size deserves.
+        counts = np.bincount(codes, weights, n_classes)
+        sums = np.bincount(codes, weights * logs, n_classes)
         means = sums / np.maximum(counts, EPSILON)
-        within = weights @ (logs - means[codes]) ** 2 / max(counts.sum() - np.count_nonzero(counts), 1)
-        between = (counts @ means**2 - within * (np.count_nonzero(counts) - 1)) / max(counts.sum(), 1)
-        prior_rows = max(float(within), EPSILON) / max(float(between), EPSILON**2)  # in rows
+        n_seen = np.count_nonzero(counts)
+        within = weights @ (logs - means[codes]) ** 2 / max(counts.sum() - n_seen, 1)
+        between = (counts @ means**2 - within * (n_seen - 1)) / max(counts.sum(), 1)
+        prior_rows = max(float(within), EPSILON) / max(float(between), EPSILON**2)
+
+        # Each row is scaled by the size that the other rows give its class.
         removed = np.minimum(weights, 1)
         without_row = (sums[codes] - removed * logs) / (counts[codes] - removed + prior_rows)
         scaled = own._replace(squared=own.squared * np.exp(-3 * without_row)[:, None])
-        pooled = EmpiricalDistribution.fit(scaled, frequencies * np.isfinite(roots), float(frequencies.sum()))
+        pooled = EmpiricalDistribution.fit(scaled, frequencies, float(frequencies.sum()))
         return cls(np.exp(-3 * sums / (counts + prior_rows)), pooled)
 
     def __call__(self, distances: Distances) -> Floats:
+        """(n_rows,) the best chance under any class."""
         return self.pooled(distances._replace(squared=distances.squared * self.contraction))
 
     def by_class(self, distances: Distances) -> Floats:
+        """(n_rows, n_classes) the chance that a member of each class lies farther out."""
         return self.pooled.by_class(distances._replace(squared=distances.squared * self.contraction))
 
 
 DistanceDistribution: TypeAlias = HotellingDistribution | EmpiricalDistribution | OwnClassDistribution
-
-
-def _nearest(distances: Distances) -> Distances:
-    return distances._replace(squared=distances.squared.min(axis=1, keepdims=True))
-
-
-def _cube_roots(distances: Distances) -> tuple[Floats, Floats]:
-    dimensions = np.broadcast_to(distances.dimensions, (len(distances.squared), 1))
-    return np.cbrt(distances.squared / np.maximum(dimensions, 1)), np.sqrt(dimensions)
 
 
 @dataclass(frozen=True)
@@ -135,18 +157,52 @@ class TypicalityModel:
     own_class: OwnClassDistribution | None = None  # where `distribution` is of the nearest class only
     rarity: Rarity | None = None
 
+    def distances(self, cells: Cells) -> Distances:
+        """Of each row from each class. They are NaN for a row that has none of the numbers that count."""
+        check_cells(cells.numbers, range(len(cells.numbers)), cells.allow_missing)
+        distances = self.densities.distances(cells.numbers)
+        if self.densities.kept.size:
+            distances.squared[_has_no_numbers(distances)] = np.nan
+        return distances
+
     def chances(self, distances: Distances, codes: Sequence[Indices], per_class: bool = False) -> Floats:
-        """(n_rows, n_classes) if `per_class`, and otherwise (n_rows,). `codes` are as `Rarity` takes them."""
+        """(n_rows, n_classes) if `per_class`, and otherwise (n_rows,). NaN for a row with no values.
+
+        `codes` are as `Rarity` takes them.
+        """
+        is_empty = _has_no_numbers(distances)
         with np.errstate(all="ignore"):
-            chances = (
-                (self.own_class or self.distribution).by_class(distances)
-                if per_class
-                else self.distribution(distances)[:, None]
-            )
+            if per_class:
+                chances = (self.own_class or self.distribution).by_class(distances)
+            else:
+                chances = self.distribution(distances)[:, None]
+        chances[is_empty] = 1.0
         if self.rarity is not None:
             chances = self.rarity.combine(chances, codes)
+            for column in codes:
+                is_empty = is_empty & (column == MISSING)
+        # A model that measures nothing, such as one of free text alone, cannot tell an empty row.
+        if self.densities.kept.size or self.rarity is not None:
+            chances[is_empty] = np.nan
         return chances if per_class else chances[:, 0]
 
-    def distances(self, cells: Cells) -> Distances:
-        check_cells(cells.numbers, range(len(cells.numbers)), cells.allow_missing)
-        return self.densities.distances(cells.numbers)
+
+def _has_no_numbers(distances: Distances) -> Mask:
+    return np.broadcast_to(distances.dimensions, (len(distances.squared), 1))[:, 0] == 0
+
+
+def _nearest(distances: Distances) -> Distances:
+    return distances._replace(squared=distances.squared.min(axis=1, keepdims=True))
+
+
+def _cube_roots(distances: Distances) -> tuple[Floats, Floats]:
+    """The cube root of each distance per dimension, and the root of the dimension (n_rows, 1)."""
+    dimensions = np.broadcast_to(distances.dimensions, (len(distances.squared), 1))
+    return np.cbrt(distances.squared / np.maximum(dimensions, 1)), np.sqrt(dimensions)
+
+
+def _means_of_runs(values: Floats) -> Floats:
+    """Of consecutive values, enough in each run for a knot. The first run takes any that are left over."""
+    n_runs = max(1, len(values) // _ROWS_PER_KNOT)
+    run_of_value = (n_runs - 1 - np.arange(len(values))[::-1] // _ROWS_PER_KNOT).clip(min=0)
+    return np.bincount(run_of_value, values) / np.bincount(run_of_value)

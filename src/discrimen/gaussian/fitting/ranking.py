@@ -7,7 +7,7 @@ import numpy as np
 from discrimen.data.arrays import EPSILON, Floats, Indices
 from discrimen.data.rows import Rows
 from discrimen.gaussian.covariance.moments import Moments
-from discrimen.gaussian.fitting.screening import screen_rank
+from discrimen.gaussian.fitting.rank import screen_columns
 
 # Correlations come from at most this many rows, since their cost grows as its square.
 _MOST_ROWS = 500
@@ -24,7 +24,7 @@ def rank_columns(moments: Moments, rows: Rows) -> RankedColumns:
     """`rows` are some or all of those behind the moments."""
     from scipy.special import fdtrc
 
-    screening = screen_rank(moments, thorough=False)
+    screening = screen_columns(moments)
     separating = np.flatnonzero(screening.floor)
     varying = np.setdiff1d(screening.kept, separating)
     if not varying.size:

@@ -57,9 +57,9 @@ class Selection:
 
     def caveats(self) -> Iterator[Caveat]:
         if self.steps is not None and self.steps.separating.size:
-            yield (untestable(self.steps, self.features),)
+            yield Caveat(untestable(self.steps, self.features))
         if self.steps is not None and not self.steps.selected.size:
-            yield (
+            yield Caveat(
                 f"No feature was significant enough to enter, so the model has only the best one, "
                 f"{self.features.list(self.columns)}. Expect it to do little better than the priors.",
             )

@@ -11,7 +11,7 @@ import numpy as np
 from discrimen.data.arrays import Floats, Indices
 from discrimen.gaussian.covariance.moments import Moments
 from discrimen.gaussian.covariance.scatter import RootScatter, Scatter
-from discrimen.gaussian.fitting.screening import screen_rank
+from discrimen.gaussian.fitting.rank import screen_columns
 
 
 class Thresholds(NamedTuple):
@@ -57,7 +57,7 @@ def sweep_stepwise(moments: Moments, thresholds: Thresholds, forced: Sequence[in
 
     Forced columns enter first, if they can be tested at all, and never leave.
     """
-    screening = screen_rank(moments, thorough=False)
+    screening = screen_columns(moments)
     testable = screening.kept[screening.floor[screening.kept] == 0]
     search = _Search(moments, testable, thresholds)
     for column in forced:

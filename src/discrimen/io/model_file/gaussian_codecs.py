@@ -8,6 +8,7 @@ from discrimen.gaussian.covariance.factors import Factor
 from discrimen.gaussian.covariance.factors.dense import DenseFactor
 from discrimen.gaussian.covariance.factors.diagonal import DiagonalFactor
 from discrimen.gaussian.covariance.factors.low_rank import LowRankFactor
+from discrimen.gaussian.covariance.factors.singular import SingularFactor
 from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.quadratic import Profile
 from discrimen.gaussian.density.rarity import Rarity
@@ -29,6 +30,8 @@ def _densities(entry: Entry) -> Densities:
     require(len(factors) in (1, entry.n_classes), "its covariances do not fit its classes")
     require(len({type(factor) for factor in factors}) == 1, "its covariances differ in shape")
     require({factor.size for factor in factors} == {len(kept)}, "its covariances do not fit its columns")
+    ranks = {factor.rank for factor in factors if isinstance(factor, SingularFactor)}
+    require(len(ranks) <= 1, "its covariances differ in rank")
     return Densities(entry.array("means", entry.n_classes, p), kept, factors, entry.part("profile", Profile))
 
 
@@ -54,11 +57,18 @@ def _low_rank(entry: Entry) -> LowRankFactor:
     return factor
 
 
+def _singular(entry: Entry) -> SingularFactor:
+    core = entry.part("core", DenseFactor)
+    basis = entry.array("basis", None, core.size)
+    require(np.allclose(basis.T @ basis, np.eye(core.size)), "a factor's basis is not orthonormal")
+    return SingularFactor(entry.array("scale", len(basis), positive=True), basis, core)
+
+
 def _typicality(entry: Entry) -> TypicalityModel:
     densities, distribution = entry.part("densities", Densities), entry.part("law", DistanceDistribution)
     freedom = distribution.freedom if isinstance(distribution, HotellingDistribution) else None
     require(
-        freedom is None or (freedom > len(densities.kept) - 1).all(), "its degrees of freedom are too few"
+        freedom is None or (freedom > densities.dimension - 1).all(), "its degrees of freedom are too few"
     )
     return TypicalityModel(
         densities,
@@ -99,6 +109,7 @@ GAUSSIAN_CODECS: dict[str, Codec] = METADATA_CODECS | {
         DiagonalFactor, "whitener", lambda entry: DiagonalFactor(entry.array("whitener", None, positive=True))
     ),
     "low_rank": Codec(LowRankFactor, "scale basis excess", _low_rank),
+    "singular": Codec(SingularFactor, "scale basis core", _singular),
     "typicality": Codec(TypicalityModel, "densities law member_law rarity", _typicality),
     "normal_law": Codec(HotellingDistribution, "contraction freedom", _hotelling),
     "empirical_law": Codec(EmpiricalDistribution, "level knots log_chances", _empirical),

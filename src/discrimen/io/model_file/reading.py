@@ -91,7 +91,7 @@ def _fits_its_metadata(classifier: Classifier) -> bool:
     options, has_every_column = metadata.options, len(densities.kept) == classifier.features.n_numeric
     return options is None or (
         options.shared == densities.shared
-        and bool(metadata.scatters or has_every_column or options.needs_rows or options.select)
+        and bool(metadata.scatters or has_every_column or metadata.needs_all_rows)
     )
 
 

@@ -10,6 +10,9 @@ import numpy as np
 from discrimen.data.arrays import EPSILON, Floats, Indices, Mask
 from discrimen.data.missing_patterns import MissingPatterns
 from discrimen.gaussian.covariance.factors.dense import DenseFactor
+from discrimen.gaussian.covariance.scatter import span_of
+
+__all__ = ["LowRankFactor", "observed_distances", "span_of"]
 
 
 @dataclass(frozen=True)
@@ -24,8 +27,8 @@ class LowRankFactor:
     def of_root(cls, root: Floats, ridge: Floats) -> "LowRankFactor":
         """The factor of rootᵀ·root + diag(ridge)."""
         scale = np.sqrt(ridge)
-        basis, triangle = span_of(root / scale)
-        return cls(scale, basis, triangle @ triangle.T)
+        axes, coordinates = span_of(root / scale)
+        return cls(scale, axes, np.diag((coordinates**2).sum(axis=1)))
 
     @cached_property
     def core(self) -> DenseFactor:
@@ -71,7 +74,7 @@ class LowRankFactor:
         return self.whiten(filled.reshape(-1, self.size) * self.scale).reshape(x.shape), log_determinant
 
     def marginal(self, observed: Mask) -> "LowRankFactor":
-        basis, triangle = span_of(self.basis[observed].T)
+        basis, triangle = np.linalg.qr(self.basis[observed])
         return LowRankFactor(self.scale[observed], basis, triangle @ self.excess @ triangle.T)
 
     def variances(self) -> Floats:
@@ -139,11 +142,3 @@ def _measured(vectors: Floats, covariance: Floats) -> tuple[Floats, float]:
     size, corner = len(covariance), (2 * np.vdot(vectors, vectors) + 1) * np.eye(len(vectors))
     lower = np.linalg.cholesky(np.block([[covariance, vectors.T], [vectors, corner]]))
     return (lower[size:, :size] ** 2).sum(axis=1), 2 * float(np.log(lower.diagonal()[:size]).sum())
-
-
-def span_of(rows: Floats) -> tuple[Floats, Floats]:
-    """Q and R with rowsᵀ = QR. It overwrites `rows`, where NumPy would make three copies of them."""
-    from scipy.linalg import qr
-
-    basis, triangle = qr(rows.T, overwrite_a=True, mode="economic", check_finite=False)
-    return basis, triangle
