@@ -13,6 +13,7 @@ from support import ROOT, assert_close, blobs
 import discrimen as dn
 from discrimen.export.onnx import operations
 from discrimen.gaussian.density.typicality import HotellingDistribution
+from discrimen.model import classifier_of
 
 LDA, QDA, Auto = dn.LinearDiscriminantAnalysis, dn.QuadraticDiscriminantAnalysis, dn.AutoDiscriminant
 
@@ -81,6 +82,29 @@ def test_gaps_beside_nearly_collinear_columns(kind):
     model = kind().fit(X, y).model_
     assert len(model._classifier.typicality_model.densities.kept) == 8
     assert_agrees(serve(model), model, with_gaps(X), 1e-7)
+
+
+@pytest.mark.parametrize("estimator", [LDA(), LDA(predictive=True), QDA(), QDA(predictive=True)], ids=repr)
+def test_gaps_among_dependent_columns(estimator):
+    X, y = blobs(150, 5)
+    mixtures = X[:, :3] @ np.random.default_rng(0).normal(size=(3, 3))
+    X = np.c_[X, 1e3 * X[:, 0], mixtures]
+    model = clone(estimator).fit(X, y).model_
+    assert classifier_of(model).typicality_model.densities.dimension == 5
+    off_the_subspace = X + 0.1 * np.random.default_rng(1).normal(size=X.shape)
+    session = serve(model)
+    assert_agrees(session, model, with_gaps(X))
+    assert_agrees(session, model, with_gaps(off_the_subspace))
+
+
+def test_a_row_without_values_has_no_typicality_and_is_rejected():
+    X, y = blobs()
+    model = LDA().fit(X, y).model_
+    rows = np.r_[X[:20], 9 * X[:2], np.nan * X[:1]]
+    _, _, action, typicality = run(serve(model, reject=0.01, reject_as=-1), rows)
+    assert np.isnan(typicality).tolist() == [False] * 22 + [True]
+    assert action[-3:].tolist() == [-1] * 3
+    np.testing.assert_array_equal(action, model.decide(rows, reject=0.01, reject_as=-1).action)
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("tests/fixtures/format-1/*.model")), ids=lambda p: p.stem)

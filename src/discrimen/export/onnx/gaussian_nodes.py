@@ -15,7 +15,14 @@ from discrimen.data.arrays import Floats
 from discrimen.export.onnx.graph import Tensor, side_by_side
 from discrimen.export.onnx.graph_cells import GraphCells
 from discrimen.export.onnx.operations import by_blocks, either, redo_incomplete, repeat
-from discrimen.gaussian.covariance.factors import DenseFactor, DiagonalFactor, Factor, LowRankFactor
+from discrimen.gaussian.covariance.factors import (
+    DenseFactor,
+    DiagonalFactor,
+    Factor,
+    LowRankFactor,
+    SingularFactor,
+)
+from discrimen.gaussian.covariance.factors.singular import UNDETERMINED
 from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.scoring import HUGE_SCORE, SAFE_LEAD, SCORE_ROUNDING
 
@@ -27,6 +34,7 @@ class _Marginal(NamedTuple):
 
     squared: Tensor  # (n_rows, n_classes) distances
     log_determinants: Tensor  # (n_rows, n_factors)
+    dimensions: Tensor  # (n_rows, 1) the rank of the covariance of those columns
 
 
 def density_scores(densities: Densities, cells: GraphCells, log_priors: Floats) -> Tensor:
@@ -47,20 +55,20 @@ def density_scores(densities: Densities, cells: GraphCells, log_priors: Floats) 
     return redo_incomplete(scores, rows, of_incomplete)
 
 
-def squared_distances(densities: Densities, cells: GraphCells) -> Tensor:
-    """(n_rows, n_classes) Mahalanobis distances, squared, over the columns that each row has."""
+def distances_and_dimensions(densities: Densities, cells: GraphCells) -> tuple[Tensor, Tensor]:
+    """Over the columns that each row has: squared distances (n_rows, n_classes), and their rank (n_rows, 1)."""
     rows = _kept_columns(densities, cells.numbers)
     squared = _complete_distances(densities, rows)
+    dimensions = rows.zeros(1) + float(densities.dimension)
     if not (cells.allow_missing and densities.kept.size):
-        return squared
-    return redo_incomplete(squared, rows, lambda incomplete: _marginal(densities, incomplete).squared)
+        return squared, dimensions
 
+    def of_incomplete(incomplete: Tensor) -> Tensor:
+        marginal = _marginal(densities, incomplete)
+        return side_by_side([marginal.squared, marginal.dimensions])
 
-def n_observed(densities: Densities, cells: GraphCells) -> Tensor:
-    """(n_rows, 1) how many of the densities' kept columns each row has."""
-    if not densities.kept.size:
-        return cells.numbers.zeros(1)
-    return _kept_columns(densities, cells.numbers).is_number().as_floats().sum()
+    joined = redo_incomplete(side_by_side([squared, dimensions]), rows, of_incomplete)
+    return joined.columns(range(len(densities.means))), joined.columns([-1])
 
 
 def _kept_columns(densities: Densities, numbers: Tensor) -> Tensor:
@@ -123,6 +131,8 @@ def _whiten(factor: Factor, residuals: Tensor) -> Tensor:
         return residuals * factor.whitener
     scaled = residuals / factor.scale
     inside = scaled.times(factor.basis)
+    if isinstance(factor, SingularFactor):
+        return _whiten(factor.core, inside)
     return scaled + (_whiten(factor.core, inside) - inside).times(factor.basis, transposed=True)
 
 
@@ -130,15 +140,15 @@ def _marginal_log_densities(densities: Densities, rows: Tensor) -> Tensor:
     """(n_rows, n_classes) over the columns that each row has."""
     profile = densities.profile
     n_classes = len(densities.means)
-    # The profile's terms depend on the number of observed columns, so each number gets a row of a table.
-    dimensions = np.arange(len(densities.kept) + 1)[:, None]
-    offsets, slopes, rates = profile.terms(np.zeros(n_classes), dimensions)
-    shape = (len(dimensions), n_classes)
-    n_seen = rows.is_number().as_floats().sum().as_integers().without_axis(1)
-    own_offsets = n_seen.pick_from(np.broadcast_to(offsets, shape))
-    own_slopes = n_seen.pick_from(np.broadcast_to(slopes, shape)) if np.ndim(slopes) == 2 else slopes
+    squared, log_determinants, dimensions = _marginal(densities, rows)
 
-    squared, log_determinants = _marginal(densities, rows)
+    # The profile's terms depend on the dimension, so each dimension gets a line of a table.
+    each_dimension = np.arange(densities.dimension + 1)[:, None]
+    offsets, slopes, rates = profile.terms(np.zeros(n_classes), each_dimension)
+    shape = (len(each_dimension), n_classes)
+    line = dimensions.as_integers().without_axis(1)
+    own_offsets = line.pick_from(np.broadcast_to(offsets, shape))
+    own_slopes = line.pick_from(np.broadcast_to(slopes, shape)) if np.ndim(slopes) == 2 else slopes
     inverse_temperature = 1.0 if profile.inverse_temperature is None else profile.inverse_temperature
     own_offsets -= log_determinants * (inverse_temperature / 2)
     return _log_densities(squared, own_offsets, own_slopes, rates)
@@ -158,11 +168,12 @@ def _marginal(densities: Densities, rows: Tensor) -> _Marginal:
             marginals.append(_MARGINALS[type(factor)](factor, residuals, is_observed.as_floats()))
         squared = [marginal.squared for marginal in marginals]
         log_determinants = [marginal.log_determinants for marginal in marginals]
-        return side_by_side(squared + log_determinants)
+        return side_by_side([*squared, *log_determinants, marginals[0].dimensions])
 
     cells_per_row = n_kept * (n_kept + n_classes // len(form.factors))
-    both = by_blocks(of_block, cells_per_row, rows)
-    return _Marginal(both.columns(range(n_classes)), both.columns(n_classes + np.arange(len(form.factors))))
+    joined = by_blocks(of_block, cells_per_row, rows)
+    factor_columns = n_classes + np.arange(len(form.factors))
+    return _Marginal(joined.columns(range(n_classes)), joined.columns(factor_columns), joined.columns([-1]))
 
 
 # Below, `residuals` are (n_rows, n_means, p) with 0 where a value is missing, and `observed` is (n_rows, p)
@@ -171,48 +182,79 @@ def _marginal(densities: Densities, rows: Tensor) -> _Marginal:
 
 def _diagonal_marginal(factor: DiagonalFactor, residuals: Tensor, observed: Tensor) -> _Marginal:
     squared = _whiten(factor, residuals).squared_lengths()
-    return _Marginal(squared, _sum_of_log_variances(observed, 1 / factor.whitener))
+    return _Marginal(squared, _sum_of_log_variances(observed, 1 / factor.whitener), observed.sum())
 
 
 def _dense_marginal(factor: DenseFactor, residuals: Tensor, observed: Tensor) -> _Marginal:
     conditional_deviations = 1 / np.hypot.reduce(factor.whitener, axis=0)
-    return _solve_for_missing(factor, conditional_deviations, residuals, observed)
+    squared, log_determinant = _solve_for_missing(factor, conditional_deviations, residuals, observed)
+    return _Marginal(squared, log_determinant, observed.sum())
 
 
 def _low_rank_marginal(factor: LowRankFactor, residuals: Tensor, observed: Tensor) -> _Marginal:
     """By whichever of the two least-squares problems has the fewer unknowns."""
-    results = either(
+    squared, log_determinant = either(
         _most_missing(observed) <= float(len(factor.excess)),
         lambda: _solve_for_missing(factor, factor.scale, residuals, observed),
         lambda: _solve_for_loadings(factor, residuals, observed),
         n_results=2,
     )
-    return _Marginal(*results)
+    return _Marginal(squared, log_determinant, observed.sum())
+
+
+def _singular_marginal(factor: SingularFactor, residuals: Tensor, observed: Tensor) -> _Marginal:
+    """Fit a row's coordinates to its observed cells, and integrate out those that they leave undetermined.
+
+    The fit begins with a zero in each missing cell, and drops those cells in turn by Sherman and Morrison's
+    formula. A cell whose leverage is 1 is the last to bear on some direction, which is then undetermined.
+    """
+    marks = _mark_missing(observed)
+    most = _most_missing(observed).as_integers()
+    basis_rows = marks.apply("MatMul", factor.basis)
+    coordinates = (residuals / factor.scale).apply("MatMul", factor.basis)
+
+    def drop_cell(turn: Tensor, vectors: Tensor, undetermined: Tensor, log_pivots: Tensor) -> list[Tensor]:
+        basis_row = basis_rows.apply("Gather", turn, axis=1)
+        influence = vectors.apply("Gather", turn, axis=1)
+        pivot = 1.0 - (basis_row * influence).sum()
+        is_determined = pivot > UNDETERMINED
+        pivot = is_determined.choose(pivot, 1.0)
+        step = influence * is_determined.as_floats() / pivot
+        vectors += vectors.apply("MatMul", basis_row.with_axis(2)) * step.with_axis(1)
+        is_this_cell = turn.graph.apply("Range", 0, most, 1).equals(turn)
+        undetermined += (is_this_cell & ~is_determined).as_floats()
+        return [vectors, undetermined, log_pivots + pivot.log()]
+
+    none_yet = marks.squared_lengths() * 0.0
+    start = side_by_side([basis_rows, coordinates])
+    vectors, undetermined, log_pivots = repeat(drop_cell, most, start, none_yet, observed.zeros(1))
+
+    # Of the cells' vectors, only those of undetermined directions are left to project out.
+    for_each_mean = observed.graph.apply("Expand", 1.0, coordinates.apply("Shape").apply("Gather", [0, 1]))
+    is_wanted = side_by_side([undetermined, for_each_mean])
+    whitened = _whiten_each(factor.core, vectors * is_wanted.with_axis(2))
+    log_determinant = _sum_of_log_variances(observed, factor.scale) + factor.core.log_determinant + log_pivots
+    squared, log_determinant = _project_out(whitened, most, log_determinant)
+    return _Marginal(squared, log_determinant, float(factor.rank) - undetermined.sum())
 
 
 _MARGINALS: dict[type, Callable[..., _Marginal]] = {
     DiagonalFactor: _diagonal_marginal,
     DenseFactor: _dense_marginal,
     LowRankFactor: _low_rank_marginal,
+    SingularFactor: _singular_marginal,
 }
 
 
-def _solve_for_missing(factor: Factor, units: Floats, residuals: Tensor, observed: Tensor) -> _Marginal:
+def _solve_for_missing(factor: Factor, units: Floats, residuals: Tensor, observed: Tensor) -> list[Tensor]:
     """Remove from a whitened residual what values in its empty cells, counted in `units`, could explain."""
-    missing = 1.0 - observed
-    most = _most_missing(observed)
-    # Direction i is one unit along a row's i-th missing column, or zero if the row lacks fewer.
-    ranks = missing.apply("CumSum", 1) * missing
-    turns = observed.graph.apply("Range", 1.0, most + 1.0, 1.0)
-    directions = ranks.with_axis(1).equals(turns.with_axis(1)).as_floats() * units
-
-    vectors = side_by_side([directions, residuals])
-    whitened = _whiten(factor, vectors.apply("Flatten", axis=2)).apply("Reshape", vectors.apply("Shape"))
-    log_determinant = factor.log_determinant - _sum_of_log_variances(missing, units)
-    return _project_out(whitened, most.as_integers(), log_determinant)
+    directions = _mark_missing(observed) * units
+    whitened = _whiten_each(factor, side_by_side([directions, residuals]))
+    log_determinant = factor.log_determinant - _sum_of_log_variances(1.0 - observed, units)
+    return _project_out(whitened, _most_missing(observed).as_integers(), log_determinant)
 
 
-def _solve_for_loadings(factor: LowRankFactor, residuals: Tensor, observed: Tensor) -> _Marginal:
+def _solve_for_loadings(factor: LowRankFactor, residuals: Tensor, observed: Tensor) -> list[Tensor]:
     """With Σ = I + LLᵀ, the distance of r is the least |r − Lz|² + |z|²."""
     rank = len(factor.excess)
     loadings = observed.graph.apply("Gemm", factor.root.T, factor.basis, transB=1)
@@ -225,14 +267,30 @@ def _solve_for_loadings(factor: LowRankFactor, residuals: Tensor, observed: Tens
     return _project_out(side_by_side([directions, targets]), rank, log_determinant)
 
 
+def _whiten_each(factor: Factor, vectors: Tensor) -> Tensor:
+    """`_whiten` for an array of shape (n_rows, n_vectors, p)."""
+    return _whiten(factor, vectors.apply("Flatten", axis=2)).apply("Reshape", vectors.apply("Shape"))
+
+
+def _mark_missing(observed: Tensor) -> Tensor:
+    """(n_rows, most missing, p) vector i is 1 in a row's i-th missing column, or all 0 if it lacks fewer."""
+    missing = 1.0 - observed
+    ranks = missing.apply("CumSum", 1) * missing
+    turns = observed.graph.apply("Range", 1.0, _most_missing(observed) + 1.0, 1.0)
+    return ranks.with_axis(1).equals(turns.with_axis(1)).as_floats()
+
+
 def _most_missing(observed: Tensor) -> Tensor:
     """The largest number of values that any row lacks, as a scalar."""
     n_missing = (1.0 - observed).sum()
     return n_missing.apply("Transpose").max().apply("Squeeze")
 
 
-def _project_out(vectors: Tensor, n_directions: Tensor | int, log_determinant: Tensor) -> _Marginal:
-    """Make each row's last vectors orthogonal to its first `n_directions`, of which some may be zero."""
+def _project_out(vectors: Tensor, n_directions: Tensor | int, log_determinant: Tensor) -> list[Tensor]:
+    """Make each row's last vectors orthogonal to its first `n_directions`, of which some may be zero.
+
+    Return their squared lengths, and the log-determinant with that of the directions' products added.
+    """
 
     def remove_first(_: Tensor, vectors: Tensor, log_determinant: Tensor) -> list[Tensor]:
         first = vectors.apply("Slice", [0], [1], [1])
@@ -244,7 +302,7 @@ def _project_out(vectors: Tensor, n_directions: Tensor | int, log_determinant: T
         return [rest - shares.apply("MatMul", first), log_determinant + pivot.log()]
 
     rest, log_determinant = repeat(remove_first, n_directions, vectors, log_determinant)
-    return _Marginal(rest.squared_lengths(), log_determinant)
+    return [rest.squared_lengths(), log_determinant]
 
 
 def _sum_of_log_variances(chosen: Tensor, deviations: Floats) -> Tensor:

@@ -5,7 +5,8 @@ import math
 import numpy as np
 from scipy.special import betaln
 
-from discrimen.export.onnx.gaussian_nodes import n_observed, squared_distances
+from discrimen.data.coded import MISSING
+from discrimen.export.onnx.gaussian_nodes import distances_and_dimensions
 from discrimen.export.onnx.graph import Tensor
 from discrimen.export.onnx.graph_cells import GraphCells
 from discrimen.export.onnx.operations import interpolate, repeat, step_function
@@ -25,21 +26,29 @@ _FARTHEST = 1e200
 
 
 def typicality_nodes(model: TypicalityModel, cells: GraphCells) -> Tensor:
-    """(n_rows,), with NaN for a row that cannot be read."""
-    squared = squared_distances(model.densities, cells)
+    """(n_rows,), with NaN for a row that cannot be read or has no values."""
+    squared, dimensions = distances_and_dimensions(model.densities, cells)
     # An overflow may have left NaN, which also fails this test.
     squared = (squared < _FARTHEST).choose(squared, _FARTHEST).apply("Max", _NEAREST)
-    dimensions = n_observed(model.densities, cells)
 
     distribution = model.distribution
     if isinstance(distribution, HotellingDistribution):
-        chances = _hotelling(distribution, squared, dimensions, len(model.densities.kept))
+        chances = _hotelling(distribution, squared, dimensions, model.densities.dimension)
     elif isinstance(distribution, OwnClassDistribution):
         chances = _empirical(distribution.pooled, squared * distribution.contraction, dimensions)
     else:
         chances = _empirical(distribution, squared, dimensions)
+
+    has_values = dimensions > 0.0
+    chances = has_values.choose(chances, 1.0)
     if model.rarity is not None:
         chances = _with_rarity(model.rarity, chances, cells)
+        for category in cells.categories:
+            if not category.is_free_text:
+                has_values |= category.codes > MISSING
+    # A model that measures nothing cannot tell an empty row.
+    if model.densities.kept.size or model.rarity is not None:
+        chances = has_values.choose(chances, np.nan)
     return cells.are_readable().choose(chances, np.nan).without_axis(1)
 
 
@@ -49,7 +58,7 @@ def _empirical(distribution: EmpiricalDistribution, squared: Tensor, dimensions:
     logs = interpolate(statistic, distribution.knots[None], distribution.log_chances[None])
     beyond = (statistic - distribution.knots[-1]).apply("Max", 0.0)
     chances = (logs - beyond * distribution.rate).exp()
-    is_past_nearest: Tensor = (statistic >= distribution.knots[0]) & (dimensions > 0.0)
+    is_past_nearest: Tensor = statistic >= distribution.knots[0]
     return is_past_nearest.choose(chances, 1.0)
 
 
