@@ -117,6 +117,18 @@ def test_rare_levels_are_merged_and_an_unseen_one_is_neutral():
         assert not model.explain(X[:9].assign(home="boat"), "bad", "good").parts[:, -1].any()
 
 
+@pytest.mark.filterwarnings("ignore::discrimen.DiscrimenWarning")
+@pytest.mark.parametrize("n_rare", [2, 30])
+def test_the_card_names_no_rare_level_of_a_column_with_many(n_rare):
+    shops = np.array([f"shop {i % 25}" for i in range(len(X))], object)
+    shops[:n_rare] = [f"Ann {i}" for i in range(n_rare)]
+    rows = X.assign(shop=shops)
+    model = dn.Scorecard().fit(rows, Y).model_
+    assert "Ann" not in str(model.points())
+    assert ("(rare levels)" in model.points().bin) == (n_rare >= 5)
+    assert_close(model.predict_proba(rows[:2]), model.predict_proba(rows[:2].assign(shop="Bob")))
+
+
 def test_reasons_are_the_points(model):
     found = model.explain(NEW, "good", "bad")
     assert found.is_exact

@@ -10,6 +10,7 @@ from scipy.optimize import minimize
 
 from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.data.cells import Cells
+from discrimen.data.coded import MISSING
 from discrimen.scorecard.bins import Binned
 
 _INTERCEPT_DEVIATION = 10.0
@@ -41,9 +42,11 @@ class Regression:
         bases: list[Floats] = [np.ones((1, 1))]
         variances: list[Floats] = [np.ones(1)]
         for column in columns:
-            codes.append(column.bins(cells))
-            shares = np.bincount(codes[-1], weights, column.bins.n_codes) / weights.sum()
-            basis, variance = _principal_shapes(column.shapes, shares)
+            of_rows = column.bins(cells)
+            is_known = of_rows != MISSING
+            totals = np.bincount(of_rows[is_known], weights[is_known], column.bins.n_codes)
+            basis, variance = _principal_shapes(column.shapes, totals / (totals.sum() or 1))
+            codes.append(of_rows)
             bases.append(basis)
             variances.append(variance)
 
@@ -150,11 +153,12 @@ def _principal_shapes(shapes: Floats, shares: Floats) -> tuple[Floats, Floats]:
 
 
 def _indicators(codes: Sequence[Indices], first_bins: Indices) -> Any:
-    """A sparse (n_rows, n_bins) matrix, with a 1 for each row's bin in each column."""
-    bins = np.stack(codes, axis=1) + first_bins[:-1]
-    n_rows, n_columns = bins.shape
-    row_starts = np.arange(n_rows + 1) * n_columns
-    return sparse.csr_array((np.ones(bins.size), bins.ravel(), row_starts), (n_rows, first_bins[-1]))
+    """A sparse (n_rows, n_bins) matrix, with a 1 for each row's bin in each column. An unknown has none."""
+    by_row = np.stack(codes, axis=1)
+    is_known = by_row != MISSING
+    bins = (by_row + first_bins[:-1])[is_known]
+    row_starts = np.append(0, np.cumsum(is_known.sum(axis=1)))
+    return sparse.csr_array((np.ones(len(bins)), bins, row_starts), (len(by_row), first_bins[-1]))
 
 
 def _block_diagonal(blocks: Sequence[Floats]) -> Any:
