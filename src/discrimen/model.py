@@ -15,12 +15,13 @@ from discrimen.classifier.classifier import Classifier
 from discrimen.classifier.explanation import Explanation, explain
 from discrimen.classifier.parameters import from_parameters
 from discrimen.classifier.recalibrated import peeled
+from discrimen.classifier.specimens import SpecimenScorer
 from discrimen.classifier.surprises import FEWEST_EMPTY, Surprises
 from discrimen.data.arrays import Floats, Labels, output_type
 from discrimen.data.cells import Cells
 from discrimen.data.images import is_image, map_pixels
 from discrimen.data.labels import read_labels
-from discrimen.data.rows import Rows, read_weights
+from discrimen.data.rows import Rows, read_groups, read_weights
 from discrimen.data.spelling import warn_about_spelling
 from discrimen.data.target import is_categorical
 from discrimen.errors import InputError, listing
@@ -64,24 +65,46 @@ class Predictor:
         surprises.warn(FEWEST_EMPTY)
         return results
 
-    def _priors_of(self, X: Any, priors: Priors | None) -> Callable[[Cells, slice], Floats | None]:
-        """What gives the priors of some of the rows."""
-        classes = self._classifier.classes
-        if priors is None:
-            return lambda *_: None
-        if not is_image(X):
-            return lambda cells, _: read_row_priors(priors, (len(cells.numbers), len(classes)), classes)
-        shares = read_row_priors(priors, (*X.shape[:-1], len(classes)), classes)
-        by_row = shares.reshape(-1, len(classes))
-        return lambda _, rows: shares if shares.ndim == 1 else by_row[rows]
+    def _posteriors(
+        self, X: Any, priors: Priors | None, groups: ArrayLike | None, *, follows_type: bool = False
+    ) -> Floats:
+        """In float64, unless it `follows_type` of X."""
+        classifier = self._classifier
+        classes = classifier.classes
+        specimen_scorer = None if groups is None else SpecimenScorer(classifier)
+        pixel_priors = None
+        if is_image(X):
+            if groups is not None:
+                raise InputError(
+                    "groups needs a table of rows. Pass np.ma.filled(X, np.nan) in two dimensions."
+                )
+            if priors is not None:
+                shape = (*X.shape[:-1], len(classes))
+                pixel_priors = np.broadcast_to(read_row_priors(priors, shape, classes), shape)
+                pixel_priors = pixel_priors.reshape(-1, len(classes))
 
-    def predict(self, X: Any, *, priors: Priors | None = None) -> Labels:
+        def of_rows(cells: Cells, rows: slice) -> Floats:
+            n_rows = len(cells.numbers)
+            dtype = output_type(cells.numbers) if follows_type else np.float64
+            shares = None
+            if pixel_priors is not None:
+                shares = pixel_priors[rows]
+            elif priors is not None:
+                shares = read_row_priors(priors, (n_rows, len(classes)), classes)
+            specimens = read_groups(groups, n_rows)
+            if specimen_scorer is None or specimens is None:
+                return classifier.posteriors(cells, shares, dtype)
+            return specimen_scorer.posteriors(cells, specimens.codes, shares).astype(dtype)
+
+        return self._score_rows(X, of_rows)
+
+    def predict(self, X: Any, *, priors: Priors | None = None, groups: ArrayLike | None = None) -> Labels:
         """The most probable class, the first on a tie. Costs act only through `decide`.
 
         Parameters
         ----------
         X : array-like or data frame of shape (n_rows, n_features)
-        priors : optional
+        priors, groups : optional
             As in `predict_proba`.
 
         Returns
@@ -89,19 +112,18 @@ class Predictor:
         ndarray of shape (n_rows,)
         """
         classifier = self._classifier
-        priors_of = self._priors_of(X, priors)
+        classes = classifier.classes
+        if priors is not None or groups is not None:
+            return classes[self._posteriors(X, priors, groups).argmax(axis=-1)]
 
         def winners(block: Cells) -> Labels:
-            return classifier.classes[classifier.score(block, "relative").argmax(axis=1)]
+            return classes[classifier.score(block, "relative").argmax(axis=1)]
 
-        def labels(cells: Cells, rows: slice) -> Labels:
-            if priors is None:
-                return cells.by_blocks(winners, len(classifier.classes))
-            return classifier.classes[classifier.posteriors(cells, priors_of(cells, rows)).argmax(axis=1)]
+        return self._score_rows(X, lambda cells, _: cells.by_blocks(winners, len(classes)))
 
-        return self._score_rows(X, labels)
-
-    def predict_proba(self, X: Any, *, priors: Priors | None = None) -> Floats:
+    def predict_proba(
+        self, X: Any, *, priors: Priors | None = None, groups: ArrayLike | None = None
+    ) -> Floats:
         """The posterior probability of each class.
 
         Parameters
@@ -110,18 +132,15 @@ class Predictor:
         priors : array-like of shape (n_classes,) or (n_rows, n_classes), mapping or "equal", optional
             In place of the model's. Each row may have its own, such as a patient's pre-test probability.
             A data frame, or a mapping of arrays, is matched by class and may leave one to take the rest.
+        groups : array-like of shape (n_rows,), optional
+            The specimen that each row is a reading of. Each row then gets its specimen's posterior, from
+            all those readings. It is for LDA that was fitted with `groups`.
 
         Returns
         -------
         ndarray of shape (n_rows, n_classes)
         """
-        classifier = self._classifier
-        priors_of = self._priors_of(X, priors)
-
-        def posteriors(cells: Cells, rows: slice) -> Floats:
-            return classifier.posteriors(cells, priors_of(cells, rows), output_type(cells.numbers))
-
-        return self._score_rows(X, posteriors)
+        return self._posteriors(X, priors, groups, follows_type=True)
 
     def predict_log_proba(self, X: Any) -> Floats:
         """The log of `predict_proba`, accurate far past where the probabilities underflow.
@@ -165,6 +184,7 @@ class Predictor:
         data: Any = None,
         capacity: Capacity | None = None,
         priors: Priors | None = None,
+        groups: ArrayLike | None = None,
         reject: float | None = None,
         reject_as: Any = REJECT_AS,
     ) -> Decision:
@@ -180,7 +200,7 @@ class Predictor:
             The columns that the loss table names, as in ``"0.6*amount"``. The default is `X`.
         capacity : mapping, optional
             ``{action: the most rows it can take}``, for the least total expected loss within the limits.
-        priors : optional
+        priors, groups : optional
             As in `predict_proba`.
         reject : float between 0 and 1, optional
             A row whose `typicality` is lower, or NaN, belongs to none of the classes. 0.01 rejects at most
@@ -195,10 +215,7 @@ class Predictor:
         classifier = self._classifier
         classes = classifier.classes
         rejection = read_rejection(reject, reject_as)
-        priors_of = self._priors_of(X, priors)
-        posteriors = self._score_rows(
-            X, lambda cells, rows: classifier.posteriors(cells, priors_of(cells, rows))
-        )
+        posteriors = self._posteriors(X, priors, groups)
         typicality = None
         if rejection is not None:
             typicality = self._for_each_row(X, lambda cells, _: classifier.typicality(cells))

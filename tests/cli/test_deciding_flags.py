@@ -93,3 +93,27 @@ def test_a_sum_in_a_file_follows_its_decimal_mark_and_the_datas_names(run, folde
     (folder / "scores.csv").write_text("a,b,loan-fee,x\n1,0,10,100\n1,0,10,3\n")
     found = run("decide scores.csv --from probabilities --loss loss.csv").table
     assert found["expected_loss"].tolist() == [15, 2]
+
+
+def test_specimens_get_one_posterior_by_every_route(run, refusal, folder, monkeypatch):
+    rng = np.random.default_rng(0)
+    specimen = rng.permutation(np.arange(400) % 80)
+    y = specimen % 2
+    readings = rng.normal(size=(80, 2))[specimen] + y[:, None] + 2 * rng.normal(size=(400, 2))
+    X = pd.DataFrame(readings, columns=["a", "b"])
+    table = X.assign(specimen=specimen, y=y, pretest=(specimen + 1) / 100)
+    table.to_csv("spots.csv", index=False)
+    model = dn.LinearDiscriminantAnalysis().fit(X, y, groups=specimen).model_
+    run("fit spots.csv --target y --model lda --groups specimen --ignore pretest -o m.model")
+
+    monkeypatch.setattr("discrimen.io.tables.table.BATCH_CELLS", 100)
+    for flags, priors in (("", None), ("--priors 1=pretest", {1: table["pretest"]})):
+        expected = model.predict_proba(X, groups=specimen, priors=priors)
+        assert pd.Series(expected[:, 1]).groupby(specimen).nunique().eq(1).all()
+        found = run(f"predict m.model spots.csv --groups specimen --reject 0 {flags}").table
+        assert_close(found[["p_0", "p_1"]], expected)
+        assert found["predicted"].tolist() == model.predict(X, groups=specimen, priors=priors).tolist()
+        assert_close(found["expected_loss"], model.decide(X, groups=specimen, priors=priors).risk)
+
+    run("fit spots.csv --target y --model lda --features a,b -o plain.model")
+    assert "--groups" in refusal("predict plain.model spots.csv --groups specimen")

@@ -59,7 +59,10 @@ class _Assignment:
     def __init__(self, risks: Floats, places: Floats, actions: Indices) -> None:
         self.actions, self._places = actions, places
         rounding = _ROUNDING * np.abs(risks.T)
-        self._to_enter, self._to_leave = np.add(risks.T, rounding, order="C"), np.add(-risks.T, rounding, order="C")
+        self._to_enter, self._to_leave = (
+            np.add(risks.T, rounding, order="C"),
+            np.add(-risks.T, rounding, order="C"),
+        )
         self._members = [np.empty(0, np.intp)] * len(places)
         self.cheapest_moves = np.empty((len(places), len(places)))  # from the row's action to the column's
         for action in range(len(places)):

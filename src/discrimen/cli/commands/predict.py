@@ -9,6 +9,7 @@ from discrimen.cli.flags.deciding import Deciding, Rejecting, Unknown, read_plac
 from discrimen.cli.flags.files import PRIORS, DataFiles, ModelFile
 from discrimen.cli.flags.reading import Reading
 from discrimen.cli.flags.writing import Writing
+from discrimen.errors import InputError
 
 if TYPE_CHECKING:
     from discrimen.classifier.classifier import Classifier
@@ -41,6 +42,9 @@ def predict(
     level: Annotated[
         float | None, Option(metavar="P", help="The level of --add interval; 0.9 by default.")
     ] = None,
+    groups: Annotated[
+        str | None, Option(metavar="COL", help="lda: give each row the posterior of its specimen's readings.")
+    ] = None,
     unknown: Unknown = None,
     deciding: Deciding,
     rejecting: Rejecting,
@@ -50,6 +54,7 @@ def predict(
     """Give each row's probabilities and least costly action."""
     from functools import partial
 
+    from discrimen.classifier.specimens import SpecimenScorer
     from discrimen.cli.display.results import open_results
     from discrimen.cli.flags.additions import Additions
     from discrimen.cli.flags.lists import declare_unknown, find_columns, parse_column_priors, parse_priors
@@ -69,7 +74,12 @@ def predict(
     column_priors = None if priors is None else parse_column_priors(priors)
     if priors not in (None, _ESTIMATE) and column_priors is None:
         classifier = classifier.with_priors(parse_priors(priors))
-    additions = Additions(add, level, against, classifier, uses_own_priors=column_priors is None)
+    is_plain = column_priors is None and groups is None
+    additions = Additions(add, level, against, classifier, has_plain_posteriors=is_plain)
+    if groups is not None:
+        if deciding.sets is not None or priors == _ESTIMATE:
+            raise InputError("--sets and --priors estimate are for single rows. Leave them out, or --groups.")
+        specimen_scorer = SpecimenScorer(classifier)
 
     with reading.open(data) as table:
         kept = find_columns(table, writing.keep)
@@ -81,6 +91,10 @@ def predict(
             read = partial(read_cells, classifier=classifier)
             scoring = BatchScoring(classes, read, classifier.posteriors_and_typicality, column_priors)
             policy.sets = deciding.set_rule(scoring, reading)
+            if groups is not None:
+                scoring = scoring.by_specimen(
+                    specimen_scorer, table, table.find(groups), kept, policy.amounts
+                )
             policy.share_out(scoring, kept)
             with scoring.batches(table, keep=kept, amounts=policy.amounts, doing="Predicting") as batches:
                 for scored in batches:

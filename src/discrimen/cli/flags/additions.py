@@ -30,7 +30,7 @@ class Additions:
         level: float | None,
         against: str | None,
         classifier: Classifier,
-        uses_own_priors: bool,
+        has_plain_posteriors: bool,
     ) -> None:
         offered = _offered(0.9 if level is None else level, against)
         asked = dict.fromkeys(word.strip().lower() for text in lists or () for word in text.split(","))
@@ -40,10 +40,12 @@ class Additions:
             raise InputError("--level is that of the probabilities' intervals. Pass --add interval too.")
         if against is not None and "reasons" not in asked:
             raise InputError("--against is the class that reasons argue against. Pass --add reasons too.")
-        if not uses_own_priors and (refused := [word for word in ("reasons", "interval") if word in asked]):
+        if not has_plain_posteriors and (
+            refused := [word for word in ("reasons", "interval") if word in asked]
+        ):
             raise InputError(
-                f"--add {refused[0]} is for single rows under one set of priors. Leave it out, or give "
-                "--priors as numbers."
+                f"--add {refused[0]} is for single rows under one set of priors. Leave it out, or else "
+                "--groups and the columns in --priors."
             )
         if "reasons" in asked and not explain(classifier, _no_rows(classifier), None, against).is_exact:
             say("This model's reasons are estimates, and slow. A scorecard's and LDA's are exact.")

@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
 from discrimen.bayes.held_out import true_positions
 from discrimen.bayes.priors import read_row_priors
+from discrimen.classifier.specimens import SpecimenScorer
 from discrimen.data.arrays import Floats, Indices, Labels
 from discrimen.data.cells import Cells
+from discrimen.data.coded import MISSING, concatenate
 from discrimen.errors import InputError
 from discrimen.io.tables import Batch, Table
 
@@ -62,6 +65,7 @@ class ScoredBatch(NamedTuple):
     amounts: Floats  # (n_rows, n_amounts)
     posteriors: Floats  # (n_rows, n_classes)
     typicality: Floats | None  # (n_rows,)
+    priors: Floats | None  # (n_rows, n_classes), where they come from the rows
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,7 @@ class BatchScoring:
     read: Read
     score: Score
     priors: ColumnPriors | None = None
+    specimen_posteriors: Floats | None = None  # for every row of the table, in place of the row's own
 
     @contextmanager
     def batches(
@@ -82,16 +87,51 @@ class BatchScoring:
         doing: str,
     ) -> Iterator[Iterator[ScoredBatch]]:
         further = [*amounts, *(self.priors.columns(table) if self.priors else ())]
+        n_scored = 0
 
         def scored(batch: Batch, cells: Cells) -> ScoredBatch:
+            nonlocal n_scored
             values = batch.numbers[:, batch.numbers.shape[1] - len(further) :]
             amount_values, prior_values = np.split(values, [len(amounts)], axis=1)
             with batch.placed():
                 priors = self.priors.of_rows(prior_values, self.classes) if self.priors else None
-                return ScoredBatch(batch, cells, amount_values, *self.score(cells, priors))
+                posteriors, typicality = self.score(cells, priors)
+            if self.specimen_posteriors is not None:
+                posteriors = self.specimen_posteriors[n_scored : n_scored + len(batch)]
+            n_scored += len(batch)
+            return ScoredBatch(batch, cells, amount_values, posteriors, typicality, priors)
 
         with self.read(table, labels=labels, keep=keep, amounts=further, doing=doing) as batches:
             yield (scored(batch, cells) for batch, cells in batches)
+
+    def by_specimen(
+        self, scorer: SpecimenScorer, table: Table, column: str, keep: Sequence[str], amounts: Sequence[str]
+    ) -> Self:
+        """For this table alone. A specimen's readings may lie anywhere in it, so all are held in memory."""
+        numbers = []
+        specimens = []
+        priors = []
+        with self.batches(
+            table, labels=[column], keep=keep, amounts=amounts, doing="Reading specimens"
+        ) as batches:
+            for scored in batches:
+                names = scored.batch.labels[0]
+                is_nameless = names.codes == MISSING
+                if is_nameless.any():
+                    place = scored.batch.place(int(is_nameless.argmax()))
+                    raise InputError(f"{place} has nothing in {column!r}. Give every row its specimen.")
+                numbers.append(scored.cells.numbers.copy())
+                specimens.append(names)
+                if scored.priors is not None:
+                    priors.append(scored.priors)
+        if not numbers:
+            return self
+        posteriors = scorer.posteriors(
+            Cells(np.concatenate(numbers)),
+            reduce(concatenate, specimens).codes,
+            np.concatenate(priors) if priors else None,
+        )
+        return replace(self, specimen_posteriors=posteriors)
 
     def held_out(self, table: Table, target: str) -> tuple[Floats, Indices]:
         """The results for a file of labelled rows, and the position of each row's true class."""
