@@ -9,6 +9,8 @@ from support import assert_close, blobs
 
 import discrimen as dn
 from discrimen import LinearDiscriminantAnalysis as LDA, QuadraticDiscriminantAnalysis as QDA
+from discrimen.gaussian.density.explain import split_log_ratio
+from discrimen.model import classifier_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:The pooled covariance")
 MODELS = [LDA(), QDA(), QDA(pooling=0.4), LDA(predictive=True), QDA(predictive=True), LDA(rank=1)]
@@ -121,3 +123,15 @@ def test_a_giveaway_beside_dependent_columns_is_named_alone():
         assert f"{named} alone or combined" in model.model_.describe()
         assert (model.predict_proba(rows)[:, 2] == (y == 2)).all()
         assert_close(model.coef_[:, 1] / model.coef_[:, 4], 10, 1e-3)
+
+
+@pytest.mark.parametrize("kind", [LDA, QDA])
+@pytest.mark.parametrize("missing", [[], [1], [0, 1, 4]], ids=str)
+def test_the_features_parts_add_up_to_the_log_odds(kind, missing):
+    X, y = with_dependent_columns()
+    rows = X[:5] + np.random.default_rng(0).normal(size=(5, 6))
+    rows[:, missing] = np.nan
+    model = kind().fit(X, y).model_
+    constant, parts = split_log_ratio(classifier_of(model).scorer.densities_alone, rows, 0, 2)
+    logs = model.predict_log_proba(rows)
+    assert_close(constant + parts.sum(axis=1), logs[:, 0] - logs[:, 2])

@@ -16,7 +16,7 @@ from discrimen.data.labels import read_labels
 from discrimen.data.rows import Rows
 from discrimen.gaussian.covariance.options import CovarianceOptions
 from discrimen.gaussian.fitting.fit import fit_gaussian
-from discrimen.gaussian.fitting.ranking import _decorrelated
+from discrimen.gaussian.fitting.sparse_ranking import _decorrelated
 
 LDA = dn.LinearDiscriminantAnalysis
 METHODS = ["stepwise", "sparse"]

@@ -21,7 +21,7 @@ from discrimen.data.features import Features
 from discrimen.errors import InputError, Option
 from discrimen.gaussian.density.scoring import Output, posteriors_and_distances
 from discrimen.gaussian.density.typicality import TypicalityModel
-from discrimen.gaussian.fitting.canonical import CanonicalAxes
+from discrimen.gaussian.fitting.canonical_axes import CanonicalAxes
 from discrimen.gaussian.fitting.fit import Fit
 from discrimen.gaussian.fitting.interval import posterior_quantiles
 

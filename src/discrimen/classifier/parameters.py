@@ -27,7 +27,9 @@ from discrimen.gaussian.fitting.rank import column_noise, stands_clear
 def from_parameters(
     means: ArrayLike, covariance: ArrayLike, priors: Priors | None, classes: Iterable[Any] | None
 ) -> Classifier:
-    centres, matrices = as_floats(means, "The means"), as_floats(covariance, "The covariance")
+    """LDA if the classes share the covariance, and otherwise QDA. The classes are put in order."""
+    centres = as_floats(means, "The means")
+    matrices = as_floats(covariance, "The covariance")
     if centres.ndim != 2 or len(centres) < 2 or not centres.size or not np.isfinite(centres).all():
         raise InputError(
             f"The means have shape {centres.shape}. "
@@ -45,7 +47,8 @@ def from_parameters(
         raise InputError(f"The classes ({listing(labels)}) mix types. Give all text or all numbers.")
     shares = np.full(n_classes, 1 / n_classes) if priors is None else read_priors(priors, n_classes, labels)
 
-    order, matrices = np.argsort(labels), matrices.reshape(-1, p, p)
+    order = np.argsort(labels)
+    matrices = matrices.reshape(-1, p, p)
     if (matrices == matrices[0]).all():
         factors = [_factor(matrices[0], "The covariance")]
     else:

@@ -28,7 +28,8 @@ def _taking_sparse_rows(method: Callable[..., NDArray[Any]]) -> Callable[..., ND
     def by_dense_blocks(self: Any, X: Any) -> NDArray[Any]:
         if type(X) is np.ndarray or not (issparse(X) and X.ndim == 2 and X.shape[0]):
             return method(self, X)
-        rows, results = X.tocsr(), []
+        rows = X.tocsr()
+        results = []
         for block in row_blocks(X.shape[0], max(1, _DENSE_CELLS // max(1, X.shape[1]))):
             with rows_from(block.start):
                 results.append(method(self, rows[block].toarray()))

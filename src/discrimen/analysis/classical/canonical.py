@@ -73,13 +73,19 @@ class Canonical(Result):
     @classmethod
     def of(cls, fit: Fit, varying: Indices) -> "Canonical":
         """From plain LDA with ``ddof=1``, and the columns that are not constant."""
-        moments, p = fit.estimation.moments, fit.screening.rank
-        n, q = float(moments.weight.sum()), len(moments.classes) - 1
-        axes = np.arange(min(p, q))
-        eigenvalues, scaling = fit.axes.variances[axes] * n / (n - q - 1), fit.axes.scalings[:, axes]
+        moments = fit.estimation.moments
+        rank = fit.screening.rank
+        n_rows = float(moments.weight.sum())
+        between = len(moments.classes) - 1
+        within = n_rows - len(moments.classes)
+        axes = np.arange(min(rank, between))
+        eigenvalues = fit.axes.variances[axes] * n_rows / within
+        scaling = fit.axes.scalings[:, axes]
 
-        covariance = moments.within.times(1 / (n - q - 1))
-        deviation, in_units = np.sqrt(covariance.diagonal())[:, None], scaling * moments.unit[:, None]
+        # The moments have units of their own, in which any column can be squared.
+        covariance = moments.within.times(1 / within)
+        deviation = np.sqrt(covariance.diagonal())[:, None]
+        in_units = scaling * moments.unit[:, None]
         structure = np.full_like(scaling, np.nan)
         structure[varying] = covariance.take(varying).dense() @ in_units[varying] / deviation[varying]
 
@@ -95,9 +101,9 @@ class Canonical(Result):
             eigenvalues=eigenvalues,
             proportion_of_trace=fit.axes.shares[axes],
             correlations=np.sqrt(eigenvalues / (1 + eigenvalues)),
-            svd=np.sqrt(eigenvalues * (n - q - 1) / q),
+            svd=np.sqrt(eigenvalues * within / between),
             _class_order=fit.estimation.features.class_order,
-            **bartlett(eigenvalues, p, q, n - q - 1),
+            **bartlett(eigenvalues, rank, between, within),
         )
 
     def _scores(self, numbers: Floats) -> Floats:
@@ -143,23 +149,20 @@ class Canonical(Result):
 
     def _function(self) -> TextTable:
         """A part of a function would be no use, so this table is whole or has no rows."""
-        is_short = len(self.features) <= MOST_TERMS
-        return self._by_axis(
-            "Canonical discriminant functions",
-            ["Feature", *self.features, "(constant)"] if is_short else ["Feature"],
-            np.vstack([self.scaling, self.constant])[: None if is_short else 0],
-            "To score a case, multiply each raw value by its coefficient, and add them and the constant."
-            if is_short
-            else "The features are too many to list. Their coefficients are in canonical.scaling.",
-            figure,
-        )
+        title = "Canonical discriminant functions"
+        terms = np.vstack([self.scaling, self.constant])
+        if len(self.features) > MOST_TERMS:
+            note = "The features are too many to list. Their coefficients are in canonical.scaling."
+            return self._by_axis(title, ["Feature"], terms[:0], note)
+        note = "To score a case, multiply each raw value by its coefficient, and add them and the constant."
+        return self._by_axis(title, ["Feature", *self.features, "(constant)"], terms, note, figure)
 
     def _by_feature(self, title: str, values: Floats, note: str) -> TextTable:
-        shown = np.sort(np.argsort(-np.abs(values[:, :_MOST_AXES]).max(axis=1), kind="stable")[:MOST_ROWS])
+        sizes = np.abs(values[:, :_MOST_AXES]).max(axis=1)
+        shown = np.sort(np.argsort(-sizes, kind="stable")[:MOST_ROWS])
+        names = [self.features[j] for j in shown]
         note += cut_short(len(shown), len(values), "largest", "features")
-        return self._by_axis(
-            title, ["Feature", *(self.features[j] for j in shown)], values[shown].round(3), note
-        )
+        return self._by_axis(title, ["Feature", *names], values[shown].round(3), note)
 
     def _by_axis(
         self,

@@ -30,7 +30,8 @@ class Cut(NamedTuple):
     @classmethod
     def of(cls, classifier: Classifier, means: Floats) -> "Cut | None":
         """None where no score divides the classes: they have one mean, or one has a prior of zero."""
-        coefficients, centre = classifier.axes.scalings[:, 0], classifier.axes.centre
+        coefficients = classifier.axes.scalings[:, 0]
+        centre = classifier.axes.centre
         centroids = (means - centre) @ coefficients
         if centroids[0] == centroids[1] or not classifier.priors.all():
             return None
@@ -39,7 +40,8 @@ class Cut(NamedTuple):
 
     def on(self, canonical: "Canonical") -> "Cut":
         """The same rule in the statistics' scores, if it has their axis. Priors and ddof move its own."""
-        coefficients, centroids = canonical.scaling[:, 0], canonical.centroids[:, 0]
+        coefficients = canonical.scaling[:, 0]
+        centroids = canonical.centroids[:, 0]
         stretch = (np.diff(centroids) / np.diff(self.centroids)).item()
         if not np.allclose(stretch * self.coefficients, coefficients, rtol=1e-6, atol=0):
             return self
@@ -76,27 +78,27 @@ class Fisher(Result):
     @classmethod
     def of(cls, classifier: Classifier, canonical: "Canonical | None" = None) -> "Fisher | None":
         """None unless the model is linear. `canonical` is what the same page says of the same rows."""
-        densities, model = classifier.scorer.densities_alone, Model(classifier)
+        densities = classifier.scorer.densities_alone
         if densities is None or not densities.is_linear:
             return None
+        names = classifier.features.names
         cut = Cut.of(classifier, densities.means) if len(classifier.classes) == 2 else None
-        if (
-            cut
-            and canonical
-            and (canonical.features, len(canonical.classes)) == (classifier.features.names, 2)
-        ):
+        if cut and canonical and canonical.features == names and len(canonical.classes) == 2:
             cut = cut.on(canonical)
+        model = Model(classifier)
         shown = in_order(classifier.classes, classifier.features.class_order)
-        return cls(classifier.features.names, classifier.classes, model.weights, model.intercepts, cut, shown)
+        return cls(names, classifier.classes, model.weights, model.intercepts, cut, shown)
 
     def _tables(self) -> Iterator[TextTable]:
-        names, classes = self.features[:MOST_TERMS], self.classes[self._shown[:_MOST_CLASSES]]
-        partly = "".join(
-            f" These are only the first {len(shown)} of {len(whole):,} {what}."
-            for shown, whole, what in ((names, self.features, "features"), (classes, self.classes, "classes"))
-            if len(shown) < len(whole)
-        )
-        terms = np.vstack([self.weights.T[:MOST_TERMS], self.constants])[:, self._shown[:_MOST_CLASSES]]
+        names = self.features[:MOST_TERMS]
+        shown = self._shown[:_MOST_CLASSES]
+        classes = self.classes[shown]
+        partly = ""
+        if len(names) < len(self.features):
+            partly += f" These are only the first {len(names)} of {len(self.features):,} features."
+        if len(classes) < len(self.classes):
+            partly += f" These are only the first {len(classes)} of {len(self.classes):,} classes."
+        terms = np.vstack([self.weights.T[:MOST_TERMS], self.constants])[:, shown]
         yield TextTable(
             "Fisher's classification functions",
             ["Feature", *classes],

@@ -10,9 +10,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from discrimen.analysis.classical.canonical import Canonical
-from discrimen.analysis.classical.group_means import GroupTests, design_effects
-from discrimen.analysis.classical.plain_fit import box_m_of, box_m_of_means, check_rows, fit_plainly
-from discrimen.analysis.classical.significance import BoxM, Manova, bartlett
+from discrimen.analysis.classical.group_tests import GroupTests, design_effects
+from discrimen.analysis.classical.significance import (
+    BoxM,
+    Manova,
+    bartlett,
+    box_m_of,
+    box_m_of_means,
+    fit_plainly,
+)
 from discrimen.analysis.classical.univariate import Univariate
 from discrimen.analysis.shares import ratio
 from discrimen.auto.survey import Survey
@@ -25,7 +31,7 @@ from discrimen.data.sample import SampleSize
 from discrimen.data.target import in_order
 from discrimen.errors import InputError, listing
 from discrimen.gaussian.covariance.moments import Moments
-from discrimen.gaussian.fitting.fit import check_classes, class_priors
+from discrimen.gaussian.fitting.fit import Fit, check_classes, class_priors
 from discrimen.gaussian.fitting.rank import screen_columns
 from discrimen.results.display import (
     MOST_ROWS,
@@ -102,7 +108,8 @@ class Statistics(Result):
         if not len(self.classes):
             return np.full((len(columns), len(columns)), np.nan)
         within = self._moments.within.take(columns)
-        return within.stretch(ratio(np.ones(len(columns)), np.sqrt(within.diagonal()))).dense().clip(-1, 1)
+        to_unit_length = ratio(np.ones(len(columns)), np.sqrt(within.diagonal()))
+        return within.stretch(to_unit_length).dense().clip(-1, 1)
 
     def _remarks(self) -> Iterator[str]:
         yield from filter(None, [self._level, *self.left_out])
@@ -114,24 +121,26 @@ class Statistics(Result):
             yield f"Not available: {absent}. {reason}"
 
     def _tables(self) -> Iterator[TextTable]:
-        yield from self.univariate._tables() if self.univariate else ()
+        if self.univariate:
+            yield from self.univariate._tables()
         if self.means.size:
             yield self._class_means()
         if self.means.size and len(self.features) > 1:
             yield self._pooled_correlations()
         for part in (self.manova, self.canonical, self.box_m):
-            yield from part._tables() if part else ()
+            if part:
+                yield from part._tables()
         if self.distances is not None:
             yield self._closest_pairs(self.distances)
 
     def _best(self, most: int) -> Indices:
         """The numeric features with the largest F, in their own order."""
-        return np.sort(
-            (self.univariate._ranking if self.univariate else np.arange(len(self.features)))[:most]
-        )
+        ranking = self.univariate._ranking if self.univariate else np.arange(len(self.features))
+        return np.sort(ranking[:most])
 
     def _class_means(self) -> TextTable:
-        shown, classes = self._best(MOST_ROWS), in_order(self.classes, self._class_order)[:MOST_ROWS]
+        shown = self._best(MOST_ROWS)
+        classes = in_order(self.classes, self._class_order)[:MOST_ROWS]
         return TextTable(
             "Class means and standard deviations",
             ["Feature", *(f"{self.classes[k]} (n = {count(self.counts[k])})" for k in classes)],
@@ -142,27 +151,32 @@ class Statistics(Result):
         )
 
     def _mean_text(self, k: int, j: int) -> str:
-        mean, deviation = self.means[k, j], self.deviations[k, j]
+        mean = self.means[k, j]
+        deviation = self.deviations[k, j]
         if self.features[j] in self._dates:
             return f"{value_text(mean, is_date=True)[:10]} ({figure(deviation / DAY)} days)"
         return _with_deviation(mean, deviation)
 
     def _pooled_correlations(self) -> TextTable:
         shown = self._best(_MOST_CORRELATED)
+        lower_triangle = []
+        for i, correlations in enumerate(self._correlations(shown).round(3)):
+            blanks = [""] * (len(shown) - 1 - i)
+            lower_triangle.append(
+                [f"{i + 1}. {self.features[shown[i]]}", *map(number, correlations[:i]), *blanks]
+            )
         return TextTable(
             "Pooled correlations within classes",
             ["Feature", *range(1, len(shown))],
-            [
-                [f"{i + 1}. {self.features[shown[i]]}", *map(number, row[:i]), *[""] * (len(shown) - 1 - i)]
-                for i, row in enumerate(self._correlations(shown).round(3))
-            ],
+            lower_triangle,
             "Features that correlate strongly repeat each other, so their coefficients are unstable."
             + cut_short(len(shown), len(self.features), "best", "features"),
         )
 
     def _closest_pairs(self, distances: Floats) -> TextTable:
         pairs = np.triu_indices(len(distances), 1)
-        closest = np.transpose(pairs)[np.argsort(distances[pairs], kind="stable")[: MOST_ROWS // 2]]
+        closest_first = np.argsort(distances[pairs], kind="stable")
+        closest = np.transpose(pairs)[closest_first[: MOST_ROWS // 2]]
         return TextTable(
             "How far apart are the classes?",
             ["Class", "Class", "Distance"],
@@ -211,56 +225,36 @@ def statistics(
 
 
 def statistics_of(source: Source, features: Features) -> Statistics:
+    """`statistics`, for any source of rows."""
     survey, moments, spreads = source.summarise(partial(_summaries, features))
-    if (empty := np.isnan(survey.lowest)).any():
+    is_empty = np.isnan(survey.lowest)
+    if is_empty.any():
         # An empty column would leave no row complete. As a constant it is left out, and named.
-        source = Changed(source, lambda rows: replace(rows, numbers=np.where(empty, 0, rows.numbers)))
+        source = Changed(source, lambda rows: replace(rows, numbers=np.where(is_empty, 0, rows.numbers)))
         survey, moments, spreads = source.summarise(partial(_summaries, features))
     class_priors(survey.totals.classes, survey.totals.weight, None, features.has_declared_classes)
-    complete, has_groups = Changed(source, Rows.complete), survey.sample.rows.groups is not None
+
+    complete = Changed(source, Rows.complete)
+    has_groups = survey.sample.rows.groups is not None
     groups = GroupTests.in_units(complete, moments.unit) if has_groups and moments.mean.size else None
     tables = _tables_of_cases(survey, design_effects(source) if has_groups and survey.levels else {})
+    left_out = list(_left_out(survey, moments, features, tables))
+
     found: dict[str, Any] = {}
-    unavailable, left_out = {}, list(_left_out(survey, moments, features, tables))
     if tables or (features.n_numeric and 1 < len(moments.classes) < moments.weight.sum()):
         found["univariate"] = Univariate.of(moments, features.names, tables, groups)
+    unavailable = {}
     # Each statistic needs all that the one before it does, so the first refusal covers the rest.
     try:
-        check_rows(moments, features)
+        _check_rows(moments, features)
         varying = screen_columns(moments).kept
         fit = fit_plainly(moments, features, complete, len(varying))
-        if fit.screening.dropped.size:
-            left_out.append(
-                f"The joint statistics leave out as empty or constant: "
-                f"{features.list(fit.screening.dropped)}."
-            )
-        if fit.screening.dependent.size:
-            left_out.append(
-                f"Columns {features.list(fit.screening.dependent)} are combinations of one another. They "
-                f"share their coefficients, and the joint tests count {fit.screening.rank:,} features."
-            )
-        positions = fit.densities.quadratic.positions
-        found["canonical"] = axes = Canonical.of(fit, varying)
-        found["distances"] = np.array([np.linalg.norm(positions - one, axis=1) for one in positions])
-        tested, eigenvalues, between = fit.screening.independent, axes.eigenvalues, len(positions) - 1
-        freedom = float(moments.weight.sum()) - len(positions)
-        if groups:
-            # The axes describe the rows. Their tests stay undefined if the groups are too few.
-            found["canonical"] = replace(
-                axes, **bartlett(eigenvalues * np.nan, len(tested), between, freedom)
-            )
-            if (alike := tested[~groups.is_testable[tested]]).size:
-                left_out.append(
-                    f"The tests leave out as alike in the means compared: {features.list(alike)}."
-                )
-            tested, freedom = np.setdiff1d(tested, alike), groups.error_freedom
-            eigenvalues = groups.eigenvalues(tested)
-            of_axes = np.pad(eigenvalues, (0, len(axes.p) - len(eigenvalues)))
-            found["canonical"] = replace(axes, **bartlett(of_axes, len(tested), between, freedom))
-        found["manova"] = Manova.of(eigenvalues, len(tested), between, freedom)
-        found["box_m"] = box_m_of_means(groups.rows, fit) if groups else box_m_of(fit, complete)
+        left_out += _left_out_jointly(fit, groups)
+        for name, statistic in _joint_statistics(fit, varying, complete, groups):
+            found[name] = statistic
     except InputError as reason:
         unavailable = {name: str(reason) for name in _TITLES if name not in found}
+
     squares = np.reshape([scatter.diagonal() for scatter in spreads.scatters], spreads.mean.shape)
     return Statistics(
         classes=moments.classes,
@@ -278,9 +272,48 @@ def statistics_of(source: Source, features: Features) -> Statistics:
     )
 
 
+def _check_rows(moments: Moments, features: Features) -> None:
+    if not features.n_numeric:
+        raise InputError("There is no numeric column.")
+    if len(moments.classes) < 2:
+        raise InputError(
+            "Fewer than two classes have a complete row. Leave out the columns with most missing values."
+        )
+    if moments.weight.sum() <= len(moments.classes):
+        raise InputError("There are no more complete rows than classes. Weights count as frequencies.")
+
+
+def _joint_statistics(
+    fit: Fit, varying: Indices, complete: Source, groups: GroupTests | None
+) -> Iterator[tuple[str, Any]]:
+    """Each by its name, the least demanding first. It raises at the first that the rows cannot support."""
+    positions = fit.densities.quadratic.positions
+    yield "distances", np.array([np.linalg.norm(positions - position, axis=1) for position in positions])
+    axes = Canonical.of(fit, varying)
+    between = len(positions) - 1
+    if groups is None:
+        within = float(fit.estimation.moments.weight.sum()) - len(positions)
+        yield "canonical", axes
+        yield "manova", Manova.of(axes.eigenvalues, fit.screening.rank, between, within)
+        yield "box_m", box_m_of(fit, complete)
+        return
+
+    # The axes describe the rows. Their tests stay undefined if the groups prove too few.
+    untested = bartlett(axes.eigenvalues * np.nan, fit.screening.rank, between, groups.error_freedom)
+    yield "canonical", replace(axes, **untested)
+    tested = fit.screening.independent
+    tested = tested[groups.is_testable[tested]]
+    eigenvalues = groups.eigenvalues(tested)
+    of_each_axis = np.pad(eigenvalues, (0, len(axes.p) - len(eigenvalues)))
+    yield "canonical", replace(axes, **bartlett(of_each_axis, len(tested), between, groups.error_freedom))
+    yield "manova", Manova.of(eigenvalues, len(tested), between, groups.error_freedom)
+    yield "box_m", box_m_of_means(groups.rows, fit)
+
+
 def _summaries(features: Features, rows: Rows) -> Summaries:
     """A survey of all rows, and the moments of the complete ones: pooled, and with each class's diagonal."""
-    survey, complete = Survey.of(rows, features.categorical, SampleSize()), rows.complete()
+    survey = Survey.of(rows, features.categorical, SampleSize())
+    complete = rows.complete()
     return Summaries([survey, Moments.of(complete, "pooled"), Moments.of(complete, "diagonal")])
 
 
@@ -300,13 +333,30 @@ def _left_out(
         yield f"Each text column is tested alone, and is in no other statistic: {listing(tested)}."
     if identifiers := [column.name for column in survey.levels if column.name not in tested]:
         yield f"The statistics leave out as having too many different values: {listing(identifiers)}."
-    if survey.n_incomplete:
-        classes, dropped = survey.totals.classes, survey.totals.weight.copy()
-        dropped[classes.searchsorted(complete.classes)] -= complete.weight
-        columns, lost = np.flatnonzero(survey.has_missing), np.setdiff1d(classes, complete.classes)
+    if not survey.n_incomplete:
+        return
+    classes = survey.totals.classes
+    incomplete = survey.totals.weight.copy()
+    incomplete[classes.searchsorted(complete.classes)] -= complete.weight
+    columns = features.list(np.flatnonzero(survey.has_missing))
+    note = f"The statistics leave out {rows_text(incomplete.sum())} with missing values in {columns}. "
+    lost_classes = np.setdiff1d(classes, complete.classes)
+    if lost_classes.size:
+        note += f"That is every row of class {listing(lost_classes)}. "
+    yield note + by_class(dict(zip(classes.tolist(), incomplete.round(6), strict=True)))
+
+
+def _left_out_jointly(fit: Fit, groups: GroupTests | None) -> Iterator[str]:
+    features = fit.estimation.features
+    screening = fit.screening
+    if screening.dropped.size:
+        yield f"The joint statistics leave out as empty or constant: {features.list(screening.dropped)}."
+    if screening.dependent.size:
         yield (
-            f"The statistics leave out {rows_text(dropped.sum())} with missing values in "
-            f"{features.list(columns)}. "
-            + f"That is every row of class {listing(lost)}. " * bool(lost.size)
-            + by_class(dict(zip(classes.tolist(), dropped.round(6), strict=True)))
+            f"Columns {features.list(screening.dependent)} are combinations of one another. They share "
+            f"their coefficients, and the joint tests count {screening.rank:,} features."
         )
+    if groups is not None:
+        alike = screening.kept[~groups.is_testable[screening.kept]]
+        if alike.size:
+            yield f"The tests leave out as alike in the means compared: {features.list(alike)}."

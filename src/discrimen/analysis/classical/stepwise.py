@@ -17,7 +17,7 @@ from discrimen.gaussian.covariance.moments import Moments
 from discrimen.gaussian.covariance.options import check_option
 from discrimen.gaussian.fitting.fit import class_priors
 from discrimen.gaussian.fitting.selection import untestable
-from discrimen.gaussian.fitting.sweeps import Steps, Thresholds, sweep_stepwise
+from discrimen.gaussian.fitting.stepwise_search import Steps, Thresholds, sweep_stepwise
 from discrimen.results.display import (
     MOST_ROWS,
     Result,
@@ -100,7 +100,8 @@ class Stepwise(Result):
     @classmethod
     def of(cls, steps: Steps, features: Features) -> "Stepwise":
         """`features` are all that the selection chose from."""
-        names, rest = features.names, steps.left_out
+        names = features.names
+        rest = steps.left_out
         best = np.argsort(rest.wilks, kind="stable")
         left_out = Candidates(
             [names[j] for j in rest.columns[best]],
@@ -112,8 +113,15 @@ class Stepwise(Result):
             rest.df2,
         )
         columns, entered, wilks, F, df1, df2, p = np.array(steps.taken, dtype=np.float64).reshape(-1, 7).T
-        selected, moved = ([names[int(j)] for j in some] for some in (steps.selected, columns))
+        selected = [names[j] for j in steps.selected]
+        moved = [names[int(j)] for j in columns]
         return cls(selected, moved, entered > 0, wilks, F, df1, df2, p, left_out)
+
+    def _step_cells(self, i: int) -> list[str]:
+        entered = self.features[i] if self.entered[i] else ""
+        removed = "" if self.entered[i] else self.features[i]
+        test = [number(self.F[i]), count(self.df1[i]), count(self.df2[i]), p_value(self.p[i])]
+        return [str(i + 1), entered, removed, number(self.wilks[i]), *test]
 
     def _remarks(self) -> Iterator[str]:
         yield f"Selected: {listing(self.selected, 40)}." if self.selected else "No feature was significant."
@@ -123,16 +131,7 @@ class Stepwise(Result):
             yield TextTable(
                 "Steps of the selection",
                 ["Step", "Entered", "Removed", "Wilks", "F", "df1", "df2", "p"],
-                [
-                    [
-                        str(i + 1),
-                        *((name, "") if self.entered[i] else ("", name)),
-                        *(number(of[i]) for of in (self.wilks, self.F)),
-                        *(count(of[i]) for of in (self.df1, self.df2)),
-                        p_value(self.p[i]),
-                    ]
-                    for i, name in enumerate(self.features)
-                ],
+                [self._step_cells(i) for i in range(len(self.features))],
                 "Each step that is not forced takes the feature that lowers Wilks' lambda most. Because it "
                 "is the best of many, its p is too small to be read as a test: judge the selection on "
                 "held-out rows.",
@@ -195,10 +194,12 @@ def stepwise(
         rows = rows.take(complete)
     moments = Moments.of(rows, "pooled")
     class_priors(moments.classes, moments.weight, None, features.has_declared_classes)
-    named = () if force is None else [force] if isinstance(force, str | int) else force
-    forced = [_position(column, X, features) for column in named]
+    if isinstance(force, str | int):
+        force = [force]
+    forced = [] if force is None else [_position(column, X, features) for column in force]
     steps = sweep_stepwise(moments, Thresholds(enter, remove, tolerance), forced)
-    if (barred := np.setdiff1d(forced, steps.selected).astype(np.intp)).size:
+    barred = np.setdiff1d(forced, steps.selected).astype(np.intp)
+    if barred.size:
         raise InputError(
             f"Cannot force {features.list(barred)}, which is constant within classes or all but a "
             "combination of those forced before it. Leave it out of force, or lower tolerance."

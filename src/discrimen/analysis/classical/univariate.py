@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
-from discrimen.analysis.classical.group_means import GroupTests
+from discrimen.analysis.classical.group_tests import GroupTests
 from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.gaussian.covariance.moments import Moments
 from discrimen.gaussian.fitting.rank import screen_columns
-from discrimen.gaussian.fitting.ranking import benjamini_hochberg
+from discrimen.gaussian.fitting.sparse_ranking import benjamini_hochberg
 from discrimen.results.display import MOST_ROWS, Result, TextTable, count, cut_short, number, p_value
 
 # Cochran's rule: chi-squared is a poor guide where over a fifth of the cells expect under 5 rows.
@@ -70,13 +70,19 @@ class Univariate(Result):
         cls, moments: Moments, features: tuple[str, ...], tables: dict[str, Floats], groups: GroupTests | None
     ) -> "Univariate":
         """`tables` holds each category's counts, by class and level."""
-        df1, df2 = len(moments.classes) - 1, float(moments.weight.sum()) - len(moments.classes)
-        df2, F = groups.error_freedom if groups else df2, np.full(len(features), np.nan)
+        df1 = len(moments.classes) - 1
+        df2 = groups.error_freedom if groups else float(moments.weight.sum()) - len(moments.classes)
+        F = np.full(len(features), np.nan)
         if features and min(df1, df2) > 0:
             odds = _one_way(moments)
-            F = (np.where(np.isfinite(odds), groups.explained_odds(), odds) if groups else odds) * df2 / df1
+            if groups:
+                # A column that is constant, or gives the class away, is so whatever the groups.
+                odds = np.where(np.isfinite(odds), groups.explained_odds(), odds)
+            F = odds * df2 / df1
+        p = fdtrc(df1, df2, F)
+
         chi2, df, cramers_v, sparse = np.reshape([_pearson(table) for table in tables.values()], (-1, 4)).T
-        p, category_p = fdtrc(df1, df2, F), chdtrc(df, chi2)
+        category_p = chdtrc(df, chi2)
         q, category_q = np.split(benjamini_hochberg(np.append(p, category_p)), [len(p)])
         categories = Associations(tuple(tables), chi2, df, category_p, category_q, cramers_v, sparse > 0)
         return cls(features, F, df1, df2, p, q, df2 / (df2 + df1 * F), categories)
@@ -89,41 +95,48 @@ class Univariate(Result):
     @property
     def _best_first(self) -> list[str]:
         """Of all features: by p, and where that has underflowed by the share explained."""
-        names, others = (*self.features, *self.categories.features), self.categories
-        order = np.lexsort((np.append(self.wilks, 1 - others.cramers_v**2), np.append(self.p, others.p)))
+        names = (*self.features, *self.categories.features)
+        unexplained = np.append(self.wilks, 1 - self.categories.cramers_v**2)
+        order = np.lexsort((unexplained, np.append(self.p, self.categories.p)))
         return [names[j] for j in order]
 
     def _tables(self) -> Iterator[TextTable]:
-        names, others = self._best_first, self.categories
+        names = self._best_first
+        note = (
+            "Each feature on its own, best first. A weak one may still help beside others. q is p adjusted "
+            "for the number of features: of those with q under 0.05, about 5% at most are expected to be "
+            "chance."
+        )
+        if self.categories.is_sparse.any():
+            note += " A star marks a category with so many rare levels that its p is only a rough guide."
         yield TextTable(
             "Which features separate the classes?",
             ["Feature", "Test", "Statistic", "df", "Wilks", "p", "q"],
             [[name, *self._cells(name)] for name in names[:MOST_ROWS]],
-            "Each feature on its own, best first. A weak one may still help beside others. q is p adjusted "
-            "for the number of features: of those with q under 0.05, about 5% at most are expected to be "
-            "chance."
-            + " A star marks a category with so many rare levels that its p is only a rough guide."
-            * bool(others.is_sparse.any())
-            + cut_short(MOST_ROWS, len(names), "best", "features"),
+            note + cut_short(MOST_ROWS, len(names), "best", "features"),
             n_names=2,
         )
 
     def _cells(self, name: str) -> Sequence[str]:
         if name in self.features:
-            j, df = self.features.index(name), f"{count(self.df1)}; {count(self.df2)}"
+            j = self.features.index(name)
+            df = f"{count(self.df1)}; {count(self.df2)}"
             return "F", number(self.F[j]), df, number(self.wilks[j]), p_value(self.p[j]), p_value(self.q[j])
-        of, j = self.categories, self.categories.features.index(name)
-        test = "Chi-squared" + "*" * bool(of.is_sparse[j])
-        return test, number(of.chi2[j]), count(of.df[j]), "-", p_value(of.p[j]), p_value(of.q[j])
+        tests = self.categories
+        j = tests.features.index(name)
+        title = "Chi-squared*" if tests.is_sparse[j] else "Chi-squared"
+        return title, number(tests.chi2[j]), count(tests.df[j]), "-", p_value(tests.p[j]), p_value(tests.q[j])
 
 
 def _one_way(moments: Moments) -> Floats:
     """The squares between classes over those within."""
-    columns, offsets = screen_columns(moments), (moments.mean - moments.mean[0]) / moments.unit
+    offsets = (moments.mean - moments.mean[0]) / moments.unit
     between = moments.weight @ (offsets - moments.shares @ offsets) ** 2
     with np.errstate(all="ignore"):
-        odds = np.where(columns.floor > 0, np.inf, between / moments.within.diagonal())
-    odds[columns.dropped] = np.nan
+        odds: Floats = between / moments.within.diagonal()
+    screening = screen_columns(moments)
+    odds[screening.separating] = np.inf
+    odds[screening.dropped] = np.nan
     return odds
 
 
@@ -133,6 +146,7 @@ def _pearson(counts: Floats) -> tuple[float, float, float, bool]:
     if min(counts.shape) < 2:
         return np.nan, 0, np.nan, False
     expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
-    chi2, df = ((counts - expected) ** 2 / expected).sum(), (len(counts) - 1) * (counts.shape[1] - 1)
+    chi2 = ((counts - expected) ** 2 / expected).sum()
+    df = (counts.shape[0] - 1) * (counts.shape[1] - 1)
     cramers_v = np.sqrt(chi2 / counts.sum() / (min(counts.shape) - 1))
     return chi2, df, cramers_v, (expected < _FEW_EXPECTED).mean() > _MOST_SPARSE

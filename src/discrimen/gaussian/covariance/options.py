@@ -31,25 +31,23 @@ class CovarianceOptions:
     def __post_init__(self) -> None:
         self._check_values()
         chosen = {Option(name) for name in _OPTIONS if getattr(self, name)}
-        chosen |= {Option("pooling")} if 0 < self.pooling < 1 else set()
-        chosen |= {_AUTO_SHRINKAGE} if self.shrinkage == "auto" else set()
+        if 0 < self.pooling < 1:
+            chosen.add(Option("pooling"))
+        if self.shrinkage == "auto":
+            chosen.add(_AUTO_SHRINKAGE)
         for option, rivals, reason in _CONFLICTS:
-            if option in chosen and (rival := next((r for r in rivals if r in chosen), None)):
-                raise InputError(option, " cannot be combined with ", rival, f": {reason}. Leave one out.")
+            for rival in rivals:
+                if option in chosen and rival in chosen:
+                    raise InputError(
+                        option, " cannot be combined with ", rival, f": {reason}. Leave one out."
+                    )
 
     def _check_values(self) -> None:
         for name in ("pooling", "reg_param"):
             check_option(name, getattr(self, name), _is_fraction, "a number from 0 to 1")
         for name in ("diagonal", "predictive", "robust"):
             check_option(name, getattr(self, name), is_flag, "True or False")
-        check_option(
-            "shrinkage",
-            self.shrinkage,
-            lambda value: (
-                value is None or _is_fraction(value) or (isinstance(value, str) and value == "auto")
-            ),
-            "a number from 0 to 1, or auto",
-        )
+        check_option("shrinkage", self.shrinkage, _is_shrinkage, "a number from 0 to 1, or auto")
         check_option("ddof", self.ddof, lambda value: _is_fraction(value) and value in (0, 1), "0 or 1")
         check_option("rank", self.rank, is_count, "a whole number from 1 up")
         check_option(
@@ -70,6 +68,7 @@ class CovarianceOptions:
 
     @property
     def needs_rows(self) -> bool:
+        """Whether the scatters need a second look at the rows."""
         return self.shrinkage == "auto" or self.covariance_estimator is not None
 
     @property
@@ -79,6 +78,7 @@ class CovarianceOptions:
 
     @property
     def form(self) -> Form:
+        """Of the moments that the first pass must gather."""
         if self.select:
             return "pooled" if self.select == "stepwise" else "diagonal"
         if self.diagonal:
@@ -96,7 +96,8 @@ class CovarianceOptions:
 
     def blend(self, weight: Floats) -> tuple[Floats, float]:
         """The multiples of its own scatter and of the pooled one that make each class's covariance."""
-        own, pooled = weight - self.ddof, float(weight.sum()) - self.ddof * len(weight)
+        own = weight - self.ddof
+        pooled = float(own.sum())
         if self.pooling and pooled <= 0:
             raise InputError(
                 f"There are {weight.sum():g} rows for {len(weight)} classes, which leaves nothing to "
@@ -131,11 +132,20 @@ class CovarianceOptions:
         if self.pooling:
             within = Covariance.of(moments.within) if scatters is None else Covariance.sum(scatters)
             pooled = [within.times(pooled_multiple).plus(self.pooling * floor)]
-        own = zip(scatters or map(Covariance.of, moments.scatters), own_multiples, strict=True)
-        for covariance in pooled if self.shared else (Covariance.sum([s.times(m), *pooled]) for s, m in own):
-            if self.fixed_shrinkage:
-                covariance = covariance.shrink(self.fixed_shrinkage, float(covariance.variances().mean()))
-            yield covariance.shrink(self.reg_param, moments.unit**-2) if self.reg_param else covariance
+        if self.shared:
+            yield self._shrunk(pooled[0], moments.unit)
+            return
+        own_scatters = scatters or map(Covariance.of, moments.scatters)
+        for scatter, multiple in zip(own_scatters, own_multiples, strict=True):
+            yield self._shrunk(Covariance.sum([scatter.times(multiple), *pooled]), moments.unit)
+
+    def _shrunk(self, covariance: Covariance, unit: Floats) -> Covariance:
+        """Towards its mean variance by a fixed shrinkage, and then towards the data's I by `reg_param`."""
+        if self.fixed_shrinkage:
+            covariance = covariance.shrink(self.fixed_shrinkage, float(covariance.variances().mean()))
+        if self.reg_param:
+            covariance = covariance.shrink(self.reg_param, unit**-2)
+        return covariance
 
     def in_working_units(self, moments: Moments) -> Moments:
         """Shrinking towards a multiple of I compares columns with each other, so they need one unit."""
@@ -145,18 +155,22 @@ class CovarianceOptions:
         return moments.in_units(np.full_like(moments.unit, unit))
 
     def describe(self) -> str:
+        """The model in one sentence."""
         shape = "diagonal covariance" if self.diagonal else "covariance"
         model = f"LDA: one {shape} shared by all classes" if self.shared else f"QDA: one {shape} per class"
-        options = [f"pooling {self.pooling:g}"] if 0 < self.pooling < 1 else []
-        options += [
-            f"{name} {getattr(self, name)}"
-            for name in ("shrinkage", "reg_param", "rank", "ddof")
-            if getattr(self, name)
-        ]
-        options += ["a custom covariance estimator"] if self.covariance_estimator else []
-        options += ["outliers set aside by the minimum covariance determinant"] if self.robust else []
-        options += ["predictive Student-t densities"] if self.predictive else []
-        return f"{model}{', with ' if options else ''}{', '.join(options)}."
+        details = []
+        if 0 < self.pooling < 1:
+            details.append(f"pooling {self.pooling:g}")
+        for name in ("shrinkage", "reg_param", "rank", "ddof"):
+            if getattr(self, name):
+                details.append(f"{name} {getattr(self, name)}")
+        if self.covariance_estimator:
+            details.append("a custom covariance estimator")
+        if self.robust:
+            details.append("outliers set aside by the minimum covariance determinant")
+        if self.predictive:
+            details.append("predictive Student-t densities")
+        return f"{model}, with {', '.join(details)}." if details else f"{model}."
 
 
 _OPTIONS = ("shrinkage", "reg_param", "diagonal", "rank", "predictive", "covariance_estimator")
@@ -192,3 +206,7 @@ def is_count(value: object) -> bool:
 
 def _is_fraction(value: object) -> bool:
     return isinstance(value, numbers.Real) and 0 <= float(value) <= 1
+
+
+def _is_shrinkage(value: object) -> bool:
+    return value is None or _is_fraction(value) or (isinstance(value, str) and value == "auto")

@@ -70,6 +70,7 @@ class Densities:
 
     @cached_property
     def centre(self) -> Floats:
+        """The median of the class means, found without overflow."""
         ordered = np.sort(self.means, axis=0)
         return ordered[(len(ordered) - 1) // 2] / 2 + ordered[len(ordered) // 2] / 2
 
@@ -105,22 +106,24 @@ class Densities:
     def marginal(self, observed: Mask) -> "Densities":
         """The densities of some columns alone, with the others integrated out."""
         key = observed.tobytes()
-        if (found := self._marginals.get(key)) is not None:
-            return found
+        remembered = self._marginals.get(key)
+        if remembered is not None:
+            return remembered
         if observed.all():
             return self
-        among_kept, factors = observed[self.kept], self.factors
+        among_kept = observed[self.kept]
+        factors = self.factors
         if not among_kept.any():
             factors = (DiagonalFactor(np.empty(0)),)
         elif not among_kept.all():
             factors = tuple(factor.marginal(among_kept) for factor in factors)
         kept = (np.cumsum(observed) - 1)[self.kept[among_kept]]
-        if len(self._marginals) >= min(
-            _REMEMBERED, _REMEMBERED_CELLS / (self._factor_cells + self.means.size)
-        ):
+        marginal = Densities(self.means[:, observed], kept, factors, self.profile)
+        affordable = _REMEMBERED_CELLS / (self._factor_cells + self.means.size)
+        if len(self._marginals) >= min(_REMEMBERED, affordable):
             self._marginals.clear()
-        found = self._marginals[key] = Densities(self.means[:, observed], kept, factors, self.profile)
-        return found
+        self._marginals[key] = marginal
+        return marginal
 
     @cached_property
     def marginal_cost(self) -> float:
@@ -140,6 +143,7 @@ class Densities:
         patterns = MissingPatterns(np.isnan(rows))
         order, starts, sizes = patterns.runs
         counts = patterns.missing[order[starts]].sum(axis=1).astype(float)
+        # A pattern is common when solving for its rows one by one would cost more than its marginal.
         per_row = len(self.factors) * np.minimum(counts, self._depth) ** 3 + _CALLS_PER_ROW
         per_row += self._factor_cells / 4 + len(self.means) * counts * (counts + _CALLS_PER_MEAN)
         common = (counts == 0) | (sizes * per_row >= self.marginal_cost)
@@ -183,10 +187,13 @@ class Densities:
             squared, log_determinants = self._scattered.distances(rows)
         seen = self.dimensions(np.isnan(rows))
         if not seen.all():
-            squared[seen[:, 0] == 0] = log_determinants[seen[:, 0] == 0] = 0
+            is_empty = seen[:, 0] == 0
+            squared[is_empty] = 0
+            log_determinants[is_empty] = 0
         return Distances(overflowed_as_infinite(squared), log_determinants, seen)
 
     def log_densities(self, distances: Distances) -> Floats:
+        """(n_rows, n_classes) over the columns that each row has."""
         squared, log_determinants, dimensions = distances
         if isinstance(dimensions, int) and dimensions == self.dimension:
             return self.quadratic.terms.at(squared)

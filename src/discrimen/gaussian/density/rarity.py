@@ -36,10 +36,10 @@ class Rarity:
         tables = []
         for counts in self.counts:
             ascending = np.sort(counts)
-            rarer = np.append(0, ascending.cumsum())[
-                np.searchsorted(ascending, np.append(counts, 0) + 1 + 1e-9)
-            ]
-            chances = (rarer + 0.5) / (counts.sum() + 1)
+            rows_up_to = np.append(0, ascending.cumsum())
+            # Held out, a row of a level with one row more would find its level no commoner than this one.
+            as_rare = np.searchsorted(ascending, np.append(counts, 0) + 1 + 1e-9)
+            chances = (rows_up_to[as_rare] + 0.5) / (counts.sum() + 1)
             chances[:-1][chances[:-1] > _RARE] = 1
             tables.append(np.append(chances, 1.0))
         return tables

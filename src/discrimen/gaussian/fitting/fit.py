@@ -21,7 +21,7 @@ from discrimen.gaussian.covariance.moments import Moments
 from discrimen.gaussian.covariance.options import CovarianceOptions
 from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.typicality import HotellingDistribution, TypicalityModel
-from discrimen.gaussian.fitting.canonical import CanonicalAxes, reduce_rank
+from discrimen.gaussian.fitting.canonical_axes import CanonicalAxes, reduce_rank
 from discrimen.gaussian.fitting.caveats import Caveat, near_collinearity, singularities
 from discrimen.gaussian.fitting.estimate import Estimation
 from discrimen.gaussian.fitting.groups import Grouping

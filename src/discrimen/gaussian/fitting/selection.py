@@ -23,8 +23,8 @@ from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.scoring import score_rows
 from discrimen.gaussian.fitting.caveats import Caveat
 from discrimen.gaussian.fitting.estimate import all_constant
-from discrimen.gaussian.fitting.ranking import rank_columns
-from discrimen.gaussian.fitting.sweeps import Steps, Thresholds, sweep_stepwise
+from discrimen.gaussian.fitting.sparse_ranking import rank_columns
+from discrimen.gaussian.fitting.stepwise_search import Steps, Thresholds, sweep_stepwise
 
 DensitiesOf: TypeAlias = Callable[[Rows, CovarianceOptions], Densities]
 
@@ -49,9 +49,9 @@ class Selection:
 
     @property
     def note(self) -> str:
-        how = (
-            "by decorrelated t-scores and held-out log loss" if self.steps is None else "stepwise by Wilks' Λ"
-        )
+        how = "by decorrelated t-scores and held-out log loss"
+        if self.steps is not None:
+            how = "stepwise by Wilks' Λ"
         among = counted(self.features.n_numeric, "feature")
         return f"Selected {len(self.columns):,} of {among}, {how}: {self.features.list(self.columns)}."
 
@@ -66,6 +66,7 @@ class Selection:
 
 
 def untestable(steps: Steps, features: Features) -> str:
+    """What to say of the columns that a stepwise search passed over."""
     return (
         f"Column {features.list(steps.separating)} has no spread within classes but differs between them, so "
         "it cannot be tested and was passed over. Check whether it gives the label away."
@@ -117,6 +118,7 @@ def _take(rows: Rows, columns: Indices) -> Rows:
 
 
 def _best_alone(moments: Moments) -> Indices:
+    """The one column that separates best, however little."""
     forward = sweep_stepwise(moments, Thresholds(enter=1.0, remove=None, tolerance=1.0))
     return np.append(forward.selected, forward.separating)[:1]
 
@@ -126,17 +128,21 @@ def _enough_columns(
 ) -> int:
     """The fewest top columns whose held-out log loss is as good as any. Each fold ranks for itself."""
     sizes = np.unique(_SIZES.clip(max=len(moments.unit))).tolist()
-    weights, losses = np.zeros(len(sample.rows)), np.zeros((len(sizes), len(sample.rows)))
-    log_priors, codes = np.log(moments.shares), sample.rows.labels.codes
+    weights = np.zeros(len(sample.rows))
+    losses = np.zeros((len(sizes), len(sample.rows)))
+    log_priors = np.log(moments.shares)
     for others, held, classes in split_sample(sample):
         ranked = rank_columns(Moments.of(others, "diagonal"), others).columns
-        weights[held], losses[:, held] = sample.sampling_weights(moments.weight)[held], np.inf
+        own_class = classes.searchsorted(sample.rows.labels.codes[held])
+        weights[held] = sample.sampling_weights(moments.weight)[held]
+        losses[:, held] = np.inf
         with suppress(InputError):  # The larger sizes may be too many for the rows.
-            for i, columns in enumerate(np.sort(ranked[:size]) for size in sizes):
+            for i, size in enumerate(sizes):
+                columns = np.sort(ranked[:size])
                 densities = densities_of(_take(others, columns), options.on_selected(len(columns)))
                 cells = Cells(sample.rows.numbers[np.ix_(held, columns)])
                 logs = log_softmax(score_rows(densities, cells, log_priors[classes], "relative"))
-                losses[i, held] = -logs[np.arange(len(held)), classes.searchsorted(codes[held])]
+                losses[i, held] = -logs[np.arange(len(held)), own_class]
     losses = losses[np.isfinite(losses).all(axis=1)]
     if not (weights.any() and losses.size):
         raise InputError(
@@ -144,7 +150,11 @@ def _enough_columns(
             " judges features on held-out rows, and there are too few to hold any out. "
             "Give each class three or more rows, in several groups if there are groups.",
         )
+
+    # Each size is compared with the best one, row by row.
     shares = weights / weights.sum()
     excess = losses - losses[(losses @ shares).argmin()]
-    error = np.sqrt((excess - (excess @ shares)[:, None]) ** 2 @ shares**2)
-    return int(sizes[np.argmax(excess @ shares <= _STANDARD_ERRORS * error + _NO_GAIN)])
+    mean_excess = excess @ shares
+    standard_errors = np.sqrt((excess - mean_excess[:, None]) ** 2 @ shares**2)
+    is_as_good = mean_excess <= _STANDARD_ERRORS * standard_errors + _NO_GAIN
+    return int(sizes[is_as_good.argmax()])

@@ -26,7 +26,8 @@ from discrimen.io.model_file.metadata_codecs import METADATA_CODECS
 
 def _densities(entry: Entry) -> Densities:
     p = entry.features.n_numeric
-    kept, factors = entry.columns("kept", p), entry.parts("factors", Factor)
+    kept = entry.columns("kept", p)
+    factors = entry.parts("factors", Factor)
     require(len(factors) in (1, entry.n_classes), "its covariances do not fit its classes")
     require(len({type(factor) for factor in factors}) == 1, "its covariances differ in shape")
     require({factor.size for factor in factors} == {len(kept)}, "its covariances do not fit its columns")
@@ -51,7 +52,8 @@ def _dense(entry: Entry) -> DenseFactor:
 
 
 def _low_rank(entry: Entry) -> LowRankFactor:
-    p, rank = (basis := entry.array("basis", None, None)).shape
+    basis = entry.array("basis", None, None)
+    p, rank = basis.shape
     factor = LowRankFactor(entry.array("scale", p, positive=True), basis, entry.array("excess", rank, rank))
     require(math.isfinite(factor.log_determinant), "a factor is singular")
     return factor
@@ -65,7 +67,8 @@ def _singular(entry: Entry) -> SingularFactor:
 
 
 def _typicality(entry: Entry) -> TypicalityModel:
-    densities, distribution = entry.part("densities", Densities), entry.part("law", DistanceDistribution)
+    densities = entry.part("densities", Densities)
+    distribution = entry.part("law", DistanceDistribution)
     freedom = distribution.freedom if isinstance(distribution, HotellingDistribution) else None
     require(
         freedom is None or (freedom > densities.dimension - 1).all(), "its degrees of freedom are too few"

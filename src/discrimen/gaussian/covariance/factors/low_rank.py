@@ -123,15 +123,21 @@ def observed_distances(
     With their Gram matrix H, its coefficients have the covariance B + H⁻¹, and its residuals the identity.
     Raises `LinAlgError` if those rows do not span the basis.
     """
-    scale, seen, unseen = factors[0].scale[observed], factors[0].basis[observed], factors[0].basis[~observed]
-    gram, scaled = np.eye(seen.shape[1]) - unseen.T @ unseen, (residuals / scale).reshape(-1, len(scale))
+    scale = factors[0].scale[observed]
+    seen = factors[0].basis[observed]
+    unseen = factors[0].basis[~observed]
+    gram = np.eye(seen.shape[1]) - unseen.T @ unseen
     noise = np.linalg.inv(gram)
+    scaled = (residuals / scale).reshape(-1, len(scale))
     coefficients = scaled @ seen @ noise
-    outside = ((scaled - coefficients @ seen.T) ** 2).sum(axis=1).reshape(len(factors), -1)
-    pairs = zip(factors, np.split(coefficients, len(factors)), strict=True)
-    inside, growths = zip(*(_measured(own, factor.excess + noise) for factor, own in pairs), strict=True)
-    common = np.linalg.slogdet(gram)[1] + 2 * np.log(scale).sum()
-    return outside + inside, common + np.array(growths), float(np.linalg.norm(noise))
+
+    squared = ((scaled - coefficients @ seen.T) ** 2).sum(axis=1).reshape(len(factors), -1)
+    log_determinants = np.full(len(factors), np.linalg.slogdet(gram)[1] + 2 * np.log(scale).sum())
+    for k, own_coefficients in enumerate(np.split(coefficients, len(factors))):
+        inside, log_determinant = _measured(own_coefficients, factors[k].excess + noise)
+        squared[k] += inside
+        log_determinants[k] += log_determinant
+    return squared, log_determinants, float(np.linalg.norm(noise))
 
 
 def _measured(vectors: Floats, covariance: Floats) -> tuple[Floats, float]:
@@ -139,6 +145,8 @@ def _measured(vectors: Floats, covariance: Floats) -> tuple[Floats, float]:
 
     NumPy has no triangular solver, but Cholesky's method solves for whatever borders its matrix.
     """
-    size, corner = len(covariance), (2 * np.vdot(vectors, vectors) + 1) * np.eye(len(vectors))
+    size = len(covariance)
+    # Any corner will do that keeps the bordered matrix positive definite.
+    corner = (2 * np.vdot(vectors, vectors) + 1) * np.eye(len(vectors))
     lower = np.linalg.cholesky(np.block([[covariance, vectors.T], [vectors, corner]]))
     return (lower[size:, :size] ** 2).sum(axis=1), 2 * float(np.log(lower.diagonal()[:size]).sum())

@@ -31,6 +31,11 @@ class _Visibility(NamedTuple):
     def is_unseen(self) -> Mask:
         return self.seen_shares <= UNDETERMINED
 
+    def restore(self, coordinates: Floats) -> Floats:
+        """Zeros in the missing cells shorten a coordinate to its seen share. Undo that, for the seen axes."""
+        gains = 1 / np.where(self.is_unseen, 1.0, self.seen_shares)
+        return coordinates + ((coordinates @ self.axes.mT) * (gains[:, None] - 1)) @ self.axes
+
 
 @dataclass(frozen=True)
 class SingularFactor:
@@ -83,22 +88,27 @@ class SingularFactor:
         log_determinants: Floats = self.core.log_determinant + ~patterns.missing @ (2 * np.log(self.scale))
         for rows, columns in patterns.groups:
             visibility = self._visibility(columns)
-            axes = visibility.axes
             is_unseen = visibility.is_unseen
-            seen_shares = np.where(is_unseen, 1.0, visibility.seen_shares)
-
-            # The zeros in the missing cells have shortened each coordinate to its seen share.
-            block = coordinates[..., rows, :]
-            block = block + ((block @ axes.mT) * (1 / seen_shares[:, None] - 1)) @ axes
-            block = self.core.whiten(block)
+            block = self.core.whiten(visibility.restore(coordinates[..., rows, :]))
 
             # The marginal distance is the least over all values of the unseen coordinates.
-            directions, triangle = np.linalg.qr(self.core.whiten(axes).mT)
+            directions, triangle = np.linalg.qr(self.core.whiten(visibility.axes).mT)
             directions *= is_unseen[:, None]
             whitened[..., rows, :] = block - (block @ directions) @ directions.mT
-            pivots = np.where(is_unseen, triangle.diagonal(0, 1, 2) ** 2, seen_shares)
+            pivots = np.where(is_unseen, triangle.diagonal(0, 1, 2) ** 2, visibility.seen_shares)
             log_determinants[rows] += np.log(pivots).sum(axis=1, keepdims=True)
         return whitened, log_determinants
+
+    def solve_observed(self, x: Floats, patterns: MissingPatterns) -> tuple[Floats, Floats]:
+        """Each row times the pseudo-inverse of its observed block of Σ, and that block's log-determinant.
+
+        With `pull_back`, a missing column would keep the share of the weight that its repeats take over.
+        """
+        whitened, log_determinants = self.whiten_observed(x, patterns)
+        solved = self.core.pull_back(whitened)
+        for rows, columns in patterns.groups:
+            solved[rows] = self._visibility(columns).restore(solved[rows])
+        return np.where(patterns.missing, 0.0, solved @ self.basis.T / self.scale), log_determinants
 
     def dimensions(self, patterns: MissingPatterns) -> Indices:
         """(n_rows,) the rank of the block of Σ that each row has."""

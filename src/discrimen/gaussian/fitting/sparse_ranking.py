@@ -25,21 +25,27 @@ def rank_columns(moments: Moments, rows: Rows) -> RankedColumns:
     from scipy.special import fdtrc
 
     screening = screen_columns(moments)
-    separating = np.flatnonzero(screening.floor)
+    separating = np.flatnonzero(screening.separating)
     varying = np.setdiff1d(screening.kept, separating)
     if not varying.size:
         return RankedColumns(separating, len(separating))
-    shares, means = moments.shares, (moments.mean / moments.unit)[:, varying]
+
+    # The t-score of each class against the mean of all.
+    shares = moments.shares
+    means = (moments.mean / moments.unit)[:, varying]
     freedom = max(float(moments.weight.sum()) - len(shares), 1.0)
     deviations = np.sqrt(_moderated(moments.within_squares[varying] / freedom, freedom))
     scores = (means - shares @ means) / deviations * np.sqrt(moments.weight)[:, None]
 
-    rows = rows.take(slice(None, None, 1 + (len(rows) - 1) // _MOST_ROWS))
+    stride = 1 + (len(rows) - 1) // _MOST_ROWS
+    rows = rows.take(slice(None, None, stride))
     codes = rows.labels.recode(np.searchsorted(moments.classes, rows.labels.levels))
     residuals = (rows.numbers / moments.unit)[:, varying] - means[codes]
     residuals *= np.sqrt(rows.frequencies)[:, None]
     strength = (_decorrelated(scores, residuals, len(shares)) ** 2).sum(axis=0)
-    order, n_contrasts = np.argsort(-strength, kind="stable"), len(shares) - 1
+
+    order = np.argsort(-strength, kind="stable")
+    n_contrasts = len(shares) - 1
     p_values = fdtrc(n_contrasts, freedom, strength[order] / n_contrasts)
     n_significant = (benjamini_hochberg(p_values) <= _FALSE_DISCOVERY_RATE).sum()
     return RankedColumns(np.append(separating, varying[order]), len(separating) + int(n_significant))
@@ -54,17 +60,20 @@ def benjamini_hochberg(p: Floats) -> Floats:
 
 
 def _moderated(variances: Floats, freedom: float) -> Floats:
-    """Pull log variances together as far as chance explains their spread, sparing any in units of its own."""
-    logs, error = np.log(variances), np.sqrt(2 / freedom)
-    pull = (logs.mean() - logs) * error**2 / max(logs.var(), error**2)
-    return variances * np.exp(np.where(np.abs(pull) < 3 * error, pull, 0))
+    """Move log variances together as far as chance explains their spread, sparing any in units of its own."""
+    logs = np.log(variances)
+    error = np.sqrt(2 / freedom)
+    shift = (logs.mean() - logs) * error**2 / max(logs.var(), error**2)
+    return variances * np.exp(np.where(np.abs(shift) < 3 * error, shift, 0))
 
 
 def _decorrelated(scores: Floats, residuals: Floats, n_classes: int) -> Floats:
     """Multiply by the inverse root of the correlations, shrunk to I by Schäfer and Strimmer's amount."""
     norms = np.linalg.norm(residuals, axis=0)
     z = residuals / np.where(norms > 0, norms, 1.0)
-    n_rows, squares = len(z), z**2
+    n_rows = len(z)
+    squares = z**2
+    # The correlations zᵀz have the eigenvalues of zzᵀ, which is the small one of the two.
     spectrum, basis = np.linalg.eigh(z @ z.T)
     off_diagonal = spectrum @ spectrum - np.count_nonzero(norms)
     products = (squares.sum(axis=1) ** 2).sum() - (squares**2).sum()

@@ -25,17 +25,21 @@ class CanonicalAxes:
     def of(cls, densities: Densities, priors: Floats) -> "CanonicalAxes":
         """For densities that share a covariance."""
         n_classes, n_features = densities.means.shape
-        factor, n_axes = densities.factors[0], min(n_features, n_classes - 1)
+        factor = densities.factors[0]
         directions, variances = _whitened_axes(densities, priors)
         axes = factor.pull_back(directions)
+
         # Changing units first keeps the variances of huge columns finite.
         size = np.abs(axes).max(axis=0)
         size[size == 0] = 1
         standardised = axes / size * np.sqrt(factor.stretch(size).variances())
-        axes *= np.sign(np.take_along_axis(standardised, np.abs(standardised).argmax(axis=1)[:, None], 1))
-        absent = (0, n_axes - len(axes))
+        largest = standardised[np.arange(len(axes)), np.abs(standardised).argmax(axis=1)]
+        axes *= np.sign(largest)[:, None]
+
+        n_absent = min(n_features, n_classes - 1) - len(axes)
+        scalings = np.pad(densities.widen(axes).T, ((0, 0), (0, n_absent)))
         centre = densities.centre + priors @ (densities.means - densities.centre)
-        return cls(centre, np.pad(densities.widen(axes).T, ((0, 0), absent)), np.pad(variances, absent))
+        return cls(centre, scalings, np.pad(variances, (0, n_absent)))
 
     @property
     def shares(self) -> Floats:
@@ -48,7 +52,8 @@ class CanonicalAxes:
 
         A missing value takes its expected value about the centre, under the shared covariance of `densities`.
         """
-        factor, scalings = densities.factors[0], densities.kept_columns(self.scalings.T[:n_axes])
+        factor = densities.factors[0]
+        scalings = densities.kept_columns(self.scalings.T[:n_axes])
 
         def of_block(block: Cells) -> Floats:
             check_cells(block.numbers, range(len(block.numbers)), block.allow_missing)
@@ -71,6 +76,7 @@ def reduce_rank(densities: Densities, priors: Floats, rank: int) -> Densities:
 
 
 def _whitened_axes(densities: Densities, priors: Floats) -> tuple[Floats, Floats]:
+    """Orthonormal axes (n_axes, dimension) of the whitened class means, and the variance along each."""
     positions = densities.quadratic.positions
     # Spanning the means before weighting them keeps the axis of a class with a tiny or zero prior.
     span = np.linalg.qr((positions[1:] - positions[0]).T)[0]

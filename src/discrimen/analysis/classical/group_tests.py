@@ -23,10 +23,12 @@ class GroupTests(GroupMeans):
 
     @property
     def note(self) -> str:
-        return (
+        note = (
             f"The tests take as their cases {len(self.rows):,} means, each of one group's rows of one class."
-            + " They compare classes within groups." * (self._blocked_design is not None)
         )
+        if self._blocked_design is not None:
+            note += " They compare classes within groups."
+        return note
 
     @property
     def error_freedom(self) -> float:
@@ -64,10 +66,12 @@ class GroupTests(GroupMeans):
 
         A mean of m rows varies by between + within / m, and both are estimated by their moments.
         """
-        sizes, (classes, codes) = self.rows.frequencies[:, None], self.rows.labels
+        sizes = self.rows.frequencies[:, None]
+        classes, codes = self.rows.labels
         errors = self.rows.numbers - set_averages(self.rows.numbers, np.ones_like(sizes), codes)
         within = self.squares / max(self.freedom, 1)
-        between = (errors**2).sum(axis=0) / max(len(sizes) - len(classes), 1) - within * (1 / sizes).mean()
+        of_means = (errors**2).sum(axis=0) / max(len(sizes) - len(classes), 1)
+        between = of_means - within * (1 / sizes).mean()
         variances = between.clip(min=0) + within / sizes
         variances[variances == 0] = 1
         return variances / variances.mean(axis=0)
@@ -75,7 +79,8 @@ class GroupTests(GroupMeans):
     @cached_property
     def _blocked_design(self) -> Floats | None:
         """Where most groups hold several classes, an orthonormal basis of class contrasts within groups."""
-        (classes, codes), groups = self.rows.labels, group_codes(self.rows)
+        classes, codes = self.rows.labels
+        groups = group_codes(self.rows)
         if (np.bincount(groups) > 1).mean() <= 0.5:
             return None
         indicators = (codes[:, None] == np.arange(1, len(classes))).astype(np.float64)
@@ -86,7 +91,8 @@ class GroupTests(GroupMeans):
 
     def _parts(self, means: Floats, variances: Floats) -> tuple[Floats, Floats]:
         """What the classes explain and what is left, by randomised blocks or by weighted least squares."""
-        means, basis = means - means[0], self._blocked_design
+        means = means - means[0]
+        basis = self._blocked_design
         if basis is not None:
             within = means - set_averages(means, np.ones((len(means), 1)), group_codes(self.rows))
             return basis.T @ within, within - basis @ (basis.T @ within)

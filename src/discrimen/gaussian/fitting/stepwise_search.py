@@ -58,24 +58,29 @@ def sweep_stepwise(moments: Moments, thresholds: Thresholds, forced: Sequence[in
     Forced columns enter first, if they can be tested at all, and never leave.
     """
     screening = screen_columns(moments)
-    testable = screening.kept[screening.floor[screening.kept] == 0]
+    testable = screening.kept[~screening.separating[screening.kept]]
     search = _Search(moments, testable, thresholds)
     for column in forced:
         entries = search.entries()
-        for i in np.flatnonzero((testable[entries.columns] == column) & ~np.isnan(entries.F)):
-            search.take(entries.step(int(i)))
-    n_forced, visited = len(search.taken), {frozenset(search.within.columns)}
+        can_enter = (testable[entries.columns] == column) & ~np.isnan(entries.F)
+        if can_enter.any():
+            search.take(entries.step(int(can_enter.argmax())))
+
+    n_forced = len(search.taken)
+    visited = {frozenset(search.within.columns)}
     while step := search.removal(n_forced) or search.entry():
         after = frozenset(search.within.columns) ^ {step.column}
-        if step.entered and after in visited:
+        if step.entered and after in visited:  # It would go round in a circle.
             break
         visited.add(after)
         search.take(step)
+
+    # The search numbers only the testable columns.
     rest = search.entries()
     return Steps(
         tuple(step._replace(column=int(testable[step.column])) for step in search.taken),
         testable[search.within.columns],
-        np.flatnonzero(screening.floor),
+        np.flatnonzero(screening.separating),
         rest._replace(columns=testable[rest.columns]),
     )
 
@@ -91,9 +96,11 @@ class _Swept:
         self.residuals = diagonal.copy()  # the diagonal of A − A[:, S] A[S, S]⁻¹ A[S, :]
 
     def enter(self, column: int, row: Floats) -> None:
+        """Add a column to S, given its row of A."""
         on_others = self.slopes[:, column].copy()
         partial = row - on_others @ self.rows
-        slope, bordered = partial / partial[column], np.append(-on_others, 1)
+        slope = partial / partial[column]
+        bordered = np.append(-on_others, 1)
         self.inverse = np.pad(self.inverse, (0, 1)) + np.outer(bordered, bordered) / partial[column]
         self.slopes = np.vstack([self.slopes - np.outer(on_others, slope), slope])
         self.rows = np.vstack([self.rows, row])
@@ -102,7 +109,8 @@ class _Swept:
 
     def remove(self, column: int) -> None:
         i = self.columns.index(column)
-        pivot, rest = self.inverse[i, i], np.arange(len(self.columns)) != i
+        pivot = self.inverse[i, i]
+        rest = np.arange(len(self.columns)) != i
         share = self.inverse[rest, i] / pivot
         self.residuals += self.slopes[i] ** 2 / pivot
         self.slopes = self.slopes[rest] - np.outer(share, self.slopes[i])
@@ -117,15 +125,22 @@ class _Search:
     def __init__(self, moments: Moments, columns: Indices, thresholds: Thresholds) -> None:
         scatter = moments.within.take(columns)
         deviation = np.sqrt(scatter.diagonal())
-        self._scatter = scatter.stretch(1 / deviation)
         means = ((moments.mean - moments.mean[0]) / moments.unit)[:, columns] / deviation
+        self._scatter = scatter.stretch(1 / deviation)
         self._between = RootScatter((means - moments.shares @ means) * np.sqrt(moments.weight)[:, None])
-        self._df1, self._df2 = len(means) - 1.0, float(moments.weight.sum()) - len(means)
-        self._thresholds, self._wilks, self.taken = thresholds, 1.0, list[Step]()
-        self.within, self._total = _Swept(np.ones(len(columns))), _Swept(1 + self._between.diagonal())
+        self._df1 = len(means) - 1.0
+        self._df2 = float(moments.weight.sum()) - len(means)
+        self._thresholds = thresholds
+        self._wilks = 1.0
+        self._total = _Swept(1 + self._between.diagonal())
+        self.within = _Swept(np.ones(len(columns)))
+        self.taken: list[Step] = []
 
     def entries(self) -> Entries:
-        within, least, df2 = self.within, self._thresholds.tolerance, self._df2 - len(self.within.columns)
+        """The test of each column that is not in the model."""
+        within = self.within
+        least = self._thresholds.tolerance
+        df2 = self._df2 - len(within.columns)
         columns = np.delete(np.arange(len(within.residuals)), within.columns)
         tolerance = within.residuals[columns].clip(min=0)
         residuals = np.where((tolerance >= least) & (df2 >= 1), tolerance, np.nan)
@@ -137,19 +152,21 @@ class _Search:
         return Entries(columns, tolerance, self._wilks * ratios, F, self._df1, df2, p)
 
     def entry(self) -> Step | None:
+        """The best column to enter, if it is significant."""
         entries = self.entries()
-        return (
-            entries.step(int(np.nanargmin(entries.wilks)))
-            if (entries.p <= self._thresholds.enter).any()
-            else None
-        )
+        if not (entries.p <= self._thresholds.enter).any():
+            return None
+        return entries.step(int(np.nanargmin(entries.wilks)))
 
     def removal(self, n_forced: int) -> Step | None:
-        columns, df2 = self.within.columns[n_forced:], self._df2 - len(self.within.columns) + 1
+        """The weakest column in the model, if it is no longer significant."""
+        columns = self.within.columns[n_forced:]
         if self._thresholds.remove is None or not columns:
             return None
+        df2 = self._df2 - len(self.within.columns) + 1
         ratios = (self._total.inverse.diagonal() / self.within.inverse.diagonal())[n_forced:]
-        (F, p), i = self._test(ratios, df2), int(ratios.argmax())
+        F, p = self._test(ratios, df2)
+        i = int(ratios.argmax())
         step = Step(columns[i], False, self._wilks / ratios[i], F[i], self._df1, df2, p[i])
         return step if step.p > self._thresholds.remove else None
 
@@ -165,6 +182,7 @@ class _Search:
             self._total.remove(step.column)
 
     def _test(self, ratios: Floats, df2: float) -> tuple[Floats, Floats]:
+        """F and p, from the ratios by which columns change Λ."""
         from scipy.special import fdtrc
 
         F = (1 / ratios - 1).clip(min=0) * df2 / self._df1
@@ -172,8 +190,6 @@ class _Search:
 
 
 def _row(scatter: Scatter, column: int) -> Floats:
-    return (
-        scatter.rows[:, column] @ scatter.rows
-        if isinstance(scatter, RootScatter)
-        else scatter.dense()[column]
-    )
+    if isinstance(scatter, RootScatter):
+        return scatter.rows[:, column] @ scatter.rows
+    return scatter.dense()[column]
