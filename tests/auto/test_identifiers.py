@@ -1,5 +1,9 @@
 """Identifiers are left out, measurements that look like them are not, and leaks are named."""
 
+import re
+import shlex
+import subprocess
+import sys
 import warnings
 
 import numpy as np
@@ -149,11 +153,14 @@ def test_the_rules_can_be_overruled(column, kind):
         fit(table, kind=kind, not_identifiers=["di"])
 
 
-def test_a_loaded_model_is_fitted_again_with_the_columns_that_it_was_told_to_use():
-    table = X.assign(id=SHUFFLED + N_ROWS * Y)
-    model = fit(table, not_identifiers=["id"])[0].model_
-    with warnings.catch_warnings(action="ignore"):
-        assert dn.cross_validate(model, table, Y).error < 0.05
+def test_the_printed_remedy_works_on_the_command_line(tmp_path):
+    table = X.assign(**{"id, old": SHUFFLED + N_ROWS * Y})
+    table.assign(y=Y).to_csv(tmp_path / "rows.csv", index=False)
+    command = [sys.executable, "-m", "discrimen", "fit", "rows.csv", "--target", "y", "-o", "model"]
+    told = subprocess.run(command, cwd=tmp_path, text=True, capture_output=True, check=True).stderr
+    (remedy,) = re.findall(r"pass (--not-identifiers .*)\.", " ".join(told.split()).split(" Wrote")[0])
+    subprocess.run(command + shlex.split(remedy), cwd=tmp_path, capture_output=True, check=True)
+    assert (dn.load(tmp_path / "model").predict(table) == Y).mean() > 0.98
 
 
 @pytest.mark.parametrize("recoded", [np.array(["no", "yes"])[Y], 2.5 - Y], ids=["words", "numbers"])

@@ -143,6 +143,7 @@ class Pair(Coding):
 
 
 def combine(first: Indices, second: Indices, n_second: int) -> Indices:
+    """One code for each pair of codes, or ``MISSING`` where either is."""
     return np.where((first == MISSING) | (second == MISSING), MISSING, first * n_second + second)
 
 

@@ -15,7 +15,7 @@ CODES = np.outer(
     [1, -1],
     [9, 99.9, 999.9, 9999.9, 777, 7777, 888, 8888, 998, 9998, *(10**digits - 1 for digits in range(2, 13))],
 ).ravel()
-# A value is far from the data past a void of this many times their span.
+# A value is far from the data past a gap of this many times their span.
 VOID = 3.0
 
 
@@ -41,28 +41,36 @@ class Ranges(Transform):
         return cls(low, high, low, high, none, np.empty(0), none)
 
     def __call__(self, cells: Cells) -> Cells:
-        numbers, empty = cells.numbers, np.isnan(cells.numbers[:, self.always_filled])
-        outside, missing = (numbers < self.low) | (numbers > self.high), self.are_sentinels(numbers)
-        if not (outside.any() or missing.any() or empty.any()):
+        numbers = cells.numbers
+        n_rows, n_numeric = numbers.shape
+        is_outside = (numbers < self.low) | (numbers > self.high)
+        is_missing = self.are_sentinels(numbers)
+        is_newly_empty = np.isnan(numbers[:, self.always_filled])
+        if not (is_outside.any() or is_missing.any() or is_newly_empty.any()):
             return cells
-        check_cells(numbers, range(len(numbers)), allow_missing=True)
-        unknown = np.zeros((len(numbers), numbers.shape[1] + len(cells.categories)), bool)
+        check_cells(numbers, range(n_rows), allow_missing=True)
+
+        is_unknown = np.zeros((n_rows, n_numeric + len(cells.categories)), bool)
         if self.clips:
-            missing |= self.are_codes(numbers)
+            is_missing |= self.are_codes(numbers)
             numbers = np.clip(numbers, self.low, self.high)
         else:
-            unknown[:, : numbers.shape[1]] = outside & ~missing
-        unknown[:, self.always_filled] |= empty
-        cells = cells._replace(numbers=np.where(missing, np.nan, numbers) if missing.any() else numbers)
-        return cells.without(unknown) if unknown.any() else cells
+            is_unknown[:, :n_numeric] = is_outside & ~is_missing
+        is_unknown[:, self.always_filled] |= is_newly_empty
+        if is_missing.any():
+            numbers = np.where(is_missing, np.nan, numbers)
+        cells = cells._replace(numbers=numbers)
+        return cells.without(is_unknown) if is_unknown.any() else cells
 
     def are_sentinels(self, numbers: Floats) -> Mask:
+        """The cells that hold a value which stood for a missing one in training."""
         found = np.zeros(numbers.shape, bool)
         for column, sentinel in zip(self.sentinel_columns, self.sentinels, strict=True):
             found[:, column] |= numbers[:, column] == numbers.dtype.type(sentinel)
         return found
 
     def are_codes(self, numbers: Floats) -> Mask:
+        """The cells that hold one of `CODES`, far from the training values."""
         low, high = self.void_ends
         found: Mask = (numbers < low) | (numbers > high)
         if found.any():
@@ -72,6 +80,7 @@ class Ranges(Transform):
 
     @cached_property
     def void_ends(self) -> tuple[Floats, Floats]:
+        """For each column, the values below and above which a code is no measurement."""
         with np.errstate(over="ignore"):
             void = VOID * (self.high - self.low)
             return np.minimum(self.low - void, self.far_low), np.maximum(self.high + void, self.far_high)

@@ -98,6 +98,9 @@ def _would_coincide(distinct: Rows, patterns: NDArray[np.uint64]) -> bool:
     """Whether independent cases would often be equal: across classes they are, or by chance could be."""
     if len(np.unique(patterns)) < 0.9 * len(patterns):
         return True
+    # Where a column has a name for nearly every row, equal rows are the same person or thing.
+    if any(len(column.compact().levels) > max(20, 0.8 * len(distinct)) for column in distinct.categories):
+        return False
     # How many of the rows would equal a given one, if the columns were independent.
     expected_twins = float(len(distinct))
     for column in chain(distinct.numbers.T, (column.codes for column in distinct.categories)):

@@ -49,7 +49,8 @@ class Sample:
         return keys_of(self.positions)
 
     def merge(self, other: "Sample") -> "Sample":
-        rows, positions = self.rows.followed_by(other.rows), np.append(self.positions, other.positions)
+        rows = self.rows.followed_by(other.rows)
+        positions = np.append(self.positions, other.positions)
         return Sample(rows, positions, self.size, self.n_source_rows + other.n_source_rows).within(self.size)
 
     def within(self, size: SampleSize) -> "Sample":
@@ -58,18 +59,21 @@ class Sample:
 
     def sampling_weights(self, class_weight: Floats) -> Floats:
         """How many of the source's rows each sampled row stands for."""
-        codes, frequencies = self.rows.labels.codes, self.rows.frequencies
+        codes = self.rows.labels.codes
+        frequencies = self.rows.frequencies
         return frequencies * (class_weight / np.bincount(codes, frequencies))[codes]
 
 
 def sample_stream(chunks: Iterable[Rows], n_cells: int | None = None) -> Sample | None:
     """As many of some consecutive chunks' rows as a fixed memory holds, drawn at random."""
-    sample, start = None, 0
+    sample = None
+    start = 0
     for rows in chunks:
         width = rows.numbers.shape[1] + len(rows.categories)
         size = SampleSize(max((n_cells or _STREAM_CELLS) // width, _LEAST_STREAM_ROWS))
         latest = Sample.of(replace(rows, start=start), size)
-        sample, start = sample.merge(latest) if sample else latest, start + len(rows)
+        sample = latest if sample is None else sample.merge(latest)
+        start += len(rows)
     return sample
 
 
@@ -83,6 +87,7 @@ class Supplement:
     def of(cls, taken: Indices, share: float, size: SampleSize, rows: Rows) -> "Supplement":
         """From other positions than those taken, with which they make up `share` of the source."""
         positions = rows.start + np.arange(len(rows))
+        # The margin makes it all but certain that enough rows pass.
         has_chance = (keys_of(positions) < 1.05 * share * 2.0**64) & ~np.isin(positions, taken)
         return cls((Sample.of(replace(rows, weights=rows.frequencies * has_chance), size),))
 
@@ -90,9 +95,13 @@ class Supplement:
         return Supplement(self.pieces + other.pieces)
 
     def joined(self) -> Sample:
-        if not (half := len(self.pieces) // 2):
+        """Merged by halves, so that each row is copied only a few times."""
+        if len(self.pieces) == 1:
             return self.pieces[0]
-        return Supplement(self.pieces[:half]).joined().merge(Supplement(self.pieces[half:]).joined())
+        half = len(self.pieces) // 2
+        first = Supplement(self.pieces[:half]).joined()
+        second = Supplement(self.pieces[half:]).joined()
+        return first.merge(second)
 
 
 def keys_of(positions: Indices) -> NDArray[np.uint64]:
@@ -116,8 +125,8 @@ def lowest_keys(keys: NDArray[np.uint64], codes: Indices, size: SampleSize) -> I
     chance = (2 * quota + 40) / np.maximum(counts, 1)
     candidates = np.flatnonzero((keys <= (chance * 2.0**64)[codes]) | (keys < cutoff))
     candidates = candidates[np.lexsort((keys[candidates], codes[candidates]))]
-    ranks = np.arange(len(candidates)) - np.searchsorted(codes[candidates], codes[candidates])
-    return candidates[(ranks < quota) | (keys[candidates] < cutoff)]
+    rank_in_class = np.arange(len(candidates)) - np.searchsorted(codes[candidates], codes[candidates])
+    return candidates[(rank_in_class < quota) | (keys[candidates] < cutoff)]
 
 
 def _quota(counts: Indices, budget: int) -> int:

@@ -45,7 +45,9 @@ def _frequencies(entry: Entry) -> Frequencies:
 
 
 def _points(entry: Entry) -> Points:
-    bins, archive, n_classes = entry.parts("bins", Bins), entry.context.archive, entry.n_classes
+    bins = entry.parts("bins", Bins)
+    archive = entry.context.archive
+    n_classes = entry.n_classes
     arrays = list(zip(bins, entry.take("tables"), entry.take("counts"), strict=True))
     special = entry.array("special", None, 2) if entry.has("special") else np.empty((0, 2))
     require(np.isin(special[:, 0], range(entry.features.n_numeric)).all(), "a special code has no column")
@@ -104,15 +106,26 @@ def _power(entry: Entry) -> PowerTransform:
 
 
 def _ranges(entry: Entry) -> Ranges:
-    p = entry.features.n_numeric
-    low, high, far_low, far_high = (entry.array(key, p) for key in ("low", "high", "far_low", "far_high"))
-    columns, clips = entry.positions("sentinel_columns", p), entry.take("clips")
+    n_numeric = entry.features.n_numeric
+    low = entry.array("low", n_numeric)
+    high = entry.array("high", n_numeric)
+    clips = entry.take("clips")
     require(type(clips) is bool and (low <= high).all(), "its ranges are not sound")
-    sentinels = columns, entry.array("sentinels", len(columns)), entry.columns("always_filled", p)
-    shares = (
-        None if entry.is_null("missing_shares") else entry.array("missing_shares", entry.features.n_columns)
+    sentinel_columns = entry.positions("sentinel_columns", n_numeric)
+    missing_shares = None
+    if not entry.is_null("missing_shares"):
+        missing_shares = entry.array("missing_shares", entry.features.n_columns)
+    return Ranges(
+        low,
+        high,
+        entry.array("far_low", n_numeric),
+        entry.array("far_high", n_numeric),
+        sentinel_columns,
+        entry.array("sentinels", len(sentinel_columns)),
+        entry.columns("always_filled", n_numeric),
+        clips,
+        missing_shares,
     )
-    return Ranges(low, high, far_low, far_high, *sentinels, clips, shares)
 
 
 def _smoothed(entry: Entry) -> Smoothed:
@@ -122,7 +135,8 @@ def _smoothed(entry: Entry) -> Smoothed:
 
 
 def _stack(entry: Entry) -> Stack:
-    scorers, n_columns = entry.parts("scorers", Scorer), entry.features.n_columns
+    scorers = entry.parts("scorers", Scorer)
+    n_columns = entry.features.n_columns
     calibrated = entry.positions("calibrated", n_columns)
     return Stack(
         scorers,
@@ -136,10 +150,8 @@ def _stack(entry: Entry) -> Stack:
 
 
 def _directions(entry: Entry) -> Directions:
-    columns, positions = (
-        entry.columns("columns", entry.features.n_numeric),
-        entry.array("positions", entry.n_classes, None),
-    )
+    columns = entry.columns("columns", entry.features.n_numeric)
+    positions = entry.array("positions", entry.n_classes, None)
     require(columns.size and positions.size, "its directions are empty")
     directions = entry.array("directions", *positions.shape, len(columns))
     return Directions(columns, entry.array("centre", len(columns)), directions, positions)
@@ -160,7 +172,8 @@ def _axes(entry: Entry) -> Coordinates:
 
 
 def _landmarks(entry: Entry) -> KernelRidge:
-    axes, n_classes = entry.part("axes", Coordinates), entry.n_classes
+    axes = entry.part("axes", Coordinates)
+    n_classes = entry.n_classes
     n_axes = len(axes.numeric) + len(axes.categorical) + len(axes.informative)
     points = entry.array("points", None, n_axes)
     require(points.size, "it has no landmarks")
