@@ -1,22 +1,26 @@
 from .analysis.classical.statistics import Statistics as Statistics, statistics as statistics
 from .analysis.classical.stepwise import Stepwise as Stepwise, stepwise as stepwise
-from .analysis.evaluation.compare import compare as compare
+from .analysis.evaluation.comparing import compare as compare
 from .analysis.evaluation.comparison import Comparison as Comparison
 from .analysis.evaluation.cross_validation import (
     CrossValidation as CrossValidation,
     cross_validate as cross_validate,
 )
-from .analysis.evaluation.evaluate import evaluate as evaluate
+from .analysis.evaluation.evaluating import evaluate as evaluate
 from .analysis.evaluation.evaluation import Evaluation as Evaluation
 from .analysis.evaluation.operating_point import OperatingPoint as OperatingPoint
-from .analysis.inspection.importance import importance as importance
-from .analysis.monitoring.monitor import monitor as monitor
+from .analysis.importance import importance as importance
 from .analysis.monitoring.monitoring import Monitoring as Monitoring
-from .analysis.plots.canonical import plot_canonical as plot_canonical
-from .analysis.plots.curves import plot_decision_curve as plot_decision_curve, plot_roc as plot_roc
+from .analysis.monitoring.watching import monitor as monitor
+from .analysis.plots.canonical_axes import plot_canonical as plot_canonical
+from .analysis.plots.curves import (
+    plot_decision_curve as plot_decision_curve,
+    plot_precision_recall as plot_precision_recall,
+    plot_roc as plot_roc,
+)
 from .analysis.plots.performance import plot_confusion as plot_confusion, plot_reliability as plot_reliability
 from .analysis.plots.regions import plot_regions as plot_regions
-from .analysis.report.from_arrays import report as report
+from .analysis.report.reporting import report as report
 from .bayes.calibration import Calibrator as Calibrator, calibrate as calibrate
 from .bayes.conformal import prediction_sets as prediction_sets
 from .bayes.decision import Decision as Decision, decide as decide

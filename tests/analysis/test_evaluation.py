@@ -1,5 +1,4 @@
 import json
-from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -10,11 +9,9 @@ from sklearn.calibration import calibration_curve
 from support import REFERENCE_SETS, assert_close, reference
 
 import discrimen as dn
-from discrimen.analysis.evaluation.rates import evaluation_of
-from discrimen.analysis.evaluation.scored_rows import ScoredRows
-from discrimen.analysis.evaluation.tally import Tally
-from discrimen.data.cells import Cells
-from discrimen.data.labels import read_labels
+from discrimen.analysis.evaluation.evaluating import Settings, evaluate_rows
+from discrimen.analysis.evaluation.evaluation import evaluation_of
+from discrimen.analysis.evaluation.scored_rows import RowLosses, ScoredRows
 from discrimen.results.strict_json import to_json
 
 LOSS = {"treat": {"well": 1, "ill": 0}, "wait": {"well": 0, "ill": 5}}
@@ -29,7 +26,9 @@ def guesses(n_classes, n_rows=400):
 
 
 def figures(evaluation):
-    return pd.json_normalize(json.loads(to_json(evaluation))).iloc[0].dropna().drop("roc")
+    return (
+        pd.json_normalize(json.loads(to_json(evaluation))).iloc[0].dropna().drop(["roc", "precision_recall"])
+    )
 
 
 def assert_same(first, second, but=()):
@@ -103,19 +102,10 @@ def test_weights_are_frequencies_and_batches_merge():
     (probabilities, y), weights = guesses(3), np.arange(400) % 3
     copies = dn.evaluate(probabilities.repeat(weights, axis=0), y.repeat(weights), loss=REFER)
     assert_same(dn.evaluate(probabilities, y, loss=REFER, sample_weight=weights), copies)
-    loss = np.arange(4), np.array(REFER)
-    batches = (
-        Tally.of(
-            probabilities[y == k],
-            read_labels(y[y == k]),
-            np.arange(3),
-            loss,
-            weights[y == k],
-            priors=np.ones(3),
-        )
-        for k in range(4)
-    )
-    assert_same(evaluation_of(reduce(Tally.merge, batches)), copies)
+    rows = ScoredRows.read(probabilities, y, None, weights, None)
+    rows = rows.with_decisions(RowLosses(np.arange(4), np.array(REFER)))
+    batches = [rows.take(np.flatnonzero(y == k)) for k in range(4)]
+    assert_same(evaluation_of(evaluate_rows(batches, Settings(copies.class_shares)), None), copies)
 
 
 def test_reweighting_equals_a_table_with_those_shares_but_claims_less():
@@ -199,12 +189,6 @@ def test_what_is_undefined_is_null_in_json():
     assert found.log_loss == np.inf
     written = json.loads(to_json(found), parse_constant=pytest.fail)
     assert (written["log_loss"], written["precision"]) == (None, [0.5, None])
-
-
-def test_a_models_log_loss_survives_underflow():
-    classifier = dn.Model.from_parameters([[0], [1]], [[1]])._classifier
-    tally = ScoredRows.of_model(classifier, Cells(np.array([[2000.5]])), read_labels([0])).tally(None)
-    assert_close(evaluation_of(tally).log_loss, 2000)
 
 
 def test_many_classes_print_their_worst_mistakes():

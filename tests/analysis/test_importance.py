@@ -5,7 +5,7 @@ from sklearn.metrics import log_loss
 from support import assert_close, blobs
 
 import discrimen as dn
-from discrimen.analysis.inspection.stand_ins import with_stand_ins
+from discrimen.analysis.importance import with_stand_ins
 
 
 def test_for_qda_it_equals_a_refit_without_the_column():

@@ -11,7 +11,7 @@ from sklearn.metrics import precision_recall_curve, roc_curve
 from support import assert_close
 
 import discrimen as dn
-from discrimen.analysis.evaluation.verdicts import verdicts
+from discrimen.results.display import answers_of
 
 LOSS = {"pass": {0: 0, 1: 10}, "review": {0: 1, 1: 1}}
 
@@ -133,7 +133,7 @@ def test_bad_requests_name_a_remedy(call, message):
 
 
 def headlines(p, y, **options):
-    return [answer.headline for answer in verdicts(dn.evaluate(p, y, **options), False)]
+    return [answer.headline for answer in answers_of(dn.evaluate(p, y, **options))]
 
 
 def test_guessing_is_seldom_praised_and_few_rows_never():
@@ -158,5 +158,5 @@ def test_ordered_classes_are_shown_in_their_order_and_the_arrays_stay_sorted():
     assert found.confusion.diagonal().tolist() == [2, 1, 1]
     tables = {table.title: table for table in found._tables()}
     assert tables["Confusion matrix"].rows[2] == ["high", "0", "0", "2"]
-    for title in ("Each class against the rest", "Predictive values", "Actions by true class"):
-        assert [row[0] for row in tables[title].rows] == ["low", "mid", "high"]
+    for title in ("Each class against the rest", "Rates of each class", "Actions by true class"):
+        assert [row[0] for row in tables[title].rows[:3]] == ["low", "mid", "high"]

@@ -3,7 +3,7 @@
 import html
 import math
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -44,30 +44,32 @@ class TextTable:
         return sum(max(map(len, column)) + 2 for column in zip(self.headings, *self.rows, strict=True))
 
     def __str__(self) -> str:
-        lines = [[printable(cell) for cell in row] for row in (self.headings, *self.rows)]
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        aligned = (
-            "  ".join(
-                cell.ljust(width) if j < self.n_names else cell.rjust(width)
-                for j, (cell, width) in enumerate(zip(line, widths, strict=True))
-            ).rstrip()
-            for line in lines
-        )
-        return "\n".join(
-            [self.title, *(f"  {line}" for line in aligned), _paragraph(self.note, "  ")]
-        ).rstrip()
+        rows = [[printable(cell) for cell in row] for row in (self.headings, *self.rows)]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = [printable(self.title)]
+        for row in rows:
+            cells = [
+                cell.ljust(widths[j]) if j < self.n_names else cell.rjust(widths[j])
+                for j, cell in enumerate(row)
+            ]
+            lines.append(f"  {'  '.join(cells)}".rstrip())
+        lines.append(_paragraph(self.note, "  "))
+        return "\n".join(lines).rstrip()
 
     def html(self) -> str:
-        def line(tag: str, cells: Sequence[str]) -> str:
-            sides = ("left" if j < self.n_names else "right" for j in range(len(cells)))
-            pairs = zip(sides, map(_escaped, cells), strict=True)
-            return "".join(f'<{tag} style="text-align: {side}">{cell}</{tag}>' for side, cell in pairs)
-
-        body = "".join(f"<tr>{line('td', row)}</tr>" for row in self.rows)
+        head = self._html_row("th", self.headings)
+        body = "".join(self._html_row("td", row) for row in self.rows)
         return (
-            f"<h4>{_escaped(self.title)}</h4><table><thead><tr>{line('th', self.headings)}</tr></thead>"
-            f"<tbody>{body}</tbody></table><p>{_escaped(self.note)}</p>"
+            f"<h4>{_escaped(self.title)}</h4><table><thead>{head}</thead><tbody>{body}</tbody></table>"
+            f"<p>{_escaped(self.note)}</p>"
         )
+
+    def _html_row(self, tag: str, cells: Sequence[str]) -> str:
+        inside = ""
+        for j, cell in enumerate(cells):
+            side = "left" if j < self.n_names else "right"
+            inside += f'<{tag} style="text-align: {side}">{_escaped(cell)}</{tag}>'
+        return f"<tr>{inside}</tr>"
 
 
 class Answer(NamedTuple):
@@ -80,7 +82,11 @@ class Answer(NamedTuple):
 
 
 class Result:
-    """Prints as its remarks, answers and tables, in a terminal and in a notebook."""
+    """Prints as its remarks, answers and tables, in a terminal and in a notebook.
+
+    A subclass fills in the hooks below, whose underscores keep them out of the public API. Other code reads
+    them through `remarks_of`, `answers_of` and `tables_of`.
+    """
 
     def to_dict(self) -> dict[str, Any]:
         """The figures as plain lists, numbers and text, which ``json.dumps`` takes.
@@ -105,15 +111,32 @@ class Result:
         raise NotImplementedError
 
     def __repr__(self) -> str:
-        remarks = "\n".join(map(_paragraph, self._remarks()))
-        answers = (_paragraph(str(answer)) for answer in self._answers())
-        return "\n\n".join(filter(None, [remarks, *answers, *map(str, self._tables())]))
+        return as_text(self._remarks(), self._answers(), self._tables())
 
     def _repr_html_(self) -> str:
         remarks = (f"<p>{_escaped(str(text))}</p>" for text in (*self._remarks(), *self._answers()))
         # These classes keep a notebook from reading the text between two dollar signs as mathematics.
         inside = "".join([*remarks, *(table.html() for table in self._tables())])
         return f'<div class="tex2jax_ignore mathjax_ignore">{inside}</div>'
+
+
+def remarks_of(result: Result) -> list[str]:
+    return list(result._remarks())
+
+
+def answers_of(result: Result) -> list[Answer]:
+    return list(result._answers())
+
+
+def tables_of(result: Result) -> list[TextTable]:
+    return list(result._tables())
+
+
+def as_text(remarks: Iterable[str], answers: Iterable[Answer], tables: Iterable[TextTable]) -> str:
+    blocks = ["\n".join(map(_paragraph, remarks))]
+    blocks += [_paragraph(str(answer)) for answer in answers]
+    blocks += [str(table) for table in tables]
+    return "\n\n".join(block for block in blocks if block)
 
 
 def number(value: float) -> str:
@@ -123,6 +146,10 @@ def number(value: float) -> str:
     if value and not 1e-3 <= abs(value) < 1e9:
         return f"{value:.1e}"
     return f"{value:,.3f}" if abs(value) < 100 else f"{value:,.1f}"
+
+
+def decimals(value: float, places: int) -> str:
+    return "-" if math.isnan(value) else f"{value:.{places}f}"
 
 
 def figure(value: float) -> str:
@@ -142,14 +169,16 @@ def count(value: float) -> str:
 
 
 def rows_text(n_rows: float) -> str:
-    return f"{count(n_rows)} row{'s' * bool(n_rows != 1)}"
+    return "1 row" if n_rows == 1 else f"{count(n_rows)} rows"
 
 
 def by_class(n_rows: Mapping[Any, float]) -> str:
     """A sentence that counts some rows by class, the most first."""
     ranked = sorted((label for label in n_rows if n_rows[label]), key=lambda label: (-n_rows[label], label))
     shown = ", ".join(f"{count(n_rows[label])} of {listing([label])}" for label in ranked[:MOST_ROWS])
-    return f"By class: {shown}{', and others' * (len(ranked) > MOST_ROWS)}."
+    if len(ranked) > MOST_ROWS:
+        shown += ", and others"
+    return f"By class: {shown}."
 
 
 def percent(share: float) -> str:
@@ -173,7 +202,9 @@ def with_interval(form: str, value: float, low: float, high: float) -> str:
 
 def ranged(value: float, low: float, high: float) -> str:
     """A number of either sign, with its interval."""
-    return number(value) + f" ({number(low)} to {number(high)})" * (not math.isnan(low + value))
+    if math.isnan(value) or math.isnan(low):
+        return number(value)
+    return f"{number(value)} ({number(low)} to {number(high)})"
 
 
 def cut_short(n_shown: int, n_all: int, which: str, things: str) -> str:
@@ -182,7 +213,7 @@ def cut_short(n_shown: int, n_all: int, which: str, things: str) -> str:
 
 
 def p_value(p: float) -> str:
-    return "-" if math.isnan(p) else "<0.0001" if p < 1e-4 else f"{p:.4f}"
+    return "<0.0001" if p < 1e-4 else decimals(p, 4)
 
 
 def _escaped(text: str) -> str:

@@ -1,1 +1,4 @@
-"""Judging probabilities against labels, for any classifier. Start at `evaluate`."""
+"""Judging probabilities against true classes. Start at `evaluating`.
+
+`scored_rows` ─► `sums`, which merge ─► `figures` ─► the public `evaluation`, its `verdicts` and its tables.
+"""

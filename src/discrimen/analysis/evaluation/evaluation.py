@@ -1,44 +1,26 @@
-"""What an evaluation finds, and how it reads."""
+"""The public result of an evaluation, which lays its `Figures` out as plain fields."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from discrimen.analysis.evaluation.calibration_line import calibration_line
 from discrimen.analysis.evaluation.cost import Cost
-from discrimen.analysis.evaluation.operating_point import OperatingPoint
-from discrimen.analysis.evaluation.ranks import Ranking
+from discrimen.analysis.evaluation.evaluation_tables import detail_tables, main_table, remarks, segment_tables
+from discrimen.analysis.evaluation.figures import ClassFigures, Figures
+from discrimen.analysis.evaluation.operating_point import OperatingPoint, find_operating_point
 from discrimen.analysis.evaluation.reliability import Calibration
-from discrimen.analysis.evaluation.roc import Roc
-from discrimen.analysis.evaluation.side_by_side import segment_tables
-from discrimen.analysis.shares import ratio
-from discrimen.data.arrays import Floats, Indices, Labels
-from discrimen.data.coded import MISSING
-from discrimen.data.labels import find_labels
-from discrimen.data.target import in_order
-from discrimen.errors import InputError, listing
-from discrimen.results.display import (
-    MOST_ROWS,
-    Result,
-    TextTable,
-    count,
-    number,
-    percent,
-    ranged,
-    rows_text,
-    span,
-    with_interval,
-)
-
-_FEW_CLASSES = 12
-_LINE = ("calibration_slope", "calibration_intercept", "observed_over_expected")
+from discrimen.analysis.evaluation.roc import Gains, PrecisionRecall, Roc
+from discrimen.analysis.evaluation.scored_rows import class_position
+from discrimen.analysis.evaluation.verdicts import verdicts
+from discrimen.analysis.shares import Estimate
+from discrimen.data.arrays import Floats, Labels
+from discrimen.errors import InputError
+from discrimen.results.display import Answer, Result, TextTable
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Evaluation(Result):
-    """How well probabilities predicted the true classes. It prints as tables.
+    """How well probabilities predicted the true classes. It prints as verdicts and tables.
 
     A row whose label is not among the classes is an error, and enters precision, the Brier score and
     calibration. It has no finite log loss and no column in a loss table, so those cover the other rows.
@@ -46,6 +28,8 @@ class Evaluation(Result):
     Attributes
     ----------
     classes : ndarray of shape (n_classes,)
+    positive : class label or None
+        The class that was named as such. The default is the second of two, and None past two.
     n_rows : float
         The labelled rows, or the sum of their weights.
     n_groups : int or None
@@ -74,8 +58,16 @@ class Evaluation(Result):
         A 95% score interval, which holds with few cases and a high AUC. With many it is DeLong's.
     delong_interval : as `auc_interval`
         DeLong's 95% interval, clipped to 0 and 1, as R's pROC gives it.
+    average_precision : float, or ndarray of shape (n_classes,) past two classes
+        The mean, over the rows of a class, of the precision at each one's probability. With two classes it
+        is that of `positive`. Guessing gets the class's share.
+    average_precision_interval : as `auc_interval`
     roc : tuple of Roc
-        Each class's curve.
+        Each class's curve: ``thresholds``, ``sensitivity`` and ``specificity``.
+    precision_recall : tuple of PrecisionRecall
+        Each class's curve: ``thresholds``, ``precision`` and ``recall``.
+    gains : Gains or None
+        The gains by decile of `positive`, or without one of a rare class.
     log_loss : float
         The mean of −ln P(true class); infinite if one of those is 0.
     brier : float
@@ -84,11 +76,11 @@ class Evaluation(Result):
     prior_error_rate, prior_log_loss, prior_brier : float
         The same figures for giving every row the priors.
     calibration : Calibration
-        In tenths of the second class's probability if there are two, and otherwise of the largest.
+        In tenths of the probability of `positive`, or without one of each row's largest.
     rare_calibration : Calibration or None
         Where one class has 80% of the priors or more: of the rarest class, in bins that narrow towards 0.
     calibration_slope : float, or ndarray of shape (n_classes,) past two classes
-        Of the logistic regression of a class on the logit of its probability; with two classes, the second.
+        Of the logistic regression of a class on the logit of its probability; with two classes, `positive`.
         Under 1 the probabilities are too extreme. NaN if they separate the class without overlap.
     calibration_intercept : as `calibration_slope`
         With the slope held at 1. Above 0 the class is more common than its probabilities say.
@@ -105,6 +97,7 @@ class Evaluation(Result):
     """
 
     classes: Labels
+    positive: Any
     n_rows: float
     n_groups: int | None
     n_unlabelled: float
@@ -127,7 +120,11 @@ class Evaluation(Result):
     auc: float | Floats
     auc_interval: tuple[float, float] | Floats
     delong_interval: tuple[float, float] | Floats
+    average_precision: float | Floats
+    average_precision_interval: tuple[float, float] | Floats
     roc: tuple[Roc, ...]
+    precision_recall: tuple[PrecisionRecall, ...]
+    gains: Gains | None
     log_loss: float
     brier: float
     prior_error_rate: float
@@ -142,11 +139,9 @@ class Evaluation(Result):
     observed_over_expected: float | Floats
     observed_over_expected_interval: tuple[float, float] | Floats
     cost: Cost | None
-    _ranking_of: Callable[[int], Ranking]
-    by: "dict[Any, Evaluation | None] | None" = None
-    unavailable: dict[Any, str] = field(default_factory=dict)
-    _segments: "dict[Any, Evaluation]" = field(default_factory=dict)  # with those of one class too
-    _class_order: tuple[str, ...] = ()
+    by: "dict[Any, Evaluation | None] | None"
+    unavailable: dict[Any, str]
+    _figures: Figures
 
     def operating_point(
         self,
@@ -169,176 +164,110 @@ class Evaluation(Result):
         """
         k = class_position(label, self.classes)
         wanted = {"sensitivity": sensitivity, "specificity": specificity, "ppv": ppv}
-        return OperatingPoint.of(self._ranking_of(k), self.classes, k, wanted)
-
-    def _in_order(self, class_order: tuple[str, ...]) -> "Evaluation":
-        """The same figures, with classes that have an order of their own shown in it."""
-        by = self.by and {name: part and part._in_order(class_order) for name, part in self.by.items()}
-        return replace(self, by=by, _class_order=class_order)
-
-    @property
-    def _shown(self) -> Indices:
-        return in_order(self.classes, self._class_order)
-
-    @property
-    def _focus(self) -> int | None:
-        """The class that a summary is about, if one stands out: a rare one, or the second of two."""
-        return 1 if self._rare is None and len(self.classes) == 2 else self._rare
-
-    @property
-    def _rare(self) -> int | None:
-        bins = self.rare_calibration
-        return None if bins is None else int(self.classes.tolist().index(bins.label))
-
-    @property
-    def _is_reweighted(self) -> bool:
-        """Whether the rates visibly differ from those that the counts would give."""
-        return not np.allclose(self.class_shares * self.n_rows, self.confusion.sum(axis=1), rtol=1e-3, atol=0)
-
-    def _auc_of(self, k: int) -> tuple[float, float, float]:
-        """One class's AUC and the ends of its interval."""
-        figures = np.column_stack([self.auc, np.atleast_2d(self.auc_interval)])
-        auc, low, high = figures[min(k, len(figures) - 1)]
-        return auc, low, high
-
-    def _line_of(self, k: int) -> list[Floats]:
-        """One class's slope, intercept and observed over expected, each with the ends of its interval."""
-        is_pair = len(self.classes) == 2
-        found = calibration_line(self._ranking_of(k)) if is_pair and not k else vars(self)
-        at = () if is_pair else k
-        return [
-            np.append(np.array(found[name])[at], np.array(found[f"{name}_interval"])[at]) for name in _LINE
-        ]
+        return find_operating_point(self._figures.ranking(k), self.classes, k, wanted)
 
     def _remarks(self) -> Iterator[str]:
-        groups = f" in {self.n_groups:,} groups, which the intervals allow for" if self.n_groups else ""
-        yield f"Evaluated on {rows_text(self.n_rows)}{groups}."
-        if self.n_unlabelled:
-            yield f"Left out for having no label: {rows_text(self.n_unlabelled)}."
-        if self.unseen:
-            yield (
-                f"Labels that the model never saw, in {rows_text(sum(self.unseen.values()))}: "
-                f"{listing(self.unseen)}. They count as errors. Log loss and cost, which are not defined "
-                "for them, cover the other rows."
-            )
-        for name, reason in self.unavailable.items():
-            yield f"The segment {name} cannot be evaluated. {reason}"
+        return remarks(self._figures)
+
+    def _answers(self) -> Iterator[Answer]:
+        return verdicts(self._figures)
 
     def _tables(self) -> Iterator[TextTable]:
-        if self.by is not None:
-            yield from segment_tables(self, self._segments)
-        yield self._overall()
-        if self.cost:
-            yield from self.cost._tables(self._shown)
-        yield from self._by_class()
-        yield from self._confusions()
-        yield self._lines()
-        yield from (self.rare_calibration or self.calibration)._tables()
+        yield main_table(self._figures)
+        yield from segment_tables(self._figures)
+        yield from detail_tables(self._figures)
 
-    def _overall(self) -> TextTable:
-        return TextTable(
-            "Errors and scores",
-            ["", "Model", "Priors alone"],
-            [
-                ["Error rate", percent(self.error_rate), percent(self.prior_error_rate)],
-                ["Log loss", number(self.log_loss), number(self.prior_log_loss)],
-                ["Brier score", number(self.brier), number(self.prior_brier)],
-            ],
-            f"Lower is better. The error rate's 95% interval is {span(*self.error_interval)}, and the model "
-            f"expected {percent(self.expected_error_rate)}. Log loss and the Brier score judge the "
-            "probabilities, and punish confident mistakes. The Brier score is summed over the classes, so it "
-            "runs from 0 to 2"
-            + f"; for one class alone it is half that, {number(self.brier / 2)}" * (len(self.classes) == 2)
-            + ".",
+
+def figures_of(evaluation: Evaluation) -> Figures:
+    if not isinstance(evaluation, Evaluation):
+        raise InputError(
+            f"evaluation is a {type(evaluation).__name__}. Give what evaluate returns, or the evaluation of "
+            "what cross_validate returns."
         )
-
-    def _lines(self) -> TextTable:
-        shown = [k for k in self._shown if len(self.classes) > 2 or k in (1, self._focus)]
-        return TextTable(
-            "Calibration slope and intercept",
-            ["Class", "Slope", "Intercept", "Observed / expected"],
-            [[str(self.classes[k]), *(ranged(*each) for each in self._line_of(k))] for k in shown],
-            "Ideally 1, 0 and 1, with 95% intervals in brackets. A slope under 1 means that the "
-            "probabilities are too extreme. The intercept holds the slope at 1, and is above 0 where the "
-            "class is more common than they say."
-            + " Rows with a probability of 0 or 1 have no logit, so both leave them out, although some "
-            "proved wrong." * bool(np.isinf(self.log_loss)),
-        )
-
-    def _by_class(self) -> Iterator[TextTable]:
-        def rates(k: int, *names: str) -> Iterator[str]:
-            for name in names:
-                ends = getattr(self, f"{name}_interval")[k]
-                yield with_interval("{:.1f}", 100 * getattr(self, name)[k], *100 * ends)
-
-        yield TextTable(
-            "Each class against the rest",
-            ["Class", "Rows", "AUC", "Sensitivity, %", "Specificity, %"],
-            [
-                [
-                    str(self.classes[k]),
-                    count(self.confusion[k].sum()),
-                    with_interval("{:.3f}", *self._auc_of(k)),
-                    *rates(k, "sensitivity", "specificity"),
-                ]
-                for k in self._shown
-            ],
-            "AUC is the chance that a row of the class outranks another. Predicting the most probable class "
-            "finds a share of it (sensitivity, or recall) and spares a share of the rest (specificity). "
-            "95% intervals are in brackets."
-            + " For what the loss table finds, see the actions by true class."
-            * bool(self.cost),
-        )
-        yield TextTable(
-            "Predictive values",
-            ["Class", "Positive, %", "Negative, %"],
-            [[str(self.classes[k]), *rates(k, "ppv", "npv")] for k in self._shown],
-            "How often it is right when a class is the most probable (precision), and when it is not, with "
-            "95% intervals."
-            + " They hold at the priors, so they follow from the confusion matrix at the priors, not from "
-            "the counts of rows." * self._is_reweighted,
-        )
-
-    def _confusions(self) -> Iterator[TextTable]:
-        yield confusion_table("Confusion matrix", self.classes, self.confusion, "", self._class_order)
-        if self._is_reweighted:
-            shares = np.nan_to_num(ratio(self.class_shares, self.confusion.sum(axis=1)))
-            yield confusion_table(
-                "Confusion matrix at the priors",
-                self.classes,
-                (10_000 * shares[:, None] * self.confusion).round(1),
-                "What to expect of 10,000 cases where the classes are as common as the priors say. The error "
-                "rate and the predictive values follow from this table. ",
-                self._class_order,
-            )
+    return evaluation._figures
 
 
-def class_position(label: Any, classes: Labels) -> int:
-    (k,) = find_labels([label], classes)
-    if k == MISSING:
-        raise InputError(f"There is no class {label!r}. Give one of {listing(classes)}.")
-    return int(k)
+def evaluation_of(figures: Figures, positive: int | None) -> Evaluation:
+    """`positive` is the class that the fields are about, which by default is the second of two."""
+    by_class = figures.by_class
+    if positive is None and len(by_class) == 2:
+        positive = 1
 
+    def of_each(figure: Callable[[ClassFigures], Estimate]) -> Estimate:
+        return Estimate.stack([figure(own) for own in by_class])
 
-def confusion_table(
-    title: str, classes: Labels, counts: Floats, note: str, class_order: tuple[str, ...]
-) -> TextTable:
-    """The whole matrix, or for many classes its largest mistakes."""
-    shown = in_order(classes, class_order)
-    classes, counts = classes[shown], counts[np.ix_(shown, shown)]
-    if len(classes) <= _FEW_CLASSES:
-        return TextTable(
-            title,
-            ["True class", *classes],
-            [[str(label), *map(count, row)] for label, row in zip(classes, counts, strict=True)],
-            f"{note}Each column is a predicted class, so the counts off the diagonal are mistakes.",
-        )
-    wrong = [(true, given) for true, given in np.argwhere(counts) if true != given]
-    worst = sorted(wrong, key=lambda pair: -counts[pair])[:MOST_ROWS]
-    return TextTable(
-        title,
-        ["True class", "Predicted", "Rows"],
-        [[str(classes[i]), str(classes[j]), count(counts[i, j])] for i, j in worst],
-        f"{note}Most frequent mistakes only: the largest counts off the diagonal.",
-        n_names=2,
+    def of_positive_or_each(figure: Callable[[ClassFigures], Estimate]) -> Estimate:
+        return of_each(figure).at(positive) if len(by_class) == 2 else of_each(figure)
+
+    sensitivity = of_each(lambda own: own.rates.sensitivity)
+    specificity = of_each(lambda own: own.rates.specificity)
+    ppv = of_each(lambda own: own.rates.ppv)
+    npv = of_each(lambda own: own.rates.npv)
+    auc = of_positive_or_each(lambda own: own.auc)
+    average_precision = of_positive_or_each(lambda own: own.average_precision)
+    slope = of_positive_or_each(lambda own: own.line.slope)
+    intercept = of_positive_or_each(lambda own: own.line.intercept)
+    observed_over_expected = of_positive_or_each(lambda own: own.line.observed_over_expected)
+    with_gains = figures.rare if positive is None else positive
+    return Evaluation(
+        classes=figures.classes,
+        positive=None if positive is None else by_class[positive].label,
+        n_rows=figures.n_rows,
+        n_groups=figures.n_groups,
+        n_unlabelled=figures.n_unlabelled,
+        unseen=figures.unseen,
+        class_shares=figures.class_shares,
+        confusion=figures.confusion,
+        error_rate=figures.error_rate.value,
+        error_interval=figures.error_rate.interval,
+        expected_error_rate=figures.expected_error_rate,
+        recall=sensitivity.value,
+        precision=ppv.value,
+        sensitivity=sensitivity.value,
+        sensitivity_interval=sensitivity.interval,
+        specificity=specificity.value,
+        specificity_interval=specificity.interval,
+        ppv=ppv.value,
+        ppv_interval=ppv.interval,
+        npv=npv.value,
+        npv_interval=npv.interval,
+        auc=auc.value,
+        auc_interval=auc.interval,
+        delong_interval=of_positive_or_each(lambda own: own.delong).interval,
+        average_precision=average_precision.value,
+        average_precision_interval=average_precision.interval,
+        roc=tuple(own.roc for own in by_class),
+        precision_recall=tuple(own.precision_recall for own in by_class),
+        gains=None if with_gains is None else by_class[with_gains].gains,
+        log_loss=figures.scores.log_loss,
+        brier=figures.scores.brier,
+        prior_error_rate=figures.prior_scores.error_rate,
+        prior_log_loss=figures.prior_scores.log_loss,
+        prior_brier=figures.prior_scores.brier,
+        calibration=figures.tenths[positive],
+        rare_calibration=figures.narrow_bins,
+        calibration_slope=slope.value,
+        calibration_slope_interval=slope.interval,
+        calibration_intercept=intercept.value,
+        calibration_intercept_interval=intercept.interval,
+        observed_over_expected=observed_over_expected.value,
+        observed_over_expected_interval=observed_over_expected.interval,
+        cost=figures.cost,
+        by=_segments(figures, positive),
+        unavailable=figures.unavailable,
+        _figures=figures,
     )
+
+
+def as_on_a_page(figures: Figures) -> Evaluation:
+    """With the fields about the same class as the text, which for two classes is by default the rarer."""
+    return evaluation_of(figures, figures.positive if len(figures.classes) == 2 else figures.named_positive)
+
+
+def _segments(figures: Figures, positive: int | None) -> dict[Any, Evaluation | None] | None:
+    if figures.segments is None:
+        return None
+    return {
+        name: None if part is None or name in figures.unavailable else evaluation_of(part, positive)
+        for name, part in figures.segments.items()
+    }

@@ -9,15 +9,27 @@ import numpy as np
 from discrimen.data.arrays import Floats, Indices
 from discrimen.data.coded import Coded, encode
 from discrimen.data.copies import are_many_copies
+from discrimen.data.features import Features
 from discrimen.data.file_order import warn_about_file_order
 from discrimen.data.rows import Rows
 from discrimen.data.sample import keys_of
 from discrimen.data.splits import N_FOLDS, NEVER, Splits
 from discrimen.errors import listing
 from discrimen.results.display import rows_text
+from discrimen.specification import Additive, Automatic, Specification
 
 # More folds keep more of a small table for fitting; a large one can spare a fifth.
 _SMALL_CELLS = 20_000
+
+
+def as_the_fit_sees(rows: Rows, positions: Indices, features: Features, specification: Specification) -> Rows:
+    """The rows to deal into folds. An identifier that the fit leaves out may hide copies, or name groups."""
+    if not isinstance(specification, Automatic | Additive):
+        return rows
+    from discrimen.auto.screening.identifiers import without_identifiers
+
+    not_identifiers = () if specification.not_identifiers is None else specification.not_identifiers
+    return without_identifiers(rows, positions, features, not_identifiers)
 
 
 class Fold(NamedTuple):
@@ -33,9 +45,10 @@ class Folds:
     has_alike_neighbours: bool
 
     @classmethod
-    def of(cls, rows: Rows, positions: Indices, n_cells: int) -> Self:
+    def of(cls, rows: Rows, positions: Indices, n_cells: int, n_folds: int | None = None) -> Self:
         """`rows` are in the order of their `positions` in the file."""
-        n_folds = 2 * N_FOLDS if n_cells <= _SMALL_CELLS and rows.time is None else N_FOLDS
+        if n_folds is None:
+            n_folds = 2 * N_FOLDS if n_cells <= _SMALL_CELLS and rows.time is None else N_FOLDS
         splits = Splits.of(rows, keys_of(np.arange(len(rows))), n_folds)
         splits.require()
         return cls(rows, splits, warn_about_file_order(rows, positions))
@@ -49,10 +62,11 @@ class Folds:
 
         With time that would be a look ahead. `weights` say how many rows each one stands for.
         """
-        levels, codes = self.rows.labels
+        classes, codes = self.rows.labels
         known = slice(None) if self.splits.time is None else fold.fitted
-        shares = (np.bincount(codes[known], weights[known]) if given is None else given)[fold.classes]
-        return dict(zip(levels[fold.classes].tolist(), (shares / shares.sum()).tolist(), strict=True))
+        of_all_classes = np.bincount(codes[known], weights[known]) if given is None else given
+        shares = of_all_classes[fold.classes] / of_all_classes[fold.classes].sum()
+        return dict(zip(classes[fold.classes].tolist(), shares.tolist(), strict=True))
 
     @property
     def clusters(self) -> Coded | None:
@@ -63,15 +77,17 @@ class Folds:
         return self.rows.groups
 
     @property
-    def never_judged(self) -> str:
-        """The rows that no fold holds, other than the earliest, in words; or nothing."""
-        (levels, codes), time, lost = self.rows.labels, self.splits.time, self.splits.folds == NEVER
+    def never_judged(self) -> str | None:
+        """A sentence on the rows that no fold holds, if there are any besides the earliest."""
+        classes, codes = self.rows.labels
+        time = self.splits.time
+        is_judged = self.splits.folds != NEVER
+        is_lost = ~is_judged
+        why = "a class would have no rows left to fit"
         if time is not None:
-            lost &= (time >= time[~lost].min()) | ~np.isin(codes, codes[~lost])
-        why = (
-            "a class would have no rows left to fit"
-            if time is None
-            else "too few earlier rows have the class"
-        )
-        which = f"{rows_text(lost.sum())} of {listing(levels[np.unique(codes[lost])])}"
-        return f"Never held out, since {why}: {which}. The figures leave them out." if lost.any() else ""
+            is_lost &= (time >= time[is_judged].min()) | ~np.isin(codes, codes[is_judged])
+            why = "too few earlier rows have the class"
+        if not is_lost.any():
+            return None
+        which = f"{rows_text(is_lost.sum())} of {listing(classes[np.unique(codes[is_lost])])}"
+        return f"Never held out, since {why}: {which}. The figures leave them out."

@@ -1,6 +1,6 @@
 """The rows in the order of each class's probability, from which curves and their figures are read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,10 @@ from discrimen.analysis.shares import cluster_variance, ratio
 from discrimen.bayes.priors import log_of
 from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.errors import warn
+
+# The two sides of a ranking.
+OTHERS = 0
+OWN = 1
 
 # Rows that come in batches are kept up to these sizes, and then counted in bins.
 EXACT_ROWS = 1_000_000
@@ -21,66 +25,105 @@ _ARSINH_RANGE = 10.0
 CERTAIN_LOGIT = 10_000.0
 
 
-class Ranking(NamedTuple):
-    """One class against the rest. Side 0 is the other rows, and side 1 the class's own."""
+class RankedRows(NamedTuple):
+    cells: Indices  # each row's flat place in `Ranking.counts`
+    weights: Floats  # its frequency times its sampling weight
+    clusters: Indices
 
-    logits: Floats  # (n_logits,) ascending
-    counts: Floats  # (2, n_logits) the rows' worths, summed
+
+@dataclass(frozen=True)
+class Ranking:
+    """One class against the rest. The first axis runs over the two sides, `OTHERS` and `OWN`."""
+
+    logits: Floats  # (n_logits,) distinct and ascending
+    counts: Floats  # (2, n_logits) the sampling weights of the rows at each logit, summed
     squares: Floats  # (2, n_logits) their squares, summed
-    heaviest: Floats  # (2,) the most that a row is worth
-    # Each row's flat place in `counts`, its weight times its worth, and its cluster. None for bins.
-    rows: tuple[Indices, Floats, Indices] | None = None
-    share: float | None = None  # of the class where it is used, if not as among the rows
+    largest_weights: Floats  # (2,) of a single row
+    rows: RankedRows | None = None  # None if they were counted in bins
+    prevalence: float | None = None  # of the class where it is used, if not as among the rows
 
     @classmethod
     def of(
-        cls, logits: Floats, is_own: Mask, weights: Floats, clusters: Indices, worth: Floats | None = None
+        cls,
+        logits: Floats,
+        is_own: Mask,
+        weights: Floats,
+        clusters: Indices,
+        sampling_weights: Floats | None = None,
     ) -> "Ranking":
-        """`worth` is each row's, if it matters among the other rows."""
-        levels, places = np.unique(logits, return_inverse=True)
-        cells, heaviest = is_own * len(levels) + places, np.ones(2)
+        """`weights` are frequencies. `sampling_weights` say how the other classes mix into the rest."""
+        distinct, places = np.unique(logits, return_inverse=True)
+        cells = is_own * len(distinct) + places
 
         def by_side(values: Floats) -> Floats:
-            return np.bincount(cells, values, 2 * len(levels)).astype(np.float64).reshape(2, -1)
+            return np.bincount(cells, values, 2 * len(distinct)).astype(np.float64).reshape(2, -1)
 
-        if worth is None:
-            counts = squares = by_side(weights)
-        else:
-            each, heaviest[0] = np.where(is_own, 1, worth), worth[~is_own].max(initial=0)
-            counts, squares, weights = by_side(weights * each), by_side(weights * each**2), weights * each
-        return cls(levels, counts, squares, heaviest, (cells, weights, clusters))
+        if sampling_weights is None:
+            counts = by_side(weights)
+            return cls(distinct, counts, counts, np.ones(2), RankedRows(cells, weights, clusters))
+
+        largest = np.array([sampling_weights[~is_own].max(initial=0), 1])
+        sampling_weights = np.where(is_own, 1, sampling_weights)
+        rows = RankedRows(cells, weights * sampling_weights, clusters)
+        return cls(distinct, by_side(rows.weights), by_side(weights * sampling_weights**2), largest, rows)
 
     @property
     def is_clustered(self) -> bool:
-        return self.rows is not None and bool(self.rows[2].any())
+        return self.rows is not None and bool(self.rows.clusters.any())
 
-    def in_use(self) -> "Ranking":
-        """With the class's own rows worth its `share`. The curve is the same without."""
-        if self.share is None:
+    @property
+    def effective_sizes(self) -> Floats:
+        """(2,) how many rows of equal weight would be as precise as each side: Kish's (Σw)² / Σw²."""
+        totals = self.counts.sum(axis=1)
+        return totals * ratio(totals, self.squares.sum(axis=1))
+
+    def at_prevalence(self) -> "Ranking":
+        """With the two sides weighted to the `prevalence`. The ROC curve is the same without."""
+        if self.prevalence is None:
             return self
-        scale = np.nan_to_num(ratio(np.array([1 - self.share, self.share]), self.counts.sum(axis=1)))
-        rows = self.rows and (
-            self.rows[0],
-            self.rows[1] * scale[self.rows[0] // len(self.logits)],
-            self.rows[2],
+        shares = np.array([1 - self.prevalence, self.prevalence])
+        scale = np.nan_to_num(ratio(shares, self.counts.sum(axis=1)))
+        rows = self.rows
+        if rows is not None:
+            sides = rows.cells // len(self.logits)
+            rows = rows._replace(weights=rows.weights * scale[sides])
+        return Ranking(
+            logits=self.logits,
+            counts=self.counts * scale[:, None],
+            squares=self.squares * scale[:, None] ** 2,
+            largest_weights=self.largest_weights * scale,
+            rows=rows,
         )
-        counts, squares = self.counts * scale[:, None], self.squares * scale[:, None] ** 2
-        return Ranking(self.logits, counts, squares, self.heaviest * scale, rows)
+
+    def flagged(self) -> Floats:
+        """(2, n_logits) the weight on each side at or above each logit: false alarms, and hits."""
+        return self.counts[:, ::-1].cumsum(axis=1)[:, ::-1]
 
     def by_cluster(self, values: Floats) -> Floats:
-        """The sums over each cluster's rows of (2, n_logits) values, times their worths."""
+        """The weighted sums of (2, n_logits) values over each cluster's rows."""
         if self.rows is None or not self.is_clustered:
             return np.array([np.vdot(self.counts, values)])
-        cells, weights, clusters = self.rows
-        return np.bincount(clusters, weights * values.ravel()[cells]).astype(np.float64)
+        of_rows = self.rows.weights * values.ravel()[self.rows.cells]
+        return np.bincount(self.rows.clusters, of_rows).astype(np.float64)
 
     def variance(self, influences: Floats) -> float:
-        """Of a figure that each row moves by its worth times one of (2, n_logits) influences."""
+        """Of a figure that each row moves by its weight times one of (2, n_logits) influences."""
         variance = float(np.vdot(self.squares, influences**2))
-        if self.is_clustered:
+        if not self.is_clustered:
+            return variance
+        residuals = self.by_cluster(influences)
+        return float(np.maximum(variance, cluster_variance(residuals, len(residuals))))
+
+    def design_effect(self, influences: Floats, independent_variance: float) -> float:
+        """How many times the clusters multiply such a figure's variance: at least once."""
+        if not self.is_clustered:
+            return 1.0
+        if independent_variance > 0:
             residuals = self.by_cluster(influences)
-            return float(np.maximum(variance, cluster_variance(residuals, len(residuals))))
-        return variance
+            return float(np.maximum(cluster_variance(residuals, len(residuals)) / independent_variance, 1))
+        # A perfect ranking shows no variance, so there each cluster counts as one row.
+        sizes = self.by_cluster(np.ones_like(influences))
+        return float(sizes @ sizes / self.squares.sum())
 
 
 class _Block(NamedTuple):
@@ -92,67 +135,93 @@ class _Block(NamedTuple):
 
 @dataclass(frozen=True)
 class Ranks:
-    """Either the rows themselves, or their counts in fine bins."""
+    """What gives the `Ranking` of any class: the rows themselves, or their counts in fine bins."""
 
     blocks: tuple[_Block, ...]
-    binned: Floats | None = None  # (n_classes, 2, n_bins) the other rows, and then the class's own
-    room: float = 1.0  # the share of the usual memory that it may take
+    binned: Floats | None = None  # (n_classes, 2, n_bins)
+    memory_share: float = 1.0  # of the usual limits above
 
     @classmethod
     def of(
-        cls, logs: Floats, truth: Indices, weights: Floats, clusters: Indices, room: float = 1.0
+        cls, logs: Floats, truth: Indices, weights: Floats, clusters: Indices, memory_share: float = 1.0
     ) -> "Ranks":
         """From (n_rows, n_classes) log probabilities."""
-        return cls((_Block(np.ascontiguousarray(logits_of(logs).T), truth, weights, clusters),), room=room)
+        logits = np.ascontiguousarray(logits_of(logs).T)
+        return cls((_Block(logits, truth, weights, clusters),), memory_share=memory_share)
 
     def merge(self, other: "Ranks") -> "Ranks":
         blocks = self.blocks + other.blocks
-        counted = [ranks.binned for ranks in (self, other) if ranks.binned is not None]
-        n_rows = sum(len(block.truth) for block in blocks)
-        if not counted and n_rows <= self.room * min(EXACT_ROWS, _EXACT_CELLS // len(blocks[0].logits)):
-            return Ranks(blocks, room=self.room)
-        binned = sum((_in_bins(block, self.room) for block in blocks), start=sum(counted))
-        return Ranks((), np.asarray(binned), self.room)
+        counts = [ranks.binned for ranks in (self, other) if ranks.binned is not None]
+        if not counts and self._has_memory_for(blocks):
+            return replace(self, blocks=blocks)
+        binned = sum(counts)
+        for block in blocks:
+            binned = binned + self._in_bins(block)
+        return replace(self, blocks=(), binned=np.asarray(binned))
 
-    def ranking(self, k: int, worth: Floats | None = None) -> Ranking:
-        """`worth` is what one row of each true class counts for among the rest, if they differ."""
+    def ranking(self, k: int, class_weights: Floats | None = None) -> Ranking:
+        """`class_weights` are the sampling weights of each true class among the rest, if they differ."""
         if self.binned is not None:
-            if worth is not None:
+            if class_weights is not None:
                 warn(
                     "With this many rows, each AUC is against the other classes as the rows mix them, not at "
                     "the priors. For that, evaluate fewer rows."
                 )
-            floors = np.sinh(np.linspace(-_ARSINH_RANGE, _ARSINH_RANGE, self.binned.shape[2], endpoint=False))
-            floors[0], filled = -np.inf, self.binned[k].any(axis=0)
-            return Ranking(floors[filled], self.binned[k][:, filled], self.binned[k][:, filled], np.ones(2))
-        columns = zip(*((block.logits[k], *block[1:]) for block in self.blocks), strict=True)
-        logits, truth, weights, clusters = map(np.concatenate, columns)
-        return Ranking.of(logits, truth == k, weights, clusters, None if worth is None else worth[truth])
+            return _ranking_of_bins(self.binned[k])
+        truth = np.concatenate([block.truth for block in self.blocks])
+        return Ranking.of(
+            logits=np.concatenate([block.logits[k] for block in self.blocks]),
+            is_own=truth == k,
+            weights=np.concatenate([block.weights for block in self.blocks]),
+            clusters=np.concatenate([block.clusters for block in self.blocks]),
+            sampling_weights=None if class_weights is None else class_weights[truth],
+        )
+
+    def _has_memory_for(self, blocks: tuple[_Block, ...]) -> bool:
+        n_rows = sum(len(block.truth) for block in blocks)
+        n_classes = len(blocks[0].logits)
+        return n_rows <= self.memory_share * min(EXACT_ROWS, _EXACT_CELLS // n_classes)
+
+    def _in_bins(self, block: _Block) -> Floats:
+        n_classes = len(block.logits)
+        n_bins = int(self.memory_share * min(_MOST_BINS, _BINNED_CELLS // n_classes))
+        classes = np.arange(n_classes)[:, None]
+        sides = block.truth == classes
+        cells = (2 * classes + sides) * n_bins + logit_bins(block.logits, n_bins)
+        counts = np.bincount(cells.ravel(), np.tile(block.weights, n_classes), 2 * n_classes * n_bins)
+        return counts.astype(np.float64).reshape(n_classes, 2, n_bins)
 
 
-def logits_of(logs: Floats) -> Floats:
-    """log(p / (1 − p)), which still ranks the rows whose probability has rounded to 1."""
-    top = (np.arange(len(logs)), logs.argmax(axis=1))
-    rest = logs.copy()
-    rest[top] = -np.inf
-    # The others are summed as multiples of the runner-up, since their probabilities may all underflow.
-    runner_up = np.nan_to_num(rest.max(axis=1, keepdims=True))
-    np.exp(np.subtract(rest, runner_up, out=rest), out=rest)
-    of_top = log_of(rest.sum(axis=1)) + runner_up[:, 0]
-    complements = np.log1p(np.multiply(rest, -np.exp(runner_up), out=rest), out=rest)
-    complements[top] = of_top
-    # Equal probabilities must stay tied, whatever rounding the other columns bring.
-    return np.subtract(logs, complements, out=rest).round(10, out=rest)
+def _ranking_of_bins(counts: Floats) -> Ranking:
+    """The rows of a bin are tied at its lower edge."""
+    edges = np.sinh(np.linspace(-_ARSINH_RANGE, _ARSINH_RANGE, counts.shape[1], endpoint=False))
+    edges[0] = -np.inf
+    is_filled = counts.any(axis=0)
+    return Ranking(edges[is_filled], counts[:, is_filled], counts[:, is_filled], np.ones(2))
 
 
 def logit_bins(logits: Floats, n_bins: int) -> Indices:
-    return np.clip((np.arcsinh(logits) / _ARSINH_RANGE + 1) / 2 * n_bins, 0, n_bins - 1).astype(np.intp)
+    from_0_to_1 = (np.arcsinh(logits) / _ARSINH_RANGE + 1) / 2
+    return np.clip(from_0_to_1 * n_bins, 0, n_bins - 1).astype(np.intp)
 
 
-def _in_bins(block: _Block, room: float) -> Floats:
-    n_classes = len(block.logits)
-    n_bins = int(room * min(_MOST_BINS, _BINNED_CELLS // n_classes))
-    k = np.arange(n_classes)[:, None]
-    cells = (2 * k + (block.truth == k)) * n_bins + logit_bins(block.logits, n_bins)
-    counts = np.bincount(cells.ravel(), np.tile(block.weights, n_classes), 2 * n_classes * n_bins)
-    return counts.astype(np.float64).reshape(n_classes, 2, n_bins)
+def logits_of(logs: Floats) -> Floats:
+    """log(p / (1 − p)) from log p. It still ranks the rows whose probability has rounded to 1."""
+    winners = (np.arange(len(logs)), logs.argmax(axis=1))
+    losers = logs.copy()
+    losers[winners] = -np.inf
+
+    # A winner's 1 − p is the sum of the losers. They may all underflow, so they are taken over the runner-up.
+    runner_up = np.nan_to_num(losers.max(axis=1, keepdims=True))
+    losers -= runner_up
+    np.exp(losers, out=losers)
+    winners_complement = log_of(losers.sum(axis=1)) + runner_up[:, 0]
+
+    # A loser has at most 1/2, so its 1 − p loses no digits.
+    losers *= -np.exp(runner_up)
+    complements = np.log1p(losers, out=losers)
+    complements[winners] = winners_complement
+
+    # Equal probabilities must stay tied, whatever rounding the other columns bring.
+    logits = np.subtract(logs, complements, out=complements)
+    return logits.round(10, out=logits)

@@ -1,1 +1,1 @@
-"""How new rows differ from reference rows, before their labels arrive. Start at `monitor`."""
+"""Watching new rows against a reference. Start at `watching`, and then read `events` and `reference`."""

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from discrimen.data.arrays import Floats, Labels
+from discrimen.data.arrays import Floats, Indices, Labels
 from discrimen.data.target import in_order
 from discrimen.errors import listing
 from discrimen.results.display import (
@@ -86,145 +87,174 @@ class Monitoring(Result):
     expected: Outlook
     reference: Outlook
     unavailable: dict[Any, str]
+    priors: Floats | None
+    priors_interval: Floats | None
+    reference_priors: Floats | None
+    explained_by_priors: bool | None
+    by: "dict[Any, Monitoring | None] | None"
     _dates: list[str]
+    _ignored: list[str]
     _class_order: tuple[str, ...]
-    priors: Floats | None = None
-    priors_interval: Floats | None = None
-    reference_priors: Floats | None = None
-    explained_by_priors: bool | None = None
-    by: "dict[Any, Monitoring | None] | None" = None
-
-    @property
-    def _segments(self) -> "dict[str, Monitoring]":
-        return {str(name): part for name, part in (self.by or {}).items() if part}
-
-    @property
-    def _ranked(self) -> list[str]:
-        return sorted(self.columns, key=lambda name: (name not in self.drifted, -self.columns[name].shift))
-
-    def _answers(self) -> Iterator[Answer]:
-        question, n_columns = "Have the columns moved?", len(self.columns)
-        detail = f"{listing(self.drifted) or 'None'} moved both beyond chance and by enough to matter."
-        if self.explained_by_priors:
-            detail += " That leaves aside what other class shares would do."
-        if drifting := [name for name, part in self._segments.items() if part.drifted]:
-            detail += f" There is drift in {len(drifting)} of the segments: {listing(drifting)}."
-        if min(self.n_rows, self.n_reference_rows) < _ENOUGH_ROWS:
-            detail += f" With under {_ENOUGH_ROWS} rows on either side, only a large change would show."
-        calm = "Drift in segments only" if drifting else "No drift found"
-        yield Answer(
-            question, f"Drift in {len(self.drifted):,} of {n_columns:,}" if self.drifted else calm, detail
-        )
-        now, then = (
-            f"{percent(each.error_rate)} wrong"
-            if each.cost is None
-            else f"a loss of {number(each.cost)} per row"
-            for each in (self.expected, self.reference)
-        )
-        yield Answer(
-            "What does the model expect?",
-            now.capitalize(),
-            f"For the reference it expected {then}. Only labels can show whether its probabilities still "
-            "hold.",
-        )
-        yield Answer("Have the class shares changed?", *self._priors_answer())
-
-    def _priors_answer(self) -> tuple[str, str]:
-        if self.priors is None or self.priors_interval is None or self.reference_priors is None:
-            return "Not estimated", self.unavailable["priors"]
-        if not self.explained_by_priors:
-            return "No telling", (
-                "No change of class shares explains the new rows, so --priors estimate and estimate_priors "
-                "would mislead. Mend the columns, or recalibrate on new labelled rows."
-            )
-        k = int(np.argmax(self.priors / self.reference_priors))
-        low, high = self.priors_interval.T
-        has_changed = ((self.reference_priors < low) | (high < self.reference_priors)).any()
-        return "Yes" if has_changed else "Not clearly", (
-            f"“{self.classes[k]}” is about {percent(self.priors[k])} ({span(low[k], high[k])}), against "
-            f"{percent(self.reference_priors[k])} in the reference. The new rows look like the reference's "
-            "classes in the estimated shares, which is no drift."
-        )
 
     def _remarks(self) -> Iterator[str]:
         yield f"Compared {rows_text(self.n_rows)} with a reference of {rows_text(self.n_reference_rows)}."
         if self._dates:
-            yield f"Dates always move on, so only their missing values are watched: {listing(self._dates)}."
-        for name in (name for name, part in (self.by or {}).items() if not part):
-            yield f"The segment {name} cannot be monitored. {self.unavailable[name]}"
+            yield f"Dates that merely move on are no drift: {listing(self._dates)}."
+        if self._ignored:
+            yield f"Not watched, since they make no difference to the model: {listing(self._ignored)}."
+        for name, part in (self.by or {}).items():
+            if part is None:
+                yield f"The segment {name} cannot be monitored. {self.unavailable[name]}"
+
+    def _answers(self) -> Iterator[Answer]:
+        yield Answer("Have the columns moved?", *_drift_answer(self))
+        yield Answer(
+            "What does the model expect?",
+            _outlook_text(self.expected).capitalize(),
+            f"For the reference it expected {_outlook_text(self.reference)}. Only labels can show whether "
+            "its probabilities still hold.",
+        )
+        yield Answer("Have the class shares changed?", *_priors_answer(self))
 
     def _tables(self) -> Iterator[TextTable]:
         if self.by is not None:
-            note = "Each against the whole reference, with what the model expects."
-            note += " A class's share is estimated where other shares explain the rows." * (
-                self.priors is not None
-            )
-            parts = (*self._segments.items(), ("All", self))
-            yield TextTable.of(
-                "By segment", [part._as_segment(name) for name, part in parts], note, n_names=2
-            )
-        yield TextTable.of(
-            "Columns",
-            [self._of_column(name) for name in self._ranked[:MOST_ROWS]],
-            f"The shift is Cohen's h between the two shares. From {MATTERS} it matters, unless chance or "
-            "other class shares explain it." + cut_short(MOST_ROWS, len(self.columns), "farthest", "columns"),
-            n_names=3,
-        )
-        if unseen := [
-            {"Column": name, "Levels": listing(column.unseen_levels, 3), "Rows": percent(column.unseen)}
-            for name, column in self.columns.items()
-            if column.unseen
-        ]:
-            yield TextTable.of(
-                "Unseen levels", unseen[:MOST_ROWS], "The model takes these for unknown.", n_names=2
-            )
-        then, now = self._figures(self.reference), self._figures(self.expected)
-        yield TextTable.of(
+            yield _segments_table(self)
+        yield _columns_table(self)
+        if any(column.unseen for column in self.columns.values()):
+            yield _unseen_table(self)
+        before = _outlook_cells(self.reference, self.actions)
+        now = _outlook_cells(self.expected, self.actions)
+        yield TextTable(
             "What the model expects",
-            [{"": name, "Reference": then[name], "Now": now[name]} for name in now],
+            ["", "Reference", "Now"],
+            [[name, before[name], now[name]] for name in now],
             "From its probabilities alone. An action's figure is the share of rows that get it.",
         )
-        if self.priors is not None and self.priors_interval is not None and self.reference_priors is not None:
-            shares = zip(self.classes, self.reference_priors, self.priors, self.priors_interval, strict=True)
-            rows = [[str(label), percent(old), percent(new), span(*ends)] for label, old, new, ends in shares]
-            yield TextTable(
-                "Class shares",
-                ["Class", "Reference", "Estimate", "95% interval"],
-                [rows[k] for k in in_order(self.classes, self._class_order)],
-                "The estimate takes each class to look as it does in the reference"
-                + ", which does not hold here" * (not self.explained_by_priors)
-                + ".",
-            )
+        if self.priors is not None:
+            yield _priors_table(self, in_order(self.classes, self._class_order))
 
-    def _of_column(self, name: str) -> dict[str, str]:
-        column = self.columns[name]
-        return {
-            "Column": name,
-            "Drifted": "yes" * (name in self.drifted),
-            "What moved most": column.event,
-            "Reference": percent(column.reference_share),
-            "Now": percent(column.share),
-            "Shift": f"{column.shift:.2f}",
-            "Missing before": percent(column.reference_missing),
-            "Missing now": percent(column.missing),
-        }
 
-    def _figures(self, outlook: Outlook) -> dict[str, str]:
-        figures = {"Error rate": percent(outlook.error_rate)}
-        if self.actions is None or outlook.cost is None or outlook.action_shares is None:
-            return figures
-        shares = {
-            f"“{action}”": percent(share)
-            for action, share in zip(self.actions, outlook.action_shares, strict=True)
-        }
-        return figures | {"Loss per row": number(outlook.cost)} | shares
+def segments_of(found: Monitoring) -> dict[str, Monitoring]:
+    """Those that have rows."""
+    return {str(name): part for name, part in (found.by or {}).items() if part is not None}
 
-    def _as_segment(self, name: str) -> dict[str, str]:
-        cells = {"Segment": name, "Drifted": listing(self.drifted, 3), "Rows": count(self.n_rows)}
-        cells |= list(self._figures(self.expected).items())[:_MOST_SIDE_BY_SIDE]
-        if self.priors is not None and self.reference_priors is not None:
-            k = int(self.reference_priors.argmin())
-            cells[f"Share of {self.classes[k]}"] = (
-                percent(self.priors[k]) if self.explained_by_priors else "-"
-            )
-        return cells
+
+def farthest_first(found: Monitoring) -> list[str]:
+    """The columns, with those that drifted before the rest."""
+    return sorted(found.columns, key=lambda name: (name not in found.drifted, -found.columns[name].shift))
+
+
+def _drift_answer(found: Monitoring) -> tuple[str, str]:
+    drifting = [name for name, part in segments_of(found).items() if part.drifted]
+    detail = f"{listing(found.drifted) or 'None'} moved both beyond chance and by enough to matter."
+    if found.explained_by_priors:
+        detail += " That leaves aside what other class shares would do."
+    if drifting:
+        detail += f" There is drift in {len(drifting)} of the segments: {listing(drifting)}."
+    if min(found.n_rows, found.n_reference_rows) < _ENOUGH_ROWS:
+        detail += f" With under {_ENOUGH_ROWS} rows on either side, only a large change would show."
+
+    if found.drifted:
+        return f"Drift in {len(found.drifted):,} of {len(found.columns):,}", detail
+    return "Drift in segments only" if drifting else "No drift found", detail
+
+
+def _priors_answer(found: Monitoring) -> tuple[str, str]:
+    if found.priors is None or found.priors_interval is None or found.reference_priors is None:
+        return "Not estimated", found.unavailable["priors"]
+    if not found.explained_by_priors:
+        return "No telling", (
+            "No change of class shares explains the new rows, so --priors estimate and estimate_priors "
+            "would mislead. Mend the columns, or recalibrate on new labelled rows."
+        )
+    low, high = found.priors_interval.T
+    has_changed = ((found.reference_priors < low) | (high < found.reference_priors)).any()
+    k = int(np.argmax(found.priors / found.reference_priors))
+    return "Yes" if has_changed else "Not clearly", (
+        f"“{found.classes[k]}” is about {percent(found.priors[k])} ({span(low[k], high[k])}), against "
+        f"{percent(found.reference_priors[k])} in the reference. The new rows look like the reference's "
+        "classes in the estimated shares, which is no drift."
+    )
+
+
+def _outlook_text(outlook: Outlook) -> str:
+    if outlook.cost is None:
+        return f"{percent(outlook.error_rate)} wrong"
+    return f"a loss of {number(outlook.cost)} per row"
+
+
+def _outlook_cells(outlook: Outlook, actions: Labels | None) -> dict[str, str]:
+    cells = {"Error rate": percent(outlook.error_rate)}
+    if actions is not None and outlook.cost is not None and outlook.action_shares is not None:
+        cells["Loss per row"] = number(outlook.cost)
+        for action, share in zip(actions, outlook.action_shares, strict=True):
+            cells[f"“{action}”"] = percent(share)
+    return cells
+
+
+def _segments_table(whole: Monitoring) -> TextTable:
+    rows = []
+    for name, part in [*segments_of(whole).items(), ("All", whole)]:
+        row = {"Segment": name, "Drifted": listing(part.drifted, 3), "Rows": count(part.n_rows)}
+        row.update(islice(_outlook_cells(part.expected, part.actions).items(), _MOST_SIDE_BY_SIDE))
+        if part.priors is not None and part.reference_priors is not None:
+            rarest = int(part.reference_priors.argmin())
+            estimate = percent(part.priors[rarest]) if part.explained_by_priors else "-"
+            row[f"Share of {part.classes[rarest]}"] = estimate
+        rows.append(row)
+    note = "Each against the whole reference, with what the model expects."
+    if whole.priors is not None:
+        note += " A class's share is estimated where other shares explain the rows."
+    return TextTable.of("By segment", rows, note, n_names=2)
+
+
+def _columns_table(found: Monitoring) -> TextTable:
+    rows = []
+    for name in farthest_first(found)[:MOST_ROWS]:
+        column = found.columns[name]
+        rows.append(
+            {
+                "Column": name,
+                "Drifted": "yes" if name in found.drifted else "",
+                "What moved most": column.event,
+                "Reference": percent(column.reference_share),
+                "Now": percent(column.share),
+                "Shift": f"{column.shift:.2f}",
+                "Missing before": percent(column.reference_missing),
+                "Missing now": percent(column.missing),
+            }
+        )
+    note = (
+        f"The shift is Cohen's h between the two shares. From {MATTERS} it matters, unless chance or other "
+        "class shares explain it."
+    )
+    note += cut_short(MOST_ROWS, len(found.columns), "farthest", "columns")
+    return TextTable.of("Columns", rows, note, n_names=3)
+
+
+def _unseen_table(found: Monitoring) -> TextTable:
+    rows = [
+        {"Column": name, "Levels": listing(column.unseen_levels, 3), "Rows": percent(column.unseen)}
+        for name, column in found.columns.items()
+        if column.unseen
+    ]
+    note = "As far as can be told, the model has not learnt of these."
+    return TextTable.of("Unseen levels", rows[:MOST_ROWS], note, n_names=2)
+
+
+def _priors_table(found: Monitoring, class_order: Indices) -> TextTable:
+    assert found.priors is not None
+    assert found.priors_interval is not None
+    assert found.reference_priors is not None
+    rows = [
+        [
+            str(found.classes[k]),
+            percent(found.reference_priors[k]),
+            percent(found.priors[k]),
+            span(*found.priors_interval[k]),
+        ]
+        for k in class_order
+    ]
+    note = "The estimate takes each class to look as it does in the reference"
+    note += "." if found.explained_by_priors else ", which does not hold here."
+    return TextTable("Class shares", ["Class", "Reference", "Estimate", "95% interval"], rows, note)

@@ -1,52 +1,58 @@
-"""Counting rows against a reference, and judging the counts."""
+"""Counting new rows against a reference, and judging whether they have drifted."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import compress
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.special import chdtrc, rel_entr
 
 from discrimen.analysis.evaluation.scored_rows import ScoredRows
-from discrimen.analysis.monitoring.events import EventBins, Watched, moves
-from discrimen.analysis.monitoring.mixture import Classes, Mixture
+from discrimen.analysis.lone_columns import Column
+from discrimen.analysis.monitoring.events import CategoryWatch, DateWatch, Levels, Measure, Watch
+from discrimen.analysis.monitoring.mixture import Mixture, ReferenceClasses
 from discrimen.analysis.monitoring.monitoring import MATTERS, ColumnShift, Monitoring, Outlook
 from discrimen.bayes.decision import least_risk
 from discrimen.bayes.held_out import true_positions
-from discrimen.classifier.classifier import Classifier
-from discrimen.data.arrays import Floats, Indices, Labels, Mask
+from discrimen.data.arrays import Floats, Indices, Labels
 from discrimen.data.cells import Cells
 from discrimen.data.coded import MISSING
 from discrimen.data.rows import Rows
 from discrimen.data.sample import sample_stream
 from discrimen.errors import InputError, counted, warn
+from discrimen.results.display import value_text
 
 # The chance of a false alarm that each family of tests may take. Bonferroni's rule shares it out among them.
 _FALSE_ALARMS = 0.02
 _MOST_UNSEEN = 100
+_FEWEST_STUCK_DATES = 20  # Fewer rows may well be of one day.
 
 
-@dataclass(frozen=True)
-class Counts:
-    """They merge, so a table of any length takes the same memory."""
+class WatchedColumn(NamedTuple):
+    name: str
+    position: int  # among the cells' columns, the numeric ones first
+    watch: Watch
 
-    n_rows: int
-    bins: tuple[Floats, ...]  # for each watched column
-    outlooks: Floats  # summed
-    unseen: tuple[tuple[str, str], ...]  # the first pairs of column and level
 
-    def merge(self, other: Self) -> Self:
-        bins, unseen = tuple(map(np.add, self.bins, other.bins)), sorted({*self.unseen, *other.unseen})
-        return type(self)(
-            self.n_rows + other.n_rows, bins, self.outlooks + other.outlooks, (*unseen[:_MOST_UNSEEN],)
-        )
+class WatchedModel(NamedTuple):
+    """What monitoring needs to know of a model, whichever library it is from."""
+
+    classes: Labels
+    class_order: tuple[str, ...]
+    columns_for: Callable[[Cells], list[WatchedColumn]]  # given the reference's cells
+    ignored: Sequence[str] = ()  # columns that it was given, and seems not to use
+
+
+def column_at(cells: Cells, position: int) -> Column:
+    n_numeric = cells.numbers.shape[1]
+    return cells.numbers[:, position] if position < n_numeric else cells.categories[position - n_numeric]
 
 
 def outlooks_of(rows: ScoredRows) -> Floats:
     """Each row's probabilities and its chance of an error; with a loss, its risk and a 1 for its action."""
     columns = [rows.probabilities, 1 - rows.probabilities.max(axis=1)]
-    if rows.loss is not None:
-        best, risks = least_risk(rows.probabilities, rows.loss[1])
+    if rows.losses is not None:
+        best, risks = least_risk(rows.probabilities, rows.losses.values)
         columns += [risks.min(axis=1), np.eye(risks.shape[1])[best]]
     return np.column_stack(columns)
 
@@ -57,130 +63,272 @@ def packed(cells: Cells, rows: ScoredRows) -> Rows:
     return Rows.unlabelled(np.column_stack([cells.numbers, outlooks_of(rows), truth]), cells.categories)
 
 
+@dataclass(frozen=True)
+class ColumnCounts:
+    bins: tuple[Floats, ...]  # for each of its measures
+    unseen_levels: tuple[str, ...] = ()  # the first of them
+    date_range: tuple[float, float] = (np.inf, -np.inf)
+
+    @classmethod
+    def of(cls, watch: Watch, column: Column) -> Self:
+        of_measures = zip(watch.measures, watch.bins(column), strict=True)
+        bins = tuple(
+            np.bincount(rows, minlength=each.n_bins).astype(np.float64) for each, rows in of_measures
+        )
+        if isinstance(column, np.ndarray) and isinstance(watch, DateWatch):
+            first = np.fmin.reduce(column, initial=np.inf)
+            last = np.fmax.reduce(column, initial=-np.inf)
+            return cls(bins, date_range=(first, last))
+        if not isinstance(column, np.ndarray) and isinstance(watch, CategoryWatch):
+            return cls(bins, unseen_levels=tuple(sorted(watch.unseen_levels(column))[:_MOST_UNSEEN]))
+        return cls(bins)
+
+    def merge(self, other: Self) -> Self:
+        firsts, lasts = zip(self.date_range, other.date_range, strict=True)
+        return type(self)(
+            bins=tuple(map(np.add, self.bins, other.bins)),
+            unseen_levels=tuple(sorted({*self.unseen_levels, *other.unseen_levels})[:_MOST_UNSEEN]),
+            date_range=(min(firsts), max(lasts)),
+        )
+
+
+@dataclass(frozen=True)
+class Counts:
+    """They merge, so a table of any length takes the same memory."""
+
+    n_rows: int
+    columns: tuple[ColumnCounts, ...]
+    outlooks: Floats  # summed
+
+    def merge(self, other: Self) -> Self:
+        columns = tuple(map(ColumnCounts.merge, self.columns, other.columns))
+        return type(self)(self.n_rows + other.n_rows, columns, self.outlooks + other.outlooks)
+
+
+class _Move(NamedTuple):
+    """Of one event's share. Moves sort by how much they matter."""
+
+    matters: bool
+    is_beyond_chance: bool
+    size: float
+    event: str
+    share: float
+    reference_share: float
+
+
 class Reference:
     """As many of its `packed` rows as a fixed memory holds."""
 
-    def __init__(self, classifier: Classifier, actions: Labels | None, chunks: Iterable[Rows]) -> None:
+    def __init__(self, model: WatchedModel, actions: Labels | None, chunks: Iterable[Rows]) -> None:
+        self._model = model
+        self._actions = actions
         sample = sample_stream(chunks)
         assert sample is not None
-        numbers, outlooks, truth = np.split(sample.rows.numbers, [classifier.features.n_numeric, -1], axis=1)
+        n_outlooks = len(model.classes) + 1 + (0 if actions is None else 1 + len(actions))
+        numbers, outlooks, truth = np.split(sample.rows.numbers, [-1 - n_outlooks, -1], axis=1)
         cells = Cells(numbers, sample.rows.categories)
-        self._classifier, self._actions, self._bins = (
-            classifier,
-            actions,
-            EventBins.of(classifier.features, cells),
-        )
-        self._columns = list(self._bins.columns.values())
-        self._are_numeric = np.array([column.is_numeric for column in self._columns], bool)
+        self._columns = model.columns_for(cells)
         self._own = self.count(cells, outlooks)
-        self._classes: Classes | None = None
+
+        self._classes: ReferenceClasses | None = None
+        self._counts_by_class: list[list[Floats]] = []  # (n_classes, n_bins) for each column and measure
         self._why_no_priors = "The reference rows have no labels."
         if (truth != MISSING).any():
-            self._divide(self._bins(cells), outlooks, truth[:, 0].astype(np.intp))
+            self._divide_by_class(cells, outlooks[:, : len(model.classes)], truth[:, 0].astype(np.intp))
 
-    def _divide(self, bins: Indices, outlooks: Floats, truth: Indices) -> None:
-        n_classes, known = len(self._classifier.classes), truth != MISSING
-        if n_unlabelled := (~known).sum():
-            warn(f"The priors leave out {counted(n_unlabelled, 'reference row')} without a label.")
-        bins, truth = bins[known], truth[known]
-        self._by_class = [np.zeros((n_classes, column.n_bins)) for column in self._columns]
-        for counts, each in zip(self._by_class, bins.T, strict=True):
-            np.add.at(counts, (truth, each), 1)
+    def count(self, cells: Cells, outlooks: Floats) -> Counts:
+        columns = (ColumnCounts.of(watch, column_at(cells, position)) for _, position, watch in self._columns)
+        return Counts(len(outlooks), tuple(columns), outlooks.sum(axis=0))
+
+    def judge(self, counts: Counts, n_segments: int | None = None, exempt: str | None = None) -> Monitoring:
+        """All the segments share one chance of a false alarm. The `exempt` column is meant to differ."""
+        level = _FALSE_ALARMS / (n_segments or 1) / max(len(self._columns), 1)
+        shifts = {}
+        moved = set()
+        stuck_dates = set()
+        for j, column in enumerate(self._columns):
+            # A segment may well be of one day.
+            stuck = None if n_segments else self._stuck_date(j, counts, level)
+            move = max(self._moves(j, counts, level))
+            if stuck is not None and not move.matters:
+                move = stuck
+                stuck_dates.add(column.name)
+            shifts[column.name] = self._shift(j, counts, move)
+            if move.matters and column.name != exempt:
+                moved.add(column.name)
+
+        expected = self._outlook(counts)
+        mixture = None
+        is_explained = None
+        if self._classes is not None:
+            mixture = Mixture(self._classes, expected.class_shares, counts.n_rows)
+            unexplained = (self._unexplained(mixture, counts, level) | stuck_dates) - {exempt}
+            is_explained = not unexplained
+            # A column has drifted if neither the old shares nor the new ones explain it. Where the two blame
+            # different columns, the estimate has followed those that moved.
+            moved = set() if is_explained else (moved & unexplained or moved)
+
+        return Monitoring(
+            classes=self._model.classes,
+            actions=self._actions,
+            n_rows=counts.n_rows,
+            n_reference_rows=self._own.n_rows,
+            columns=shifts,
+            drifted=sorted((name for name in shifts if name in moved), key=lambda name: -shifts[name].shift),
+            expected=expected,
+            reference=self._outlook(self._own),
+            priors=None if mixture is None else mixture.shares,
+            priors_interval=None if mixture is None else mixture.interval,
+            reference_priors=None if self._classes is None else self._classes.shares,
+            explained_by_priors=is_explained,
+            by=None,
+            unavailable={"priors": self._why_no_priors} if mixture is None else {},
+            _dates=[column.name for column in self._columns if isinstance(column.watch, DateWatch)],
+            _ignored=list(self._model.ignored),
+            _class_order=self._model.class_order,
+        )
+
+    def _divide_by_class(self, cells: Cells, probabilities: Floats, truth: Indices) -> None:
+        is_labelled = truth != MISSING
+        if not is_labelled.all():
+            warn(f"The priors leave out {counted((~is_labelled).sum(), 'reference row')} without a label.")
+        cells = cells.take(is_labelled)
+        truth = truth[is_labelled]
+
+        ranks = []
+        for _, position, watch in self._columns:
+            self._counts_by_class.append([])
+            for measure, bins in zip(watch.measures, watch.bins(column_at(cells, position)), strict=True):
+                counts = np.zeros((len(self._model.classes), measure.n_bins))
+                np.add.at(counts, (truth, bins), 1)
+                self._counts_by_class[-1].append(counts)
+                if measure.is_ordered:
+                    ranks.append(bins)
         try:
-            self._classes = Classes.of(truth, outlooks[known, :n_classes], bins * self._are_numeric)
+            by_row = np.array(ranks, np.float64).reshape(len(ranks), len(truth)).T
+            self._classes = ReferenceClasses.of(truth, probabilities[is_labelled], by_row)
         except InputError as reason:
             self._why_no_priors = str(reason)
             warn("The priors cannot be estimated. ", *reason.args)
 
-    def count(self, cells: Cells, outlooks: Floats) -> Counts:
-        bins = (
-            np.bincount(each, minlength=column.n_bins).astype(np.float64)
-            for column, each in zip(self._columns, self._bins(cells).T, strict=True)
-        )
-        unseen = sorted(self._classifier.features.unseen_levels(cells))[:_MOST_UNSEEN]
-        return Counts(len(outlooks), tuple(bins), outlooks.sum(axis=0), tuple(unseen))
+    def _moves(self, j: int, counts: Counts, level: float, mixture: Mixture | None = None) -> list[_Move]:
+        """The largest under each of a column's measures: from the reference, or from its classes remixed."""
+        measures = self._columns[j].watch.measures
+        n_tests = sum(measure.n_tests for measure in measures)
+        moves = []
+        for i, measure in enumerate(measures):
+            own = self._own.columns[j].bins[i]
+            new = counts.columns[j].bins[i]
+            reference_shares = measure.events(own) / own.sum()
+            n_reference: Floats | float = own.sum()
+            expected = reference_shares
+            if mixture is not None:
+                expected, n_reference = mixture.expected(measure.events(self._counts_by_class[j][i]))
+            if isinstance(measure, Levels) and not own[-1]:
+                expected = _with_unseen_levels(expected, own, new)
+            moves.append(
+                _largest_move(measure, reference_shares, expected, n_reference, new, level / n_tests)
+            )
+        return moves
 
-    def judge(self, counts: Counts, n_looks: int = 1, exempt: str | None = None) -> Monitoring:
-        """So many looks share the chance of a false alarm. The `exempt` column is meant to differ."""
-        level = _FALSE_ALARMS / n_looks / max(len(self._columns), 1)
-        columns, moved = {}, np.zeros(len(self._columns), bool)
-        for j, column in enumerate(self._columns):
-            columns[column.name], moved[j] = self._shift(j, counts, level)
-        is_watched = np.array([name != exempt for name in columns], bool)
-        moved &= is_watched
-        expected, found = self._outlook(counts), dict[str, Any]()
-        if self._classes is not None:
-            mixture = Mixture(self._classes, expected.class_shares, counts.n_rows)
-            unexplained = self._unexplained(mixture, counts, level) & is_watched
-            # A column has drifted if neither the old shares nor the new ones explain it. Where the two blame
-            # different columns, the estimate has followed those that moved.
-            moved = moved & unexplained if (moved & unexplained).any() else moved & unexplained.any()
-            found = {
-                "priors": mixture.shares,
-                "priors_interval": mixture.interval,
-                "reference_priors": self._classes.sizes / self._classes.sizes.sum(),
-                "explained_by_priors": not unexplained.any(),
-            }
-        features = self._classifier.features
-        return Monitoring(
-            classes=self._classifier.classes,
-            actions=self._actions,
-            n_rows=counts.n_rows,
-            n_reference_rows=self._own.n_rows,
-            columns=columns,
-            drifted=sorted(compress(columns, moved), key=lambda name: -columns[name].shift),
-            expected=expected,
-            reference=self._outlook(self._own),
-            **found,
-            unavailable={} if found else {"priors": self._why_no_priors},
-            _dates=[name for name in features.dates if name not in features.unused],
-            _class_order=features.class_order,
+    def _stuck_date(self, j: int, counts: Counts, level: float) -> _Move | None:
+        """All dates are one that the reference has passed, as when a default has replaced them."""
+        watch = self._columns[j].watch
+        first, last = counts.columns[j].date_range
+        if not isinstance(watch, DateWatch) or first != last or not watch.is_past(first):
+            return None
+        before = watch.n_on(first) / self._own.n_rows
+        after = 1 - counts.columns[j].bins[0][0] / counts.n_rows
+        size, p_value = _compare_shares(
+            np.asarray(before), self._own.n_rows, np.asarray(after), counts.n_rows
+        )
+        if size < MATTERS or p_value >= level or after * counts.n_rows < _FEWEST_STUCK_DATES:
+            return None
+        return _Move(True, True, float(size), f"on {value_text(first, is_date=True)}", float(after), before)
+
+    def _shift(self, j: int, counts: Counts, move: _Move) -> ColumnShift:
+        new = counts.columns[j]
+        is_category = isinstance(self._columns[j].watch, CategoryWatch)
+        return ColumnShift(
+            shift=move.size,
+            event=move.event,
+            share=move.share,
+            reference_share=move.reference_share,
+            missing=float(new.bins[0][0] / counts.n_rows),
+            reference_missing=float(self._own.columns[j].bins[0][0] / self._own.n_rows),
+            unseen=float(new.bins[0][-1] / counts.n_rows) if is_category else 0.0,
+            unseen_levels=list(new.unseen_levels),
         )
 
-    def _shift(self, j: int, counts: Counts, level: float) -> tuple[ColumnShift, bool]:
-        """Also whether it matters."""
-        column, n_before = self._columns[j], self._own.n_rows
-        before, after = (
-            column.events(self._own.bins[j]) / n_before,
-            column.events(counts.bins[j]) / counts.n_rows,
-        )
-        unseen, allowed = 0.0 if column.is_numeric else float(after[-1]), before.copy()
-        if unseen and not before[-1]:
-            # Training rows have no unseen level. Good and Turing expect one for each level seen once.
-            allowed[-1] = min((self._own.bins[j][1:] == 1).sum() / n_before, unseen)
-        event, size, matters = _Move.of(column, allowed, n_before, counts.bins[j], level)
-        shares = map(float, (after[event], before[event], after[0], before[0]))
-        levels = [level for name, level in counts.unseen if name == column.name]
-        return ColumnShift._make([size, column.wording(event), *shares, unseen, levels]), matters
+    def _unexplained(self, mixture: Mixture, counts: Counts, level: float) -> set[str]:
+        """The columns that do not look like the reference's classes in the estimated shares."""
+        unexplained = set()
+        ordered_names = []
+        mean_ranks = []
+        for j, (name, _, watch) in enumerate(self._columns):
+            if any(move.matters for move in self._moves(j, counts, level, mixture)):
+                unexplained.add(name)
+            for measure, bins in zip(watch.measures, counts.columns[j].bins, strict=True):
+                if measure.is_ordered:
+                    ordered_names.append(name)
+                    mean_ranks.append(bins @ np.arange(len(bins)) / counts.n_rows)
 
-    def _unexplained(self, mixture: Mixture, counts: Counts, level: float) -> Mask:
-        mean_ranks = np.array([bins @ np.arange(len(bins)) for bins in counts.bins]) / counts.n_rows
-        sizes, p_values = mixture.misfits(mean_ranks * self._are_numeric)
-        of_events = [
-            _Move.of(column, *mixture.expected(column.events(before)), after, level).matters
-            for column, before, after in zip(self._columns, self._by_class, counts.bins, strict=True)
-        ]
-        return (sizes >= MATTERS) & (p_values < level / 2) | np.array(of_events, bool)
+        sizes, p_values = mixture.misfits(np.array(mean_ranks))
+        is_misfit = (sizes >= MATTERS) & (p_values < level / 2)
+        return unexplained | {ordered_names[i] for i in np.flatnonzero(is_misfit)}
 
     def _outlook(self, counts: Counts) -> Outlook:
-        shares, (error, *decided) = np.split(counts.outlooks / counts.n_rows, [len(self._classifier.classes)])
-        return Outlook(shares, float(error), *((float(decided[0]), np.array(decided[1:])) if decided else ()))
+        means = counts.outlooks / counts.n_rows
+        class_shares, rest = np.split(means, [len(self._model.classes)])
+        if self._actions is None:
+            return Outlook(class_shares, error_rate=float(rest[0]))
+        return Outlook(class_shares, error_rate=float(rest[0]), cost=float(rest[1]), action_shares=rest[2:])
 
 
-class _Move(NamedTuple):
-    """A column's largest, of those beyond chance if there are any."""
+def _with_unseen_levels(expected: Floats, own: Floats, new: Floats) -> Floats:
+    """The rows that gave the levels have no unseen one. Good and Turing expect one per level seen once."""
+    n_seen_once = np.count_nonzero(own[1:] == 1)
+    unseen = min(n_seen_once / own.sum(), new[-1] / new.sum())
+    return np.append(expected[:-1], unseen)
 
-    event: int
-    size: float
-    matters: bool
 
-    @classmethod
-    def of(
-        cls, column: Watched, before: Floats, n_before: Floats | float, counts: Floats, level: float
-    ) -> "_Move":
-        sizes, p_values = moves(before, n_before, column.events(counts) / counts.sum(), counts.sum())
-        is_real = p_values < level / column.n_tests
-        event = int((sizes * is_real if is_real.any() else sizes).argmax())
-        # A column that is stuck matters, however seldom it used to vary.
-        is_stuck = np.count_nonzero(counts[1:]) <= 1 and bool(is_real[1:].any()) and not is_real[0]
-        return cls(event, float(sizes[event]), bool(is_real[event] and (sizes[event] >= MATTERS or is_stuck)))
+def _largest_move(
+    measure: Measure,
+    reference_shares: Floats,
+    expected: Floats,
+    n_reference: Floats | float,
+    counts: Floats,
+    level: float,
+) -> _Move:
+    """Of those beyond chance, if there are any."""
+    shares = measure.events(counts) / counts.sum()
+    sizes, p_values = _compare_shares(expected, n_reference, shares, counts.sum())
+    is_real = p_values < level
+    event = int(np.argmax(sizes * is_real if is_real.any() else sizes))
+
+    # A column that is stuck at one value matters, however seldom it used to vary.
+    has_one_value = np.count_nonzero(counts[1:]) <= 1
+    is_stuck = measure.can_be_stuck and has_one_value and is_real[1:].any() and not is_real[0]
+    return _Move(
+        matters=bool(is_real[event] and (sizes[event] >= MATTERS or is_stuck)),
+        is_beyond_chance=bool(is_real[event]),
+        size=float(sizes[event]),
+        event=measure.wording(event),
+        share=float(shares[event]),
+        reference_share=float(reference_shares[event]),
+    )
+
+
+def _compare_shares(
+    before: Floats, n_before: Floats | float, after: Floats, n_after: float
+) -> tuple[Floats, Floats]:
+    """How far shares have moved, as Cohen's h, and the p-values of the likelihood ratio tests."""
+    pooled = (n_before * before + n_after * after) / (n_before + n_after)
+
+    def divergence(share: Floats) -> Floats:
+        return rel_entr(share, pooled) + rel_entr(1 - share, 1 - pooled)
+
+    deviance = 2 * (n_before * divergence(before) + n_after * divergence(after))
+    # A deviance is infinite only where rounding has made the pooled share 0 or 1.
+    p_values = chdtrc(1, np.nan_to_num(deviance, posinf=0).clip(0))
+    return 2 * np.abs(np.arcsin(after**0.5) - np.arcsin(before**0.5)), p_values

@@ -4,9 +4,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from discrimen.analysis.evaluation.evaluation import Evaluation, class_position
+from discrimen.analysis.evaluation.evaluation import Evaluation, figures_of
+from discrimen.analysis.evaluation.figures import ClassFigures, Figures
 from discrimen.analysis.evaluation.roc import THRESHOLDS
+from discrimen.analysis.evaluation.scored_rows import class_position
 from discrimen.analysis.plots.style import COLOURS, GUIDE, canvas, colour, draw_key, plain
+from discrimen.analysis.shares import Estimate
 from discrimen.data.arrays import Floats
 from discrimen.errors import InputError, listing
 from discrimen.results.display import percent, with_interval
@@ -16,7 +19,9 @@ if TYPE_CHECKING:
     from matplotlib.lines import Line2D
 
 # Ids by which a later call finds the lines of an earlier one.
-_CURVE, _IN_KEY = "discrimen-curve-", "discrimen-guide"
+_CURVE = "discrimen-curve-"
+_GUIDE_IN_KEY = "discrimen-guide"
+_FROM_0_TO_1 = (-0.02, 1.02)
 
 
 def plot_roc(
@@ -28,8 +33,8 @@ def plot_roc(
     ----------
     evaluation : Evaluation
     label : class label, optional
-        With two classes, the default is a rare one or else the second. With more it is all of them, or the
-        seven with the lowest AUC.
+        The default is the evaluation's `positive`, if one was named. Otherwise with two classes it is a rare
+        one or else the second, and with more it is all of them, or the seven with the lowest AUC.
     ax : matplotlib.axes.Axes, optional
         Curves that are already on it stay, and this one gets a colour of its own.
     name : str, optional
@@ -39,25 +44,54 @@ def plot_roc(
     -------
     matplotlib.axes.Axes
     """
-    ax, title = canvas(ax), "The AUC is given with its 95% interval"
-    shown = [_position(evaluation, label)]
-    if label is None and len(evaluation.classes) > 2:
-        lowest = np.argsort(evaluation.auc, kind="stable")[: len(COLOURS)]
-        shown = [k for k in evaluation._shown.tolist() if k in lowest]
-        title += f"\nThe {len(shown)} classes with the lowest" * (len(shown) < len(evaluation.classes))
+    ax = canvas(ax)
+    shown, which = _classes_to_draw(figures_of(evaluation), label)
     if not _curves_on(ax):
         ax.plot([0, 1], [0, 1], **GUIDE)
-    for k in shown:
-        curve, auc = evaluation.roc[k], with_interval("{:.3f}", *evaluation._auc_of(k))
-        text = f"{plain(name)}, " * (name is not None) + f"{plain(evaluation.classes[k], 20)}: {auc}"
-        _add_curve(ax, 1 - curve.specificity, curve.sensitivity, text)
+    for own in shown:
+        _add_curve(ax, 1 - own.roc.specificity, own.roc.sensitivity, _entry(name, own, own.auc))
     _draw_key(ax, "lower right")
-    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
-    ax.set(
-        xlabel="Share of other rows flagged (1 − specificity)",
-        ylabel="Share of the class found (sensitivity)",
-    )
-    ax.set_title(title, fontsize="medium")
+    ax.set(xlim=_FROM_0_TO_1, xlabel="Share of other rows flagged (1 − specificity)")
+    ax.set(ylim=_FROM_0_TO_1, ylabel="Share of the class found (sensitivity)")
+    ax.set_title(f"The AUC is given with its 95% interval{which}", fontsize="medium")
+    return ax
+
+
+def plot_precision_recall(
+    evaluation: Evaluation, *, label: Any = None, ax: "Axes | None" = None, name: str | None = None
+) -> "Axes":
+    """Plot the share of the flagged rows that are of a class against the share of it that is found.
+
+    A dashed line marks the class's share of all rows, which is the precision of guessing.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+    label : class label, optional
+        The default is as in `plot_roc`.
+    ax : matplotlib.axes.Axes, optional
+        Curves that are already on it stay, and this one gets a colour of its own.
+    name : str, optional
+        What the legend calls the model.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    ax = canvas(ax)
+    shown, which = _classes_to_draw(figures_of(evaluation), label)
+    for own in shown:
+        curve = own.precision_recall
+        # Each precision holds down to the next lower recall, so that the area is the average precision.
+        recall = np.append(curve.recall, np.zeros_like(curve.recall[-1:]))
+        precision = np.append(curve.precision, curve.precision[-1:])
+        _add_curve(ax, recall, precision, _entry(name, own, own.average_precision), drawstyle="steps-post")
+    if len(shown) == 1:
+        ax.axhline(shown[0].share, **GUIDE)
+    _draw_key(ax, "best")
+    ax.set(xlim=_FROM_0_TO_1, xlabel="Share of the class found (recall)")
+    ax.set(ylim=_FROM_0_TO_1, ylabel="Share of flagged rows in the class (precision)")
+    ax.set_title(f"Average precision is given with its 95% interval{which}", fontsize="medium")
     return ax
 
 
@@ -73,7 +107,7 @@ def plot_decision_curve(
     ----------
     evaluation : Evaluation
     label : class label, optional
-        The default is a rare class, or else the last.
+        The default is the evaluation's `positive`, if one was named; or a rare class, or else the last.
     ax : matplotlib.axes.Axes, optional
         Curves that are already on it stay, and this one gets a colour of its own.
     name : str, optional
@@ -83,51 +117,75 @@ def plot_decision_curve(
     -------
     matplotlib.axes.Axes
     """
-    ax, k = canvas(ax), _position(evaluation, label)
-    curve, prevalence = evaluation.roc[k], evaluation.class_shares[k]
+    ax = canvas(ax)
+    own = _one_class(figures_of(evaluation), label)
+    prevalence = own.share
     if not 0 < prevalence < 1:
         raise InputError(
-            f"A decision curve needs rows of {listing([evaluation.classes[k]])} and of other classes. "
+            f"A decision curve needs rows of {listing([own.label])} and of other classes. "
             "Evaluate rows of both."
         )
-    thresholds = THRESHOLDS[: np.searchsorted(THRESHOLDS, max(10 * prevalence, 0.002)) + 1]
-    at, harm = curve.reaching(thresholds), (1 - prevalence) * thresholds / (1 - thresholds)
-    benefit = prevalence * curve.sensitivity[at] - harm * (1 - curve.specificity[at])
-    earlier, (right, top) = _curves_on(ax), (thresholds[-1], 1.1 * prevalence)
-    default = f"By model {len(earlier) + 1}" if earlier else "By the model"
-    _add_curve(ax, thresholds, benefit, default if name is None else plain(name))
-    if earlier:
-        right, top = max(right, ax.get_xlim()[1]), max(top, ax.get_ylim()[1])
-    # Acting on every row is worth the same to all evaluations with this prevalence.
-    if not any(np.array_equal(line.get_ydata(), prevalence - harm) for line in ax.lines):
-        everyone = "Act on every row" + f" at {percent(prevalence)}" * bool(earlier)
-        ax.plot(thresholds, prevalence - harm, label=everyone, gid=_IN_KEY, **GUIDE)[0].set_linestyle(":")
-    if not earlier:
-        ax.axhline(0, label="Act on none", gid=_IN_KEY, **GUIDE)
-    _draw_key(ax, "best")
-    ax.set(xlim=(0, right), ylim=(-0.14 * top, top))
-    ax.set(
-        xlabel=f"Threshold on the probability of {plain(evaluation.classes[k])}", ylabel="Net benefit per row"
+    highest = max(10 * prevalence, 0.002)
+    thresholds = THRESHOLDS[: np.searchsorted(THRESHOLDS, highest) + 1]
+    points = own.roc.reaching(thresholds)
+    harm_of_flagging_all = (1 - prevalence) * thresholds / (1 - thresholds)
+    benefit = prevalence * own.roc.sensitivity[points] - harm_of_flagging_all * (
+        1 - own.roc.specificity[points]
     )
+    benefit_of_all = prevalence - harm_of_flagging_all
+
+    n_earlier = len(_curves_on(ax))
+    right = max(thresholds[-1], ax.get_xlim()[1]) if n_earlier else thresholds[-1]
+    top = max(1.1 * prevalence, ax.get_ylim()[1]) if n_earlier else 1.1 * prevalence
+    unnamed = f"By model {n_earlier + 1}" if n_earlier else "By the model"
+    _add_curve(ax, thresholds, benefit, unnamed if name is None else plain(name))
+
+    # Acting on every row is worth the same to all evaluations with this prevalence.
+    if not any(np.array_equal(line.get_ydata(), benefit_of_all) for line in ax.lines):
+        text = f"Act on every row at {percent(prevalence)}" if n_earlier else "Act on every row"
+        (line,) = ax.plot(thresholds, benefit_of_all, label=text, gid=_GUIDE_IN_KEY, **GUIDE)
+        line.set_linestyle(":")
+    if not n_earlier:
+        ax.axhline(0, label="Act on none", gid=_GUIDE_IN_KEY, **GUIDE)
+    _draw_key(ax, "best")
+    ax.set(xlim=(0, right), xlabel=f"Threshold on the probability of {plain(own.label)}")
+    ax.set(ylim=(-0.14 * top, top), ylabel="Net benefit per row")
     ax.set_title("Cases found, less false alarms at the threshold's odds", fontsize="medium")
     return ax
+
+
+def _one_class(figures: Figures, label: Any) -> ClassFigures:
+    if label is not None:
+        return figures.by_class[class_position(label, figures.classes)]
+    if figures.named_positive is not None:
+        return figures.by_class[figures.named_positive]
+    return figures.by_class[-1 if figures.rare is None else figures.rare]
+
+
+def _classes_to_draw(figures: Figures, label: Any) -> tuple[list[ClassFigures], str]:
+    """Also a line for the title, if some had to be left out."""
+    n_classes = len(figures.classes)
+    if label is not None or figures.named_positive is not None or n_classes == 2:
+        return [_one_class(figures, label)], ""
+    lowest = np.argsort([own.auc.value for own in figures.by_class], kind="stable")[: len(COLOURS)]
+    shown = [figures.by_class[k] for k in figures.class_order if k in lowest]
+    return shown, f"\nThe {len(shown)} classes with the lowest AUC" if len(shown) < n_classes else ""
+
+
+def _entry(name: str | None, own: ClassFigures, area: Estimate) -> str:
+    text = f"{plain(own.label, 20)}: {with_interval('{:.3f}', *area)}"
+    return text if name is None else f"{plain(name)}, {text}"
 
 
 def _curves_on(ax: "Axes") -> "list[Line2D]":
     return [line for line in ax.lines if str(line.get_gid()).startswith(_CURVE)]
 
 
-def _add_curve(ax: "Axes", x: Floats, y: Floats, text: str) -> None:
+def _add_curve(ax: "Axes", x: Floats, y: Floats, text: str, drawstyle: str = "default") -> None:
     turn = len(_curves_on(ax))
-    ax.plot(x, y, color=colour(turn), label=text, gid=f"{_CURVE}{turn}")
+    ax.plot(x, y, color=colour(turn), label=text, gid=f"{_CURVE}{turn}", drawstyle=drawstyle)
 
 
 def _draw_key(ax: "Axes", place: str) -> None:
-    lines = [*_curves_on(ax), *(line for line in ax.lines if line.get_gid() == _IN_KEY)]
+    lines = [*_curves_on(ax), *(line for line in ax.lines if line.get_gid() == _GUIDE_IN_KEY)]
     draw_key(ax, lines, [str(line.get_label()) for line in lines], place)
-
-
-def _position(evaluation: Evaluation, label: Any) -> int:
-    if label is None:
-        return len(evaluation.classes) - 1 if evaluation._rare is None else evaluation._rare
-    return class_position(label, evaluation.classes)

@@ -4,19 +4,21 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from discrimen.analysis.monitoring.monitoring import MATTERS, Monitoring
-from discrimen.analysis.plots.style import GUIDE, colour, plain
+from discrimen.analysis.monitoring.monitoring import MATTERS, Monitoring, Outlook, farthest_first, segments_of
+from discrimen.analysis.plots.style import COLOURS, GUIDE, SLANTED, plain
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_BARS = 20
 _MOST_NAMES = 24
+_CALM = COLOURS[0]
+_DRIFTED = COLOURS[5]
 
 
 def draw_shifts(ax: "Axes", found: Monitoring) -> None:
-    names = found._ranked[:_MOST_BARS][::-1]
-    colours = [colour(5 if name in found.drifted else 0) for name in names]
+    names = farthest_first(found)[:_MOST_BARS][::-1]
+    colours = [_DRIFTED if name in found.drifted else _CALM for name in names]
     ax.barh(range(len(names)), [found.columns[name].shift for name in names], color=colours)
     ax.set_yticks(range(len(names)), map(plain, names))
     ax.axvline(MATTERS, **GUIDE)
@@ -24,12 +26,17 @@ def draw_shifts(ax: "Axes", found: Monitoring) -> None:
 
 
 def draw_segments(ax: "Axes", found: Monitoring) -> None:
-    parts = found._segments
-    outlooks = [*(part.expected for part in found._segments.values()), found.reference]
-    *values, before = (each.error_rate if each.cost is None else each.cost for each in outlooks)
-    ax.bar(range(len(parts)), values, color=[colour(5 if part.drifted else 0) for part in parts.values()])
-    ax.axhline(before, **GUIDE)
-    named = np.arange(0, len(parts), 1 + (len(parts) - 1) // _MOST_NAMES)
-    names = [plain(name, 20) for name in np.array(list(parts))[named]]
-    ax.set_xticks(named, names, rotation=50, ha="right", rotation_mode="anchor")
+    segments = segments_of(found)
+    heights = [_height(part.expected) for part in segments.values()]
+    colours = [_DRIFTED if part.drifted else _CALM for part in segments.values()]
+    ax.bar(range(len(segments)), heights, color=colours)
+    ax.axhline(_height(found.reference), **GUIDE)
+
+    named = np.arange(0, len(segments), 1 + (len(segments) - 1) // _MOST_NAMES)
+    names = list(segments)
+    ax.set_xticks(named, [plain(names[i], 20) for i in named], **SLANTED)
     ax.set(ylabel="Expected error rate" if found.actions is None else "Expected loss per row")
+
+
+def _height(outlook: Outlook) -> float:
+    return outlook.error_rate if outlook.cost is None else outlook.cost

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from discrimen.analysis.inspection.importance import classifier_of
-from discrimen.analysis.plots.style import canvas, colour, draw_points, plain, sample_note, write_names
+from discrimen.analysis.plots.style import Tag, canvas, colour, draw_points, plain, sample_note, write_names
 from discrimen.bayes.decision import least_risk
 from discrimen.bayes.loss import Loss, align_loss
 from discrimen.classifier.classifier import Classifier
@@ -18,7 +17,7 @@ from discrimen.data.labels import find_labels, read_labels
 from discrimen.data.rows import Rows
 from discrimen.data.sample import Sample
 from discrimen.errors import InputError, listing
-from discrimen.model import Predictor
+from discrimen.model import Predictor, classifier_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -57,12 +56,10 @@ def plot_regions(
     -------
     matplotlib.axes.Axes
     """
+    if not isinstance(model, Predictor):
+        raise InputError(f"model is a {type(model).__name__}. Give one of discrimen's models or estimators.")
     classifier = classifier_of(model)
-    names = classifier.features.names
-    pair = [names.index(f) if f in names else f for f in (names if features is None else features)]
-    columns = [int(j) for j in pair if not isinstance(j, str) and 0 <= j < len(names)]
-    if len(pair) != 2 or len(set(columns)) != 2:
-        raise InputError(f"Pass features= with two different names or positions among {listing(names)}.")
+    columns = _two_columns(classifier.features.names, features)
     rows = Rows(classifier.features.read(X).numbers, read_labels(y))
     check_cells(rows.numbers, range(len(rows)), allow_missing=True)
     classes = classifier.classes
@@ -70,59 +67,79 @@ def plot_regions(
     return draw_regions(canvas(ax), classifier, rows, columns, aligned)
 
 
+def _two_columns(names: Sequence[str], wanted: Sequence[str | int] | None) -> list[int]:
+    pair = [names.index(each) if each in names else each for each in (names if wanted is None else wanted)]
+    columns = [int(j) for j in pair if not isinstance(j, str) and 0 <= j < len(names)]
+    if len(pair) != 2 or len(set(columns)) != 2:
+        raise InputError(f"Pass features= with two different names or positions among {listing(names)}.")
+    return columns
+
+
 def draw_regions(
     ax: "Axes", classifier: Classifier, rows: Rows, columns: Sequence[int], loss: tuple[Labels, Floats] | None
 ) -> "Axes":
-    from matplotlib.colors import to_rgba_array
-
-    classes, names = classifier.classes, classifier.features.names
+    classes = classifier.classes
+    names = classifier.features.names
     pairs = _pairs(classifier, rows, columns)
     shown = Sample.of(pairs).rows
-    points, codes = shown.numbers, shown.labels.levels[shown.labels.codes]
-    grid = _grid(points, len(names) * len(classes))
+    codes = shown.labels.levels[shown.labels.codes]
+    grid = _grid(shown.numbers, len(names) * len(classes))
     posteriors = _posteriors(classifier, grid, columns)
-    best, colours = posteriors.argmax(axis=-1), [colour(k) for k in range(len(classes))]
+    most_probable = posteriors.argmax(axis=-1)
 
-    shades = to_rgba_array(colours)[best]
-    shades[..., 3] = 0.04 + 0.3 * (posteriors.max(axis=-1) * len(classes) - 1) / (len(classes) - 1)
-    (left, bottom), (right, top) = grid[0, 0], grid[-1, -1]
-    ax.imshow(
-        shades, extent=(left, right, bottom, top), origin="lower", aspect="auto", interpolation="bilinear"
-    )
+    _shade(ax, grid, posteriors)
     _boundaries(ax, grid, posteriors, 1 - np.eye(len(classes)), colors="#777777", linewidths=0.7)
-    draw_points(ax, points, codes, len(classes))
+    draw_points(ax, shown.numbers, codes, len(classes))
+    left, bottom = grid[0, 0]
+    right, top = grid[-1, -1]
     ax.set(xlim=(left, right), ylim=(bottom, top))
-    ax.set(xlabel=plain(names[columns[0]]), ylabel=plain(names[columns[1]]))
     for axis, j in zip((ax.xaxis, ax.yaxis), columns, strict=True):
+        axis.set_label_text(plain(names[j]))
         if names[j] in classifier.features.dates:
             _tick_dates(axis)
 
-    # A class that wins nowhere is named among its points.
-    homes = {k: np.median(points[codes == k], axis=0) for k in np.unique(codes).tolist()} | _middles(
-        grid, best
-    )
-    tags: list[tuple[Floats, object, str | None]] = []
+    # A class is named in the middle of its region, or among its points if it wins nowhere.
+    class_places = {k: np.median(shown.numbers[codes == k], axis=0) for k in np.unique(codes).tolist()}
+    class_places |= _middles(grid, most_probable)
+    tags = []
     title = "Shading: the most probable class"
     if loss is not None:
         actions, losses = loss
-        chosen = least_risk(posteriors, losses)[0]
+        chosen, _ = least_risk(posteriors, losses)
         _boundaries(ax, grid, posteriors, losses, colors="black", linewidths=1.5)
         namesakes = find_labels(actions, classes)
-        for a, at in _middles(grid, chosen).items():
-            tags.append((at, actions[a], None))
-            if (best[chosen == a] == namesakes[a]).all():  # One name then serves action and class.
-                homes.pop(namesakes[a], None)
+        for action, place in _middles(grid, chosen).items():
+            tags.append(Tag(place, actions[action], None))
+            if (most_probable[chosen == action] == namesakes[action]).all():  # One name then serves both.
+                class_places.pop(namesakes[action], None)
         title += "\nBlack lines and labels: the least costly action"
-    write_names(ax, tags + [(at, classes[k], colour(k)) for k, at in homes.items()])
+    tags += [Tag(place, classes[k], colour(k)) for k, place in class_places.items()]
+    write_names(ax, tags)
     ax.set_title(title + sample_note(len(shown), len(pairs)), fontsize="medium")
     return ax
+
+
+def _shade(ax: "Axes", grid: Floats, posteriors: Floats) -> None:
+    from matplotlib.colors import to_rgba_array
+
+    n_classes = posteriors.shape[-1]
+    certainty = (posteriors.max(axis=-1) * n_classes - 1) / (n_classes - 1)  # from 0 to 1
+    shades = to_rgba_array([colour(k) for k in range(n_classes)])[posteriors.argmax(axis=-1)]
+    shades[..., 3] = 0.04 + 0.3 * certainty
+    left, bottom = grid[0, 0]
+    right, top = grid[-1, -1]
+    ax.imshow(
+        shades, extent=(left, right, bottom, top), origin="lower", aspect="auto", interpolation="bilinear"
+    )
 
 
 def _tick_dates(axis: "Axis") -> None:
     """At the starts of the longest periods of which three are in view."""
     ends = np.array(axis.get_view_interval()).astype(np.int64).astype("datetime64[s]")
     for unit in "YMDhms":
-        if len(starts := np.arange(*(ends.astype(f"datetime64[{unit}]") + 1))) >= 3:
+        first, last = ends.astype(f"datetime64[{unit}]")
+        starts = np.arange(first + 1, last + 1)
+        if len(starts) >= 3:
             break
     starts = starts[:: 1 + len(starts) // 6]
     axis.set_ticks(starts.astype("datetime64[s]").astype(np.int64), starts.astype(str).tolist())
@@ -131,7 +148,8 @@ def _tick_dates(axis: "Axis") -> None:
 def _pairs(classifier: Classifier, rows: Rows, columns: Sequence[int]) -> Rows:
     """The rows that have both columns, labelled by the position of their class in the model."""
     positions = find_labels(rows.labels.levels, classifier.classes)
-    if (unseen := rows.labels.levels[positions == MISSING]).size:
+    unseen = rows.labels.levels[positions == MISSING]
+    if unseen.size:
         raise InputError(f"The model has no class {listing(unseen)}. Leave those rows out.")
     labels = Coded(np.arange(len(classifier.classes)), rows.labels.recode(positions))
     pairs = Rows(rows.numbers[:, columns], labels).complete()
@@ -143,14 +161,16 @@ def _pairs(classifier: Classifier, rows: Rows, columns: Sequence[int]) -> Rows:
 def _grid(points: Floats, work_per_point: int) -> Floats:
     """(side, side, 2) places that cover the points, with x varying along each row."""
     side = int(np.clip((_GRID_WORK / work_per_point) ** 0.5, 24, 120))
-    low, high = points.min(axis=0), points.max(axis=0)
+    low = points.min(axis=0)
+    high = points.max(axis=0)
     margin = np.where(high > low, (high - low) / 16, np.maximum(np.abs(low) / 16, 1))
     return np.stack(np.meshgrid(*np.linspace(low - margin, high + margin, side).T), axis=-1)
 
 
 def _posteriors(classifier: Classifier, grid: Floats, columns: Sequence[int]) -> Floats:
     """With every other column unknown, so that the model integrates it out."""
-    places, features = grid.reshape(-1, 2), classifier.features
+    places = grid.reshape(-1, 2)
+    features = classifier.features
     numbers = np.full((len(places), features.n_numeric), np.nan)
     numbers[:, columns] = places
     unknown = tuple(Coded(levels, np.full(len(places), MISSING)) for levels in features.levels)

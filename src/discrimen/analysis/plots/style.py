@@ -1,7 +1,7 @@
 """What the plots share: colours, names as plain text, points and their key."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#444444")
 _MARKERS = "os^DvP"
 GUIDE: dict[str, Any] = {"color": "#777777", "linestyle": "--", "linewidth": 1}
+SLANTED: dict[str, Any] = {"rotation": 50, "ha": "right", "rotation_mode": "anchor"}
 
 
 def canvas(ax: "Axes | None") -> "Axes":
@@ -34,7 +35,8 @@ def colour(k: int) -> str:
 
 def plain(name: object, longest: int = 28) -> str:
     """A name that Matplotlib will not read as mathematics, cut in the middle if it is long."""
-    text, half = printable(name), longest // 2
+    text = printable(name)
+    half = longest // 2
     short = text if len(text) <= longest else f"{text[: half - 1]}…{text[-half:]}"
     return short.replace("$", r"\$")
 
@@ -68,33 +70,39 @@ def sample_note(n_drawn: int, n_rows: int) -> str:
     return f"\nDrawn: {n_drawn:,} of {n_rows:,} rows, evenly by class" if n_drawn < n_rows else ""
 
 
-def write_names(ax: "Axes", tags: Iterable[tuple[Floats, object, str | None]]) -> None:
-    """Write each name at its place, or on a line from it where an earlier name is in the way.
+class Tag(NamedTuple):
+    """A name to write in a plot."""
 
-    A tag is a place, a name and a colour. One without a colour is written in white on black.
-    """
+    place: Floats
+    name: object
+    colour: str | None  # of its frame; None for white on black
+
+
+def write_names(ax: "Axes", tags: Iterable[Tag]) -> None:
+    """Write each name at its place, or on a line from it where an earlier name is in the way."""
     limits = np.array([ax.get_xlim(), ax.get_ylim()])
+    corner = limits[:, 0]
+    # Sizes and positions are in points from that corner.
     extent = np.array([ax.bbox.width, ax.bbox.height]) * 72 / ax.figure.dpi
-    # Steps in points, along a spiral.
+    points_per_unit = extent / np.ptp(limits, axis=1)
     turns = np.arange(300)
-    steps = 5 * np.sqrt(turns)[:, None] * np.column_stack([np.sin(2.4 * turns), np.cos(2.4 * turns)])
-    centres, sizes = np.empty((0, 2)), np.empty((0, 2))
-    for place, label, edge in tags:
-        name = plain(label)
-        size, origin = np.array([6 * len(name) + 8, 16]), (place - limits[:, 0]) / np.ptp(limits, axis=1)
-        tried = np.clip(origin * extent + steps, size / 2, extent - size / 2)
-        clashes = (np.abs(tried[:, None] - centres) < (size + sizes) / 2).all(axis=2).sum(axis=1)
-        centre = tried[clashes.argmin()]
-        centres, sizes = np.vstack([centres, centre]), np.vstack([sizes, size])
-        x, y = limits[:, 0] + centre / extent * np.ptp(limits, axis=1)
-        ax.plot([place[0], x], [place[1], y], color="black", linewidth=0.6, scalex=False, scaley=False)
-        ax.text(
-            x,
-            y,
-            name,
-            ha="center",
-            va="center",
-            fontsize=8.5,
-            color="black" if edge else "white",
-            bbox={"boxstyle": "round,pad=0.2", "fc": "white" if edge else "black", "ec": edge, "lw": 1.3},
+    spiral = 5 * np.sqrt(turns)[:, None] * np.column_stack([np.sin(2.4 * turns), np.cos(2.4 * turns)])
+
+    centres = np.empty((0, 2))
+    sizes = np.empty((0, 2))
+    for tag in tags:
+        name = plain(tag.name)
+        size = np.array([6 * len(name) + 8, 16])
+        tried = np.clip((tag.place - corner) * points_per_unit + spiral, size / 2, extent - size / 2)
+        overlaps = (np.abs(tried[:, None] - centres) < (size + sizes) / 2).all(axis=2)
+        centre = tried[overlaps.sum(axis=1).argmin()]
+        centres = np.vstack([centres, centre])
+        sizes = np.vstack([sizes, size])
+
+        x, y = corner + centre / points_per_unit
+        ax.plot(
+            [tag.place[0], x], [tag.place[1], y], color="black", linewidth=0.6, scalex=False, scaley=False
         )
+        ink, paper = ("black", "white") if tag.colour else ("white", "black")
+        frame = {"boxstyle": "round,pad=0.2", "fc": paper, "ec": tag.colour, "lw": 1.3}
+        ax.text(x, y, name, ha="center", va="center", fontsize=8.5, color=ink, bbox=frame)

@@ -1,1 +1,1 @@
-"""One page on what separates the classes, and how well a model does. Start at `findings`."""
+"""The report, and the pages of evaluate and monitor. Start at `reporting`."""

@@ -7,12 +7,13 @@ from typing import Self
 
 import numpy as np
 
-from discrimen.analysis.evaluation.evaluation import confusion_table
+from discrimen.analysis.evaluation.evaluation_tables import confusion_table
 from discrimen.analysis.report.study import Study
-from discrimen.data.arrays import Floats, Labels
+from discrimen.data.arrays import Floats, Indices, Labels
 from discrimen.data.copies import are_many_copies, cases_of
 from discrimen.data.rows import Rows
 from discrimen.data.sample import Sample
+from discrimen.data.target import in_order
 from discrimen.errors import DiscrimenWarning, InputError
 from discrimen.gaussian.covariance.options import CovarianceOptions
 from discrimen.gaussian.fitting.fit import fit_gaussian
@@ -32,18 +33,22 @@ class Reclassification:
     leave_one_out: Floats | None
     why_no_leave_one_out: str | None
     _whole_counts: Floats | None  # of each class, if the sample has only some of the rows
-    _class_order: tuple[str, ...]
+    _class_order: Indices
 
     @classmethod
     def of(cls, study: Study, options: CovarianceOptions, sample: Sample) -> Self:
-        model, rows = study.classifier, sample.rows.take(np.argsort(sample.positions))
+        model = study.classifier
+        rows = sample.rows.take(np.argsort(sample.positions))
         whole_counts = model.counts if len(rows) < sample.n_source_rows else None
         resubstitution = _confusion(rows, model.score(study.cells(rows, model), "relative"))
+        held_out = None
+        why_not = None
         try:
-            held_out, why_not = _confusion(rows, _leave_one_out(study, options, rows)), None
+            held_out = _confusion(rows, _leave_one_out(study, options, rows))
         except InputError as reason:
-            held_out, why_not = None, study.spell(reason)
-        return cls(model.classes, resubstitution, held_out, why_not, whole_counts, model.features.class_order)
+            why_not = study.table.spell(reason)
+        class_order = in_order(model.classes, model.features.class_order)
+        return cls(model.classes, resubstitution, held_out, why_not, whole_counts, class_order)
 
     def tables(self) -> Iterator[TextTable]:
         flatters = "Each row is classified by a model that was fitted to it, which flatters."
@@ -56,13 +61,14 @@ class Reclassification:
 
     def _table(self, title: str, counts: Floats, how: str) -> TextTable:
         if self._whole_counts is None:
-            right, n_rows = np.trace(counts), counts.sum()
+            right = np.trace(counts)
+            n_rows = counts.sum()
             title += f": {count(right)} of {count(n_rows)} correct ({percent(right / n_rows)})"
         else:
             share = np.average(counts.diagonal() / counts.sum(axis=1), weights=self._whole_counts)
             title += f": {percent(share)} correct"
             how += " The counts are of the sample, and the percentage is for the whole table's classes."
-        return confusion_table(title, self.classes, counts, f"{how} ", self._class_order)
+        return confusion_table(title, self.classes, counts, self._class_order, f"{how} ")
 
 
 def _leave_one_out(study: Study, options: CovarianceOptions, rows: Rows) -> Floats:
@@ -74,7 +80,7 @@ def _leave_one_out(study: Study, options: CovarianceOptions, rows: Rows) -> Floa
         raise InputError("A row's copies would stay in the fit, so it would flatter too.")
     if rows.weights is not None:
         raise InputError("It takes no weights.")
-    if options.select == "sparse":
+    if options.select == "sparse" or options.robust:
         raise InputError(
             "It would repeat the search for each row. The cross-validation answers the same question."
         )
@@ -82,9 +88,8 @@ def _leave_one_out(study: Study, options: CovarianceOptions, rows: Rows) -> Floa
     if refits and len(rows) * rows.numbers.size * min(rows.numbers.shape) > _MOST_WORK:
         raise InputError("It would take a fit for each row, and the table is too large for that.")
     with warnings.catch_warnings(action="ignore", category=DiscrimenWarning):
-        return leave_one_out(
-            rows, fit_gaussian(rows, options, study.features, study.classifier.priors, hold_out=False)
-        )
+        fit = fit_gaussian(rows, options, study.table.features, study.classifier.priors, hold_out=False)
+        return leave_one_out(rows, fit)
 
 
 def _confusion(rows: Rows, scores: Floats) -> Floats:

@@ -1,30 +1,25 @@
-"""What a report is made from, whether the rows came from a file or from Python."""
+"""What a report is made from: a table, and a model that was fitted to all of it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
+
+from discrimen.analysis.report.training_tables import TrainingTable
 from discrimen.classifier.classifier import Classifier
-from discrimen.data.arrays import Floats, Indices, Labels
+from discrimen.data.arrays import Floats
 from discrimen.data.cells import Cells
-from discrimen.data.features import Features
-from discrimen.data.rows import Rows, Source
-from discrimen.errors import Message
+from discrimen.data.rows import Rows, Summary
 from discrimen.gaussian.covariance.options import CovarianceOptions
 from discrimen.specification import Gaussian, Specification
 
 
 @dataclass(frozen=True)
 class Study:
-    table_name: str
-    target: str
-    source: Source  # It must deliver its chunks in order.
-    features: Features
+    table: TrainingTable
     specification: Specification
-    classifier: Classifier  # fitted to the whole source
-    # From positions in the source to what a reader calls those rows, and to the actions and their losses.
-    names_at: Callable[[Indices], list[str]]
-    losses_at: Callable[[Indices], tuple[Labels, Floats] | None]
-    spell: Callable[[Message], str]  # with options as flags, or as arguments
+    classifier: Classifier
+    positive: int | None
 
     @property
     def options(self) -> CovarianceOptions | None:
@@ -35,9 +30,32 @@ class Study:
     def selects(self) -> bool:
         return self.options is not None and self.options.select is not None
 
+    @property
+    def counts(self) -> Floats:
+        """The table's rows of each class."""
+        assert self.classifier.counts is not None
+        return self.classifier.counts
+
+    @property
+    def has_own_priors(self) -> bool:
+        """Whether the priors differ from the class shares in the table."""
+        return not np.allclose(self.classifier.priors, self.counts / self.counts.sum(), rtol=1e-9, atol=0)
+
+    def summarise(self, summary_of: Callable[[Rows], Summary]) -> Summary:
+        """One pass over the table, in which each chunk's `start` is its first row's position."""
+        n_seen = 0
+
+        def of_numbered(rows: Rows) -> Summary:
+            nonlocal n_seen
+            numbered = replace(rows, start=n_seen)
+            n_seen += len(rows)
+            return summary_of(numbered)
+
+        return self.table.source.summarise(of_numbered)
+
     def cells(self, rows: Rows, classifier: Classifier) -> Cells:
-        """The columns of the source's rows that a classifier reads."""
-        categories = dict(zip(self.features.categorical, rows.categories, strict=True))
+        """The columns of the table's rows that a classifier reads."""
+        categories = dict(zip(self.table.features.categorical, rows.categories, strict=True))
         return Cells(
             classifier.features.narrow(rows.numbers),
             tuple(categories[name] for name in classifier.features.categorical),

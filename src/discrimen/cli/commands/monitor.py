@@ -36,25 +36,32 @@ def monitor(
     reading: Reading,
 ) -> None:
     """Find how new rows differ from reference rows, before their labels arrive."""
-    from discrimen.analysis.monitoring.monitor import monitor_table
-    from discrimen.analysis.outputs import result_outputs
-    from discrimen.analysis.scored_table import ScoredTable
+    from discrimen.analysis.monitoring.watching import monitor_table
+    from discrimen.analysis.outputs import outputs
+    from discrimen.analysis.scored_table import ModelScoring, ScoredTable
     from discrimen.cli.flags.lists import find_target
     from discrimen.cli.flags.loss import read_loss
     from discrimen.io.model_file import read_classifier
+    from discrimen.io.scoring.policy import loss_for_table
 
     classifier = read_classifier(model)
     reading = reading.with_missing_of(classifier.features)
     losses = None if loss is None else read_loss(loss, reading, classifier.classes)
     with (
-        result_outputs(output, json, [model, *data, *reference, loss]) as write,
+        outputs(output, json, [model, *data, *reference, loss]) as written,
         reading.open(data) as new,
         reading.open(reference) as known,
     ):
         labels = None if target is None else find_target(known, target, classifier.features)
-        tables = ScoredTable(new, classifier, losses), ScoredTable(known, classifier, losses, labels)
-        found = monitor_table(*tables, None if by is None else new.find(by))
-        write(found, f"Monitoring {Path(model).name}", data)
+        losses = None if losses is None else loss_for_table(losses, new)
+        scoring = ModelScoring(classifier)
+        found = monitor_table(
+            classifier,
+            ScoredTable(new, scoring, losses),
+            ScoredTable(known, scoring, losses, labels),
+            None if by is None else new.find(by),
+        )
+        written.write(found, f"Monitoring {Path(model).name}", data)
     print(found)
     if fail_on_drift and found.drifted:
         raise Exit(_DRIFT_STATUS)

@@ -1,6 +1,5 @@
 """`discrimen report`."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -10,7 +9,8 @@ from discrimen.cli.flags.columns import Columns
 from discrimen.cli.flags.files import JsonFile, LossFile, TrainingFiles
 from discrimen.cli.flags.method import Method
 from discrimen.cli.flags.reading import Reading
-from discrimen.errors import Message, require_extra
+from discrimen.cli.flags.threshold import Positive
+from discrimen.errors import require_extra
 
 
 def report(
@@ -19,6 +19,7 @@ def report(
     columns: Columns,
     method: Method,
     reading: Reading,
+    positive: Positive = None,
     loss: LossFile = None,
     json: JsonFile = None,
     identifier: Annotated[
@@ -29,36 +30,19 @@ def report(
     """Write one page on what separates the classes and how well a model does, cross-validated."""
     require_extra("plot", "matplotlib", "jinja2")
     from discrimen.analysis.outputs import outputs
-    from discrimen.analysis.report.page import write_report
-    from discrimen.analysis.report.study import Study
-    from discrimen.analysis.report.table_rows import TableRows
+    from discrimen.analysis.report.reporting import write_report
+    from discrimen.analysis.report.training_tables import InFiles
     from discrimen.cli.flags.loss import read_loss
-    from discrimen.io.rows.training import Training
 
     specification = method.specification()
-    with (
-        outputs([output, json], [*train, loss]) as (page, json_file),
-        reading.open(train) as table,
-    ):
-        roles, named_by = columns.roles(table), None if identifier is None else table.find(identifier)
-        roles = roles._replace(ignored=[*roles.ignored, *filter(None, [named_by])])
-        training = Training(table, roles, complete_only=specification.complete_only, in_order=True)
-        classifier = training.fit(specification.fit)
-        losses = None if loss is None else read_loss(loss, reading, classifier.classes)
-        rows = TableRows(
-            table, training.layout, losses, classifier.classes, named_by, train[0] * (len(train) == 1)
+    with outputs(output, json, [*train, loss]) as written, reading.open(train) as table:
+        rows = InFiles(
+            table,
+            train,
+            columns.roles(table),
+            identifier=None if identifier is None else table.find(identifier),
+            loss_for=lambda classes: None if loss is None else read_loss(loss, reading, classes),
+            complete_only=specification.complete_only,
         )
-        study = Study(
-            table_name=Path(table.name).name + f" and {len(train) - 1} more" * (len(train) > 1),
-            target=training.layout.target,
-            source=training.source,
-            features=training.features,
-            specification=specification,
-            classifier=classifier,
-            names_at=rows.names_at,
-            losses_at=rows.losses_at,
-            spell=Message.in_flags,
-        )
-        assert page is not None
-        write_report(study, page, json_file)
-    say(f"Wrote {output}" + f" and {json}" * (json is not None) + ".")
+        write_report(rows, specification, positive, written)
+    say(f"Wrote {output}." if json is None else f"Wrote {output} and {json}.")

@@ -1,4 +1,4 @@
-"""The flags that ask for an operating point."""
+"""The flags that name the class that matters, and that ask for a threshold on its probability."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
@@ -11,6 +11,14 @@ if TYPE_CHECKING:
     from discrimen.analysis.evaluation.evaluation import Evaluation
     from discrimen.analysis.evaluation.operating_point import OperatingPoint
 
+# Nearer to even, the rarer class could change from one file to the next, and with it what a threshold flags.
+_CLEARLY_RARER = 0.4
+
+Positive = Annotated[
+    str | None,
+    Option("--positive", metavar="CLASS", help="The class that matters; by default the rarer of two."),
+]
+
 
 def _at_least(rate: str) -> object:
     return Option(metavar="P", help=f"Find the threshold at which the {rate} is at least this.")
@@ -18,17 +26,11 @@ def _at_least(rate: str) -> object:
 
 @dataclass(frozen=True)
 class Threshold:
-    """Which threshold on one class's probability to find."""
+    """Which threshold on the positive class's probability to find."""
 
     sensitivity: Annotated[float | None, _at_least("sensitivity")] = None
     specificity: Annotated[float | None, _at_least("specificity")] = None
     ppv: Annotated[float | None, _at_least("positive predictive value")] = None
-    positive: Annotated[
-        str | None,
-        Option(
-            metavar="CLASS", help="The class that a threshold flags, and that an --against column is about."
-        ),
-    ] = None
     write_loss: Annotated[
         str | None, Option(metavar="FILE", help="Write the loss table that acts at that threshold.")
     ] = None
@@ -39,19 +41,28 @@ class Threshold:
 
     def check(self) -> None:
         """Before any rows are read."""
-        if (self._n_rates or self.write_loss) and (self._n_rates != 1 or self.positive is None):
+        if self._n_rates > 1 or (self.write_loss and not self._n_rates):
             raise InputError(
-                "A threshold needs a class and a rate. Give --positive with one of --sensitivity, "
-                "--specificity and --ppv."
+                "A threshold needs one rate. Give one of --sensitivity, --specificity and --ppv."
             )
 
-    def find(self, evaluation: "Evaluation") -> "OperatingPoint | None":
+    def find(self, evaluation: "Evaluation", positive: str | None) -> "OperatingPoint | None":
+        from discrimen.analysis.evaluation.evaluation import figures_of
+
         if not self._n_rates:
             return None
-        return evaluation.operating_point(self.positive, self.sensitivity, self.specificity, self.ppv)
+        k = figures_of(evaluation).positive
+        is_clear = k is not None and (
+            evaluation.rare_calibration is not None or evaluation.class_shares[k] < _CLEARLY_RARER
+        )
+        if k is None or (positive is None and not is_clear):
+            raise InputError(
+                "A threshold flags one class, and none is clearly the rare one. Give --positive."
+            )
+        return evaluation.operating_point(evaluation.classes[k], self.sensitivity, self.specificity, self.ppv)
 
     def write(self, point: "OperatingPoint | None") -> None:
         from discrimen.io.tables.losses import write_loss
 
-        if point and self.write_loss:
+        if point is not None and self.write_loss:
             write_loss(self.write_loss, point.loss)

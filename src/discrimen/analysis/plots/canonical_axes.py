@@ -10,6 +10,7 @@ from discrimen.analysis.classical.canonical import Canonical
 from discrimen.analysis.classical.statistics import statistics_of
 from discrimen.analysis.plots.style import (
     COLOURS,
+    Tag,
     canvas,
     colour,
     draw_key,
@@ -66,26 +67,33 @@ def draw_canonical(ax: "Axes", canonical: Canonical, rows: Rows) -> "Axes":
 
 def draw_scores(ax: "Axes", rows: Rows, titles: Iterable[str], class_order: Sequence[str]) -> "Axes":
     """Rows of one or two scores each, with a title for each axis."""
-    n_axes, rows = rows.numbers.shape[1], rows.take(rows.frequencies > 0).compact()
-    (_histograms if n_axes == 1 else _scatter)(ax, rows, in_order(rows.labels.levels, class_order).tolist())
+    n_axes = rows.numbers.shape[1]
+    rows = rows.take(rows.frequencies > 0).compact()
+    order = in_order(rows.labels.levels, class_order).tolist()
+    if n_axes == 1:
+        _histograms(ax, rows, order)
+    else:
+        _scatter(ax, rows, order)
     for axis, title in zip([ax.xaxis, ax.yaxis][:n_axes], titles, strict=False):
         axis.set_label_text(title)
     return ax
 
 
 def _scatter(ax: "Axes", rows: Rows, order: list[int]) -> None:
-    moments, shown = Moments.of(rows, "per_class"), Sample.of(rows).rows
+    moments = Moments.of(rows, "per_class")
+    shown = Sample.of(rows).rows
     crowded = len(moments.classes) > len(COLOURS)
     coverage = 0.5 if crowded else 0.95
     marks = draw_points(ax, shown.numbers, shown.labels.codes, len(moments.classes))
     angles = np.linspace(0, 2 * np.pi, 80)
-    circle = np.sqrt(-2 * np.log1p(-coverage)) * np.column_stack([np.cos(angles), np.sin(angles)])
+    radius = np.sqrt(-2 * np.log1p(-coverage))  # the χ² quantile in two dimensions
+    circle = radius * np.column_stack([np.cos(angles), np.sin(angles)])
     for k in np.flatnonzero(moments.weight > 2).tolist():
         variances, directions = np.linalg.eigh(moments.scatters[k].dense() / (moments.weight[k] - 1))
         outline = moments.mean[k] + circle * np.sqrt(variances.clip(0)) @ directions.T * moments.unit
         ax.plot(*outline.T, color=colour(k), linewidth=1.3)
     if crowded:
-        write_names(ax, [(moments.mean[k], name, colour(k)) for k, name in enumerate(moments.classes)])
+        write_names(ax, [Tag(moments.mean[k], name, colour(k)) for k, name in enumerate(moments.classes)])
     else:
         draw_key(ax, [marks[k] for k in order], map(plain, moments.classes[order]), "best")
     title = f"Each ellipse holds {coverage:.0%} of a normal class"
@@ -93,7 +101,8 @@ def _scatter(ax: "Axes", rows: Rows, order: list[int]) -> None:
 
 
 def _histograms(ax: "Axes", rows: Rows, order: list[int]) -> None:
-    scores, (classes, codes) = rows.numbers[:, 0], rows.labels
+    scores = rows.numbers[:, 0]
+    classes, codes = rows.labels
     for level, k in enumerate(order):
         members = np.flatnonzero(codes == k)
         n_bins = int(np.clip(len(members) ** 0.5, 5, 80))

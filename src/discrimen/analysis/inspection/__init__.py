@@ -1,1 +1,0 @@
-"""What a fitted model rests on. Start at `importance`."""
