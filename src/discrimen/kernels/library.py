@@ -41,6 +41,8 @@ SIGNATURES = {
     "score_shared": "pppppp->i",
     "pack_triangle": "pip->",
     # moments.c
+    "panel_width": "->i",
+    "panel_group_size": "->i",
     "sort_by_class": "piipp->i",
     "sum_subtotal": "pppp->",
     "merge_subtotal": "pipp->",
@@ -70,6 +72,9 @@ class Library:
         self.width: int = functions.strip_width()
         self.group: int = functions.group_size()
         self.depth: int = functions.product_depth()
+        # The moments have strips of their own.
+        self.panel_width: int = functions.panel_width()
+        self.panel_group: int = functions.panel_group_size()
 
     @classmethod
     def load(cls, name: str, path: Path) -> "Library":
@@ -91,10 +96,7 @@ class Library:
 
     def zero_strips(self, n_strips: int) -> Floats:
         """Zeros of shape (n_strips, width) that start on a cache line."""
-        n_cells = n_strips * self.width
-        memory = np.zeros(n_cells + CACHE_LINE // 8)
-        start = -memory.ctypes.data % CACHE_LINE // 8
-        return memory[start : start + n_cells].reshape(n_strips, self.width)
+        return aligned_zeros(n_strips * self.width).reshape(n_strips, self.width)
 
 
 def runnable_builds(folder: Path) -> dict[str, Path]:
@@ -120,6 +122,13 @@ def active() -> Library:
 
 def divide_up(count: int, size: int) -> int:
     return -(-count // size)
+
+
+def aligned_zeros(n_cells: int) -> Floats:
+    """Zeros that start on a cache line."""
+    memory = np.zeros(n_cells + CACHE_LINE // 8)
+    start = -address_of(memory) % CACHE_LINE // 8
+    return memory[start : start + n_cells]
 
 
 def check_shape(array: NDArray[Any], *shape: int) -> None:

@@ -19,6 +19,7 @@ from discrimen.kernels.library import (
     Table,
     active,
     address_of,
+    aligned_zeros,
     divide_up,
     is_readable,
     plain,
@@ -141,7 +142,7 @@ def class_moments(
         map_blocks(mirror, len(scatter), max(1, _PIECE_CELLS // n_features**2))
 
     weight, high, _ = means.arrays
-    mean = high.reshape(n_classes, layout.n_panels * layout.library.width)[:, :n_features].copy()
+    mean = high.reshape(n_classes, layout.n_panels * layout.library.panel_width)[:, :n_features].copy()
     return weight, mean, scatter
 
 
@@ -152,36 +153,41 @@ class _Layout:
         self.library = library
         self.form = form
         self.n_features = n_features
-        self.n_panels = divide_up(n_features, library.width)
+        self.n_panels = divide_up(n_features, library.panel_width)
         if form == "diagonal":
             self.scatter_strips = self.n_panels
             fewest_rows = library.depth
         else:
-            panel_heights = range(n_features, 0, -library.width)
-            self.scatter_strips = sum(map(library.whole_groups, panel_heights))
+            panel_heights = range(n_features, 0, -library.panel_width)
+            self.scatter_strips = library.panel_group * sum(
+                divide_up(height, library.panel_group) for height in panel_heights
+            )
             fewest_rows = _FEWEST_DENSE_ROWS
         self.piece_rows = min(max(_PIECE_CELLS // n_features, fewest_rows), _MOST_PIECE_ROWS)
 
         strips_per_class = 2 * self.n_panels + (0 if form == "pooled" else self.scatter_strips)
-        piece_strips = max(_PIECE_MOMENTS // library.width, self.scatter_strips // 2)
+        piece_strips = max(_PIECE_MOMENTS // library.panel_width, self.scatter_strips // 2)
         self.piece_classes = max(1, piece_strips // strips_per_class)
 
     def count_scatters(self, n_classes: int) -> int:
         return 1 if self.form == "pooled" else n_classes
 
+    def _zero_strips(self, n_strips: int) -> Floats:
+        return aligned_zeros(n_strips * self.library.panel_width)
+
     def new_means(self, n_classes: int) -> _Means:
         """Zeros. A structure holds only addresses, so its `arrays` keep the memory alive."""
         n_strips = n_classes * self.n_panels
-        arrays = np.zeros(n_classes), self.library.zero_strips(n_strips), self.library.zero_strips(n_strips)
+        arrays = np.zeros(n_classes), self._zero_strips(n_strips), self._zero_strips(n_strips)
         means = _Means(*map(address_of, arrays))
         means.arrays = arrays
         return means
 
     def new_subtotal(self, n_classes: int) -> _Subtotal:
         means = self.new_means(n_classes)
-        scatters = self.library.zero_strips(self.count_scatters(n_classes) * self.scatter_strips)
+        scatters = self._zero_strips(self.count_scatters(n_classes) * self.scatter_strips)
         n_panels = 1 if self.form == "diagonal" else self.n_panels
-        panels = self.library.zero_strips(n_panels * self.library.depth)
+        panels = self._zero_strips(n_panels * self.library.depth)
         sizes = n_classes, self.n_features, self.scatter_strips
         subtotal = _Subtotal(FORMS.index(self.form), *sizes, means, address_of(scatters), address_of(panels))
         subtotal.arrays = *means.arrays, scatters, panels

@@ -5,6 +5,7 @@
 // mean and multiplied by itself. Merging its mean into the class's adds a term of rank one to the scatter,
 // which joins the panels as one more row. Nothing is ever subtracted from a sum of squares.
 
+#define SHORT_STRIPS
 #include "products.h"
 #include "tables.h"
 
@@ -47,6 +48,10 @@ typedef struct {
     intp count;
     intp length;
 } Spans;
+
+EXPORT intp panel_width(void) { return WIDTH; }
+
+EXPORT intp panel_group_size(void) { return GROUP; }
 
 // Counting sort. `bounds` holds n_classes + 1 zeros. Afterwards the rows of class k are order[bounds[k]] up
 // to order[bounds[k + 1]], ascending. Returns whether every code was in range.
@@ -111,23 +116,36 @@ static void add_products(const Subtotal *subtotal, intp k, intp depth, const Spa
     }
 }
 
-// Copy the columns at `left` of `count` rows into a panel, with zeros for columns that the table lacks.
-INLINE void gather(const Table *table, const int32_t *rows, intp count, intp left, strip *panel) {
-    intp width = min(WIDTH, table->n_columns - left);
-    strip lanes;
+// How to read one panel's columns from any row.
+typedef struct {
+    strip_bits is_column; // The last panel may have lanes to spare, which get zeros.
+    intp left;
+    intp width;
+    intp last_safe; // A strip that runs past the end of its row is safe to read if it ends within the table.
+} Columns;
+
+INLINE Columns columns_at(const Table *table, intp left) {
+    Columns columns = {.left = left, .width = min(WIDTH, table->n_columns - left), .last_safe = PTRDIFF_MIN};
+    strip lanes = broadcast(0.0);
     UNROLLED
     for (int lane = 0; lane < WIDTH; lane++) lanes[lane] = lane;
-    strip_bits is_wanted = lanes < (double)width;
-    // A strip that runs past the end of a row is safe to read if it ends within the table.
-    intp last_safe =
-        cell_address(table, table->row_step > 0 ? table->n_rows - 1 : 0, table->n_columns - WIDTH);
-    bool has_strips = are_adjacent(table, table->column_step);
+    columns.is_column = lanes < (double)columns.width;
+    intp last_in_memory = table->row_step > 0 ? table->n_rows - 1 : 0;
+    if (are_adjacent(table, table->column_step))
+        columns.last_safe = cell_address(table, last_in_memory, table->n_columns - WIDTH);
+    return columns;
+}
+
+// Copy those columns of `count` rows into a panel.
+INLINE void gather(const Table *table, const int32_t *rows, intp count, const Columns *columns,
+                   strip *panel) {
+    const Table copy = *table; // No store can change it, so its fields stay in registers.
     for (intp i = 0; i < count; i++) {
-        intp address = cell_address(table, rows[i], left);
-        if (has_strips && address <= last_safe)
-            panel[i] = where(is_wanted, read_strip(table, address), broadcast(0.0));
+        intp address = cell_address(&copy, rows[i], columns->left);
+        if (address <= columns->last_safe)
+            panel[i] = where(columns->is_column, read_strip(&copy, address), broadcast(0.0));
         else
-            read_cells(table, address, table->column_step, width, &panel[i]);
+            read_lanes(table, address, copy.column_step, columns->width, &panel[i]);
     }
 }
 
@@ -162,7 +180,8 @@ static void add_run(const Piece *source, intp start, intp count, const Subtotal 
         strip *run = subtotal->panels + (subtotal->form == DIAGONAL ? 0 : index * DEPTH) + filled;
         intp left = index * WIDTH;
         intp middle = min(left + WIDTH / 2, subtotal->n_features - 1);
-        gather(&piece.table, piece.rows + start, count, left, run);
+        Columns columns = columns_at(&piece.table, left);
+        gather(&source->table, piece.rows + start, count, &columns, run);
 
         // Measured from one of the rows, a constant column is exactly zero. The heaviest row lies within
         // sqrt(count) deviations of the run's mean, so it costs no accuracy even when it is an outlier.
@@ -208,7 +227,7 @@ EXPORT void sum_subtotal(const Piece *piece, intp *starts, const intp *stops, co
             while (starts[k] < stops[k]) {
                 intp count = min(stops[k] - starts[k], DEPTH - 1 - filled);
                 if (piece->rows[starts[k] + count - 1] >= frontier) break;
-                add_run(piece, starts[k], count, subtotal, k, filled, !is_long);
+                add_run(piece, starts[k], count, subtotal, k, filled, !is_long && !is_streamed);
                 starts[k] += count;
                 done += count;
                 if (subtotal->form == DIAGONAL) continue;

@@ -3,6 +3,9 @@
 
 #include "strips.h"
 
+// The factors are too many for the first-level cache, so they are fetched this many steps ahead.
+#define STEPS_AHEAD 12
+
 // GROUP strips that are summed side by side.
 typedef struct {
     strip member[GROUP];
@@ -26,6 +29,7 @@ INLINE Group sum_products(const strip *strips, intp depth, const double *factors
         strip x = strips[i];
         UNROLLED
         for (int j = 0; j < GROUP; j++) sums.member[j] += x * factors[i * step + j];
+        prefetch_near((intp)factors + 8 * step * (i + STEPS_AHEAD));
         prefetch(upcoming.address + i * upcoming.pace);
     }
     return sums;

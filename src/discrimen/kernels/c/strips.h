@@ -13,10 +13,17 @@
 
 // LANES doubles fill one register. The product loop in products.h keeps GROUP strips of sums in registers,
 // with room left for its operands. GROUP must divide WIDTH.
-#if defined(__AVX512F__)
+//
+// A file whose strips run along the rows defines SHORT_STRIPS, since a narrow table leaves most lanes of a
+// long strip empty.
+#if defined(__AVX512F__) && defined(SHORT_STRIPS)
 #define LANES 8
 #define WIDTH 16
 #define GROUP 8
+#elif defined(__AVX512F__)
+#define LANES 8
+#define WIDTH 32
+#define GROUP 4
 #elif defined(__AVX2__)
 #define LANES 4
 #define WIDTH 8
@@ -32,7 +39,7 @@
 #endif
 
 // The most strips that are multiplied in one go. They must stay in the first-level cache.
-#define DEPTH 128
+#define DEPTH 64
 #define CACHE_LINE 64
 
 // A function that Python calls. library.py repeats its signature.
@@ -76,6 +83,9 @@ INLINE strip absolute(strip x) { return (strip)((strip_bits)x & INT64_MAX); }
 
 // Start loading a cache line into the second-level cache. Any address is harmless.
 INLINE void prefetch(intp address) { __builtin_prefetch((const void *)address, 0, 2); }
+
+// The same into the first-level cache, for memory that is needed in a moment.
+INLINE void prefetch_near(intp address) { __builtin_prefetch((const void *)address, 0, 3); }
 
 // The first cache line in some scratch memory, so that no register's load straddles two lines.
 INLINE strip *aligned_strips(void *scratch) { return (strip *)round_up((intp)scratch, CACHE_LINE); }

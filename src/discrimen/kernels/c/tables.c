@@ -36,11 +36,9 @@ INLINE void transpose(vector square[LANES]) {
     }
 }
 
-void read_cells(const Table *table, intp address, intp step, intp count, strip *destination) {
-    *destination = broadcast(0.0);
-    double *lanes = (double *)destination;
+void read_cells(const Table *table, intp address, intp step, intp count, double *cells) {
 #define READ(stored, meant)                                                                                  \
-    for (intp i = 0; i < count; i++) lanes[i] = (double)(meant) * (const stored *)(address + i * step);      \
+    for (intp i = 0; i < count; i++) cells[i] = (double)(meant) * (const stored *)(address + i * step);      \
     break
     switch (table->cell_type) {
         case FLOAT64: READ(float64_cell, double);
@@ -96,11 +94,11 @@ void read_tile(const Table *table, intp row, intp start, intp depth, const doubl
     for (intp j = 0; j < depth; j++) {
         intp address = cell_address(table, row, start + j);
         if (is_column_major) {
-            prefetch(cell_address(table, row + 2 * WIDTH, start + j));
-            prefetch(cell_address(table, row + 2 * WIDTH + WIDTH / 2, start + j));
+            for (intp i = 0; i < WIDTH; i += CACHE_LINE / 8)
+                prefetch(cell_address(table, row + 2 * WIDTH + i, start + j));
             tile[j] = read_strip(table, address);
         } else {
-            read_cells(table, address, table->row_step, height, &tile[j]);
+            read_lanes(table, address, table->row_step, height, &tile[j]);
         }
     }
     if (centre)

@@ -43,8 +43,14 @@ INLINE strip read_strip(const Table *table, intp address) {
     return __builtin_convertvector(*(const float32_strip *)address, strip);
 }
 
-// Copy `count` cells of any type, `step` bytes apart, to the first lanes of a strip, and clear the others.
-void read_cells(const Table *table, intp address, intp step, intp count, strip *destination);
+// Convert `count` cells of any type, `step` bytes apart.
+void read_cells(const Table *table, intp address, intp step, intp count, double *cells);
+
+// The same into the first lanes of a strip, with zeros in the others.
+INLINE void read_lanes(const Table *table, intp address, intp step, intp count, strip *destination) {
+    *destination = broadcast(0.0);
+    read_cells(table, address, step, count, (double *)destination);
+}
 
 // Fill tile[0] to tile[depth - 1] from the rows at `row` and the columns at `start`, less their `centre`
 // if there is one. Rows past the end of the table are read as zeros.
