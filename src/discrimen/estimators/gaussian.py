@@ -1,7 +1,7 @@
 """What LDA and QDA share."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from numbers import Real
 from typing import Any, ClassVar, NamedTuple, Self
@@ -13,10 +13,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from discrimen.bayes.priors import Priors, prior_values
 from discrimen.classifier.classifier import Classifier
-from discrimen.data.arrays import Floats, Indices, Mask, output_type
-from discrimen.data.cells import Cells
+from discrimen.data.arrays import Floats, Indices, Labels, Mask, output_type
+from discrimen.data.cells import Cells, check_cells
+from discrimen.data.coded import encode, union_levels
 from discrimen.data.features import Features
-from discrimen.data.rows import Source
+from discrimen.data.limits import check_size
+from discrimen.data.rows import Rows, Source
 from discrimen.errors import InputError
 from discrimen.estimators.base import Discriminant
 from discrimen.gaussian.covariance.moments import Moments
@@ -25,8 +27,12 @@ from discrimen.gaussian.fitting.fit import Fit, fit_moments
 from discrimen.gaussian.fitting.leave_one_out import leave_one_out
 from discrimen.specification import Gaussian
 
-# `partial_fit` cannot look at a chunk again, so it keeps the more exact roots while they cost little.
+# `partial_fit` cannot look at a chunk again, so it keeps the more exact roots while they take fewer
+# multiplications than this.
 _CHEAP_ROOTS = 10**8
+# Small chunks wait to be summarised together, until they hold so many rows or cells.
+_MOST_WAITING_ROWS = 2**11
+_MOST_WAITING_CELLS = 2**22
 
 
 class _Fitted(NamedTuple):
@@ -40,18 +46,75 @@ class _Fitted(NamedTuple):
 
 @dataclass(frozen=True)
 class _Pending:
-    """Moments whose model is built at first use, since early chunks may be too few to give one."""
+    """What `partial_fit` has been given. The model is built at first use, since early chunks may be too few.
 
-    moments: Moments
+    Summarising one row costs nearly as much as summarising many, so small chunks wait until then too.
+    """
+
     options: CovarianceOptions
     features: Features
     priors: Priors | None
+    summarised: Moments | None = None
+    waiting: tuple[Rows, ...] = ()  # copies, all of one type and finite
+    n_waiting: int = 0  # rows
+
+    def under(self, options: CovarianceOptions, priors: Priors | None) -> "_Pending":
+        """The same rows. If the model has been used, the work of summarising them is kept."""
+        if "moments" in vars(self):
+            return _Pending(options, self.features, priors, self.moments)
+        return _Pending(options, self.features, priors, self.summarised, self.waiting, self.n_waiting)
+
+    def with_rows(self, rows: Rows) -> "_Pending":
+        n_features = self.features.n_numeric
+        roots = len(rows) * n_features**2 < _CHEAP_ROOTS
+        if not roots or _are_too_many(len(rows), n_features):
+            return self._with_moments(_merged(self.moments, Moments.of(rows, self.options.form, roots=roots)))
+
+        check_cells(rows.numbers, range(len(rows)), allow_missing=False)
+        # The type of the numbers tells the moments how they were rounded, so types are not mixed.
+        is_other_type = self.waiting and self.waiting[0].numbers.dtype != rows.numbers.dtype
+        if is_other_type or _are_too_many(self.n_waiting, n_features):
+            return self._with_moments(self.moments).with_rows(rows)
+        # The caller may well fill the same arrays with the next chunk.
+        copied = Rows(rows.numbers.copy(), rows.labels, None if rows.weights is None else rows.weights.copy())
+        return replace(self, waiting=(*self.waiting, copied), n_waiting=self.n_waiting + len(rows))
+
+    def _with_moments(self, moments: Moments | None) -> "_Pending":
+        return _Pending(self.options, self.features, self.priors, moments)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds moments, and none of the rows."""
+        return _Pending, (self.options, self.features, self.priors, self.moments)
+
+    @cached_property
+    def moments(self) -> Moments | None:
+        """Of all the rows so far."""
+        if not self.waiting:
+            return self.summarised
+        return _merged(self.summarised, Moments.of(_joined(self.waiting), self.options.form, roots=True))
 
     @cached_property
     def fitted(self) -> _Fitted:
+        assert self.moments is not None
         fit = fit_moments(self.moments, self.options, self.features, self.priors)
         fit.warn()
         return _Fitted(fit, Classifier.of_fit(fit))
+
+
+def _are_too_many(n_rows: int, n_features: int) -> bool:
+    return n_rows >= _MOST_WAITING_ROWS or n_rows * n_features >= _MOST_WAITING_CELLS
+
+
+def _merged(earlier: Moments | None, later: Moments) -> Moments:
+    return later if earlier is None else earlier.merge(later)
+
+
+def _joined(chunks: Sequence[Rows]) -> Rows:
+    numbers = np.concatenate([chunk.numbers for chunk in chunks])
+    labels = np.concatenate([chunk.labels.levels[chunk.labels.codes] for chunk in chunks])
+    if all(chunk.weights is None for chunk in chunks):
+        return Rows(numbers, encode(labels))
+    return Rows(numbers, encode(labels), np.concatenate([chunk.frequencies for chunk in chunks]))
 
 
 class _NeedsAllRowsError(InputError, AttributeError):
@@ -138,7 +201,8 @@ class GaussianDiscriminant(Discriminant):
     ) -> Self:
         """Add a chunk of rows. Any chunking equals one `fit`, and a class may first appear in any chunk.
 
-        The model is built when it is first used, so that is when too few rows raise their error.
+        The model is built when it is next used, so a call costs little even for a single row. That is also
+        when too few rows raise their error.
 
         Parameters
         ----------
@@ -152,25 +216,42 @@ class GaussianDiscriminant(Discriminant):
         -------
         self
         """
-        if getattr(X, "shape", (1,))[:1] == (0,) and self.__sklearn_is_fitted__():
+        has_started = self.__sklearn_is_fitted__()
+        if has_started and getattr(X, "shape", (1,))[:1] == (0,):
             return self
         with self._all_or_nothing():
-            options, started = self._specification().options, self.__sklearn_is_fitted__()
+            options = self._specification().options
             if self.priors is not None:
                 prior_values(self.priors)
-            so_far = self._state.features if started else None
-            rows, features = self._read_training(X, y, sample_weight, so_far)
-            moments = Moments.of(rows, options.form, roots=len(rows) * features.n_numeric**2 < _CHEAP_ROOTS)
-            if started:
-                earlier = (self._state if isinstance(self._state, _Pending) else self._fit.estimation).moments
-                if earlier.form != moments.form or earlier.unit.shape != moments.unit.shape:
-                    raise InputError(
-                        "The options have changed since the earlier chunks. Start again with fit."
-                    )
-                moments = earlier.merge(moments)
-            self._state = _Pending(moments, options, features, self.priors)
-            self.classes_ = moments.classes.copy()
+            if has_started:
+                pending = self._carried_on(options)
+                rows, _ = self._read_training(X, y, sample_weight, pending.features)
+            else:
+                rows, features = self._read_training(X, y, sample_weight)
+                pending = _Pending(options, features, self.priors)
+            classes = _classes_with_weight(rows)
+            if has_started:
+                classes, _, _ = union_levels(self.classes_, classes)
+            check_size(len(classes), pending.features.n_numeric)
+            self._state = pending.with_rows(rows)
+            self.classes_ = classes
         return self
+
+    def _carried_on(self, options: CovarianceOptions) -> _Pending:
+        """The rows so far, under the present options."""
+        state = self._state
+        if isinstance(state, _Fitted):
+            needs_rows = state.classifier.metadata_for("take more rows").needs_all_rows
+            if needs_rows is not None:
+                raise InputError(
+                    "partial_fit cannot carry on from a fit with ",
+                    needs_rows,
+                    ", which needs the earlier rows too. Give all the rows to fit.",
+                )
+            state = _Pending(state.fit.options, state.features, self.priors, state.fit.estimation.moments)
+        if state.options.form != options.form:
+            raise InputError("The options have changed since the earlier chunks. Start again with fit.")
+        return state.under(options, self.priors)
 
     def leave_one_out(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Floats:
         """Each row's posterior from all the other rows, with the priors held fixed. It needs no earlier fit.
@@ -214,7 +295,7 @@ class GaussianDiscriminant(Discriminant):
 
     def _decision_scores(self, cells: Cells) -> Floats:
         """scikit-learn's QDA leaves out the normal density's constant."""
-        constant = 0.5 * len(self._fit.densities.kept) * np.log(2 * np.pi)
+        constant = 0.5 * self._fit.densities.dimension * np.log(2 * np.pi)
         return self._classifier.score(cells, "scores") + constant
 
     @property
@@ -224,7 +305,7 @@ class GaussianDiscriminant(Discriminant):
 
     @property
     def dropped_features_(self) -> Indices:
-        """The positions of the columns left out as constant or a combination of earlier ones."""
+        """The positions of the columns left out as constant."""
         return np.array(self._fit.estimation.features.positions)[self._fit.screening.dropped]
 
     @property
@@ -233,6 +314,11 @@ class GaussianDiscriminant(Discriminant):
         if self._fit.outliers is None:
             raise AttributeError("outliers_ needs robust=True, and rows in memory.")
         return self._fit.outliers.copy()
+
+
+def _classes_with_weight(rows: Rows) -> Labels:
+    levels, codes = rows.labels
+    return levels.copy() if rows.weights is None else levels[np.unique(codes[rows.weights > 0])]
 
 
 def _estimate_with(estimator: Any, rows: Floats) -> Any:
