@@ -1,6 +1,6 @@
 """The scorecard."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from discrimen.bayes.priors import Priors
@@ -26,6 +26,8 @@ class Scorecard(Discriminant):
     special : mapping, optional
         ``{column: [codes]}``: numbers in that column that are no measurements, such as -7 for "never".
         Each gets a bin of its own, outside any monotone order.
+    not_identifiers : sequence, optional
+        Columns to use although they look like identifiers: names, or an array's positions.
     date_order : {"day-first", "month-first"}, optional
         How to read text such as 01/02/2021.
 
@@ -43,13 +45,17 @@ class Scorecard(Discriminant):
         monotone: Mapping[Any, Any] | None = None,
         max_features: int | None = None,
         special: Mapping[Any, Any] | None = None,
+        not_identifiers: Sequence[Any] | None = None,
         date_order: str | None = None,
     ) -> None:
         self.priors = priors
         self.monotone = monotone
         self.max_features = max_features
         self.special = special
+        self.not_identifiers = not_identifiers
         self.date_order = date_order
 
     def _specification(self) -> Specification:
-        return Additive(self.monotone, self.max_features, self.special, priors=self.priors)
+        return Additive(
+            self.monotone, self.max_features, self.special, self.not_identifiers, priors=self.priors
+        )
