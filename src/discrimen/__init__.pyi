@@ -42,3 +42,6 @@ from .model import Model as Model, load as load
 from .scorecard.card import Card as Card
 
 __version__: str
+from .analysis.decoding.decode import decode as decode
+from .analysis.decoding.slice_scores import Decoding as Decoding
+from .analysis.plots.decoding import plot_decoding as plot_decoding

@@ -56,6 +56,12 @@ SIGNATURES = {
     # trees.c
     "find_bins": "piipip->",
     "sum_trees": "ppiiipp->",
+    # slices.c
+    "scatter_slices": "ppippp->",
+    "pool_scatter": "ppi->",
+    "factor_slices": "pp->",
+    "solve_slices": "ppi->",
+    "invert_diagonal": "ppp->",
     # elementary.c
     "apply_exp": "pi->",
     "apply_log1p": "pi->",
