@@ -167,3 +167,9 @@ def test_models_that_have_not_learnt_from_groups_are_refused():
             by_specimen(fitted, X, groups)
     with pytest.raises(dn.InputError, match="groups, which needs the earlier rows"):
         LDA().fit(X, y, groups=groups).model_.update(X, y)
+
+
+def test_one_group_for_each_class_is_ignored_with_a_warning():
+    X, y, _ = Laboratory().draw(24, 3)
+    with pytest.warns(dn.DiscrimenWarning, match="ignored groups, since each class is one group"):
+        LDA().fit(X, y, groups=y)

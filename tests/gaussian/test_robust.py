@@ -103,3 +103,10 @@ def test_what_it_cannot_do_is_refused():
         LDA(robust=True).fit(X, y).model_.update(X, y)
     assert not hasattr(LDA(robust=True), "partial_fit")
     assert not hasattr(LDA().fit(X, y), "outliers_")
+
+
+def test_skewed_classes_get_a_warning_whose_remedy_works():
+    X, y = blobs(600, 8, 2)
+    with pytest.warns(dn.DiscrimenWarning, match="look wild.*Take logs"):
+        LDA(robust=True).fit(np.exp(X), y)
+    assert LDA(robust=True).fit(X, y).outliers_.mean() < 0.02

@@ -38,6 +38,8 @@ from discrimen.gaussian.fitting.selection import Selection, narrowed, select
 # A sample that serves typicality alone should take little memory, however wide the rows.
 _SAMPLE_CELLS = 4_000_000
 _FEWEST_SAMPLED = 200
+# A robust fit warns if it sets aside more than this share of the rows.
+_MANY_OUTLIERS = 0.25
 
 
 @dataclass(frozen=True)
@@ -117,7 +119,21 @@ class Fit:
     @cached_property
     def _caveats(self) -> tuple[Caveat, ...]:
         of_selection = self.selection.caveats() if self.selection else ()
-        return (*of_selection, *near_collinearity(self.estimation, self.densities, self.screening))
+        return (
+            *self._too_many_outliers(),
+            *of_selection,
+            *near_collinearity(self.estimation, self.densities, self.screening),
+        )
+
+    def _too_many_outliers(self) -> Iterator[Caveat]:
+        if self.outlier_rule is None:
+            return
+        share = 1 - self.estimation.moments.weight.sum() / self.outlier_rule.class_weight.sum()
+        if share > _MANY_OUTLIERS:
+            yield Caveat(
+                f"{share:.0%} of the rows look wild, so the classes may be skewed or not normal.",
+                (" Take logs of skewed columns, or leave out ", Option("robust", True), "."),
+            )
 
     def _outliers_note(self, rule: OutlierRule) -> str:
         total = rule.class_weight.sum()

@@ -14,6 +14,7 @@ import numpy as np
 from discrimen.data.arrays import Floats, Indices
 from discrimen.data.rows import Rows, Source, merge_all
 from discrimen.data.sample import SampleSize, keys_of, lowest_keys
+from discrimen.errors import HoldingOutWarning, Option, warn
 from discrimen.gaussian.covariance.moments import Moments
 from discrimen.gaussian.covariance.scatter import span_of
 from discrimen.gaussian.density.densities import Densities
@@ -112,7 +113,16 @@ class Grouping:
     def of(cls, source: Source, moments: Moments, densities: Densities) -> "Grouping | None":
         """Of the rows behind a fit, in two passes. None if no group has two rows, or no class two groups."""
         in_columns = GroupMeans.of_source(source, partial(_in_units, moments, densities.kept))
-        if not (in_columns.freedom and in_columns.between_freedom):
+        if not in_columns.freedom:
+            return None
+        if not in_columns.between_freedom:
+            warn(
+                "The fit ignored ",
+                Option("groups"),
+                ", since each class is one group, so it may be too sure of itself. Give rows of two or more "
+                "groups for each class.",
+                kind=HoldingOutWarning,
+            )
             return None
         axes: Floats = np.empty((0, densities.dimension))
         if densities.shared:
