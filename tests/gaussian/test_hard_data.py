@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings, strategies as st
 from numpy.testing import assert_allclose
 from sklearn.datasets import load_breast_cancer
-from support import assert_close, blobs
+from support import assert_close, blobs, shared
 
 import discrimen as dn
 from discrimen import LinearDiscriminantAnalysis as LDA, QuadraticDiscriminantAnalysis as QDA
@@ -310,3 +310,11 @@ def test_automatic_shrinkage_fits_two_rows_a_class(kind, n_features):
     X = rng.normal(size=(400, n_features)) + 5 * rng.normal(size=(10, n_features))[y] / n_features**0.4
     fixed = LDA(shrinkage=0.9).fit(X[:20], y[:20]).score(X[20:], y[20:])
     assert kind(shrinkage="auto").fit(X[:20], y[:20]).score(X[20:], y[20:]) > fixed - 0.1 > 0.7
+
+
+def test_automatic_shrinkage_fits_two_embeddings_a_class():
+    data = np.load(shared("embeddings", "clinc150_minilm.npz"))
+    labels = data["y_train"]
+    pairs = np.concatenate([np.flatnonzero(labels == label)[:2] for label in np.unique(labels)])
+    model = LDA(shrinkage="auto").fit(data["X_train"][pairs], labels[pairs])
+    assert model.score(data["X_test"], data["y_test"]) > 0.77

@@ -11,7 +11,7 @@ from support import assert_close, blobs, panel, shared
 
 import discrimen as dn
 from discrimen.data.cells import Cells
-from discrimen.gaussian.density.rarity import Rarity
+from discrimen.gaussian.density.typicality import Rarity
 
 LDA, QDA = dn.LinearDiscriminantAnalysis, dn.QuadraticDiscriminantAnalysis
 

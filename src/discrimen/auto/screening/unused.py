@@ -10,7 +10,7 @@ from discrimen.classifier.combinations import Transformed
 from discrimen.classifier.points import Points
 from discrimen.classifier.ranges import Ranges
 from discrimen.data.features import Features
-from discrimen.gaussian.density.rarity import Rarity
+from discrimen.gaussian.density.typicality import Rarity
 
 
 def without_unused(classifier: Classifier) -> Classifier:

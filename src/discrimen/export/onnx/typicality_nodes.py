@@ -10,11 +10,11 @@ from discrimen.export.onnx.gaussian_nodes import distances_and_dimensions
 from discrimen.export.onnx.graph import Tensor
 from discrimen.export.onnx.graph_cells import GraphCells
 from discrimen.export.onnx.operations import interpolate, repeat, step_function
-from discrimen.gaussian.density.rarity import Rarity
 from discrimen.gaussian.density.typicality import (
     EmpiricalDistribution,
     HotellingDistribution,
     OwnClassDistribution,
+    Rarity,
     TypicalityModel,
 )
 

@@ -11,12 +11,12 @@ from discrimen.gaussian.covariance.factors.low_rank import LowRankFactor
 from discrimen.gaussian.covariance.factors.singular import SingularFactor
 from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.quadratic import Profile
-from discrimen.gaussian.density.rarity import Rarity
 from discrimen.gaussian.density.typicality import (
     DistanceDistribution,
     EmpiricalDistribution,
     HotellingDistribution,
     OwnClassDistribution,
+    Rarity,
     TypicalityModel,
 )
 from discrimen.io.model_file.archive import require

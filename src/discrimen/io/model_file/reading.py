@@ -88,7 +88,11 @@ def _fits_its_metadata(classifier: Classifier) -> bool:
         return True
     if classifier.counts is None or classifier.fitted_scorer.densities_alone is None:
         return False
-    options, has_every_column = metadata.options, len(densities.kept) == classifier.features.n_numeric
+    readings = metadata.grouping and metadata.grouping.readings
+    if readings and not (densities.shared and readings.axes.shape[1] == densities.dimension):
+        return False
+    options = metadata.options
+    has_every_column = len(densities.kept) == classifier.features.n_numeric
     return options is None or (
         options.shared == densities.shared
         and bool(metadata.scatters or has_every_column or metadata.needs_all_rows)

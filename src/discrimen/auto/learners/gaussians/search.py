@@ -24,8 +24,12 @@ from discrimen.data.arrays import Floats, Indices, Mask, block_rows
 from discrimen.data.rows import Rows, Source, merge_all
 from discrimen.gaussian.covariance.moments import Form, Moments
 from discrimen.gaussian.density.densities import Distances
-from discrimen.gaussian.density.rarity import Rarity
-from discrimen.gaussian.density.typicality import EmpiricalDistribution, OwnClassDistribution, TypicalityModel
+from discrimen.gaussian.density.typicality import (
+    EmpiricalDistribution,
+    OwnClassDistribution,
+    Rarity,
+    TypicalityModel,
+)
 from discrimen.kernels.threads import row_blocks
 
 _POWER_CELLS = 200_000

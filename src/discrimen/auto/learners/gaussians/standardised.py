@@ -13,9 +13,8 @@ from discrimen.data.arrays import Floats, Indices
 from discrimen.data.limits import check_memory
 from discrimen.gaussian.covariance.conditional import conditionals
 from discrimen.gaussian.covariance.factors import DenseFactor, Factor, LowRankFactor
-from discrimen.gaussian.covariance.factors.low_rank import span_of
 from discrimen.gaussian.covariance.moments import Moments
-from discrimen.gaussian.covariance.scatter import RootScatter
+from discrimen.gaussian.covariance.scatter import RootScatter, span_of
 from discrimen.gaussian.density.quadratic import squares
 
 # A scale stays above this share of the standard deviation, so that every candidate can be factored.

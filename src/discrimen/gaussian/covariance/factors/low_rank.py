@@ -12,8 +12,6 @@ from discrimen.data.missing_patterns import MissingPatterns
 from discrimen.gaussian.covariance.factors.dense import DenseFactor
 from discrimen.gaussian.covariance.scatter import span_of
 
-__all__ = ["LowRankFactor", "observed_distances", "span_of"]
-
 
 @dataclass(frozen=True)
 class LowRankFactor:
