@@ -139,7 +139,9 @@ class Estimation:
 
     def _factor_each(self, screening: RankScreening, checked: bool) -> list[Factor] | None:
         """None as soon as one fails. LAPACK has threads of its own, so only the kernel runs on ours."""
-        is_serial = self.moments.is_dense and runs_on_one_thread(len(screening.kept))
+        can_share_out = (
+            not self.options.shared and self.moments.is_dense and runs_on_one_thread(len(screening.kept))
+        )
 
         def factor_one(numbered: tuple[int, Covariance]) -> Factor:
             k, covariance = numbered
@@ -149,7 +151,7 @@ class Estimation:
             return factor
 
         factors: list[Factor] = []
-        threads = thread_count() if is_serial and len(screening.kept) >= _FEWEST_THREADED_COLUMNS else 1
+        threads = thread_count() if can_share_out and len(screening.kept) >= _FEWEST_THREADED_COLUMNS else 1
         try:
             run_in_order(factor_one, enumerate(self.covariances(screening.floor)), factors.append, threads)
         except np.linalg.LinAlgError:

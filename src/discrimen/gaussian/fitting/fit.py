@@ -100,7 +100,7 @@ class Fit:
                 f"Rows of one group correlate by about {self.grouping.correlation:.2f}, which typicality and "
                 "intervals allow for."
             )
-        notes += [caveat.note for caveat in (*singularities(self.estimation, self.screening), *self._caveats)]
+        notes += [caveat.note for caveat in (*self._singularities, *self._caveats)]
         distribution = self.typicality_model.distribution
         if isinstance(distribution, HotellingDistribution) and (
             distribution.freedom is None or not self.follows_hotelling
@@ -111,10 +111,14 @@ class Fit:
     def warn(self) -> None:
         # Only a pooled covariance can be singular and still fit; a class's own one raises.
         if self.estimation.options.pooling:
-            for caveat in singularities(self.estimation, self.screening):
+            for caveat in self._singularities:
                 warn("The pooled covariance is singular. ", caveat.note, *caveat.remedy)
         for caveat in self._caveats:
             warn(caveat.note, *caveat.remedy)
+
+    @cached_property
+    def _singularities(self) -> tuple[Caveat, ...]:
+        return tuple(singularities(self.estimation, self.screening))
 
     @cached_property
     def _caveats(self) -> tuple[Caveat, ...]:

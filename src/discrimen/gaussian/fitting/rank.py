@@ -53,7 +53,9 @@ class RankScreening:
 
     @property
     def dropped(self) -> Indices:
-        return np.setdiff1d(np.arange(len(self.floor)), self.kept)
+        is_dropped = np.ones(len(self.floor), bool)
+        is_dropped[self.kept] = False
+        return np.flatnonzero(is_dropped)
 
     @property
     def rank(self) -> int:
@@ -77,7 +79,8 @@ class RankScreening:
 
 def screen_columns(moments: Moments) -> RankScreening:
     """Examine each column alone."""
-    return _Columns.of(moments).screening()
+    columns = _Columns.of(moments)
+    return columns.screening() if columns.is_flat.any() else RankScreening.keeping_all(len(moments.unit))
 
 
 def screen_combinations(moments: Moments) -> RankScreening:
