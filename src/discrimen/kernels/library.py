@@ -151,6 +151,9 @@ def plain(values: ArrayLike, *shape: int, dtype: DTypeLike = np.float64) -> NDAr
 
 def address_of(array: NDArray[Any]) -> int:
     """Where an array starts. The caller keeps the array alive."""
+    if array.flags.carray and array.size:
+        # This takes a third of the time, which counts when a single row is scored.
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))
     return array.ctypes.data
 
 
