@@ -66,7 +66,7 @@ EXPORT void read_four_streams(strip *strips, intp n_strips) {
 // Windows expects these two of its C runtime, which is not linked.
 int _fltused;
 
-int _DllMainCRTStartup(void *library, unsigned long reason, void *reserved) {
+int DllMainCRTStartup(void *library, unsigned long reason, void *reserved) {
     (void)library, (void)reason, (void)reserved;
     return 1;
 }

@@ -193,8 +193,8 @@ static void add_run(const Piece *source, intp start, intp count, const Subtotal 
         }
         if (total > 0) shift /= total;
         for (intp i = 0; i < count; i++) {
-            strip centred = run[i] - anchor - shift;
-            run[i] = weights ? centred * roots[i] : centred;
+            run[i] = run[i] - anchor - shift;
+            if (weights) run[i] *= roots[i];
             if (prefetches) prefetch(upcoming_cell(&piece, start + count + i, middle));
         }
         run[count] = merge_mean(&subtotal->means, k, k * n_panels + index, total, anchor, shift);

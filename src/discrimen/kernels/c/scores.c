@@ -145,7 +145,8 @@ EXPORT intp score_diagonal(const Table *table, const Output *output, void *scrat
                     strip white = (tile[j] - mean[j]) * whitener[j];
                     distance += white * white;
                 }
-                distances[k] = start ? distances[k] + distance : distance;
+                if (start) distance += distances[k];
+                distances[k] = distance;
             }
         }
         n_flagged += finish_distances(distances, row, output);

@@ -11,12 +11,15 @@ typedef float float32_vector __attribute__((vector_size(4 * LANES), aligned(1), 
 
 // The lanes that interleave the first halves of two vectors, and the second halves.
 #if LANES == 8
+#define LOG2_LANES 3
 #define FIRST_HALVES 0, 8, 1, 9, 2, 10, 3, 11
 #define SECOND_HALVES 4, 12, 5, 13, 6, 14, 7, 15
 #elif LANES == 4
+#define LOG2_LANES 2
 #define FIRST_HALVES 0, 4, 1, 5
 #define SECOND_HALVES 2, 6, 3, 7
 #else
+#define LOG2_LANES 1
 #define FIRST_HALVES 0, 2
 #define SECOND_HALVES 1, 3
 #endif
@@ -24,7 +27,7 @@ typedef float float32_vector __attribute__((vector_size(4 * LANES), aligned(1), 
 // A square is transposed by log2(LANES) perfect shuffles of its cells.
 INLINE void transpose(vector square[LANES]) {
     UNROLLED
-    for (int round = 0; 1 << round < LANES; round++) {
+    for (int round = 0; round < LOG2_LANES; round++) {
         vector shuffled[LANES];
         UNROLLED
         for (int i = 0; i < LANES / 2; i++) {
