@@ -20,9 +20,9 @@ from support import applicants, assert_close, blobs
 
 import discrimen as dn
 from discrimen import distributed
-from discrimen.data.features import Features
 from discrimen.data.labels import read_labels
 from discrimen.data.rows import Rows
+from discrimen.table.schema import Schema
 
 LDA, QDA = dn.LinearDiscriminantAnalysis, dn.QuadraticDiscriminantAnalysis
 CHUNKS = (150, 0, 1, 49, 100, 0, 200, 100)
@@ -273,7 +273,7 @@ def test_cluster_source_merges_in_order_with_distinct_positions(cluster, data):
     fitted.n_features_in_ = 4
     with distributed.cluster_source(cluster.scheduler_address, parts) as source:
         seen = source.summarise(lambda rows: Starts([(rows.start, os.getpid())]))
-        fitted._fit_source(source, Features(4))
+        fitted._fit_source(source, Schema.unnamed(4))
     starts, pids = zip(*seen, strict=True)
     assert list(starts) == [(part << 40) + row for part in range(1, 7) for row in (0, 50)]
     assert os.getpid() not in pids

@@ -26,9 +26,10 @@ from discrimen.auto.fit import fit_automatic
 from discrimen.classifier.kernel_ridge import KernelRidge
 from discrimen.classifier.words import Bags
 from discrimen.data.coded import encode
-from discrimen.data.features import Features
 from discrimen.data.rows import Rows
 from discrimen.model import classifier_of
+from discrimen.table.fields import CATEGORY, NUMBER
+from discrimen.table.schema import Schema
 
 pytestmark = pytest.mark.filterwarnings("ignore::discrimen.DiscrimenWarning")
 
@@ -275,7 +276,7 @@ def test_cases_are_counted_over_all_rows_where_the_fit_sees_a_sample(monkeypatch
         numbers, encode(case % 2), categories=(encode(names),), groups=encode(case) if has_groups else None
     )
     chunks = [replace(rows.take(slice(start, start + 4_000)), start=start) for start in (0, 4_000, 8_000)]
-    features = Features(1, ("x",), ("account",))
+    features = Schema.of_kinds({"x": NUMBER, "account": CATEGORY})
 
     model = dn.Model(fit_automatic(Stream(lambda: chunks), features, flexible=False))
     stored = set(re.findall(r"acc-\d+", contents(model, "file").text))

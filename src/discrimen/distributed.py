@@ -14,14 +14,14 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from discrimen.data.arrays import Floats, Labels, output_type
-from discrimen.data.columns.frames import Frame, decide_kinds, has_names, names_of
-from discrimen.data.columns.tally import ColumnTally
-from discrimen.data.features import Features
 from discrimen.data.labels import read_labels
 from discrimen.data.rows import Rows, Source, Summary, merge_all, read_weights
-from discrimen.data.spelling import warn_about_spelling
 from discrimen.errors import InputError, listing, require_extra, rows_from, warn
 from discrimen.model import Predictor
+from discrimen.table.frames import has_names, names_of
+from discrimen.table.inputs import census_of_part, with_groups_and_time
+from discrimen.table.schema import Schema
+from discrimen.table.spelling import refuse_misspelt_labels, warn_about_spelling
 
 require_extra("dask", "dask", "distributed")
 
@@ -76,14 +76,17 @@ def fit(
 
     fitted = cast(Any, estimator).__sklearn_clone__()
     fitted.n_features_in_ = X.shape[1]
-    features = Features(X.shape[1])
+    features = Schema.unnamed(X.shape[1])
     if has_names(X):
         fitted._note_names(X._meta)
-        features = _column_kinds(X, numbers_only=not fitted._allow_missing)
+        features = _schema_of(X, not fitted._allow_missing, fitted.date_order)
     features = features.with_target(y)
-    defer = dask.delayed(partial(_as_partition, features))
+    defer = dask.delayed(partial(_as_partition, features, fitted.date_order))
     fitted._fit_source(_Partitions([defer(*blocks) for blocks in zip(*columns, strict=True)]), features)
     classifier = fitted._classifier
+    refuse_misspelt_labels(
+        dict(zip(classifier.classes.tolist(), classifier.counts.tolist(), strict=True)), features
+    )
     warn_about_spelling(classifier.classes, classifier.features)
     _warn_if_made_text("y", y, classifier.classes, f"{_WHOLE_NUMBER}|True|False")
     for name, levels in zip(classifier.features.categorical, classifier.features.levels, strict=True):
@@ -185,14 +188,16 @@ def _naming_partition(index: int) -> Iterator[None]:
         raise InputError(f"Partition {index}: ", *error.args) from None
 
 
-def _as_partition(features: Features, X: Any, y: Any, weights: Any, groups: Any, time: Any) -> Partition:
+def _as_partition(
+    features: Schema, date_order: str | None, X: Any, y: Any, weights: Any, groups: Any, time: Any
+) -> Partition:
     def read() -> Iterator[Rows]:
         for name, values in (("y", y), ("sample_weight", weights), ("groups", groups), ("time", time)):
             if hasattr(X, "iloc") and hasattr(values, "iloc") and not X.index.equals(values.index):
                 raise _misaligned(name, "index")
         numbers, categories, *_ = features.read(X) if features.numeric is None else features.read_frame(X)
         rows = Rows(numbers, read_labels(y), read_weights(weights, len(numbers)), categories)
-        yield rows.given(groups, time)
+        yield with_groups_and_time(rows, groups, time, date_order)
 
     return read
 
@@ -263,21 +268,13 @@ def _blocks_beside(X: Any, values: Any, name: str) -> list[Any]:
     return _blocks(values.rechunk((lengths,)))
 
 
-def _column_kinds(X: Any, numbers_only: bool) -> Features:
+def _schema_of(X: Any, numbers_only: bool, date_order: str | None) -> Schema:
     """As for a frame in memory. It takes a pass, unless the types of the columns settle it."""
-    names = names_of(X._meta) or ()
     if numbers_only and all(kind.kind in "fiub" for kind in X.dtypes):
-        return Features(len(names), names)
-    tally = dask.delayed(partial(_tallies, names, numbers_only))
-    parts, separators = zip(*dask.compute(*map(tally, X.to_delayed())), strict=True)
-    unclear = (name for name in names if all(name in part for part in parts))
-    tallies = {name: merge_all(part[name] for part in parts) for name in unclear}
-    return Features.of_kinds(decide_kinds(names, tallies, lambda: max(separators), numbers_only))
-
-
-def _tallies(names: Sequence[str], numbers_only: bool, rows: Any) -> tuple[dict[str, ColumnTally], str]:
-    frame = Frame.of(rows, names)
-    return frame.tallies(names, numbers_only), frame.thousands()
+        return Schema.named(names_of(X._meta) or ())
+    take_census = dask.delayed(partial(census_of_part, numbers_only=numbers_only, date_order=date_order))
+    census = merge_all(dask.compute(*map(take_census, X.to_delayed())))
+    return Schema.of_kinds(census.kinds())
 
 
 @dataclass(frozen=True)

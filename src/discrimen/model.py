@@ -22,10 +22,10 @@ from discrimen.data.cells import Cells
 from discrimen.data.images import is_image, map_pixels
 from discrimen.data.labels import read_labels
 from discrimen.data.rows import Rows, read_groups, read_weights
-from discrimen.data.spelling import warn_about_spelling
 from discrimen.data.target import is_categorical
 from discrimen.errors import InputError, listing
 from discrimen.gaussian.density.linear import LinearForm
+from discrimen.table.spelling import warn_about_spelling
 
 if TYPE_CHECKING:
     from discrimen.estimators.loaded import ModelEstimator

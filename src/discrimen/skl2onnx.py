@@ -32,7 +32,6 @@ from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils import get_tags
 
-from discrimen.data.features import Features
 from discrimen.estimators.auto import AutoDiscriminant
 from discrimen.estimators.lda import LinearDiscriminantAnalysis
 from discrimen.estimators.qda import QuadraticDiscriminantAnalysis
@@ -47,6 +46,7 @@ from discrimen.export.onnx.graph_cells import (
     reads_text,
 )
 from discrimen.model import classifier_of
+from discrimen.table.schema import Schema
 
 _LEAST_OPSET = 13
 _OPTIONS = {
@@ -159,7 +159,7 @@ def _read_cells(graph: Graph, model: Any, variables: list[Any]) -> GraphCells:
     return cells._replace(allow_missing=get_tags(model).input_tags.allow_nan)
 
 
-def _match_columns(variables: list[Any], features: Features) -> dict[str, Any]:
+def _match_columns(variables: list[Any], features: Schema) -> dict[str, Any]:
     """The input for each of the model's columns, by name."""
     given = {variable.raw_name: variable for variable in variables if variable.type.shape[1:] == [1]}
 
@@ -176,7 +176,7 @@ def _match_columns(variables: list[Any], features: Features) -> dict[str, Any]:
     return given
 
 
-def _check_dates(variables: list[Any], features: Features) -> None:
+def _check_dates(variables: list[Any], features: Schema) -> None:
     """Refuse float32 for the inputs that hold the model's dates."""
     if features.dates and any(isinstance(variable.type, FloatTensorType) for variable in variables):
         raise InputError(

@@ -6,11 +6,11 @@ from typing import Any, ClassVar, Protocol, runtime_checkable
 
 from discrimen.bayes.priors import Priors
 from discrimen.classifier.classifier import Classifier
-from discrimen.data.features import Features
 from discrimen.data.rows import Source
 from discrimen.errors import AUTOMATIC, InputError, Option, listing
 from discrimen.gaussian.covariance.options import CovarianceOptions, check_option, is_count, is_flag
 from discrimen.gaussian.fitting.fit import Fit, fit_gaussian
+from discrimen.table.schema import Schema
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,7 +18,7 @@ class Specification:
     priors: Priors | None = None
     complete_only: ClassVar[bool] = False  # whether it takes neither missing values nor categories
 
-    def fit(self, source: Source, features: Features) -> Classifier:
+    def fit(self, source: Source, features: Schema) -> Classifier:
         raise NotImplementedError
 
 
@@ -27,7 +27,7 @@ class Automatic(Specification):
     flexible: bool = True
     not_identifiers: Sequence[Any] | None = None
 
-    def fit(self, source: Source, features: Features) -> Classifier:
+    def fit(self, source: Source, features: Schema) -> Classifier:
         from discrimen.auto.fit import fit_automatic
 
         check_option("flexible", self.flexible, is_flag, "True or False")
@@ -50,7 +50,7 @@ class Additive(Specification):
         check_option("max_features", self.max_features, is_count, "a whole number of 1 or more")
         check_option("special", self.special, lambda x: isinstance(x, Mapping | None), "{column: [codes]}")
 
-    def fit(self, source: Source, features: Features) -> Classifier:
+    def fit(self, source: Source, features: Schema) -> Classifier:
         from discrimen.scorecard.fit import fit_scorecard
 
         classifier = fit_scorecard(
@@ -72,10 +72,10 @@ class Gaussian(Specification):
     options: CovarianceOptions
     complete_only: ClassVar[bool] = True
 
-    def fit(self, source: Source, features: Features) -> Classifier:
+    def fit(self, source: Source, features: Schema) -> Classifier:
         return Classifier.of_fit(self.estimate(source, features))
 
-    def estimate(self, source: Source, features: Features) -> Fit:
+    def estimate(self, source: Source, features: Schema) -> Fit:
         if features.categorical:
             raise InputError(
                 "LDA and QDA take only numbers, not the text or categories in "

@@ -10,11 +10,11 @@ from support import Stream, assert_close
 
 import discrimen as dn
 from discrimen.analysis.classical.statistics import statistics_of
-from discrimen.data.features import Features
 from discrimen.data.labels import read_labels
 from discrimen.data.rows import Rows
 from discrimen.data.sample import SampleSize
 from discrimen.gaussian.fitting import groups as group_means
+from discrimen.table.schema import Schema
 
 
 def replicates(sizes, n_features, between=1.0, seed=0):
@@ -78,7 +78,7 @@ def test_a_stream_equals_memory_and_keeps_a_bounded_number_of_whole_groups(monke
     order = np.random.default_rng(0).permutation(len(X))
     rows = Rows(X, read_labels(groups % 2), groups=read_labels(groups)).take(order)
     stream = Stream(lambda: [rows.take(slice(i, i + 40)).compact() for i in range(0, len(X), 40)])
-    assert_close(*(statistics_of(source, Features(3)).univariate.F for source in (stream, rows)))
+    assert_close(*(statistics_of(source, Schema.unnamed(3)).univariate.F for source in (stream, rows)))
     monkeypatch.setattr(group_means, "_KEPT_OF_A_STREAM", SampleSize(evenly=20))
     kept = stream.summarise(group_means.GroupMeans.of).rows
     assert_close(kept.weights, kept.groups.levels[kept.groups.codes] % 4 + 1)

@@ -13,9 +13,9 @@ from support import REFERENCE_SETS, Stream, assert_close, blobs, reference
 
 import discrimen as dn
 from discrimen.analysis.classical.statistics import statistics_of
-from discrimen.data.features import Features
 from discrimen.data.labels import read_labels
 from discrimen.data.rows import Rows
+from discrimen.table.schema import Schema
 
 JOINT = {"manova", "canonical", "distances", "box_m"}
 
@@ -104,7 +104,7 @@ def test_weights_are_frequencies_and_chunks_merge():
     X[:5, 1] = np.nan
     rows = Rows(X, read_labels(y))
     chunks = Stream(lambda: (rows.take(part) for part in (slice(5), slice(5, 7), slice(7, None))))
-    assert_same_tests(statistics_of(chunks, Features(4)), dn.statistics(X[5:], y[5:]))
+    assert_same_tests(statistics_of(chunks, Schema.unnamed(4)), dn.statistics(X[5:], y[5:]))
 
 
 def test_text_and_gaps_are_left_out_and_named():

@@ -22,10 +22,10 @@ from discrimen.auto.learners.gaussians.power import fit_power
 from discrimen.auto.learners.gaussians.standardised import Standardised
 from discrimen.auto.learners.gaussians.tempering import temper
 from discrimen.data.coded import encode
-from discrimen.data.features import Features
 from discrimen.data.rows import Rows
 from discrimen.data.sample import Sample, SampleSize
 from discrimen.gaussian.covariance.moments import Moments
+from discrimen.table.schema import Schema
 
 
 def log_loss(model, X, y):
@@ -132,7 +132,7 @@ def test_a_stream_gives_the_model_of_the_whole(share):
     rows = Rows(with_gaps(np.exp(X / 2), share)[order], encode(y[order]))
     cuts = [0, 1, 1, 1_700, 5_000]
     chunks = [replace(rows.take(slice(a, b)), start=a) for a, b in pairwise(cuts)]
-    streamed = dn.Model(fit_automatic(Stream(lambda: chunks), Features(4)))
+    streamed = dn.Model(fit_automatic(Stream(lambda: chunks), Schema.unnamed(4)))
     whole = dn.AutoDiscriminant().fit(rows.numbers, y[order])
     assert_close(streamed.predict_proba(rows.numbers), whole.predict_proba(rows.numbers))
 
@@ -140,14 +140,14 @@ def test_a_stream_gives_the_model_of_the_whole(share):
 def test_weights_that_sum_to_one_count_as_their_rows():
     X, y = blobs()
     rows = Rows(X, encode(y), np.full(len(y), 1 / len(y)))
-    streamed = dn.Model(fit_automatic(Stream(lambda: [rows]), Features(4)))
+    streamed = dn.Model(fit_automatic(Stream(lambda: [rows]), Schema.unnamed(4)))
     assert_close(streamed.predict_proba(X), dn.AutoDiscriminant().fit(X, y).predict_proba(X))
 
 
 def test_a_streamed_target_of_identifiers_is_refused():
     X, _ = blobs()
     with pytest.raises(dn.InputError, match="identifier"):
-        fit_automatic(Stream(lambda: [Rows(X, encode(np.arange(len(X)) % 100))]), Features(4))
+        fit_automatic(Stream(lambda: [Rows(X, encode(np.arange(len(X)) % 100))]), Schema.unnamed(4))
 
 
 @pytest.mark.parametrize(("n_features", "share"), [(2_000, 0), (20, 0), (20, 0.4), (500, 0.3)])

@@ -12,8 +12,8 @@ import discrimen as dn
 from discrimen.auto import settings, survey
 from discrimen.auto.fit import fit_automatic
 from discrimen.data.coded import encode
-from discrimen.data.features import Features
 from discrimen.data.rows import Rows
+from discrimen.table.schema import Schema
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore:No row has a value", "ignore:Far outside")
 ROWS, LABELS = blobs(3_000, 4, spread=0.8)
@@ -54,7 +54,7 @@ def test_a_wild_cell_outside_the_sample_of_a_stream_is_found(monkeypatch):
     rows.numbers[unsampled, 0] = 999_999
     chunks = [replace(rows.take(slice(a, a + 1_000)), start=a) for a in (0, 1_000, 2_000)]
     with pytest.warns(dn.DiscrimenWarning, match="999999"):
-        model = dn.Model(fit_automatic(Stream(lambda: chunks), Features(4), flexible=False))
+        model = dn.Model(fit_automatic(Stream(lambda: chunks), Schema.unnamed(4), flexible=False))
     assert loss(model, ROWS, LABELS) < 1.01 * loss(fit(ROWS, LABELS), ROWS, LABELS)
 
 

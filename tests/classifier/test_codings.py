@@ -12,12 +12,12 @@ import discrimen as dn
 from discrimen.classifier.codings import CalendarPart, Day, Level, Pair, Presence
 from discrimen.classifier.frequencies import Frequencies
 from discrimen.classifier.points import Bins
-from discrimen.data.features import Features
 from discrimen.export.onnx.coding_nodes import CODING_EMITTERS
+from discrimen.table.schema import Schema
 
 RNG = np.random.default_rng(0)
 LEVELS = np.array(["p", "q", "r"], dtype=object)
-FEATURES = Features(1, ("when",), ("kind",), (LEVELS,))
+FEATURES = Schema.named(["when"], {"kind": LEVELS})
 # From 1677 to 2262, with the days around each kind of leap day.
 LEAPS = pd.to_datetime(["1900-02-28", "2000-02-28", "2024-02-28", "1969-12-31"]).as_unit("s").astype(int)
 AROUND = (LEAPS.to_numpy()[:, None] + [0, 86_399, 86_400, 172_800]).ravel()

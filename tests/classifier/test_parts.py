@@ -27,9 +27,9 @@ from discrimen.classifier.stack import Stack
 from discrimen.classifier.tree_inputs import Encoding, TreeInputs
 from discrimen.classifier.trees import Forest, Trees
 from discrimen.classifier.words import Bags, Words
-from discrimen.data.features import Features
 from discrimen.export.onnx.emitters import EMITTERS
 from discrimen.io.model_file.codecs import CODECS
+from discrimen.table.schema import Schema
 
 X, Y = blobs(90, 3)
 LEVELS = np.array(["p", "q"], dtype=object)
@@ -159,7 +159,7 @@ def kind(request):
 
 
 def model_of(scorer):
-    features = Features(3, tuple("abc"), ("kind", "note"), (LEVELS, LEVELS[:0]), texts=("note",))
+    features = Schema.named("abc", {"kind": LEVELS, "note": LEVELS[:0]}, texts=["note"])
     return dn.Model(replace(QDA, metadata=None, scorer=scorer, features=features, priors=PRIORS))
 
 

@@ -11,7 +11,7 @@ import pytest
 from support import ROOT
 
 from discrimen.cli.app import app
-from discrimen.io.tables import table
+from discrimen.table import files as table
 
 
 @dataclass

@@ -4,9 +4,10 @@ import pytest
 from support import assert_close, blobs
 
 import discrimen as dn
-from discrimen.io.rows.layout import Roles
-from discrimen.io.rows.training import Training
-from discrimen.io.tables import open_table, parquet
+from discrimen.table.files import open_table
+from discrimen.table.formats import parquet
+from discrimen.table.layout import Roles
+from discrimen.table.training import Training
 
 
 @pytest.fixture(scope="module")

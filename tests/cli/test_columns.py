@@ -4,7 +4,6 @@ import datetime
 import json
 import struct
 import warnings
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +16,6 @@ import pytest
 from support import assert_close
 
 import discrimen as dn
-from discrimen.data.columns.kinds import VERBATIM
 
 RNG = np.random.default_rng(0)
 N = 160
@@ -107,12 +105,18 @@ def test_the_order_of_day_and_month_is_remembered(fitted, run, refusal):
     run("predict m new.csv --date-order month-first")
 
 
-def test_dates_that_fit_both_orders_wait_for_the_option(fitted):
+def test_dates_that_fit_both_orders_wait_for_the_option(fitted, refusal):
     firsts = DAYS.dt.to_period("M").dt.to_timestamp()
     expected = fitted(firsts)
-    fitted(firsts.dt.strftime("%d/%m/%Y"))
-    assert all(word in fitted.messages for word in ("Column 'x'", "--date-order"))
-    assert "x" not in dn.load("m")._classifier.features.names
+    table = BASE.assign(x=firsts.dt.strftime("%d/%m/%Y"))
+    table.to_csv("t.csv", index=False)
+    assert all(
+        words in refusal("fit t.csv --target y -o m") for words in ("Column 'x'", "--date-order day-first")
+    )
+    X = table.drop(columns="y")
+    with pytest.raises(dn.InputError, match=r"Column 'x'.*date_order='day-first'"):
+        in_python(X)
+    assert_close(dn.AutoDiscriminant(date_order="day-first").fit(X, Y).predict_proba(X), expected, 1e-12)
     assert_close(fitted(flags="--date-order day-first"), expected, 1e-12)
 
 
@@ -307,11 +311,9 @@ def test_codes_that_share_a_label_stay_apart(fitted, run):
     labels = {1: "Left", 2: "..", 3: "..", 4: "Right"}
     pyreadstat.write_sav(BASE.assign(x=codes), "t.sav", variable_value_labels={"x": labels})
     assert accuracy(fitted(name="t.sav")) > 0.85
-    # A model of format 2 has one level for such codes.
-    collapsed = BASE.assign(x=pd.Series(codes).map(labels))
-    expected, classifier = fitted(collapsed.x), dn.load("m")._classifier
-    dn.Model(replace(classifier, features=replace(classifier.features, kinds={"x": VERBATIM}))).save("old")
-    assert_close(run("predict old t.sav").table.filter(like="p_"), expected, 1e-12)
+    # A model that has just the label takes both codes for it.
+    expected = fitted(pd.Series(codes).map(labels))
+    assert_close(run("predict m t.sav").table.filter(like="p_"), expected, 1e-12)
     pyreadstat.write_sav(BASE.assign(y=codes), "t.sav", variable_value_labels={"y": labels})
     fitted(name="t.sav")
     assert dn.load("m")._classifier.features.class_order == ("Left", ".. (2)", ".. (3)", "Right")
@@ -336,15 +338,20 @@ def test_a_value_label_can_be_called_missing(fitted):
 
 
 @pytest.mark.parametrize("width", [3, 9, 255, 1_000])
-def test_weight_by_gets_a_warning(run, width):
-    pyreadstat.write_sav(BASE.assign(note="x" * width, count=2.0), "t.sav")
+def test_weight_by_is_applied(run, width):
+    counts = np.resize([1, 3, np.nan, -1, 0], N)  # SPSS leaves out the last three.
+    pyreadstat.write_sav(BASE.assign(note="x" * width, count=counts), "t.sav")
     assert "WEIGHT" not in run("fit t.sav --target y --features noise -o m").err
     content = bytearray(Path("t.sav").read_bytes())
     content[76:80] = content[68:72]  # The weight's index becomes that of a row's last 8 bytes.
     assert struct.unpack("<i", content[76:80])[0] >= 4
     Path("t.sav").write_bytes(content)
-    assert "--weight count" in run("fit t.sav --target y --features noise -o m").err
-    assert "WEIGHT" not in run("fit t.sav --target y --features noise --weight count -o m").err
+    fit = "fit t.sav --target y --model lda -o m --ignore note"
+    assert "WEIGHT BY count" in run(fit).err
+    weighted = dn.LinearDiscriminantAnalysis().fit(BASE[["noise"]], Y, sample_weight=np.fmax(counts, 0))
+    assert dn.load("m").features == ("noise",)
+    assert_close(dn.load("m").predict_proba(BASE), weighted.model_.predict_proba(BASE))
+    assert f"from {N} rows" in run(f"{fit},count").err
 
 
 def test_formulas_without_values_get_a_warning(fitted):

@@ -106,7 +106,7 @@ def test_specimens_get_one_posterior_by_every_route(run, refusal, folder, monkey
     model = dn.LinearDiscriminantAnalysis().fit(X, y, groups=specimen).model_
     run("fit spots.csv --target y --model lda --groups specimen --ignore pretest -o m.model")
 
-    monkeypatch.setattr("discrimen.io.tables.table.BATCH_CELLS", 100)
+    monkeypatch.setattr("discrimen.table.files.BATCH_CELLS", 100)
     for flags, priors in (("", None), ("--priors 1=pretest", {1: table["pretest"]})):
         expected = model.predict_proba(X, groups=specimen, priors=priors)
         assert pd.Series(expected[:, 1]).groupby(specimen).nunique().eq(1).all()

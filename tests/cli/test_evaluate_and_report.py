@@ -19,8 +19,8 @@ from typer.testing import CliRunner
 import discrimen as dn
 from discrimen.analysis.report import held_out, page
 from discrimen.cli.app import app
-from discrimen.io.tables import table as tables
 from discrimen.specification import Automatic
+from discrimen.table import files as tables
 
 PENGUINS, PENGUIN_LOSS = (ROOT / "examples" / name for name in ("penguins.csv", "penguin-loss.csv"))
 LDA = ("--model", "lda")

@@ -4,9 +4,9 @@ import pytest
 from support import assert_close, blobs, reference, reference_folder
 
 import discrimen as dn
-from discrimen.io.rows.layout import Roles
-from discrimen.io.rows.training import Training
-from discrimen.io.tables import open_table
+from discrimen.table.files import open_table
+from discrimen.table.layout import Roles
+from discrimen.table.training import Training
 
 LDA, QDA = dn.LinearDiscriminantAnalysis, dn.QuadraticDiscriminantAnalysis
 FIT = "fit train.csv --target y -o model"
@@ -39,7 +39,11 @@ def test_flags_give_the_estimators_model(run, write, any_batches, flags, estimat
 @pytest.mark.parametrize("kind", ["lda", "qda"])
 def test_results_are_those_of_r(run, kind):
     folder, expected = reference_folder("penguins"), reference("penguins").expected
-    run(f"fit {folder}/train.csv --target class -o m --model {kind} --ddof 1 --ignore island,sex,year")
+    # R's priors are the shares of the complete rows.
+    pd.read_csv(folder / "train.csv").drop(columns=["island", "sex", "year"]).dropna().to_csv(
+        "t.csv", index=False
+    )
+    run(f"fit t.csv --target class -o m --model {kind} --ddof 1")
     table = run(f"predict m {folder}/test.csv").table
     assert_close(table.filter(like="p_").iloc[expected["test_rows"]], expected[kind]["moment"])
 
@@ -85,7 +89,33 @@ def test_reading_flags(run, folder):
     text = frame.to_csv(sep="~", decimal=",", index=False) + "1~2~3~-999~0\n"
     (folder / "train.csv").write_text(f"a~b~c~d~e\n{text}", "cp1252")
     run(f"{FIT} --model lda --encoding cp1252 --delimiter '~' --decimal , --header-line 2 --missing -999")
-    assert_close(dn.load("model").predict_proba(frame), LDA().fit(X, y).predict_proba(X))
+    priors = np.bincount([*y, 0]) / (len(y) + 1)
+    assert_close(dn.load("model").predict_proba(frame), LDA(priors=priors).fit(X, y).predict_proba(X))
+
+
+def test_incomplete_rows_count_in_the_priors(run, write, any_batches):
+    X, y = blobs()
+    X[(y == 0) & (np.arange(len(y)) % 4 > 0), 0] = np.nan
+    weights = 1 + np.arange(len(y)) % 5
+    write(X, y, n=weights)
+    run(f"{FIT} --model lda --weight n")
+    assert_close(dn.load("model").priors, np.bincount(y, weights) / weights.sum())
+    write(X[y > 0], y[y > 0], "more.csv")
+    run("update model more.csv --target y -o model")
+    totals = np.bincount(y, weights) + np.bincount(y[y > 0])
+    assert_close(dn.load("model").priors, totals / totals.sum())
+    run(f"{FIT} --model lda --weight n --priors 0=0.5,1=0.25,2=0.25")
+    assert_close(dn.load("model").priors, [0.5, 0.25, 0.25])
+
+
+@pytest.mark.parametrize("stray", ["NA", "GOOD"])
+def test_a_doubtful_label_waits_until_a_flag_says_what_it_is(run, refusal, write, any_batches, stray):
+    X, _ = blobs()
+    write(X, ["good", "bad"] * 59 + ["bad", stray])
+    error = refusal(f"{FIT} --model lda")
+    for remedy, n_classes in ((f"--missing {stray}", 2), ("--categorical y", 3)):
+        assert remedy in error
+        assert f"{n_classes} classes" in run(f"{FIT} --model lda {remedy}").err
 
 
 def test_rows_left_out_are_counted_once(run, write, any_batches):
@@ -147,9 +177,9 @@ def test_many_classes_in_short_batches_are_no_identifier(run, write, small_batch
 
 def test_doubtful_labels_levels_and_identifiers_get_a_warning(run, write):
     X, y = blobs()
-    write(X, np.array(["cat", "Cat", "NA"])[y], sex=["m", "M", "f"] * 40, id=range(120))
+    write(X, np.array(["cat", "Cat", "None"])[y], sex=["m", "M", "f"] * 40, id=range(120))
     messages = run(FIT).err
-    for part in ("'Cat' and 'cat'", "Kept 'NA'", "values of 'sex'"):
+    for part in ("'Cat' and 'cat'", "values of 'sex'"):
         assert messages.count(part) == 1
     assert "'id' counts the rows" not in messages
     assert run(f"{FIT} --model lda --ignore sex").err.count("'id' counts the rows") == 1
@@ -260,7 +290,7 @@ def test_batches_do_not_change_the_automatic_model_when_rows_are_left_out(run, m
     frame = pd.DataFrame(X).add_prefix("x")
     frame.assign(label=pd.Series(y, dtype=str).mask(frame.index == 3)).to_csv("rows.csv", index=False)
     run("fit rows.csv --target label -o whole.model")
-    monkeypatch.setattr("discrimen.io.tables.table.MAX_BATCH_ROWS", 700)
+    monkeypatch.setattr("discrimen.table.files.MAX_BATCH_ROWS", 700)
     run("fit rows.csv --target label -o streamed.model")
     assert_close(dn.load("streamed.model").predict_proba(frame), dn.load("whole.model").predict_proba(frame))
 

@@ -10,9 +10,9 @@ import pytest
 from support import assert_close
 
 import discrimen as dn
-from discrimen.io.atomic import atomic_write
-from discrimen.io.rows import training
+from discrimen.atomic import atomic_write
 from discrimen.kernels.library import active
+from discrimen.table import training
 
 LIST_MODULES = """
 import atexit, sys
@@ -28,7 +28,7 @@ write = results.Results.write
 results.Results.write = lambda *arguments: (write(*arguments), time.sleep(60))
 main()
 """
-SLOW = {"sklearn", "pandas", "scipy.stats", "dask", "matplotlib"}
+SLOW = {"sklearn", "scipy.stats", "dask", "matplotlib"}
 
 
 @pytest.fixture

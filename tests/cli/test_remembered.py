@@ -48,7 +48,8 @@ def test_an_update_keeps_the_codes_and_learns_more(run, write, coded):
     run("update model train.csv --target y --missing=-1 -o model")
     twice = pd.concat([coded, coded]).dropna()
     rows = coded.drop(columns="y")
-    expected = LDA().fit(twice.drop(columns="y"), twice["y"]).model_.predict_proba(rows)
+    priors = coded["y"].value_counts(normalize=True).to_dict()
+    expected = LDA(priors=priors).fit(twice.drop(columns="y"), twice["y"]).model_.predict_proba(rows)
     for code in (-999.9, -1):
         assert_close(dn.load("model").predict_proba(rows.fillna(code)), expected)
 

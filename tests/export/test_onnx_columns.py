@@ -14,6 +14,7 @@ import discrimen as dn
 from discrimen.export.onnx import operations
 from discrimen.gaussian.density.typicality import HotellingDistribution
 from discrimen.model import classifier_of
+from discrimen.table.schema import Schema
 
 LDA, QDA, Auto = dn.LinearDiscriminantAnalysis, dn.QuadraticDiscriminantAnalysis, dn.AutoDiscriminant
 
@@ -210,7 +211,7 @@ def test_the_normal_law_far_into_its_tail(n_features, spare):
         replace(model.typicality_model, densities=densities, distribution=distribution),
         model.features,
     )
-    scorer, features = replace(model.scorer, densities=densities), replace(features, n_numeric=n_features)
+    scorer, features = replace(model.scorer, densities=densities), Schema.unnamed(n_features)
     model = dn.Model(replace(model, typicality_model=typicality_model, scorer=scorer, features=features))
     squared = n_features * np.r_[0, np.logspace(-9, 3, 40), np.linspace(0.5, 4, 200)]
     rows = np.sqrt(squared[:, None] / n_features) / densities.factors[0].whitener

@@ -13,11 +13,11 @@ from support import Stream, assert_close
 import discrimen as dn
 from discrimen import LinearDiscriminantAnalysis as LDA, QuadraticDiscriminantAnalysis as QDA
 from discrimen.data.cells import Cells
-from discrimen.data.inputs import read_rows
 from discrimen.gaussian.covariance.options import CovarianceOptions
 from discrimen.gaussian.density.readings import specimen_posteriors
 from discrimen.gaussian.fitting.fit import fit_gaussian
 from discrimen.model import classifier_of
+from discrimen.table.inputs import read_rows
 
 
 class Laboratory:

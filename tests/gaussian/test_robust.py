@@ -10,9 +10,9 @@ from support import Stream, assert_close, blobs
 
 import discrimen as dn
 from discrimen import LinearDiscriminantAnalysis as LDA, QuadraticDiscriminantAnalysis as QDA
-from discrimen.data.inputs import read_rows
 from discrimen.gaussian.covariance.options import CovarianceOptions
 from discrimen.gaussian.fitting.fit import fit_gaussian
+from discrimen.table.inputs import read_rows
 
 both = pytest.mark.parametrize("kind", [LDA, QDA])
 

@@ -11,12 +11,12 @@ from support import REFERENCE_SETS, Stream, assert_close, blobs, panel, referenc
 
 import discrimen as dn
 from discrimen import stepwise
-from discrimen.data.features import Features
 from discrimen.data.labels import read_labels
 from discrimen.data.rows import Rows
 from discrimen.gaussian.covariance.options import CovarianceOptions
 from discrimen.gaussian.fitting.fit import fit_gaussian
 from discrimen.gaussian.fitting.sparse_ranking import _decorrelated
+from discrimen.table.schema import Schema
 
 LDA = dn.LinearDiscriminantAnalysis
 METHODS = ["stepwise", "sparse"]
@@ -174,7 +174,7 @@ def test_a_stream_selects_as_memory_does(method):
     rows = Rows(X, read_labels(y))
     chunks = [Rows(X[i : i + 25], read_labels(y[i : i + 25]), start=i) for i in range(0, 90, 25)]
     whole, streamed = (
-        fit_gaussian(s, CovarianceOptions(select=method), Features(40))
+        fit_gaussian(s, CovarianceOptions(select=method), Schema.unnamed(40))
         for s in (rows, Stream(lambda: chunks))
     )
     assert streamed.selection.columns.tolist() == whole.selection.columns.tolist()

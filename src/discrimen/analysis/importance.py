@@ -11,11 +11,11 @@ from discrimen.classifier.classifier import Classifier
 from discrimen.data.arrays import EPSILON, Floats, Indices, Labels, Mask, block_rows
 from discrimen.data.cells import Cells
 from discrimen.data.coded import MISSING
-from discrimen.data.inputs import read_optional_labels
 from discrimen.data.labels import find_labels
 from discrimen.errors import InputError, listing
 from discrimen.kernels.threads import row_blocks
 from discrimen.model import Predictor, classifier_of
+from discrimen.table.inputs import read_optional_labels
 
 # Columns with this correlation repeat each other, and such links join them in a chain, as along a spectrum.
 _LINKED = 0.8

@@ -8,10 +8,9 @@ import numpy as np
 
 from discrimen.data.arrays import Floats
 from discrimen.data.coded import Coded
-from discrimen.data.columns.fetching import header_of
-from discrimen.data.columns.frames import as_seconds, numeric_kind
-from discrimen.data.columns.kinds import DATE, NUMBER
-from discrimen.data.inputs import read_optional_labels
+from discrimen.table.fields import DATE, NUMBER
+from discrimen.table.frames import header_of
+from discrimen.table.inputs import as_seconds, numeric_kind, read_optional_labels
 
 # Numbers with NaN where missing and dates as seconds, or a category.
 Column: TypeAlias = Floats | Coded

@@ -12,9 +12,9 @@ from discrimen.bayes.posterior import softmax
 from discrimen.bayes.probabilities import read_probabilities
 from discrimen.data.arrays import Floats, Indices, Labels
 from discrimen.data.coded import Coded
-from discrimen.data.inputs import read_optional_labels
 from discrimen.data.labels import label_array, label_text
 from discrimen.errors import InputError, listing, warn
+from discrimen.table.inputs import read_optional_labels
 
 _MOST_SPARSE_CELLS = 2**25  # Sparse rows are made dense.
 _PROBED_ROWS = 1_000

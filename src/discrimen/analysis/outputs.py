@@ -5,8 +5,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
+from discrimen.atomic import atomic_write, check_output
 from discrimen.errors import InputError, listing, require_extra
-from discrimen.io.atomic import atomic_write, check_output
 from discrimen.results.strict_json import to_json
 
 if TYPE_CHECKING:

@@ -20,7 +20,8 @@ from discrimen.data.labels import find_labels, without_point
 from discrimen.data.limits import check_size
 from discrimen.data.target import are_integers, as_integers
 from discrimen.errors import InputError, Option, RowError, listing, warn
-from discrimen.io.tables import Batch, Table
+from discrimen.table.batches import Batch
+from discrimen.table.files import Table
 
 # What predict, tidymodels and others write before the name of a class.
 _PREFIX = re.compile(r"\.?(?:p|prob|proba|probability|pred|score|logit)[_. ]", re.IGNORECASE)

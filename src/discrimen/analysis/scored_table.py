@@ -16,14 +16,14 @@ from discrimen.classifier.classifier import Classifier
 from discrimen.data.arrays import Floats, Labels
 from discrimen.data.cells import Cells
 from discrimen.data.coded import MISSING, Coded
-from discrimen.data.columns.kinds import DATE
 from discrimen.data.labels import find_labels
 from discrimen.data.rows import Rows
 from discrimen.data.sample import sample_stream
-from discrimen.io.rows.new_rows import read_cells
+from discrimen.io.scoring.new_rows import read_cells
 from discrimen.io.scoring.policy import find_amounts
-from discrimen.io.tables import Batch, Table
-from discrimen.io.tables.table import batch_rows
+from discrimen.table.batches import Batch
+from discrimen.table.fields import DATE
+from discrimen.table.files import Table, batch_rows
 
 _SAMPLED_VALUES = 2**17
 _CELLS_PER_CLASS = 8  # that judging a row takes

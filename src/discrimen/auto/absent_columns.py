@@ -18,14 +18,14 @@ from discrimen.classifier.combinations import Sum
 from discrimen.classifier.parts import Scorer
 from discrimen.classifier.stack import Stack
 from discrimen.data.arrays import Floats, Indices, Mask
-from discrimen.data.features import Features
+from discrimen.table.schema import Schema
 
 _PROBE_ROWS = (8, 48)  # the fewest that tell which columns matter, and enough
 _LEAST_MOVE = 1e-3  # so that every column has a share
 _OFFSET_PENALTY = 0.1  # slight, since the offsets are what keeps the class shares right
 
 
-def calibrated_without_columns(stacking: Stacking, table: Screened, features: Features) -> Scorer:
+def calibrated_without_columns(stacking: Stacking, table: Screened, features: Schema) -> Scorer:
     scorers = tuple(member.scorer for member in stacking.members)
     at, held = _calibration_rows(stacking, table.cases)
     shares, matters = _column_shares(stacking, table, features, held.positions)
@@ -76,7 +76,7 @@ def _calibration_rows(stacking: Stacking, cases: Cases) -> tuple[Indices, HeldOu
 
 
 def _column_shares(
-    stacking: Stacking, table: Screened, features: Features, positions: Indices
+    stacking: Stacking, table: Screened, features: Schema, positions: Indices
 ) -> tuple[Floats, Mask]:
     """How far the posteriors move without each column, and if they do. In a wide table none is tried."""
     used = np.flatnonzero(~np.isin(features.columns, features.unused))

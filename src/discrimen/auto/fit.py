@@ -32,9 +32,9 @@ from discrimen.auto.survey import Survey
 from discrimen.bayes.priors import Priors
 from discrimen.classifier.classifier import Classifier
 from discrimen.classifier.combinations import Transformed
-from discrimen.data.features import Features
 from discrimen.data.rows import Source
 from discrimen.gaussian.fitting.fit import check_classes, class_priors
+from discrimen.table.schema import Schema
 
 # Given the stack so far, a learner makes offers, each of members that are kept or left out together.
 Learner: TypeAlias = Callable[[Screened, Stacking], Iterator[Sequence[Member]]]
@@ -52,7 +52,7 @@ FLEXIBLE_LEARNERS: tuple[Learner, ...] = (
 
 def fit_automatic(
     source: Source,
-    features: Features,
+    features: Schema,
     priors: Priors | None = None,
     flexible: bool = True,
     not_identifiers: Iterable[Any] = (),

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from discrimen.data.arrays import Floats, as_floats
-from discrimen.data.columns.fetching import is_records
-from discrimen.data.columns.frames import Frame, has_names
 from discrimen.errors import InputError, RowError, listing
+from discrimen.table.frames import has_names, is_records
+from discrimen.table.inputs import numeric_columns_of
 
 CELL_FORMS = "A loss is a number, a column's name, or a sum of their multiples such as 20 - 0.15*amount."
 
@@ -127,8 +127,7 @@ def read_amounts(data: Any, names: Sequence[str]) -> Floats:
             f"The loss table names {listing(absent)}, but the data has {listing(present)}. {CELL_FORMS}"
         )
     if not isinstance(data, Mapping):
-        frame = Frame.of(data, names)
-        data = {name: frame.amounts(name) for name in names}
+        data = numeric_columns_of(data, names)
 
     columns = [np.atleast_1d(as_floats(data[name], f"The values of column {name!r}")) for name in names]
     for name, values in zip(names, columns, strict=True):

@@ -17,20 +17,20 @@ from discrimen.classifier.ranges import Ranges
 from discrimen.classifier.recalibrated import peeled
 from discrimen.data.arrays import Floats, Labels
 from discrimen.data.cells import Cells
-from discrimen.data.features import Features
 from discrimen.errors import InputError, Option
 from discrimen.gaussian.density.scoring import Output, posteriors_and_distances
 from discrimen.gaussian.density.typicality import TypicalityModel
 from discrimen.gaussian.fitting.canonical_axes import CanonicalAxes
 from discrimen.gaussian.fitting.fit import Fit
 from discrimen.gaussian.fitting.interval import posterior_quantiles
+from discrimen.table.schema import Schema
 
 
 @dataclass(frozen=True)
 class Classifier:
     classes: Labels
     priors: Floats
-    features: Features
+    features: Schema
     scorer: Scorer
     typicality_model: TypicalityModel
     counts: Floats | None  # the training rows in each class; None for a model built from parameters

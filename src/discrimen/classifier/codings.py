@@ -10,7 +10,7 @@ import numpy as np
 from discrimen.data.arrays import Floats, Indices
 from discrimen.data.cells import Cells
 from discrimen.data.coded import MISSING
-from discrimen.data.features import Features
+from discrimen.table.schema import Schema
 
 SECONDS_A_DAY = 86_400.0
 # Three million years from 1970. Beyond, a number is no date.
@@ -34,7 +34,7 @@ class Coding(ABC):
         """Those that it reads."""
 
     @abstractmethod
-    def describe(self, features: Features) -> str:
+    def describe(self, features: Schema) -> str:
         """Words to follow "Frequencies of"."""
 
 
@@ -60,7 +60,7 @@ class Level(OfColumn):
     def n_codes(self) -> int:
         return self.n_levels
 
-    def describe(self, features: Features) -> str:
+    def describe(self, features: Schema) -> str:
         return f"the levels of {features.columns[self.column]!r}"
 
 
@@ -75,7 +75,7 @@ class Presence(OfColumn):
     def n_codes(self) -> int:
         return 2
 
-    def describe(self, features: Features) -> str:
+    def describe(self, features: Schema) -> str:
         return f"a missing value in {features.columns[self.column]!r}"
 
 
@@ -92,7 +92,7 @@ class CalendarPart(OfColumn):
     def n_codes(self) -> int:
         return CALENDAR[self.part].n_codes
 
-    def describe(self, features: Features) -> str:
+    def describe(self, features: Schema) -> str:
         return f"the {self.part} of {features.columns[self.column]!r}"
 
 
@@ -113,7 +113,7 @@ class Day(OfColumn):
     def n_codes(self) -> int:
         return self.n_days
 
-    def describe(self, features: Features) -> str:
+    def describe(self, features: Schema) -> str:
         return f"the days of {features.columns[self.column]!r}"
 
 
@@ -138,7 +138,7 @@ class Pair(Coding):
     def columns(self) -> tuple[int, ...]:
         return tuple(sorted({*self.first.columns, *self.second.columns}))
 
-    def describe(self, features: Features) -> str:
+    def describe(self, features: Schema) -> str:
         return f"{self.first.describe(features)} with {self.second.describe(features)}"
 
 

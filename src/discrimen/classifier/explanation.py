@@ -14,13 +14,13 @@ from discrimen.classifier.shapley import EXACT_COLUMNS, N_REASONS, shapley_value
 from discrimen.data.arrays import Floats, Indices, Labels
 from discrimen.data.cells import Cells, check_cells
 from discrimen.data.coded import MISSING
-from discrimen.data.columns.kinds import DATE, DURATION
-from discrimen.data.features import Features
 from discrimen.data.labels import find_labels
 from discrimen.errors import InputError, listing
 from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.explain import split_log_ratio
 from discrimen.results.display import MOST_ROWS, Result, TextTable, cut_short, number, value_text
+from discrimen.table.fields import DATE, DURATION
+from discrimen.table.schema import Schema
 
 # A part this small is rounding, and no reason for anything.
 _NEGLIGIBLE = 1e-9
@@ -60,7 +60,7 @@ class Explanation(Result):
     constant: Floats
     parts: Floats
     is_exact: bool
-    _rows: tuple[Features, Cells]
+    _rows: tuple[Schema, Cells]
 
     @property
     def log_odds(self) -> Floats:
@@ -179,7 +179,7 @@ def _split_points(card: Points, cells: Cells, firsts: Indices, seconds: Indices)
     return card.base[firsts] - card.base[seconds], parts
 
 
-def _named_values(features: Features, cells: Cells, column: int, rows: Indices) -> Labels:
+def _named_values(features: Schema, cells: Cells, column: int, rows: Indices) -> Labels:
     """Some rows' cells in a column, as name=value. Each distinct value is spelled once."""
     if column < features.n_numeric:
         values, codes = np.unique(cells.numbers[rows, column], return_inverse=True)
@@ -191,7 +191,7 @@ def _named_values(features: Features, cells: Cells, column: int, rows: Indices) 
     return np.array([f"{name}={text}" for text in texts], object)[codes]
 
 
-def cell_text(value: float, column: int, features: Features) -> str:
+def cell_text(value: float, column: int, features: Schema) -> str:
     """A value of a numeric column as people write it: a number, a date or a duration."""
     if np.isnan(value):
         return "(missing)"

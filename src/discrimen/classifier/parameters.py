@@ -11,7 +11,6 @@ from discrimen.bayes.priors import Priors, read_priors
 from discrimen.classifier.classifier import Classifier
 from discrimen.classifier.gaussians import Gaussians
 from discrimen.data.arrays import EPSILON, Floats, as_floats
-from discrimen.data.features import Features
 from discrimen.data.labels import column_classes
 from discrimen.errors import InputError, listing
 from discrimen.gaussian.covariance.covariance import Covariance
@@ -22,6 +21,7 @@ from discrimen.gaussian.density.quadratic import Profile
 from discrimen.gaussian.density.typicality import HotellingDistribution, TypicalityModel
 from discrimen.gaussian.fitting.estimate import SingularClassError
 from discrimen.gaussian.fitting.rank import column_noise, stands_clear
+from discrimen.table.schema import Schema
 
 
 def from_parameters(
@@ -58,7 +58,7 @@ def from_parameters(
     note = f"{'LDA' if densities.shared else 'QDA'} from given means and covariances."
     parts = Gaussians(densities), TypicalityModel(densities, HotellingDistribution(ones))
     return Classifier(
-        labels[order], shares[order], Features(p), *parts, None, (note,), None, priors is not None
+        labels[order], shares[order], Schema.unnamed(p), *parts, None, (note,), None, priors is not None
     )
 
 

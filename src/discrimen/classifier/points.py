@@ -13,7 +13,7 @@ from discrimen.classifier.ranges import Ranges
 from discrimen.data.arrays import Floats, Indices, Labels, Mask
 from discrimen.data.cells import Cells, check_cells
 from discrimen.data.coded import MISSING
-from discrimen.data.features import Features
+from discrimen.table.schema import Schema
 
 
 class Bins(OfColumn):
@@ -30,7 +30,7 @@ class Bins(OfColumn):
         """(n_rows,) the codes, which may be anything where a cell is empty."""
         raise NotImplementedError
 
-    def describe(self, features: Features) -> str:
+    def describe(self, features: Schema) -> str:
         return f"the bins of {features.columns[self.column]!r}"
 
 
@@ -127,7 +127,7 @@ class Points(Scorer):
         for bins, table in zip(self.bins, self.tables, strict=True):
             yield look_up(table, bins(cells))
 
-    def rising(self, features: Features, classes: Labels) -> dict[str, Any]:
+    def rising(self, features: Schema, classes: Labels) -> dict[str, Any]:
         """The option `monotone` as it was given: the class that rises with each constrained column."""
         first, last = classes[[0, -1]].tolist()
         return {
@@ -136,7 +136,7 @@ class Points(Scorer):
             if direction
         }
 
-    def special_codes(self, features: Features) -> dict[str, list[float]]:
+    def special_codes(self, features: Schema) -> dict[str, list[float]]:
         """The option `special` as it was given."""
         codes: dict[str, list[float]] = {}
         for column, value in self.special.tolist():

@@ -22,6 +22,7 @@ _BLOCK_CELLS = 1 << 16
 def as_real(values: ArrayLike, what: str) -> NDArray[Any]:
     """An array of real numbers, without a copy where `values` already is one. Masked cells become NaN."""
     try:
+        values = without_bfloat16(values)
         if hasattr(values, "filled") and hasattr(values, "mask"):
             values = np.ma.filled(np.ma.asarray(values).astype(np.float64), np.nan)
         array = np.asarray(values)
@@ -32,6 +33,16 @@ def as_real(values: ArrayLike, what: str) -> NDArray[Any]:
     if array.dtype.kind not in "fiub":
         raise InputError(f"{what} must be real numbers, not {array.dtype}. Convert them first.")
     return array
+
+
+def without_bfloat16(values: Any) -> Any:
+    """A tensor or array of bfloat16 as float32, which holds it exactly. Anything else stays as it is."""
+    if type(values) is np.ndarray and values.dtype.kind != "V":  # A type's name is slow to spell.
+        return values
+    if "bfloat16" not in str(getattr(values, "dtype", "")):
+        return values
+    # NumPy has no such type, so PyTorch will not hand it over. Other libraries lend it that of ml_dtypes.
+    return values.float() if hasattr(values, "float") else np.asarray(values).astype(np.float32)
 
 
 def as_floats(values: ArrayLike, what: str) -> Floats:

@@ -10,9 +10,8 @@ from numpy.typing import ArrayLike
 
 from discrimen.data.arrays import Floats, as_floats
 from discrimen.data.coded import Coded, concatenate
-from discrimen.data.columns.frames import as_seconds
 from discrimen.data.labels import read_labels
-from discrimen.errors import InputError, RowError
+from discrimen.errors import InputError
 
 
 class Mergeable(Protocol):
@@ -75,10 +74,6 @@ class Rows:
         """Those that lack no number."""
         incomplete = np.isnan(self.numbers).any(axis=1)
         return self.take(~incomplete) if incomplete.any() else self
-
-    def given(self, groups: ArrayLike | None, time: ArrayLike | None = None) -> "Rows":
-        """With a user's groups and times."""
-        return replace(self, groups=read_groups(groups, len(self)), time=read_time(time, len(self)))
 
     def compact(self) -> "Rows":
         """The same rows, with no trace of the classes and levels that none of them holds."""
@@ -150,14 +145,3 @@ def read_groups(groups: ArrayLike | None, n_rows: int) -> Coded | None:
         raise InputError(
             "groups has missing values, fractions or mixed types. Give every row a whole number or a name."
         ) from None
-
-
-def read_time(time: ArrayLike | None, n_rows: int) -> Floats | None:
-    if time is None:
-        return None
-    if np.shape(time) != (n_rows,):
-        raise InputError(f"time has shape {np.shape(time)}. Give the time of each of {n_rows:,} rows.")
-    seconds = as_seconds(time, "time")
-    if not np.isfinite(seconds).all():
-        raise RowError(int(np.isfinite(seconds).argmin()), "has no time. Give every row a date or a number.")
-    return seconds

@@ -12,25 +12,25 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from discrimen.bayes.priors import Priors
 from discrimen.classifier.classifier import Classifier
-from discrimen.data.arrays import Floats, as_real
+from discrimen.data.arrays import Floats, as_real, without_bfloat16
 from discrimen.data.cells import Cells
 from discrimen.data.coded import Coded
-from discrimen.data.columns.fetching import header_of, is_pandas, is_records
-from discrimen.data.columns.frames import has_names, names_of
-from discrimen.data.features import Features
-from discrimen.data.inputs import read_training_frame
 from discrimen.data.labels import read_labels
 from discrimen.data.rows import Rows, Source, read_weights
-from discrimen.data.spelling import warn_about_spelling
 from discrimen.errors import InputError
 from discrimen.model import Model, Predictor
 from discrimen.specification import Specification
+from discrimen.table.frames import has_names, header_of, is_pandas, is_records, names_of
+from discrimen.table.inputs import read_training_frame, with_groups_and_time
+from discrimen.table.schema import Schema
+from discrimen.table.spelling import refuse_misspelt_labels, warn_about_spelling
 
 
 class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     priors: Priors | None
     _state: Any
     _allow_missing = True
+    date_order: str | None = None  # a parameter of those that take dates
     # With metadata routing on, what a splitter is given reaches the fit too.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True, "time": True}
 
@@ -46,7 +46,7 @@ class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[m
     def _fitted_classifier(self) -> Classifier:
         return self._state
 
-    def _fit_source(self, source: Source, features: Features) -> None:
+    def _fit_source(self, source: Source, features: Schema) -> None:
         self._state = self._specification().fit(source, features)
         self.classes_ = self._state.classes.copy()
 
@@ -100,7 +100,11 @@ class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[m
         """
         with self._all_or_nothing():
             rows, features = self._read_training(X, y, sample_weight)
-            self._fit_source(rows.given(groups, time), features)
+            counts = np.bincount(rows.labels.codes, rows.weights)
+            refuse_misspelt_labels(
+                dict(zip(rows.labels.levels.tolist(), counts.tolist(), strict=True)), features
+            )
+            self._fit_source(with_groups_and_time(rows, groups, time, self.date_order), features)
             warn_about_spelling(self.classes_, self._classifier.features)
         return self
 
@@ -147,19 +151,21 @@ class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[m
             raise
 
     def _read_training(
-        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None, earlier: Features | None = None
-    ) -> tuple[Rows, Features]:
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None, earlier: Schema | None = None
+    ) -> tuple[Rows, Schema]:
         """`earlier` holds the features of the rows that these add to."""
         if earlier is not None:
-            cells, features = self._read(X, earlier), earlier
+            cells = self._read(X, earlier)
+            features = earlier
         elif has_names(X):
             self._note_names(X)
-            cells, features = read_training_frame(X, numbers_only=not self._allow_missing)
+            cells, features = read_training_frame(X, not self._allow_missing, self.date_order)
         else:
             cells = Cells(self._numbers(X, reset=True))
-            features = Features(cells.numbers.shape[1])
+            features = Schema.unnamed(cells.numbers.shape[1])
         weights = read_weights(sample_weight, len(cells.numbers))
-        return Rows(cells.numbers, self._labels(y), weights, cells.categories), features.with_target(y)
+        rows = Rows(cells.numbers, self._labels(y), weights, cells.categories)
+        return rows, features if earlier is not None else features.with_target(y)
 
     def _note_names(self, X: Any) -> None:
         """As `validate_data` does, which overlooks the names of some frames."""
@@ -178,7 +184,7 @@ class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[m
     def _cells(self, X: Any) -> Cells:
         return self._read(X, self._classifier.features)
 
-    def _read(self, X: Any, features: Features) -> Cells:
+    def _read(self, X: Any, features: Schema) -> Cells:
         if is_records(X) or features.matches_by_name(X):
             # Like scikit-learn's, LDA and QDA refuse a pandas frame of other columns, unless they select.
             is_strict = not (self._allow_missing or features.subset) and hasattr(self, "feature_names_in_")
@@ -186,22 +192,32 @@ class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[m
                 validate_data(self, X, reset=False, skip_check_array=True)
         elif not features.categorical and features.width == self.n_features_in_:
             numbers = features.completed(features.narrow(self._numbers(X, reset=False)))
-            return Cells(numbers, allow_missing=self._allow_missing)
+            return features.hide_unknown(Cells(numbers, allow_missing=self._allow_missing))
         return features.read(X)._replace(allow_missing=self._allow_missing)
 
     def _numbers(self, X: Any, *, reset: bool) -> Floats:
         """Finiteness is checked later, in the pass that does the work."""
         if isinstance(X, np.ma.MaskedArray):  # scikit-learn would use the values under the mask
             X = as_real(X, "X")
-        ready = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind == "f"
+        X = without_bfloat16(X)
+        is_ready = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind == "f"
+        # scikit-learn's check would find nothing here, and takes longer than the work on a row.
+        if (
+            is_ready
+            and not reset
+            and X.shape[1] == self.n_features_in_
+            and not hasattr(self, "feature_names_in_")
+        ):
+            return X
         try:
-            numbers: Floats = validate_data(
-                self, X, reset=reset, skip_check_array=ready, ensure_all_finite=False
-            )
+            return validate_data(self, X, reset=reset, skip_check_array=is_ready, ensure_all_finite=False)
         except ValueError as error:
-            if "string" not in str(error):
+            if not _holds_text(X):
                 raise
             raise InputError(
                 f"X holds text ({error}). Give it as a data frame with named columns, or as numbers."
             ) from None
-        return numbers
+
+
+def _holds_text(X: Any) -> bool:
+    return any(isinstance(cell, str | bytes) for cell in np.asarray(X, object).flat)

@@ -16,7 +16,6 @@ from discrimen.classifier.classifier import Classifier
 from discrimen.data.arrays import Floats, Indices, Labels, Mask, output_type
 from discrimen.data.cells import Cells, check_cells
 from discrimen.data.coded import encode, union_levels
-from discrimen.data.features import Features
 from discrimen.data.limits import check_size
 from discrimen.data.rows import Rows, Source
 from discrimen.errors import InputError
@@ -26,6 +25,8 @@ from discrimen.gaussian.covariance.options import CovarianceOptions, check_optio
 from discrimen.gaussian.fitting.fit import Fit, fit_moments
 from discrimen.gaussian.fitting.leave_one_out import leave_one_out
 from discrimen.specification import Gaussian
+from discrimen.table.inputs import with_groups_and_time
+from discrimen.table.schema import Schema
 
 # `partial_fit` cannot look at a chunk again, so it keeps the more exact roots while they take fewer
 # multiplications than this.
@@ -40,7 +41,7 @@ class _Fitted(NamedTuple):
     classifier: Classifier
 
     @property
-    def features(self) -> Features:
+    def features(self) -> Schema:
         return self.classifier.features
 
 
@@ -52,7 +53,7 @@ class _Pending:
     """
 
     options: CovarianceOptions
-    features: Features
+    features: Schema
     priors: Priors | None
     summarised: Moments | None = None
     waiting: tuple[Rows, ...] = ()  # copies, all of one type and finite
@@ -190,7 +191,7 @@ class GaussianDiscriminant(Discriminant):
     def _replace_classifier(self, classifier: Classifier) -> None:
         self._state = _Fitted(self._fit, classifier)
 
-    def _fit_source(self, source: Source, features: Features) -> None:
+    def _fit_source(self, source: Source, features: Schema) -> None:
         fit = self._specification().estimate(source, features)
         self._state = _Fitted(fit, Classifier.of_fit(fit))
         self.classes_ = self._state.classifier.classes.copy()
@@ -270,7 +271,7 @@ class GaussianDiscriminant(Discriminant):
         """
         scratch = clone(self)
         rows, features = scratch._read_training(X, y, None)
-        rows = rows.given(groups)
+        rows = with_groups_and_time(rows, groups)
         scratch._fit_source(rows, features)
         return leave_one_out(rows, scratch._fit).astype(output_type(rows.numbers), copy=False)
 

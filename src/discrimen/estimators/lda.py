@@ -12,12 +12,12 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from discrimen.bayes.priors import Priors
 from discrimen.data.arrays import Floats
 from discrimen.data.cells import Cells
-from discrimen.data.features import Features
 from discrimen.data.rows import Source
 from discrimen.errors import InputError, rows_from
 from discrimen.estimators.gaussian import GaussianDiscriminant
 from discrimen.gaussian.covariance.options import check_option, is_count
 from discrimen.kernels.threads import row_blocks
+from discrimen.table.schema import Schema
 
 # Sparse rows are made dense about this many cells at a time.
 _DENSE_CELLS = 2**20
@@ -127,7 +127,7 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
         check_option("n_components", self.n_components, is_count, "a whole number from 1 up, or None")
         return {"rank": self.rank, "select": self.select}
 
-    def _fit_source(self, source: Source, features: Features) -> None:
+    def _fit_source(self, source: Source, features: Schema) -> None:
         super()._fit_source(source, features)
         self._n_axes()
 

@@ -10,13 +10,9 @@ import unicodedata
 from collections import defaultdict
 from typing import NamedTuple
 
-import numpy as np
-
-from discrimen.data.cells import Cells
-from discrimen.data.columns.levels import read_levels
-from discrimen.data.columns.missing import MISSING_WORDS
-from discrimen.data.features import Features
 from discrimen.data.labels import label_text
+from discrimen.table.missing_values import MISSING_WORDS
+from discrimen.table.schema import Schema
 
 NO_BREAK_SPACE = "\u00a0"
 # What `str.strip` removes. The ideographic space is the last of them.
@@ -35,14 +31,14 @@ class LevelSpellings(NamedTuple):
     other: int  # the code of any other text
 
     @classmethod
-    def of(cls, features: Features, column: int) -> "LevelSpellings":
+    def of(cls, features: Schema, column: int) -> "LevelSpellings":
         """`column` is counted among the categorical ones."""
         levels = [label_text(level) for level in features.levels[column].tolist()]
         declared = features.declared_missing.spellings if features.declared_missing else ()
         named = {*levels, *declared}
         families = _families({*named, *MISSING_WORDS, *_BOOLEAN_WORDS})
         texts = [text for family in families.values() for text in family]
-        code_of = dict(zip(texts, _codes_of(features, column, texts), strict=True))
+        code_of = dict(zip(texts, features.code_of(column, texts).tolist(), strict=True))
         other = features.code_of_others(column)
 
         exact = {}
@@ -104,12 +100,3 @@ def _spellings(word: str) -> list[str]:
 def _folds_unevenly(text: str) -> bool:
     """Whether engines differ on its lower case, as they do for a dotted İ and a final Σ."""
     return len(text.lower()) != len(text) or text.lower() != "".join(map(str.lower, text))
-
-
-def _codes_of(features: Features, column: int, texts: list[str]) -> list[int]:
-    kind = features.kind_of(features.categorical[column])
-    missing = features.declared_missing.spellings if features.declared_missing else ()
-    coded = read_levels(texts, np.arange(len(texts)), kind, features.known_levels[column], missing=missing)
-    categories = [coded.take(slice(0)).compact()] * len(features.categorical)
-    categories[column] = coded
-    return features.codes(Cells(np.empty((len(texts), 0)), tuple(categories)))[column].tolist()

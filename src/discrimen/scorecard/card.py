@@ -16,11 +16,11 @@ from discrimen.classifier.explanation import cell_text
 from discrimen.classifier.points import Bins, Intervals, LevelSets
 from discrimen.data.arrays import Floats
 from discrimen.data.coded import MISSING, RARE
-from discrimen.data.features import Features
 from discrimen.data.labels import find_labels
 from discrimen.errors import SCORECARD, InputError, Option, listing
 from discrimen.gaussian.covariance.options import check_option
 from discrimen.results.display import Result, TextTable, count, percent
+from discrimen.table.schema import Schema
 
 _LONGEST_NAME = 50  # of a bin in a table
 _LONGEST_NOTE = 2000  # that gives such a name in full
@@ -216,7 +216,7 @@ class Card(Result):
         return TextTable(feature, ["Bin", "Rows", *point_headings], rows, " ".join(notes))
 
 
-def _bin_names(bins: Bins, features: Features) -> list[str]:
+def _bin_names(bins: Bins, features: Schema) -> list[str]:
     """One for each code."""
     if isinstance(bins, Intervals):
         return [*_interval_names(bins, features), "(missing)"]
@@ -226,7 +226,7 @@ def _bin_names(bins: Bins, features: Features) -> list[str]:
     return [*names, "(missing)"]
 
 
-def _interval_names(bins: Intervals, features: Features) -> list[str]:
+def _interval_names(bins: Intervals, features: Schema) -> list[str]:
     edges = [cell_text(edge, bins.column, features) for edge in bins.edges]
     special = [f"{cell_text(code, bins.column, features)} (special)" for code in bins.special]
     if not edges:

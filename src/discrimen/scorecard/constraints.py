@@ -9,17 +9,17 @@ import numpy as np
 
 from discrimen.data.arrays import Floats, Labels
 from discrimen.data.coded import MISSING
-from discrimen.data.columns.levels import folded
-from discrimen.data.features import Features
 from discrimen.data.labels import find_labels
 from discrimen.errors import InputError, Option, listing, warn
+from discrimen.table.levels import folded
+from discrimen.table.schema import Schema
 
 _MONOTONE = Option("monotone")
 _SPECIAL = Option("special")
 _MOST_SPECIAL = 100  # codes in one column, each of which is a line of the card
 
 
-def read_directions(monotone: Mapping[Any, Any], features: Features, classes: Labels) -> Floats:
+def read_directions(monotone: Mapping[Any, Any], features: Schema, classes: Labels) -> Floats:
     """(n_numeric,) 1 where the second class is to rise with a column, -1 where the first is, or else 0."""
     if monotone and len(classes) > 2:
         raise InputError(
@@ -37,7 +37,7 @@ def read_directions(monotone: Mapping[Any, Any], features: Features, classes: La
     return directions
 
 
-def warn_of_direction(column: int, directions: Floats, features: Features, classes: Labels) -> None:
+def warn_of_direction(column: int, directions: Floats, features: Schema, classes: Labels) -> None:
     """Say that the rows contradict a column's direction."""
     in_order = classes.tolist()
     other, asked = in_order if directions[column] > 0 else in_order[::-1]
@@ -54,7 +54,7 @@ def warn_of_direction(column: int, directions: Floats, features: Features, class
     )
 
 
-def read_special(special: Mapping[Any, Any], features: Features) -> dict[int, Floats]:
+def read_special(special: Mapping[Any, Any], features: Schema) -> dict[int, Floats]:
     """The ascending codes of each numeric column that has any."""
     by_column: dict[int, Floats] = {}
     for name, given in special.items():
@@ -83,7 +83,7 @@ def _read_codes(name: Any, given: Any) -> list[float]:
     return [float(code) for code in codes]
 
 
-def _check_not_missing(name: Any, codes: list[float], features: Features) -> None:
+def _check_not_missing(name: Any, codes: list[float], features: Schema) -> None:
     declared = features.declared_missing.numbers if features.declared_missing else ()
     for code in codes:
         if code in declared:
@@ -95,7 +95,7 @@ def _check_not_missing(name: Any, codes: list[float], features: Features) -> Non
             )
 
 
-def _find_column(name: Any, features: Features, option: Option) -> int:
+def _find_column(name: Any, features: Schema, option: Option) -> int:
     """By its exact name, or else in other letter case or spacing. An array's columns go by position too."""
     exact = {known: j for j, known in enumerate(features.names)}
     if features.numeric is None:

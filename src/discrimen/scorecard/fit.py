@@ -27,8 +27,6 @@ from discrimen.classifier.points import Bins, Intervals, Points
 from discrimen.classifier.ranges import Ranges
 from discrimen.data.arrays import Floats, Mask
 from discrimen.data.cells import Cells
-from discrimen.data.columns.kinds import DATE, DURATION
-from discrimen.data.features import Features
 from discrimen.data.rows import Rows, Source
 from discrimen.errors import counted, listing
 from discrimen.gaussian.fitting.fit import check_classes, class_priors
@@ -38,6 +36,8 @@ from discrimen.scorecard.constraints import read_directions, read_special, warn_
 from discrimen.scorecard.edges import Distribution, roundest_date, roundest_duration, roundest_number
 from discrimen.scorecard.regression import Regression
 from discrimen.scorecard.tuning import Tuning
+from discrimen.table.fields import DATE, DURATION
+from discrimen.table.schema import Schema
 
 _LOST = 0.01  # by merging a column's bins, as a share of the average column's variance in points
 _BLOCK_ROWS = 8192
@@ -46,7 +46,7 @@ _ROUNDINGS = {DATE.name: roundest_date, DURATION.name: roundest_duration}
 
 def fit_scorecard(
     source: Source,
-    features: Features,
+    features: Schema,
     priors: Priors | None,
     monotone: Mapping[Any, Any],
     max_features: int | None,
@@ -177,7 +177,7 @@ class _BinCounts(NamedTuple):
     counts: tuple[Floats, ...]
 
     @classmethod
-    def of(cls, bins: Sequence[Bins], features: Features, names: Sequence[str], rows: Rows) -> "_BinCounts":
+    def of(cls, bins: Sequence[Bins], features: Schema, names: Sequence[str], rows: Rows) -> "_BinCounts":
         """`names` are those of the source's categorical columns, among which may be identifiers."""
         categories = tuple(rows.categories[names.index(name)] for name in features.categorical)
         cells = features.in_own_levels(Cells(rows.numbers, categories))

@@ -10,7 +10,6 @@ import numpy as np
 from scipy.special import chdtrc, fdtrc
 
 from discrimen.data.arrays import Floats
-from discrimen.data.features import Features
 from discrimen.data.rows import Rows, Source
 from discrimen.errors import InputError, listing
 from discrimen.gaussian.covariance.moments import Moments
@@ -19,6 +18,7 @@ from discrimen.gaussian.covariance.scatter import RootScatter
 from discrimen.gaussian.fitting.estimate import Estimation, SingularClassError
 from discrimen.gaussian.fitting.fit import Fit, fit_moments
 from discrimen.results.display import Result, TextTable, count, number, p_value
+from discrimen.table.schema import Schema
 
 
 @dataclass(frozen=True)
@@ -139,7 +139,7 @@ class BoxM(Result):
         )
 
 
-def fit_plainly(moments: Moments, features: Features, source: Source, n_varying: int) -> Fit:
+def fit_plainly(moments: Moments, features: Schema, source: Source, n_varying: int) -> Fit:
     """LDA with an unbiased covariance. A table that cannot support the joint tests is refused."""
     n_rows = moments.weight.sum()
     n_classes = len(moments.classes)

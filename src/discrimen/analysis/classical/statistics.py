@@ -23,9 +23,6 @@ from discrimen.analysis.classical.univariate import Univariate
 from discrimen.analysis.shares import ratio
 from discrimen.auto.survey import Survey
 from discrimen.data.arrays import Floats, Indices, Labels
-from discrimen.data.columns.dates import DAY
-from discrimen.data.features import Features
-from discrimen.data.inputs import read_rows
 from discrimen.data.rows import Changed, Rows, Source, Summaries
 from discrimen.data.sample import SampleSize
 from discrimen.data.target import in_order
@@ -45,6 +42,9 @@ from discrimen.results.display import (
     rows_text,
     value_text,
 )
+from discrimen.table.dates import DAY
+from discrimen.table.inputs import read_rows, with_groups_and_time
+from discrimen.table.schema import Schema
 
 _MOST_CORRELATED = 12
 _TITLES = {
@@ -221,10 +221,10 @@ def statistics(
     """
     rows, features = read_rows(X, y, sample_weight)
     check_classes(rows, features)
-    return statistics_of(rows.given(groups), features)
+    return statistics_of(with_groups_and_time(rows, groups), features)
 
 
-def statistics_of(source: Source, features: Features) -> Statistics:
+def statistics_of(source: Source, features: Schema) -> Statistics:
     """`statistics`, for any source of rows."""
     survey, moments, spreads = source.summarise(partial(_summaries, features))
     is_empty = np.isnan(survey.lowest)
@@ -272,7 +272,7 @@ def statistics_of(source: Source, features: Features) -> Statistics:
     )
 
 
-def _check_rows(moments: Moments, features: Features) -> None:
+def _check_rows(moments: Moments, features: Schema) -> None:
     if not features.n_numeric:
         raise InputError("There is no numeric column.")
     if len(moments.classes) < 2:
@@ -310,7 +310,7 @@ def _joint_statistics(
     yield "box_m", box_m_of_means(groups.rows, fit)
 
 
-def _summaries(features: Features, rows: Rows) -> Summaries:
+def _summaries(features: Schema, rows: Rows) -> Summaries:
     """A survey of all rows, and the moments of the complete ones: pooled, and with each class's diagonal."""
     survey = Survey.of(rows, features.categorical, SampleSize())
     complete = rows.complete()
@@ -326,9 +326,7 @@ def _tables_of_cases(survey: Survey, rows_per_case: Mapping[object, float]) -> d
     }
 
 
-def _left_out(
-    survey: Survey, complete: Moments, features: Features, tested: Collection[str]
-) -> Iterator[str]:
+def _left_out(survey: Survey, complete: Moments, features: Schema, tested: Collection[str]) -> Iterator[str]:
     if tested:
         yield f"Each text column is tested alone, and is in no other statistic: {listing(tested)}."
     if identifiers := [column.name for column in survey.levels if column.name not in tested]:

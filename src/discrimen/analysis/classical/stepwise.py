@@ -10,8 +10,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from discrimen.data.arrays import Floats, Mask
-from discrimen.data.features import Features
-from discrimen.data.inputs import read_rows
 from discrimen.errors import InputError, counted, listing, warn
 from discrimen.gaussian.covariance.moments import Moments
 from discrimen.gaussian.covariance.options import check_option
@@ -28,6 +26,8 @@ from discrimen.results.display import (
     number,
     p_value,
 )
+from discrimen.table.inputs import read_rows
+from discrimen.table.schema import Schema
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -98,7 +98,7 @@ class Stepwise(Result):
     left_out: Candidates
 
     @classmethod
-    def of(cls, steps: Steps, features: Features) -> "Stepwise":
+    def of(cls, steps: Steps, features: Schema) -> "Stepwise":
         """`features` are all that the selection chose from."""
         names = features.names
         rest = steps.left_out
@@ -209,7 +209,7 @@ def stepwise(
     return Stepwise.of(steps, features)
 
 
-def _position(column: str | int, X: Any, features: Features) -> int:
+def _position(column: str | int, X: Any, features: Schema) -> int:
     """Among the numeric features, from a name or from a position in X."""
     header = [str(name) for name in getattr(X, "columns", features.names)]
     is_position = (

@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 
 from discrimen.data.arrays import EPSILON, Floats, Indices, Mask
 from discrimen.data.coded import Coded
-from discrimen.data.features import Features
 from discrimen.data.rows import Rows
 from discrimen.gaussian.covariance.from_rows import ledoit_wolf_amount
 from discrimen.gaussian.covariance.options import CovarianceOptions
 from discrimen.gaussian.fitting.fit import fit_gaussian
 from discrimen.kernels.slices import ClassSums, SliceStack
+from discrimen.table.schema import Schema
 
 # Past this many features, the ordinary fit's factors are the faster.
 _MOST_FEATURES = 512
@@ -178,6 +178,6 @@ def _fit_alone(numbers: NDArray[Any], codes: Indices, options: CovarianceOptions
     if (numbers == numbers[0]).all():  # A slice in which nothing varies is no evidence.
         return numbers[0], np.zeros((n_classes, n_features)), np.zeros(n_classes)
     rows = Rows(numbers, Coded(np.arange(n_classes), codes))
-    features = replace(Features.unnamed(n_features), has_declared_classes=True)
+    features = replace(Schema.unnamed(n_features), has_declared_classes=True)
     form = fit_gaussian(rows, options, features, hold_out=False).densities.linear
     return form.centre, form.weights, form.offsets

@@ -28,9 +28,9 @@ from discrimen.bayes.priors import log_of
 from discrimen.bayes.probabilities import read_pair
 from discrimen.data.arrays import Floats, Labels, Mask
 from discrimen.data.coded import MISSING, Coded
-from discrimen.data.inputs import read_optional_labels
 from discrimen.data.labels import are_positions, column_names, find_labels, match_labels
 from discrimen.errors import InputError, Option, RowError, listing
+from discrimen.table.inputs import read_optional_labels
 
 
 def compare(

@@ -22,8 +22,6 @@ from discrimen.bayes.loss import Loss
 from discrimen.bayes.priors import log_of
 from discrimen.data.arrays import Floats, Indices, Labels
 from discrimen.data.coded import Coded, encode
-from discrimen.data.features import Features
-from discrimen.data.inputs import read_table
 from discrimen.data.labelled import Labelled
 from discrimen.data.labels import match_labels, read_labels
 from discrimen.data.rows import Rows, read_weights
@@ -34,6 +32,8 @@ from discrimen.gaussian.fitting.fit import class_priors
 from discrimen.model import Predictor
 from discrimen.results.display import Answer, Result, TextTable, answers_of, remarks_of, tables_of
 from discrimen.specification import Specified, specification_for
+from discrimen.table.inputs import read_table, with_groups_and_time
+from discrimen.table.schema import Schema
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -126,7 +126,7 @@ def cross_validate(
     method = scoring_method(estimator)
     (X,) = indexable(X)
     rows, features = _read_rows(X, y, sample_weight)
-    rows = rows.given(groups, time)
+    rows = with_groups_and_time(rows, groups, time)
     classes = rows.labels.levels
     position = positive_position(positive, classes)
     losses = RowLosses.of(loss, classes, X if data is None else data, len(rows))
@@ -279,7 +279,7 @@ def _shape(X: Any) -> tuple[int, ...]:
     return tuple(getattr(X, "shape", None) or (len(X), np.size(X[:1])))
 
 
-def _read_rows(X: Any, y: ArrayLike, sample_weight: ArrayLike | None) -> tuple[Rows, Features | None]:
+def _read_rows(X: Any, y: ArrayLike, sample_weight: ArrayLike | None) -> tuple[Rows, Schema | None]:
     """A table's cells, in which to find copies. Of texts, images and sparse rows, only which are equal."""
     labels = read_labels(y)
     n_rows = _shape(X)[0]

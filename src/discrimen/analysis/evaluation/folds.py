@@ -9,7 +9,6 @@ import numpy as np
 from discrimen.data.arrays import Floats, Indices
 from discrimen.data.coded import Coded, encode
 from discrimen.data.copies import are_many_copies
-from discrimen.data.features import Features
 from discrimen.data.file_order import warn_about_file_order
 from discrimen.data.rows import Rows
 from discrimen.data.sample import keys_of
@@ -17,12 +16,13 @@ from discrimen.data.splits import N_FOLDS, NEVER, Splits
 from discrimen.errors import listing
 from discrimen.results.display import rows_text
 from discrimen.specification import Additive, Automatic, Specification
+from discrimen.table.schema import Schema
 
 # More folds keep more of a small table for fitting; a large one can spare a fifth.
 _SMALL_CELLS = 20_000
 
 
-def as_the_fit_sees(rows: Rows, positions: Indices, features: Features, specification: Specification) -> Rows:
+def as_the_fit_sees(rows: Rows, positions: Indices, features: Schema, specification: Specification) -> Rows:
     """The rows to deal into folds. An identifier that the fit leaves out may hide copies, or name groups."""
     if not isinstance(specification, Automatic | Additive):
         return rows

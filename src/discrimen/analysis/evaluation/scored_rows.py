@@ -20,10 +20,10 @@ from discrimen.bayes.priors import log_of
 from discrimen.bayes.probabilities import is_named_for_first, is_one_column, read_pair, read_probabilities
 from discrimen.data.arrays import Floats, Indices, Labels, Mask, as_floats
 from discrimen.data.coded import MISSING, Coded
-from discrimen.data.inputs import read_optional_labels
 from discrimen.data.labels import column_classes, column_names, find_labels
 from discrimen.data.rows import read_groups, read_weights
 from discrimen.errors import InputError, listing, warn
+from discrimen.table.inputs import read_optional_labels
 
 
 class RowLosses(NamedTuple):

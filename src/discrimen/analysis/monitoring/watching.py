@@ -36,11 +36,11 @@ from discrimen.classifier.classifier import Classifier
 from discrimen.data.arrays import Floats, Labels
 from discrimen.data.cells import Cells
 from discrimen.data.coded import RARE, Coded
-from discrimen.data.inputs import read_optional_labels
 from discrimen.data.labels import label_array, label_text
 from discrimen.data.rows import Rows, merge_all
 from discrimen.errors import InputError
 from discrimen.model import Model, Predictor, checked_cells, classifier_of
+from discrimen.table.inputs import read_optional_labels
 
 
 def monitor(

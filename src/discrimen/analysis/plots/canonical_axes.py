@@ -19,13 +19,13 @@ from discrimen.analysis.plots.style import (
     sample_note,
     write_names,
 )
-from discrimen.data.inputs import read_rows
 from discrimen.data.rows import Rows
 from discrimen.data.sample import Sample
 from discrimen.data.target import in_order
 from discrimen.errors import InputError
 from discrimen.gaussian.covariance.moments import Moments
 from discrimen.results.display import percent
+from discrimen.table.inputs import read_rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -177,7 +177,7 @@ def _statistics(study: Study) -> Statistics:
     chosen = study.classifier.features
     narrowed = Changed(table.source, lambda rows: replace(rows, numbers=chosen.narrow(rows.numbers)))
     return replace(
-        statistics_of(narrowed, replace(table.features, n_numeric=chosen.n_numeric, numeric=chosen.names)),
+        statistics_of(narrowed, replace(table.features, fields=chosen.numeric_fields, has_names=True)),
         features=of_all.features,
         means=of_all.means,
         deviations=of_all.deviations,

@@ -14,16 +14,17 @@ from discrimen.bayes.loss import Loss, LossTable
 from discrimen.classifier.classifier import Classifier
 from discrimen.data.arrays import Indices, Labels
 from discrimen.data.coded import MISSING
-from discrimen.data.features import Features
-from discrimen.data.inputs import read_optional_labels, read_table
 from discrimen.data.rows import Rows, Source, read_weights
-from discrimen.data.spelling import warn_about_spelling
 from discrimen.errors import InputError, Message, RowError, warn
-from discrimen.io.rows.layout import Layout, Roles
-from discrimen.io.rows.training import Training
 from discrimen.io.scoring.policy import find_amounts, loss_for_table
-from discrimen.io.tables import Batch, Table
 from discrimen.specification import Specification
+from discrimen.table.batches import Batch
+from discrimen.table.files import Table
+from discrimen.table.inputs import read_optional_labels, read_table, with_groups_and_time
+from discrimen.table.layout import Layout, Roles
+from discrimen.table.schema import Schema
+from discrimen.table.spelling import warn_about_spelling
+from discrimen.table.training import Training
 
 
 class TrainingTable(Protocol):
@@ -31,7 +32,7 @@ class TrainingTable(Protocol):
 
     name: str
     target: str
-    features: Features
+    features: Schema
     source: Source  # It delivers its chunks in order.
 
     def fit(self, specification: Specification) -> Classifier:
@@ -73,9 +74,11 @@ class InMemory:
 
         self.name = "a table"
         self.target = str(getattr(y, "name", None) or "the class")
-        self.features = replace(features, numeric=features.names).with_target(y)
+        self.features = features.with_names().with_target(y)
         weights = read_weights(sample_weight, self._n_rows)
-        rows = Rows(cells.numbers, read_optional_labels(y), weights, cells.categories).given(groups, time)
+        rows = with_groups_and_time(
+            Rows(cells.numbers, read_optional_labels(y), weights, cells.categories), groups, time
+        )
         layout = Layout(self.target, self.features, None, None, complete_only)
         self.source: Source
         self.source, self._left_out = layout.usable(rows)
@@ -177,9 +180,8 @@ class InFiles:
     ) -> Iterator[tuple[Batch, Indices, Indices]]:
         """Batches of some columns, each with which of the positions it holds and in which of its rows."""
         file_rows = self._among_all_rows(positions)
-        stand_ins = Features(0, below_limit=self.features.below_limit)
         start = 0
-        with closing(self._table.batches(numeric, labels=labels, features=stand_ins)) as batches:
+        with closing(self._table.batches(numeric, labels=labels)) as batches:
             for batch in batches:
                 wanted = np.flatnonzero((start <= file_rows) & (file_rows < start + len(batch)))
                 yield batch, wanted, file_rows[wanted] - start

@@ -20,8 +20,8 @@ from discrimen.classifier.words import LONGEST_TEXT, Bags, Words, texts_of, too_
 from discrimen.data.arrays import Floats, Indices
 from discrimen.data.cells import Cells
 from discrimen.data.coded import MISSING, Coded
-from discrimen.data.features import Features
 from discrimen.errors import InputError, listing, warn
+from discrimen.table.schema import Schema
 
 _POWER_STEPS = 8  # of the power method, which finds the step size
 _PATIENCE = 3  # steps without progress
@@ -35,7 +35,7 @@ def learn_words(table: Screened, stack: Stacking) -> Iterator[Sequence[Member]]:
         yield members
 
 
-def without_idle_texts(table: Screened, stack: Stacking) -> Features:
+def without_idle_texts(table: Screened, stack: Stacking) -> Schema:
     """A column that looked like free text, but whose words the stack does not use, need not be read."""
     features = table.features
     used = set(table.informative.tolist())

@@ -23,12 +23,12 @@ from discrimen.auto.cases import FEWEST_GROUPS, akaike_gain
 from discrimen.auto.screening.categories import LevelCounts, is_free_text, is_sentences
 from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.data.coded import MISSING, Coded, encode
-from discrimen.data.columns.levels import folded
 from discrimen.data.copies import Copies, z_scores
-from discrimen.data.features import Features
 from discrimen.data.rows import Rows
 from discrimen.data.sample import Sample, SampleSize
 from discrimen.errors import HoldingOutWarning, InputError, Option, listing, warn
+from discrimen.table.levels import folded
+from discrimen.table.schema import Schema
 
 FEWEST_NUMBERED = 20
 SHORTEST_BLOCK = 5
@@ -52,7 +52,7 @@ GROUP = Rule("a person's or batch's identifier", "it has many repeated values th
 class Identifiers:
     """What was found. Columns are counted as in the source, with the numeric ones first."""
 
-    features: Features  # of the source
+    features: Schema  # of the source
     rules: dict[int, Rule]  # for each column that is left out
     grouping: int | None = None  # the column whose values say which rows are held out together
     doubtful: tuple[int, ...] = ()  # those that may name groups, but are used
@@ -119,7 +119,7 @@ class Identifiers:
 def find_identifiers(
     sample: Sample,
     levels: Sequence[LevelCounts],
-    features: Features,
+    features: Schema,
     texts: Collection[str],
     not_identifiers: Iterable[object] = (),
 ) -> Identifiers:
@@ -138,7 +138,7 @@ def find_identifiers(
 
 
 def without_identifiers(
-    rows: Rows, positions: Indices, features: Features, not_identifiers: Iterable[object] = ()
+    rows: Rows, positions: Indices, features: Schema, not_identifiers: Iterable[object] = ()
 ) -> Rows:
     """Rows as folds should see them: with no identifier to hide copies, and with any implied groups."""
     columns = dict(zip(features.categorical, rows.categories, strict=True))
@@ -148,7 +148,7 @@ def without_identifiers(
     return find_identifiers(sample, levels, features, texts, not_identifiers).removed_from(rows, positions)
 
 
-def follows_time(rows: Rows, features: Features) -> Mask:
+def follows_time(rows: Rows, features: Schema) -> Mask:
     """(n_numeric,) the columns whose new values should pass the range: dates, and the time itself."""
     if rows.time is None:
         return np.zeros(features.n_numeric, bool)
@@ -167,7 +167,7 @@ def _groups(name: str) -> Option:
     return Option("groups", name, python="fit(groups=)")
 
 
-def _find_columns(names: Iterable[object], features: Features) -> set[int]:
+def _find_columns(names: Iterable[object], features: Schema) -> set[int]:
     """By name, or for a bare array by position. An exact name comes before one in other case or spacing."""
     known = {folded(name): j for j, name in enumerate(features.columns)}
     known |= {name: j for j, name in enumerate(features.columns)}
@@ -185,7 +185,7 @@ def _find_columns(names: Iterable[object], features: Features) -> set[int]:
     return found
 
 
-def _suspects(rows: Rows, features: Features, texts: Collection[str]) -> list[int]:
+def _suspects(rows: Rows, features: Schema, texts: Collection[str]) -> list[int]:
     """At a glance, the columns of whole numbers or of names in which two classes share no value."""
     classes = rows.labels.codes
     first_class = np.flatnonzero(classes == classes[0])[:_GLANCED_ROWS]
@@ -214,9 +214,7 @@ def _suspects(rows: Rows, features: Features, texts: Collection[str]) -> list[in
 # A name for each row.
 
 
-def _codes(
-    rows: Rows, levels: Sequence[LevelCounts], features: Features, texts: Collection[str]
-) -> list[int]:
+def _codes(rows: Rows, levels: Sequence[LevelCounts], features: Schema, texts: Collection[str]) -> list[int]:
     """The categorical columns that have nearly a different level in every row."""
     found = [j for j, column in enumerate(levels) if column.is_identifier and column.name not in texts]
     if found and rows.weights is not None and Copies.of(rows).are_counts:

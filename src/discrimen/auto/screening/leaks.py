@@ -8,8 +8,8 @@ from discrimen.auto.screening.identifiers import as_flag_value, has_one_class_fo
 from discrimen.classifier.parts import Scorer
 from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.data.cells import Cells
-from discrimen.data.features import Features
 from discrimen.errors import Option, listing, warn
+from discrimen.table.schema import Schema
 
 _MOST_CELLS = 500_000
 _FEWEST_ROWS = 200
@@ -17,7 +17,7 @@ _MOST_REPEATS = 5  # of a row of counts
 _MOST_NAMED = 12
 
 
-def warn_of_leaks(scorer: Scorer, cells: Cells, cases: Cases, features: Features) -> None:
+def warn_of_leaks(scorer: Scorer, cells: Cells, cases: Cases, features: Schema) -> None:
     """`scorer` says how well the other columns do without a suspect."""
     is_recoding = _recodings(cells, cases)
     is_leak = _far_ahead_of_the_rest(scorer, cells, cases) & ~is_recoding

@@ -12,10 +12,10 @@ from discrimen.auto.cases import Cases
 from discrimen.data.arrays import Floats, Indices, Labels, Mask
 from discrimen.data.cells import Cells
 from discrimen.data.coded import Coded
-from discrimen.data.features import Features
 from discrimen.data.rows import Rows
 from discrimen.data.sample import keys_of
 from discrimen.errors import listing, warn
+from discrimen.table.schema import Schema
 
 _MOST_WARNINGS = 5
 
@@ -79,7 +79,7 @@ class Unmeasured:
             blocks.append(_Block(is_lacking, columns, cells.take(donors)))
         return cls(cases.rows.labels.levels, blocks)
 
-    def report(self, features: Features) -> list[str]:
+    def report(self, features: Schema) -> list[str]:
         """Warns, and returns notes."""
         notes = [
             f"Column {listing(features.columns[j] for j in block.columns)} is empty throughout class "

@@ -14,9 +14,9 @@ from discrimen.auto import settings
 from discrimen.auto.cases import Cases
 from discrimen.classifier.ranges import CODES, LARGEST, VOID, Ranges
 from discrimen.data.arrays import Floats, Indices, Mask
-from discrimen.data.features import Features
 from discrimen.errors import Option, warn
 from discrimen.results.display import value_text
+from discrimen.table.schema import Schema
 
 _MOST_QUOTED = 5
 # Differences between values may overflow, so this file works on halves of them.
@@ -85,7 +85,7 @@ class Outliers:
             clips=False,
         )
 
-    def report(self, features: Features, are_kept: bool) -> list[str]:
+    def report(self, features: Schema, are_kept: bool) -> list[str]:
         """Warns, and returns notes. A model stores those, so they quote a sentinel but never a slip."""
         kinds = (
             (self.sentinels, "count as missing", True),
@@ -112,7 +112,7 @@ class Outliers:
         return notes
 
 
-def _texts(found: Sequence[FarValue], features: Features) -> list[str]:
+def _texts(found: Sequence[FarValue], features: Schema) -> list[str]:
     """The distinct values, as a user would write them."""
     texts = []
     for column, value in found:

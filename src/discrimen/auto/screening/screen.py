@@ -28,16 +28,16 @@ from discrimen.classifier.ranges import LARGEST, Ranges
 from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.data.cells import Cells
 from discrimen.data.coded import RARE
-from discrimen.data.features import Features
 from discrimen.data.file_order import warn_about_file_order
 from discrimen.data.rows import Changed, Rows, Source
 from discrimen.errors import listing, warn
+from discrimen.table.schema import Schema
 
 
 def screen(
     survey: Survey,
     source: Source,
-    features: Features,
+    features: Schema,
     keeps_outliers: bool = False,
     not_identifiers: Iterable[Any] = (),
     special: Mapping[int, Floats] | None = None,
@@ -136,7 +136,7 @@ def _has_only_rare_levels(stored: StoredLevels) -> bool:
 
 
 def _unused(
-    features: Features, levels: Mapping[str, StoredLevels], is_zeroed: Mask, informative: Indices
+    features: Schema, levels: Mapping[str, StoredLevels], is_zeroed: Mask, informative: Indices
 ) -> list[str]:
     """The columns whose values tell nothing, unless their missing values do."""
     names = list(compress(features.names, is_zeroed))
@@ -147,7 +147,7 @@ def _unused(
     return [name for name in names if name not in are_evidence]
 
 
-def _for_new_rows(ranges: Ranges, cases: Cases, features: Features, keeps_outliers: bool) -> Ranges:
+def _for_new_rows(ranges: Ranges, cases: Cases, features: Schema, keeps_outliers: bool) -> Ranges:
     # A date's calendar parts need its own value. Parts that take it as a number hold it at the edge.
     is_free = np.isin(features.names, features.dates) | keeps_outliers
     return replace(
@@ -192,7 +192,7 @@ def _notes_on_levels(survey: Survey, levels: Mapping[str, StoredLevels]) -> Iter
 
 
 def _notes_on_empty_cells(
-    survey: Survey, features: Features, levels: Mapping[str, StoredLevels], is_constant: Mask
+    survey: Survey, features: Schema, levels: Mapping[str, StoredLevels], is_constant: Mask
 ) -> Iterator[str]:
     if survey.n_incomplete:
         yield f"{survey.n_incomplete:,} of the training rows had missing numbers, and were used."

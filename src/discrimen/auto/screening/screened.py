@@ -16,9 +16,9 @@ from discrimen.classifier.ranges import LARGEST, Ranges
 from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.data.cells import Cells
 from discrimen.data.copies import columns_by_content
-from discrimen.data.features import Features
 from discrimen.data.rows import Changed, Rows, Source
 from discrimen.data.sample import SampleSize, Supplement
+from discrimen.table.schema import Schema
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Cleaning:
         weights = rows.weights if multiple == 1 else rows.frequencies * multiple
         return Rows(numbers, rows.labels, weights)
 
-    def of_cases(self, cases: Cases, features: Features) -> tuple[Cells, Cases]:
+    def of_cases(self, cases: Cases, features: Schema) -> tuple[Cells, Cases]:
         """`Screened.cells` and `Screened.cases`, from cases that are free of identifiers."""
         cells = features.in_own_levels(Cells(cases.rows.numbers, cases.rows.categories))
         if self.outliers is not None:
@@ -54,7 +54,7 @@ class Cleaning:
 class Screened:
     """A table that is ready to learn from."""
 
-    features: Features  # with the levels, and without identifiers
+    features: Schema  # with the levels, and without identifiers
     cells: Cells  # of the cases, in the model's own levels, and without outliers
     cases: Cases  # with the same numbers, but zeros in the columns whose values are not used
     informative: Indices  # the columns whose missing values tell the classes apart

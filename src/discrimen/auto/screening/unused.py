@@ -9,8 +9,8 @@ from discrimen.classifier.classifier import Classifier
 from discrimen.classifier.combinations import Transformed
 from discrimen.classifier.points import Points
 from discrimen.classifier.ranges import Ranges
-from discrimen.data.features import Features
 from discrimen.gaussian.density.typicality import Rarity
+from discrimen.table.schema import Schema
 
 
 def without_unused(classifier: Classifier) -> Classifier:
@@ -31,7 +31,7 @@ def without_unused(classifier: Classifier) -> Classifier:
     return replace(classifier, features=features, scorer=scorer, typicality_model=typicality)
 
 
-def _of_used_columns(ranges: Ranges, features: Features) -> Ranges:
+def _of_used_columns(ranges: Ranges, features: Schema) -> Ranges:
     is_unused = np.isin(features.names, features.unused)
     is_kept = ~is_unused[ranges.sentinel_columns]
     return replace(

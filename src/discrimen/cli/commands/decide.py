@@ -13,7 +13,7 @@ from discrimen.cli.flags.writing import Writing
 from discrimen.errors import InputError, counted
 
 if TYPE_CHECKING:
-    from discrimen.io.tables.losses import LossCells
+    from discrimen.io.loss_file import LossCells
 
 
 def decide(

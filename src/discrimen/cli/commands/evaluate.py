@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from discrimen.analysis.score_columns import ScoreColumns
     from discrimen.bayes.loss import LossTable
     from discrimen.classifier.classifier import Classifier
-    from discrimen.io.tables import Table
+    from discrimen.table.files import Table
 
 
 @dataclass(frozen=True)

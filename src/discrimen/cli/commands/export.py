@@ -46,9 +46,9 @@ def export(
     decimal: Decimal = None,
 ) -> None:
     """Write a model as ONNX or SQL, with actions if given a loss table."""
+    from discrimen.atomic import atomic_write, check_output
     from discrimen.cli.flags.lists import declare_unknown, split_names
     from discrimen.cli.flags.loss import read_loss
-    from discrimen.io.atomic import atomic_write, check_output
     from discrimen.io.model_file import read_classifier
 
     suffix = Path(output).suffix.lower()

@@ -26,15 +26,15 @@ def fit(
     reading: Reading,
 ) -> None:
     """Fit a model to a labelled table."""
-    from discrimen.io.atomic import check_output
-    from discrimen.io.rows.training import Training
+    from discrimen.atomic import check_output
     from discrimen.model import Model
+    from discrimen.table.training import Training
 
     specification = method.specification()
     check_output(output, train)
     if Path(output).is_dir() or not Path(output).parent.is_dir():  # Now, not after a long fit.
         raise InputError(f"Cannot write the model to {output!r}. Name a file in a folder that exists.")
-    with reading.open(train) as table, ExitStack() as stack:
+    with reading.needing([columns.target]).open(train) as table, ExitStack() as stack:
         training = Training(table, columns.roles(table), complete_only=specification.complete_only)
         if scheduler is not None:
             from discrimen.distributed import cluster_source

@@ -13,7 +13,7 @@ from discrimen.errors import InputError
 
 if TYPE_CHECKING:
     from discrimen.classifier.classifier import Classifier
-    from discrimen.io.tables import Table
+    from discrimen.table.files import Table
 
 _ESTIMATE = "estimate"
 
@@ -60,8 +60,8 @@ def predict(
     from discrimen.cli.flags.lists import declare_unknown, find_columns, parse_column_priors, parse_priors
     from discrimen.cli.flags.loss import read_loss
     from discrimen.io.model_file import read_classifier
-    from discrimen.io.rows.new_rows import read_cells
     from discrimen.io.scoring.batch_scoring import BatchScoring
+    from discrimen.io.scoring.new_rows import read_cells
     from discrimen.io.scoring.policy import Policy
 
     deciding.check()
@@ -109,7 +109,7 @@ def predict(
 def _with_estimated_priors(
     classifier: "Classifier", table: "Table", kept: list[str], amounts: list[str]
 ) -> "Classifier":
-    from discrimen.io.rows.new_rows import read_cells
+    from discrimen.io.scoring.new_rows import read_cells
     from discrimen.io.scoring.refitting import estimate_prevalence
 
     with read_cells(table, classifier, keep=kept, amounts=amounts, doing="Estimating priors") as batches:

@@ -35,7 +35,10 @@ def report(
     from discrimen.cli.flags.loss import read_loss
 
     specification = method.specification()
-    with outputs(output, json, [*train, loss]) as written, reading.open(train) as table:
+    with (
+        outputs(output, json, [*train, loss]) as written,
+        reading.needing([columns.target]).open(train) as table,
+    ):
         rows = InFiles(
             table,
             train,

@@ -41,13 +41,13 @@ def update(
     reading: Reading,
 ) -> None:
     """Give an LDA or QDA model new rows and classes, or recalibrate any model."""
+    from discrimen.atomic import check_output
     from discrimen.classifier.update import updatable, update as updated
     from discrimen.cli.flags.lists import parse_priors
-    from discrimen.io.atomic import check_output
     from discrimen.io.model_file import read_classifier, write_classifier
-    from discrimen.io.rows.layout import Roles
-    from discrimen.io.rows.new_rows import numeric_columns
-    from discrimen.io.rows.training import Training
+    from discrimen.io.scoring.new_rows import numeric_columns
+    from discrimen.table.layout import Roles
+    from discrimen.table.training import Training
 
     check_output(output, data)
     earlier, given = read_classifier(model), None if priors is None else parse_priors(priors)
@@ -94,7 +94,7 @@ def _recalibrated(
     earlier: "Classifier", reading: Reading, data: list[str], target: str, weight: str | None
 ) -> "Classifier":
     from discrimen.cli.flags.lists import find_target
-    from discrimen.io.rows.new_rows import read_cells
+    from discrimen.io.scoring.new_rows import read_cells
     from discrimen.io.scoring.refitting import recalibrate_on
 
     features = earlier.features

@@ -10,11 +10,11 @@ from discrimen.analysis.classical.fisher import Cut, Fisher
 from discrimen.classifier.classifier import Classifier
 from discrimen.cli.display.terminal import Screen, number_column, text_column
 from discrimen.data.arrays import Floats, Indices, Labels
-from discrimen.data.columns.kinds import DATE, DURATION, NUMBER, ONE_OR_BLANK, UNUSED
-from discrimen.data.features import Features
 from discrimen.data.target import in_order
 from discrimen.errors import counted, listing
 from discrimen.scorecard.card import Card
+from discrimen.table.fields import DATE, DURATION, NUMBER, ONE_OR_BLANK, UNUSED
+from discrimen.table.schema import Schema
 
 _KINDS = {
     NUMBER.name: "Numbers",
@@ -75,7 +75,7 @@ def _print_classes(screen: Screen, classifier: Classifier, order: Indices) -> No
     screen.table([text_column("class"), number_column("rows"), number_column("prior")], rows)
 
 
-def _print_features(screen: Screen, features: Features) -> None:
+def _print_features(screen: Screen, features: Schema) -> None:
     screen.heading(counted(features.n_columns, "feature"))
     if features.numeric is None:
         screen.paragraph("They have no names, and are matched by position.")
@@ -85,7 +85,7 @@ def _print_features(screen: Screen, features: Features) -> None:
         by_kind[_KINDS[kind.name], kind.unit or kind.order].append(name)
     for (heading, form), names in by_kind.items():
         screen.paragraph(f"{heading}{form and f' ({form})'}: {listing(names, _MOST_ROWS)}")
-    if features.below_limit is not None:
+    if features.reads_below_limit:
         screen.paragraph("Results below a limit are read as half of it.")
     if features.declared_missing:
         screen.paragraph(

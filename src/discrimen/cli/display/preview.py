@@ -7,9 +7,9 @@ import numpy as np
 from discrimen.cli.display.messages import say
 from discrimen.cli.display.terminal import Screen, number_column, text_column
 from discrimen.data.coded import Coded
-from discrimen.data.columns.arrow import cell_texts
-from discrimen.data.columns.levels import cell_text
-from discrimen.io.tables import Column
+from discrimen.table.arrow_columns import cell_texts
+from discrimen.table.levels import cell_text
+from discrimen.table.output.table_writer import Column
 
 _MOST_ROWS = 40
 

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager
 
-from discrimen.io.tables import Batch
+from discrimen.table.batches import Batch
 
 
 @contextmanager

@@ -8,9 +8,12 @@ from dataclasses import dataclass
 from discrimen.bayes.probabilities import PROBABILITY_OF
 from discrimen.data.arrays import Floats, Labels
 from discrimen.data.coded import Coded
-from discrimen.data.columns.levels import cell_text
 from discrimen.io.scoring.batch_scoring import PREDICTED
-from discrimen.io.tables import Batch, Column, Table, TableWriter, open_output
+from discrimen.table.batches import Batch
+from discrimen.table.files import Table
+from discrimen.table.levels import cell_text
+from discrimen.table.output.choosing_writer import open_output
+from discrimen.table.output.table_writer import Column, TableWriter
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from typer import Option
 from discrimen.cli.flags.files import COLUMNS
 
 if TYPE_CHECKING:
-    from discrimen.io.rows.layout import Roles
-    from discrimen.io.tables import Table
+    from discrimen.table.files import Table
+    from discrimen.table.layout import Roles
 
 Target = Annotated[str, Option("--target", metavar="COL", help="The column of class labels.")]
 
@@ -54,14 +54,18 @@ class Columns:
 
     def roles(self, table: "Table") -> "Roles":
         from discrimen.cli.flags.lists import find_columns
-        from discrimen.io.rows.layout import Roles
+        from discrimen.table.layout import Roles
 
-        chosen, ignored, coded = (
-            find_columns(table, names) for names in (self.features, self.ignore, self.categorical)
-        )
-        weight, groups, time = (
-            None if name is None else table.find(name) for name in (self.weight, self.groups, self.time)
-        )
+        def find(name: str | None) -> str | None:
+            return None if name is None else table.find(name)
+
         return Roles(
-            table.find(self.target), weight, groups, chosen, ignored, coded, time, self.in_time_order
+            table.find(self.target),
+            weight=find(self.weight),
+            groups=find(self.groups),
+            features=find_columns(table, self.features),
+            ignored=find_columns(table, self.ignore),
+            categorical=find_columns(table, self.categorical),
+            time=find(self.time),
+            in_time_order=self.in_time_order,
         )

@@ -9,12 +9,12 @@ from discrimen.bayes.loss_cells import has_letters
 from discrimen.bayes.priors import EQUAL, Priors, prior_values, read_priors
 from discrimen.classifier.classifier import Classifier
 from discrimen.data.arrays import Floats, Labels
-from discrimen.data.columns.levels import tidy
-from discrimen.data.features import Features
 from discrimen.errors import InputError
+from discrimen.io.loss_file import spelled_as
 from discrimen.io.scoring.batch_scoring import ColumnPriors
-from discrimen.io.tables import Table
-from discrimen.io.tables.losses import spelled_as
+from discrimen.table.files import Table
+from discrimen.table.levels import tidy
+from discrimen.table.schema import Schema
 
 _NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 # A label ends at the first "=number," so that it may itself hold commas and equals signs.
@@ -37,7 +37,7 @@ def split_names(lists: Sequence[str] | None, known: Collection[str] = ()) -> lis
     return names
 
 
-def find_target(table: Table, target: str, features: Features) -> str:
+def find_target(table: Table, target: str, features: Schema) -> str:
     column = table.find(target)
     if features.numeric is not None and column in features.columns:
         raise InputError(f"{column!r} is one of the model's features. Give --target the column of labels.")

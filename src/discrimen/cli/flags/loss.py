@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from discrimen.bayes.loss import LossTable
 from discrimen.cli.flags.reading import Reading
-from discrimen.io.tables.losses import LossCells, read_loss_cells, respelled
-from discrimen.io.tables.options import ReadOptions
+from discrimen.io.loss_file import LossCells, read_loss_cells, respelled
+from discrimen.table.read_options import ReadOptions
 
 
 def read_loss(path: str, reading: Reading, classes: Iterable[object]) -> LossTable:

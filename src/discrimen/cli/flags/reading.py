@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 if TYPE_CHECKING:
-    from discrimen.data.features import Features
-    from discrimen.io.tables import Table
+    from discrimen.table.files import Table
+    from discrimen.table.schema import Schema
 
 Encoding = Annotated[
     str | None, Option("--encoding", metavar="CODEC", help="The text encoding, such as cp1252, if not UTF-8.")
@@ -50,13 +50,29 @@ class Reading:
         Option(metavar="day-first|month-first", help="How to read 01/02/2021. A model remembers it."),
     ] = None
 
-    def with_missing_of(self, features: "Features") -> Self:
+    def with_missing_of(self, features: "Schema") -> "Reading":
+        """For the rows of a model: with its missing values, and from the sheet that has its columns."""
         remembered = features.declared_missing.spellings if features.declared_missing else ()
-        return replace(self, missing=list(dict.fromkeys([*remembered, *(self.missing or ())])))
+        reading = replace(self, missing=list(dict.fromkeys([*remembered, *(self.missing or ())])))
+        used = [field.name for field in features.fields if field.is_used]
+        return reading.needing(used if features.has_names else [])
+
+    def needing(self, columns: Sequence[str]) -> "Reading":
+        """Of a workbook, read the sheet that has these columns."""
+        options: dict[str, Any] = vars(self) | {"needed_columns": tuple(columns)}
+        return _ReadingOfColumns(**options)
 
     def open(self, paths: Sequence[str]) -> AbstractContextManager["Table"]:
         from discrimen.cli.display.progress import progress
-        from discrimen.io.tables import ReadOptions, open_table
+        from discrimen.table.files import open_table
+        from discrimen.table.read_options import ReadOptions
 
         options: dict[str, Any] = vars(self) | {"missing": tuple(self.missing or ())}
         return open_table(paths, ReadOptions(**options), progress)
+
+
+@dataclass(frozen=True)
+class _ReadingOfColumns(Reading):
+    """Apart from `Reading`, of which every field is a flag."""
+
+    needed_columns: tuple[str, ...] = ()

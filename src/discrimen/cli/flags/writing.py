@@ -26,7 +26,7 @@ class Writing:
     ] = False
 
     def protect(self, *inputs: str | None) -> None:
-        from discrimen.io.atomic import check_output
+        from discrimen.atomic import check_output
 
         if self.output is not None and self.output != "-":
             check_output(self.output, filter(None, inputs))

@@ -25,7 +25,6 @@ from discrimen.classifier.stack import Stack
 from discrimen.classifier.trees import Trees
 from discrimen.classifier.words import Words
 from discrimen.data.arrays import Floats
-from discrimen.data.columns.missing import at_both_widths
 from discrimen.errors import InputError, Option, listing
 from discrimen.export.onnx.coding_nodes import look_up_nodes
 from discrimen.export.onnx.flexible_nodes import kernel_ridge_scores, tree_scores
@@ -33,6 +32,7 @@ from discrimen.export.onnx.gaussian_nodes import density_scores
 from discrimen.export.onnx.graph import ML_DOMAIN, Tensor, side_by_side
 from discrimen.export.onnx.graph_cells import GraphCells
 from discrimen.export.onnx.operations import log_softmax_nodes, softmax_nodes
+from discrimen.table.missing_values import at_both_widths
 
 
 def classifier_scores(classifier: Classifier, cells: GraphCells) -> Tensor:

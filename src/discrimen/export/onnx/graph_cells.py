@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from discrimen.data.coded import MISSING
-from discrimen.data.features import Features
 from discrimen.export.level_spellings import NO_BREAK_SPACE, WHITESPACE, LevelSpellings, is_decimal
 from discrimen.export.missing_codes import missing_codes
 from discrimen.export.onnx.graph import ML_DOMAIN, Tensor, side_by_side
 from discrimen.export.onnx.operations import redo_incomplete, redo_where
+from discrimen.table.schema import Schema
 
 # The first opset with regular expressions, by which a graph matches levels as the library does.
 OPSET_FOR_TEXT = 20
@@ -41,7 +41,7 @@ class GraphCells(NamedTuple):
     allow_missing: bool = True  # scikit-learn's LDA and QDA refuse them, so their graphs give no answer
 
     @classmethod
-    def of(cls, numbers: Tensor, categories: Sequence[Category], features: Features) -> "GraphCells":
+    def of(cls, numbers: Tensor, categories: Sequence[Category], features: Schema) -> "GraphCells":
         n_numeric = features.n_numeric
         unknown = np.isin(features.columns, features.unknown)
 
@@ -72,18 +72,18 @@ class GraphCells(NamedTuple):
         return redo_incomplete(is_finite.as_floats(), self.numbers, lacks_infinity) > 0.0
 
 
-def reads_text(features: Features) -> bool:
+def reads_text(features: Schema) -> bool:
     """Whether the graph needs `OPSET_FOR_TEXT`."""
     return not set(features.categorical) <= set(features.unused)
 
 
-def read_matrix(matrix: Tensor, features: Features) -> GraphCells:
+def read_matrix(matrix: Tensor, features: Schema) -> GraphCells:
     """The cells of an array that has every column of the fit."""
     numbers = matrix if features.subset is None else matrix.columns(features.positions)
     return GraphCells.of(_read_numbers(numbers.as_floats(), features, features.unknown), (), features)
 
 
-def read_columns(columns: Sequence[Tensor], features: Features) -> GraphCells:
+def read_columns(columns: Sequence[Tensor], features: Schema) -> GraphCells:
     """The cells of one (n_rows, 1) tensor for each of the model's columns."""
     numeric = [column.as_floats() for column in columns[: features.n_numeric]]
     texts = columns[features.n_numeric :]
@@ -95,7 +95,7 @@ def read_columns(columns: Sequence[Tensor], features: Features) -> GraphCells:
     return GraphCells.of(numbers, categories, features)
 
 
-def without_codes(numbers: Tensor, features: Features, names: Sequence[str]) -> Tensor:
+def without_codes(numbers: Tensor, features: Schema, names: Sequence[str]) -> Tensor:
     """The columns with these names, with NaN for each of the user's codes for a missing value."""
     codes_by_column = [missing_codes(features, name) for name in names]
     for code in sorted(set().union(*codes_by_column)):
@@ -105,7 +105,7 @@ def without_codes(numbers: Tensor, features: Features, names: Sequence[str]) -> 
     return numbers
 
 
-def _read_numbers(numbers: Tensor, features: Features, unread: Sequence[str]) -> Tensor:
+def _read_numbers(numbers: Tensor, features: Schema, unread: Sequence[str]) -> Tensor:
     """With NaN for a missing value and in the `unread` columns, and 0 for a box that is not ticked."""
     numbers = without_codes(numbers, features, features.names)
     if features.are_ticks.any():
@@ -116,7 +116,7 @@ def _read_numbers(numbers: Tensor, features: Features, unread: Sequence[str]) ->
     return numbers
 
 
-def _read_category(text: Tensor, features: Features, column: int) -> Category:
+def _read_category(text: Tensor, features: Schema, column: int) -> Category:
     """Most cells are found in a table. Only the rest go through regular expressions."""
     name = features.categorical[column]
     n_levels = len(features.levels[column])

@@ -11,10 +11,10 @@ import onnx
 from numpy.typing import DTypeLike
 from onnx import TensorProto, helper
 
+from discrimen.atomic import atomic_write
 from discrimen.bayes.decision import Rejection
 from discrimen.bayes.loss import Loss
 from discrimen.classifier.classifier import Classifier
-from discrimen.data.features import Features
 from discrimen.errors import InputError, Option, listing
 from discrimen.export.loss_columns import exported_loss
 from discrimen.export.onnx.answer_nodes import Answers, portable
@@ -28,7 +28,7 @@ from discrimen.export.onnx.graph_cells import (
     without_codes,
 )
 from discrimen.export.onnx.typicality_nodes import typicality_nodes
-from discrimen.io.atomic import atomic_write
+from discrimen.table.schema import Schema
 
 _USUAL_OPSET = 17
 # ONNX has one namespace for inputs and outputs, in which the empty name means "absent".
@@ -94,7 +94,7 @@ def write_onnx(
 class _Inputs:
     """A new graph with its inputs: the model's columns, and then any others that the losses name."""
 
-    def __init__(self, features: Features, form: str | None, float32: bool, amounts: Sequence[str]) -> None:
+    def __init__(self, features: Schema, form: str | None, float32: bool, amounts: Sequence[str]) -> None:
         self._features = features
         self._amounts = amounts
         self._number_type = np.float32 if float32 else np.float64
@@ -170,7 +170,7 @@ class _Inputs:
         return name
 
 
-def _takes_matrix(form: str | None, features: Features, float32: bool) -> bool:
+def _takes_matrix(form: str | None, features: Schema, float32: bool) -> bool:
     """Whether the columns come as one matrix, as they do by default if they are all of one type."""
     matrix = Option("inputs", "matrix")
     columns = Option("inputs", "columns")

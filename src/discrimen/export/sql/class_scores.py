@@ -10,11 +10,11 @@ from discrimen.classifier.points import Bins, Intervals, LevelSets, Points
 from discrimen.classifier.recalibrated import peeled
 from discrimen.data.arrays import Floats, Indices
 from discrimen.data.coded import MISSING
-from discrimen.data.features import Features
 from discrimen.errors import SCORECARD, InputError, Option
 from discrimen.export.sql.expressions import Sql, as_double, first_of, largest, number, total, weighted_sum
 from discrimen.export.sql.stages import Stages
 from discrimen.export.sql.table_cells import LARGEST, LevelReader, NumberReader
+from discrimen.table.schema import Schema
 
 
 def class_scores(classifier: Classifier, classes: Indices, stages: Stages) -> list[Sql]:
@@ -54,7 +54,7 @@ def _card_scores(card: Points, classifier: Classifier, classes: Indices, stages:
     return stages.compute_all("score", [leads[k] + number(classifier.log_priors[k]) for k in classes])
 
 
-def _bin(bins: Bins, features: Features, stages: Stages) -> Sql:
+def _bin(bins: Bins, features: Schema, stages: Stages) -> Sql:
     """For the second stage, the row's bin: ``MISSING`` for an unseen level, and NULL if it is unreadable."""
     bin_for_missing = bins.n_codes - 1
     if isinstance(bins, LevelSets):

@@ -10,7 +10,6 @@ from discrimen.bayes.decision import TIE
 from discrimen.bayes.loss import Loss, LossTerms
 from discrimen.classifier.classifier import Classifier
 from discrimen.data.arrays import Labels
-from discrimen.data.columns.levels import cell_text
 from discrimen.data.labels import label_array
 from discrimen.errors import InputError, Option, listing
 from discrimen.export.loss_columns import exported_loss
@@ -29,6 +28,7 @@ from discrimen.export.sql.expressions import (
 )
 from discrimen.export.sql.stages import Stages
 from discrimen.export.sql.table_cells import NumberReader
+from discrimen.table.levels import cell_text
 
 # PostgreSQL stops at an underflow. A probability under exp(this) is 0, so that losses can multiply the rest.
 _LOWEST_LOG = -500.0

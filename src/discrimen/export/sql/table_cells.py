@@ -9,13 +9,13 @@ from collections.abc import Mapping
 
 from sqlglot import exp
 
-from discrimen.data.columns.kinds import ONE_OR_BLANK
-from discrimen.data.columns.missing import MISSING_NUMBERS
-from discrimen.data.features import Features
 from discrimen.export.level_spellings import LevelSpellings, is_decimal
 from discrimen.export.missing_codes import missing_codes
 from discrimen.export.sql.expressions import Sql, call, first_of, number
 from discrimen.export.sql.stages import Stages
+from discrimen.table.fields import ONE_OR_BLANK
+from discrimen.table.missing_values import MISSING_NUMBERS
+from discrimen.table.schema import Schema
 
 LARGEST = 1e308
 
@@ -26,7 +26,7 @@ class NumberReader:
     Its `value` is a double, which may be NULL, NaN, infinite or a code for a missing value.
     """
 
-    def __init__(self, name: str, features: Features, stages: Stages) -> None:
+    def __init__(self, name: str, features: Schema, stages: Stages) -> None:
         engine = stages.engine
         column = stages.column(name)
         value = engine.seconds(column) if name in features.dates else engine.number(column)
@@ -62,7 +62,7 @@ class NumberReader:
 class LevelReader:
     """Of a categorical column, as `LevelSpellings` describes."""
 
-    def __init__(self, column: int, features: Features, stages: Stages) -> None:
+    def __init__(self, column: int, features: Schema, stages: Stages) -> None:
         self._engine = stages.engine
         spellings = LevelSpellings.of(features, column)
         self._exact = spellings.exact

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from discrimen.data.arrays import Floats, Indices, Mask
-from discrimen.data.features import Features
 from discrimen.errors import AUTOMATIC, InputError, Option, counted, listing
 from discrimen.gaussian.covariance.covariance import Covariance, Span
 from discrimen.gaussian.covariance.factors import DenseFactor, Factor
@@ -27,6 +26,7 @@ from discrimen.gaussian.fitting.rank import (
     stands_clear,
 )
 from discrimen.kernels.threads import run_in_order, thread_count
+from discrimen.table.schema import Schema
 
 # A ridge below this share of a variance does not regularise it.
 _NEGLIGIBLE_RIDGE = 1e-10
@@ -48,7 +48,7 @@ class Estimation:
 
     moments: Moments  # in the options' working units
     options: CovarianceOptions
-    features: Features
+    features: Schema
     scatters: Sequence[Covariance] | None = None  # from a second look at the rows
 
     def covariances(self, floor: Floats | float = 0.0) -> Iterator[Covariance]:

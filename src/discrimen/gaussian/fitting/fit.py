@@ -10,7 +10,6 @@ import numpy as np
 
 from discrimen.bayes.priors import Priors, read_priors
 from discrimen.data.arrays import Floats, Indices, Labels, Mask
-from discrimen.data.features import Features
 from discrimen.data.limits import check_not_identifier
 from discrimen.data.rows import Rows, Source, Summaries, merge_all
 from discrimen.data.sample import SMALL, Sample, SampleSize
@@ -34,6 +33,7 @@ from discrimen.gaussian.fitting.held_out_distances import (
 from discrimen.gaussian.fitting.rank import RankScreening
 from discrimen.gaussian.fitting.robust import OutlierRule
 from discrimen.gaussian.fitting.selection import Selection, narrowed, select
+from discrimen.table.schema import Schema
 
 # A sample that serves typicality alone should take little memory, however wide the rows.
 _SAMPLE_CELLS = 4_000_000
@@ -154,7 +154,7 @@ class Fit:
 def fit_gaussian(
     source: Source,
     options: CovarianceOptions,
-    features: Features,
+    features: Schema,
     priors: Priors | None = None,
     *,
     hold_out: bool = True,
@@ -175,7 +175,7 @@ def fit_gaussian(
 def fit_moments(
     moments: Moments,
     options: CovarianceOptions,
-    features: Features,
+    features: Schema,
     priors: Priors | None,
     source: Source | None = None,
 ) -> Fit:
@@ -197,7 +197,7 @@ def fit_moments(
     return Fit(estimation, densities, screening, shares, has_given_priors=priors is not None)
 
 
-def check_classes(source: Source, features: Features) -> None:
+def check_classes(source: Source, features: Schema) -> None:
     """Refuse an identifier before any pass, where the rows are at hand and each counts once."""
     if isinstance(source, Rows) and source.weights is None and not features.has_declared_classes:
         check_not_identifier(len(source.labels.levels), len(source))
@@ -220,7 +220,7 @@ def class_priors(classes: Labels, weight: Floats, priors: Priors | None, declare
     return weight / weight.sum() if priors is None else read_priors(priors, len(classes), classes)
 
 
-def _check_fittable(moments: Moments, options: CovarianceOptions, features: Features) -> None:
+def _check_fittable(moments: Moments, options: CovarianceOptions, features: Schema) -> None:
     class_priors(moments.classes, moments.weight, None, features.has_declared_classes)
     if moments.weight.sum() == len(moments.classes) and not moments.within.diagonal().any():
         raise InputError(
@@ -257,7 +257,7 @@ class _FirstPass(NamedTuple):
 def _fit_rows(
     source: Source,
     options: CovarianceOptions,
-    features: Features,
+    features: Schema,
     priors: Priors | None,
     hold_out: bool,
     n_selected: int | None = None,
@@ -291,7 +291,7 @@ def _fit_rows(
 
 
 def _densities_of(rows: Rows, options: CovarianceOptions) -> Densities:
-    features = Features(rows.numbers.shape[1], has_declared_classes=True)
+    features = replace(Schema.unnamed(rows.numbers.shape[1]), has_declared_classes=True)
     options = options.with_rank_at_most(len(rows.labels.levels) - 1)
     return _fit_rows(rows, options, features, None, hold_out=False).scoring
 

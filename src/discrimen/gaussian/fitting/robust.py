@@ -14,7 +14,6 @@ from typing import NamedTuple
 import numpy as np
 
 from discrimen.data.arrays import EPSILON, Floats, Indices, Labels, Mask, block_rows
-from discrimen.data.features import Features
 from discrimen.data.rows import Changed, Rows, Source, Summaries
 from discrimen.data.sample import Sample, SampleSize
 from discrimen.errors import InputError, Option, counted
@@ -23,6 +22,7 @@ from discrimen.gaussian.density.densities import overflowed_as_infinite
 from discrimen.gaussian.density.normal_tail import tail
 from discrimen.gaussian.density.quadratic import squares
 from discrimen.kernels.threads import row_blocks
+from discrimen.table.schema import Schema
 
 # The rule is learnt from a sample, and the MCD, which only gives it a start, from part of that.
 _SAMPLED_ROWS = 10_000
@@ -59,7 +59,7 @@ class OutlierRule:
     class_weight: Floats  # of all the rows, outliers included
 
     @classmethod
-    def of(cls, source: Source, features: Features) -> "OutlierRule":
+    def of(cls, source: Source, features: Schema) -> "OutlierRule":
         """The same on every run. It takes one pass over the rows."""
         moments, sample = source.summarise(_moments_and_sample)
         rows = sample.rows

@@ -12,7 +12,6 @@ from discrimen.bayes.posterior import log_softmax
 from discrimen.data.arrays import Floats, Indices
 from discrimen.data.cells import Cells
 from discrimen.data.copies import merged
-from discrimen.data.features import Features
 from discrimen.data.rows import Changed, Rows, Source
 from discrimen.data.sample import Sample
 from discrimen.data.splits import split_sample
@@ -25,6 +24,7 @@ from discrimen.gaussian.fitting.caveats import Caveat
 from discrimen.gaussian.fitting.estimate import all_constant
 from discrimen.gaussian.fitting.sparse_ranking import rank_columns
 from discrimen.gaussian.fitting.stepwise_search import Steps, Thresholds, sweep_stepwise
+from discrimen.table.schema import Schema
 
 DensitiesOf: TypeAlias = Callable[[Rows, CovarianceOptions], Densities]
 
@@ -43,7 +43,7 @@ class Selection:
 
     columns: Indices  # in order of entry, or of rank
     options: CovarianceOptions
-    features: Features
+    features: Schema
     means: Floats  # (n_classes, n_features) of all columns
     steps: Steps | None = None
 
@@ -65,7 +65,7 @@ class Selection:
             )
 
 
-def untestable(steps: Steps, features: Features) -> str:
+def untestable(steps: Steps, features: Schema) -> str:
     """What to say of the columns that a stepwise search passed over."""
     return (
         f"Column {features.list(steps.separating)} has no spread within classes but differs between them, so "
@@ -77,7 +77,7 @@ def select(
     moments: Moments,
     sample: Sample,
     options: CovarianceOptions,
-    features: Features,
+    features: Schema,
     densities_of: DensitiesOf,
     size: int | None,
 ) -> Selection:

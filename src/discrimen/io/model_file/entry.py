@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from discrimen.data.arrays import Floats, Indices
-from discrimen.data.features import Features
 from discrimen.errors import listing
 from discrimen.io.model_file.archive import ArchiveReader, NewerError, require
+from discrimen.table.schema import Schema
 
 Decoded = TypeVar("Decoded")
 
@@ -26,7 +26,7 @@ class Context:
     archive: ArchiveReader
     decoders: Mapping[str, Callable[["Entry"], Any]]
     n_classes: int = 0
-    features: Features = field(default=Features(0))
+    features: Schema = field(default=Schema(()))
     # Parts by their text. One that is written twice is then one object, whose work need not be repeated.
     decoded: dict[str, Any] = field(default_factory=dict)
 
@@ -43,7 +43,7 @@ class Entry:
         return self.context.n_classes
 
     @property
-    def features(self) -> Features:
+    def features(self) -> Schema:
         return self.context.features
 
     def take(self, key: str) -> Any:

@@ -20,10 +20,7 @@ def migrate(archive: ArchiveReader) -> Fields:
         kind = fields.get("kind")
         return _PARTS[kind](fields, archive) if isinstance(kind, str) and kind in _PARTS else fields
 
-    manifest: Fields = migrated(archive.manifest)
-    if columns := manifest.get("categorical"):
-        manifest["kinds"] = {column["name"]: {"name": "verbatim"} for column in columns}
-    return manifest
+    return migrated(archive.manifest)
 
 
 def _frequencies(fields: Fields, archive: ArchiveReader) -> Fields:

@@ -9,7 +9,15 @@ from discrimen.io.model_file.archive import ArchiveReader
 
 
 def migrate(archive: ArchiveReader) -> dict[str, Any]:
-    return archive.manifest
+    """Format 3 read every date in UTC. It also kept the kind "verbatim" for categories of format 2."""
+    manifest = dict(archive.manifest)
+    if "kinds" in manifest:
+        manifest["kinds"] = {
+            name: kind | {"zone": "UTC"} if kind["name"] == "date" else kind
+            for name, kind in manifest["kinds"].items()
+            if kind["name"] != "verbatim"
+        }
+    return manifest
 
 
 def has_given_priors(classifier: Classifier) -> bool:

@@ -7,47 +7,25 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from discrimen import __version__
+from discrimen.atomic import atomic_write
 from discrimen.classifier.classifier import Classifier
 from discrimen.data.arrays import Labels
-from discrimen.data.columns.kinds import DATE
 from discrimen.errors import InputError, listing
-from discrimen.io.atomic import atomic_write
 from discrimen.io.model_file.archive import ArchiveWriter, DamageError, NewerError, binary
 from discrimen.io.model_file.codecs import encode_part
 from discrimen.io.model_file.reading import decode_classifier
+from discrimen.io.model_file.schema_codec import encode_schema
 
 
 def write_classifier(classifier: Classifier, path: str | os.PathLike[str] | BinaryIO) -> None:
-    archive, features = ArchiveWriter(), classifier.features
+    archive = ArchiveWriter()
     manifest = {
         "saved_by": __version__,
         "notes": classifier.notes,
         "classes": _labels(classifier.classes),
-        "n_numeric": features.n_numeric,
-        "numeric": features.numeric,
-        "subset": features.subset and features.subset._asdict(),
-        "below_limit": None if features.below_limit is None else dict(features.below_limit),
-        "categorical": [
-            {"name": name, "levels": levels.tolist()}
-            for name, levels in zip(features.categorical, features.levels, strict=True)
-        ],
+        **encode_schema(classifier.features),
+        "has_given_priors": classifier.has_given_priors,
     }
-    read_as = {name: features.kinds.get(name, DATE) for name in (*features.kinds, *features.dates)}
-    optional = {
-        "kinds": {
-            name: {key: value for key, value in kind._asdict().items() if value}
-            for name, kind in read_as.items()
-        },
-        "texts": features.texts,
-        "unused": features.unused,
-        "unknown": features.unknown,
-        "target": features.target,
-        "class_order": features.class_order,
-    }
-    manifest |= {key: value for key, value in optional.items() if value}
-    manifest["has_given_priors"] = classifier.has_given_priors
-    if features.declared_missing:
-        manifest["declared_gaps"] = features.declared_missing._asdict()
     for name in ("priors", "counts", "scorer"):
         manifest[name] = encode_part(getattr(classifier, name), archive)
     manifest["origin"] = encode_part(classifier.metadata, archive)

@@ -15,7 +15,8 @@ from discrimen.data.arrays import Floats, Indices, Labels
 from discrimen.data.cells import Cells
 from discrimen.data.coded import MISSING, concatenate
 from discrimen.errors import InputError
-from discrimen.io.tables import Batch, Table
+from discrimen.table.batches import Batch
+from discrimen.table.files import Table
 
 PREDICTED = "predicted"  # the column of the most probable class, in a table of results
 

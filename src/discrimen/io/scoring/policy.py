@@ -12,11 +12,12 @@ from discrimen.bayes.loss import LossTable, for_columns, loss_terms
 from discrimen.bayes.loss_cells import CELL_FORMS, read_amounts
 from discrimen.data.arrays import Floats, Indices, Labels, Mask
 from discrimen.data.coded import Coded
-from discrimen.data.columns.levels import cell_text
 from discrimen.errors import InputError, counted
 from discrimen.io.scoring.batch_scoring import BatchScoring, ScoredBatch
-from discrimen.io.tables import Column, Table
 from discrimen.kernels.threads import row_blocks
+from discrimen.table.files import Table
+from discrimen.table.levels import cell_text
+from discrimen.table.output.table_writer import Column
 
 _LOSSES_AT_ONCE = 2**22
 

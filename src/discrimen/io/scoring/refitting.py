@@ -14,7 +14,7 @@ from discrimen.data.coded import MISSING, Coded
 from discrimen.data.rows import Rows
 from discrimen.data.sample import sample_stream
 from discrimen.errors import InputError, RowError, counted, warn
-from discrimen.io.tables.batch import Batch
+from discrimen.table.batches import Batch
 
 _RECALIBRATED_CELLS = 2**20
 

@@ -22,7 +22,8 @@ from discrimen.data.coded import encode
 from discrimen.data.target import are_integers, as_integers, row_counters
 from discrimen.errors import InputError, listing, warn
 from discrimen.io.scoring.batch_scoring import PREDICTED, BatchScoring
-from discrimen.io.tables import Batch, Table
+from discrimen.table.batches import Batch
+from discrimen.table.files import Table
 
 
 class ScoreTable:
