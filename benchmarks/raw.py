@@ -9,7 +9,7 @@ import sys
 import tempfile
 import time
 import warnings
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -18,14 +18,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from files import run
 from real_data import SHARED, log_loss, sure_and_wrong
-from sklearn.ensemble import HistGradientBoostingClassifier
-from timing import alternate, print_table
+from timing import print_table
 
 from discrimen import AutoDiscriminant
-from discrimen.auto.learners.trees.boosting import copy_forest
-from discrimen.classifier.tree_inputs import TreeInputs
-from discrimen.classifier.trees import LAST_BIN, Trees, bins_of
-from discrimen.data.cells import Cells
 from discrimen.kernels.threads import thread_count
 
 RAW = SHARED / "raw"
@@ -143,27 +138,6 @@ def times(names):
     print_table(["CPU seconds to fit", "ours", "CatBoost", "ratio"], lines)
 
 
-def scoring(names):
-    """The same trees and numbers on both sides. Ours are part of a job large enough to compile for."""
-    lines = []
-    for name in names:
-        X, y, new, _ = split(name)
-        X, new = (each.select_dtypes("number").to_numpy(float) for each in (X, new))
-        if not X.shape[1]:
-            continue
-        edges = np.nanquantile(X, np.linspace(0, 1, LAST_BIN - 1), axis=0).T.copy()
-        X, new = (np.where(np.isnan(each), np.nan, bins_of(each.T, edges).T) for each in (X, new))
-        library = HistGradientBoostingClassifier(max_iter=300 // (y.max() + 1), early_stopping=False).fit(
-            X, y
-        )
-        steps = np.tile(np.arange(1.5, LAST_BIN), (len(edges), 1))
-        trees = Trees(TreeInputs(np.arange(len(edges)), ()), steps, copy_forest(library), y.max() + 1)
-        calls = partial(trees.log_likelihoods, Cells(new)), partial(library.predict, new)
-        ours, theirs = alternate(calls, 7, pause=0.05)
-        lines.append([name, f"{ours / theirs:.2f}"])
-    print_table(["table", "time to score trees, over scikit-learn's predict"], lines)
-
-
 def write_parquet(path, n_rows, is_mixed):
     """Twenty columns with a pattern for the trees. If mixed: categories, a date and free text among them."""
     words, writer = (
@@ -201,7 +175,7 @@ def memory(_):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    measures = {each.__name__: each for each in (memory, losses, blanks, scoring, times)}
+    measures = {each.__name__: each for each in (memory, losses, blanks, times)}
     if unknown := set(sys.argv[1:]).difference(measures, PEERS):
         sys.exit(f"There is no {', '.join(unknown)}. Choose among {', '.join([*measures, *PEERS])}.")
     for measure in [name for name in measures if name in sys.argv] or measures:

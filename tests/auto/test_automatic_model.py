@@ -17,8 +17,8 @@ from support import Stream, assert_close, blobs, panel
 import discrimen as dn
 from discrimen.auto.fit import fit_automatic
 from discrimen.auto.learners.gaussians.candidates import Family, JudgedRows, on_offer
-from discrimen.auto.learners.gaussians.incomplete import Imputer
-from discrimen.auto.learners.gaussians.power import fit_power
+from discrimen.auto.learners.gaussians.imputer import Imputer
+from discrimen.auto.learners.gaussians.power_exponents import fit_power
 from discrimen.auto.learners.gaussians.standardised import Standardised
 from discrimen.auto.learners.gaussians.tempering import temper
 from discrimen.data.coded import encode
@@ -92,7 +92,9 @@ def test_tempering_finds_the_least_loss(excess):
 def test_power_transform_agrees_with_scipy():
     X = np.random.default_rng(0).gamma([2, 30], size=(800, 2)) * [1, -1]
     transform = fit_power(X, np.zeros(800, np.intp), np.ones(800), X.std(axis=0))
-    for j, column in enumerate(((X - np.median(X, axis=0)) / X.std(axis=0)).T):
+    middle = np.average(np.sort(X, axis=0)[397:403], axis=0, weights=[1, 2, 2, 2, 2, 1])
+    assert_close(transform.centre, middle, 1e-12)
+    for j, column in enumerate(((X - transform.centre) / X.std(axis=0)).T):
         assert_close(transform.exponent[j], stats.yeojohnson_normmax(column), 0.04)
         assert_close(transform.apply(X)[:, j], stats.yeojohnson(column, transform.exponent[j]), 1e-13)
 

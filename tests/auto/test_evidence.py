@@ -72,7 +72,8 @@ def test_a_far_value_is_held_at_the_edge_with_one_warning(seed):
         warning.message
     )
     assert found[1] > 0.95
-    assert_close(found[[2, 4]], found[1])
+    assert_close(found[2], found[4])
+    assert_close(found[2], found[1], 1e-3)  # The edge is rounded outwards.
     assert_close(found[3], risk(model, level=[np.nan], age=60))
 
 
@@ -113,17 +114,6 @@ def test_measurements_that_three_species_lack_still_tell_the_others_apart(seed):
     with pytest.warns(dn.DiscrimenWarning):
         remedied = dn.AutoDiscriminant().fit(marked[:2_000], y[:2_000])
     assert remedied.predict_proba(marked[2_000:])[~measured, :3].sum(axis=1).min() > 0.9
-
-
-def test_a_running_number_is_left_out_and_can_be_kept():
-    rng, y = np.random.default_rng(0), np.repeat([0, 1], 150)
-    X = pd.DataFrame({"id": np.arange(1, 301), "hum": rng.normal(2 * y)})
-    with pytest.warns(dn.DiscrimenWarning, match="'id' is left out as a running number.*add 0.5"):
-        model = dn.AutoDiscriminant().fit(X, y)
-    later = X.assign(id=X["id"] + 300)
-    assert_close(model.predict_proba(later), dn.AutoDiscriminant().fit(X[["hum"]], y).predict_proba(later))
-    with pytest.warns(dn.DiscrimenWarning):
-        assert dn.AutoDiscriminant().fit(X.assign(id=X["id"] + 0.5), y).score(X, y) > 0.98
 
 
 @pytest.mark.parametrize("disagreeing", [0, 0.005])

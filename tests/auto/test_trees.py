@@ -1,4 +1,4 @@
-"""Boosted trees and their encodings, on tables large enough to get them."""
+"""Boosted trees and their encodings."""
 
 import io
 import multiprocessing
@@ -14,16 +14,18 @@ from support import assert_close
 
 import discrimen as dn
 from discrimen.auto import settings
-from discrimen.auto.learners.trees import progress, search
+from discrimen.auto.cases import Cases
+from discrimen.auto.learners import boosted_trees
+from discrimen.auto.learners.tree_design import bin_edges
+from discrimen.auto.learners.value_runs import SortedValues
+from discrimen.classifier.codings import Day, Pair
+from discrimen.classifier.trees import Trees
+from discrimen.data.coded import encode
+from discrimen.data.rows import Rows
+from discrimen.data.sample import Sample
+from discrimen.model import classifier_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-
-
-@pytest.fixture(autouse=True, scope="module")
-def _trees_for_fewer_rows():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(settings, "FEWEST_TREE_CASES", 1_500)
-        yield
 
 
 def shops(n_rows, seed=0):
@@ -56,15 +58,16 @@ def test_trees_learn_thresholds_and_pairs_of_categories(model):
 
 
 def test_trees_are_left_out_where_they_cannot_pay(monkeypatch):
-    monkeypatch.setattr(search, "grow_trees", None)
+    monkeypatch.setattr(boosted_trees, "_design", None)
     rng, y = np.random.default_rng(0), np.arange(8_000) % 4
     dn.AutoDiscriminant().fit(rng.normal(size=(len(y), 6)) + rng.normal(size=(4, 6))[y], y)
-    dn.AutoDiscriminant().fit(*shops(1_000)[:2])
+    dn.AutoDiscriminant().fit(*shops(80)[:2])
     dn.AutoDiscriminant(flexible=False).fit(*shops(2_000)[:2])
 
 
-def test_numbers_alone_get_trees_if_the_gaussians_miss_a_pattern():
-    X, y, _ = shops(3_000)
+@pytest.mark.parametrize("n_rows", [1_000, 7_000])
+def test_numbers_alone_get_trees_if_the_gaussians_miss_a_pattern(n_rows):
+    X, y, _ = shops(n_rows)
     assert has_trees(dn.AutoDiscriminant().fit(X[["a", "b", "c"]].to_numpy(), y))
 
 
@@ -135,9 +138,9 @@ def fitted_probabilities(_=None):
 
 
 def test_threads_and_forks_give_the_same_model(monkeypatch):
-    monkeypatch.setattr(progress, "thread_count", lambda: 1)
+    monkeypatch.setattr(boosted_trees, "thread_count", lambda: 1)
     expected = fitted_probabilities()
-    monkeypatch.setattr(progress, "thread_count", lambda: 3)
+    monkeypatch.setattr(boosted_trees, "thread_count", lambda: 3)
     with ThreadPoolExecutor(2) as pool:
         found = list(pool.map(fitted_probabilities, range(2)))
     if sys.platform == "linux":
@@ -171,13 +174,44 @@ def test_trees_see_more_rows_than_the_other_learners(monkeypatch):
     assert loss(model, new, truth) < 1.15 * np.logaddexp(0, np.where(truth, -odds, odds)).mean()
 
 
-def test_a_far_tail_gets_a_bin_of_its_own():
-    from discrimen.auto.learners.trees.inputs import _edges
+def edges_of(values):
+    rows = Rows(values[:, None], encode(np.arange(len(values)) % 2))
+    cases = Cases.of(Sample.of(rows), np.bincount(rows.labels.codes))
+    return bin_edges(SortedValues.of(cases.rows.numbers[:, 0], cases), 254, seed=0)
 
+
+def test_a_far_tail_gets_a_bin_of_its_own():
     rng = np.random.default_rng(0)
-    ordinary, far = rng.lognormal(4, 0.5, 30_000), rng.normal(8_000, 300, 41)
-    edges = _edges(np.append(ordinary, far), 254)
+    ordinary = rng.lognormal(4, 0.5, 30_000)
+    far = rng.normal(8_000, 300, 41)
+    edges = edges_of(np.append(ordinary, far))
     assert ((edges > ordinary.max()) & (edges < far.min())).any()
+
+
+@pytest.mark.parametrize("n_rows", [23, 200, 3_000])
+def test_every_bin_holds_five_cases(n_rows):
+    values = np.random.default_rng(0).standard_cauchy(n_rows)
+    edges = edges_of(values)
+    assert len(edges) >= min(n_rows // 5 - 1, 200)
+    assert np.bincount(edges.searchsorted(values)).min() >= 5
+
+
+def test_encodings_say_nothing_of_a_code_that_under_five_cases_have():
+    X, y, _ = shops(700)
+    day = np.random.default_rng(0).geometric(0.05, len(y))
+    X["date"] = pd.Timestamp("2020-03-01") + pd.to_timedelta(day, "D")
+    y = np.where(day % 3 == 0, 1, y)
+    classifier = classifier_of(dn.AutoDiscriminant().fit(X, y))
+    cells = classifier.features.in_own_levels(classifier.features.read(X))
+    (trees,) = (part for part in classifier.scorer.parts() if isinstance(part, Trees))
+    assert {Day, Pair} <= {type(encoding.coding) for encoding in trees.inputs.encodings}
+    for encoding in trees.inputs.encodings:
+        codes = encoding.coding(cells)
+        is_rare = np.bincount(codes[codes >= 0], minlength=encoding.coding.n_codes) < 5
+        if isinstance(encoding.coding, Pair):
+            assert not is_rare.any()
+        elif isinstance(encoding.coding, Day):
+            assert len(np.unique(encoding.table[is_rare])) == 1
 
 
 def test_a_terminal_shows_progress_and_ctrl_c_stops_every_fit(monkeypatch):
@@ -185,17 +219,18 @@ def test_a_terminal_shows_progress_and_ctrl_c_stops_every_fit(monkeypatch):
         def isatty(self):
             return True
 
-    advance, calls = progress.Progress.advance, []
+    add = boosted_trees._Progress.add
+    calls = []
 
     def interrupted(self, n_trees):
         calls.append(n_trees)
         if len(calls) == 12:
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-        return advance(self, n_trees)
+        add(self, n_trees)
 
     monkeypatch.setattr(sys, "stderr", terminal := Terminal())
-    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
-    monkeypatch.setattr(progress.Progress, "advance", interrupted)
+    monkeypatch.setattr(boosted_trees, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr(boosted_trees._Progress, "add", interrupted)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A suite in the background starts deaf to it.
     with pytest.raises(KeyboardInterrupt):
         dn.AutoDiscriminant().fit(*shops(4_000)[:2])
@@ -203,11 +238,11 @@ def test_a_terminal_shows_progress_and_ctrl_c_stops_every_fit(monkeypatch):
     assert len(calls) < 40
 
 
-def test_the_order_of_rows_and_the_units_change_nothing(model):
+def test_the_order_of_rows_and_columns_and_the_units_change_nothing(model):
     (X, y, _), new = shops(4_000), shops(200, 1)[0]
     order = np.random.default_rng(0).permutation(len(y))
-    other = dn.AutoDiscriminant().fit(X.assign(a=1_000 * X["a"] + 5).iloc[order], y[order])
-    assert_close(other.predict_proba(new.assign(a=1_000 * new["a"] + 5)), model.predict_proba(new), 1e-6)
+    other = dn.AutoDiscriminant().fit(X.assign(a=5 - 1_000 * X["a"]).iloc[order, ::-1], y[order])
+    assert_close(other.predict_proba(new.assign(a=5 - 1_000 * new["a"])), model.predict_proba(new), 1e-6)
 
 
 def test_a_count_is_spread_over_the_folds():

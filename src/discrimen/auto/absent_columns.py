@@ -4,6 +4,7 @@ Its weights were fitted to rows as they came in training. Without a column, the 
 mean of those that it gives with the column, so those are what each column's own weights are fitted to.
 """
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -18,38 +19,47 @@ from discrimen.classifier.combinations import Sum
 from discrimen.classifier.parts import Scorer
 from discrimen.classifier.stack import Stack
 from discrimen.data.arrays import Floats, Indices, Mask
+from discrimen.kernels.threads import row_blocks
 from discrimen.table.schema import Schema
 
-_PROBE_ROWS = (8, 48)  # the fewest that tell which columns matter, and enough
+_NO_COLUMN = -1
 _LEAST_MOVE = 1e-3  # so that every column has a share
-_OFFSET_PENALTY = 0.1  # slight, since the offsets are what keeps the class shares right
 
 
 def calibrated_without_columns(stacking: Stacking, table: Screened, features: Schema) -> Scorer:
-    scorers = tuple(member.scorer for member in stacking.members)
-    at, held = _calibration_rows(stacking, table.cases)
+    """The stack as a scorer, with weights of their own for the rows that lack each of the main columns."""
+    judged, held = _calibration_rows(stacking, table.cases)
     shares, matters = _column_shares(stacking, table, features, held.positions)
     columns = np.argsort(-shares.round(6), kind="stable")[: settings.CALIBRATED_COLUMNS]
     columns = columns[matters[columns]]
-    weights, offsets, gains = [stacking.weights], [stacking.offsets], [0.0]
-    targets = softmax(stacking.scores[at] + held.log_priors)
-    for scores in _scores_without(stacking, table, held.positions, columns).swapaxes(0, 1):
-        usual = np.tensordot(stacking.weights, scores, 1) + stacking.offsets + held.log_priors
-        before = -float(held.weights @ (targets * log_softmax(usual)).sum(axis=1))
+
+    targets = softmax(stacking.scores[judged] + held.log_priors)
+    weights = [stacking.weights]
+    offsets = [stacking.offsets]
+    best_gain = 0.0
+    for scores in _scores_without(stacking, table, held.positions, columns):
+        log_posteriors = log_softmax(stacking.combined(scores) + held.log_priors)
+        loss_before = -float(held.weights @ (targets * log_posteriors).sum(axis=1))
         found = _weighed(stacking, scores, targets, held)
         weights.append(found.weights)
         offsets.append(found.offsets)
-        gains.append(before - found.loss)
-    if max(gains) < settings.LEAST_GAIN and not stacking.offsets.any():
-        is_alone = stacking.weights.tolist() == [1]
-        return scorers[0] if is_alone else Sum(scorers, tuple(stacking.weights.tolist()))
-    return Stack(
-        scorers, np.array(weights), np.array(offsets), columns, stacking.fallback, shares, table.informative
-    )
+        best_gain = max(best_gain, loss_before - found.loss)
+
+    scorers = tuple(member.scorer for member in stacking.members)
+    if best_gain >= settings.LEAST_GAIN or stacking.offsets.any():
+        fallback = stacking.fallback
+        return Stack(
+            scorers, np.array(weights), np.array(offsets), columns, fallback, shares, table.informative
+        )
+    if stacking.weights.tolist() == [1]:
+        return scorers[0]
+    return Sum(scorers, tuple(stacking.weights.tolist()))
 
 
 def _weighed(stacking: Stacking, scores: Floats, targets: Floats, held: HeldOut) -> LogisticFit:
-    offset_penalty = _OFFSET_PENALTY if len(held.log_priors) <= settings.MOST_CLASSES else None
+    """The weights and offsets under which the members' scores come closest to the target posteriors."""
+    has_offsets = len(held.log_priors) <= settings.MOST_CLASSES
+    offset_penalty = settings.CALIBRATION_PENALTY if has_offsets else None
     fit = partial(fit_logistic, row_weights=held.weights, penalty=1, offset_penalty=offset_penalty)
     found = fit(held.log_priors, scores, targets, usual=stacking.weights)
     if not any(member.is_flexible for member in stacking.members):
@@ -62,12 +72,14 @@ def _weighed(stacking: Stacking, scores: Floats, targets: Floats, held: HeldOut)
 
 
 def _calibration_rows(stacking: Stacking, cases: Cases) -> tuple[Indices, HeldOut]:
-    """Some judged cases, by priority sampling: heavy ones are surer to be drawn, and weights stay unbiased.
+    """Some judged cases, after their positions among the held-out ones.
 
-    Blanked for each column in turn, they cost about half a pass over the cases.
+    This is priority sampling: heavy cases are surer to be drawn, and the weights stay unbiased. Blanked for
+    each column in turn, they cost about half a pass over the cases.
     """
     n_rows = int(np.clip(len(cases.rows) // (2 * settings.CALIBRATED_COLUMNS), *settings.CALIBRATION_ROWS))
-    held = stacking.held.take(judged := stacking.judged)
+    judged = stacking.judged
+    held = stacking.held.take(judged)
     priorities = held.weights / cases.uniform_draws[held.positions]
     drawn, others = np.split(np.argsort(-priorities, kind="stable"), [n_rows])
     weights = np.maximum(held.weights[drawn], priorities[others].max(initial=0))
@@ -78,27 +90,39 @@ def _calibration_rows(stacking: Stacking, cases: Cases) -> tuple[Indices, HeldOu
 def _column_shares(
     stacking: Stacking, table: Screened, features: Schema, positions: Indices
 ) -> tuple[Floats, Mask]:
-    """How far the posteriors move without each column, and if they do. In a wide table none is tried."""
+    """Each column's share of how far the posteriors move without it, and whether they move at all.
+
+    It costs at most a pass over the cases, so in a wide table no column is tried.
+    """
     used = np.flatnonzero(~np.isin(features.columns, features.unused))
     moves = np.zeros(features.n_columns)
-    n_rows = min(len(table.cases.rows) // max(len(used), 1), len(positions))
     moves[used] = _LEAST_MOVE
-    if n_rows >= _PROBE_ROWS[0] and stacking.members:
-        probes = positions[: min(n_rows, _PROBE_ROWS[1])]
-        scores = _scores_without(stacking, table, probes, np.append(used, -1))
-        totals = np.tensordot(stacking.weights, scores, 1) + stacking.offsets + table.held.log_priors
-        posteriors = softmax(totals)
-        moves[used] += ((posteriors[:-1] - posteriors[-1]) ** 2).sum(axis=(1, 2)) ** 0.5
+    affordable = len(table.cases.rows) // max(len(used), 1)
+    probes = positions[: min(affordable, settings.PROBE_ROWS)]
+    if len(probes) >= settings.FEWEST_PROBE_ROWS and stacking.members:
+        posteriors = (
+            softmax(stacking.combined(scores) + table.held.log_priors)
+            for scores in _scores_without(stacking, table, probes, np.append(_NO_COLUMN, used))
+        )
+        with_all = next(posteriors)
+        moves[used] += [np.linalg.norm(without - with_all) for without in posteriors]
     return moves / max(moves.sum(), 1e-300), moves > 2 * _LEAST_MOVE
 
 
-def _scores_without(stacking: Stacking, table: Screened, positions: Indices, columns: Indices) -> Floats:
-    """(n_members, n_columns, n_positions, n_classes) with each column in turn unknown."""
-    rows = np.tile(positions, len(columns))
-    hidden = columns.repeat(len(positions))[:, None] == np.arange(table.features.n_columns)
-    cells = table.cells.take(rows).without(hidden)
-    scores = [
-        member.rescore(cells, rows) if member.rescore else member.scorer.log_likelihoods(cells)
-        for member in stacking.members
-    ]
-    return np.reshape(scores, (len(scores), len(columns), len(positions), len(table.cases.priors)))
+def _scores_without(
+    stacking: Stacking, table: Screened, positions: Indices, columns: Indices
+) -> Iterator[Floats]:
+    """(n_members, n_positions, n_classes) with each column in turn unknown."""
+    n_classes = len(table.cases.priors)
+    # As many columns are scored in one call as memory allows.
+    columns_at_once = max(1, settings.JUDGED_SCORES // max(1, len(positions) * n_classes))
+    for block in row_blocks(len(columns), columns_at_once):
+        some = columns[block]
+        rows = np.tile(positions, len(some))
+        is_hidden = some.repeat(len(positions))[:, None] == np.arange(table.features.n_columns)
+        cells = table.cells.take(rows).without(is_hidden)
+        scores = [
+            member.rescore(cells, rows) if member.rescore else member.scorer.log_likelihoods(cells)
+            for member in stacking.members
+        ]
+        yield from np.reshape(scores, (len(scores), len(some), len(positions), n_classes)).swapaxes(0, 1)

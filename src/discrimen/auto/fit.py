@@ -16,11 +16,11 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from discrimen.auto.absent_columns import calibrated_without_columns
+from discrimen.auto.learners.boosted_trees import learn_trees
 from discrimen.auto.learners.frequencies import learn_frequencies
-from discrimen.auto.learners.gaussians.search import learn_gaussians
-from discrimen.auto.learners.kernel_ridge.search import learn_kernel_ridge
+from discrimen.auto.learners.gaussians.learn_gaussians import learn_gaussians
 from discrimen.auto.learners.learner import Member
-from discrimen.auto.learners.trees.pilot import learn_trees
+from discrimen.auto.learners.nystrom import learn_kernel_ridge
 from discrimen.auto.learners.words import learn_words, without_idle_texts
 from discrimen.auto.screening.leaks import warn_of_leaks
 from discrimen.auto.screening.screen import screen

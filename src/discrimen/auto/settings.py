@@ -8,11 +8,19 @@ SAMPLED_CELLS = 4_000_000
 JUDGED_ROWS = 6_000  # drawn evenly from the classes, to judge every choice
 JUDGED_SCORES = 300_000  # judged rows × classes
 QUICK_ROWS = 2_000  # for a first look at many candidates
+PROBE_ROWS = 64  # which show how much each column matters
+FEWEST_PROBE_ROWS = 8
+POWER_CELLS = 200_000  # rows × columns, to choose the exponents of a power transform
 
 # Privacy: a model keeps nothing of fewer cases than this, but for a class's own summaries.
 FEWEST_SHARING = 5
 
 # Screening.
+FEWEST_GROUPS = 20  # for each to be one case, as people are. Fewer are sites or batches.
+FEW_LEVELS = 20  # A column of so few keeps them all, however rare.
+FEWEST_NUMBERED = 20  # rows, for whole numbers that never repeat to be any surprise
+SHORTEST_BLOCK = 5  # of numbers that were issued to one class
+FALSE_ALARMS = 1e-7  # the share of ordinary new rows that may be called far from the training range
 MOST_LEVELS = 50_000  # of one column. Past this the commonest are kept, which bounds memory and the file.
 SURPRISE = 10.0  # A pattern counts once the log of its chance of being an accident is below minus this.
 FEWEST_VALUES = 10  # for each class, in a mostly empty column; fewer could only mislead
@@ -25,14 +33,18 @@ LEAK_LEAD = 6  # and does if guessing, and the other columns, make this many tim
 # Stacking.
 LEAST_GAIN = 2.0  # for a learner to be kept. One useless weight gains this by luck about once in forty fits.
 STACK_PENALTY = 2.0  # draws weights to their usual values and offsets to 0, which steadies small tables
+LEAST_WEIGHT = 0.005  # A member with less is not worth scoring.
 MOST_CLASSES = 100  # for offsets and flexible learners, whose cost grows with the classes
+FEWEST_FLEXIBLE_CASES = 100  # for trees, and for a kernel to weigh its coordinates
 CALIBRATED_COLUMNS = 6  # the most needed ones, each of which gets weights for the rows that lack it
 CALIBRATION_ROWS = (300, 600)  # at least and at most. Few will do, since most targets are probabilities.
+CALIBRATION_PENALTY = 0.1  # on the offsets: slight, since they are what keeps the class shares right
 
 # Smoothing towards the priors, the one correction for the optimism of choices made on held-out rows.
 FEW_ROWS_PER_CLASS = 8  # With this many, the rule of succession counts half, and soon after for nothing.
 ODDS_OF_NO_SIGNAL = 6  # which the best of many candidates must overcome, since it beats the priors by luck
 FEWEST_TO_DISBELIEVE = 16  # rows. Fewer could hardly overcome those odds, whatever the signal.
+LEAST_SMOOTHING = 1e-3  # Less is left out.
 
 # Gaussians.
 POOLINGS = (1.0, 0.8, 0.2, 0.0)  # A coarser grid, here or on the next line, loses over 0.5%.
@@ -43,30 +55,29 @@ FINALISTS = 4  # covariances that are judged again, on all the judged rows
 MOST_MEMBERS = 8  # of the average. Half as many would lose 3% with five rows for each class.
 LEAST_MEMBER = 0.01  # of the best member's weight
 MOST_INFLATION = 30  # median deviations in a column's scale, or the least shrinkage would swamp ordinary rows
+IMPUTER_SHRINKAGE = (16, 100)  # made-up rows for each p²/n: of the diagonal, and of the pooled covariance
 COVARIANCE_CELLS = 2_000_000  # Past this, classes get a covariance each only with the rows to fill it.
 
 # Frequencies: made-up rows for each code, added to each class and spread over the codes as all rows are.
 SMOOTHING = 4.0
 
 # Kernel ridge.
-FEWEST_CASES = 20  # With fewer, any gain would be luck.
+FEWEST_KERNEL_CASES = 20  # With fewer, any gain would be luck.
 PILOT_ROWS = 1_200  # for the search, which fits many times
-PILOT_GAIN = 0.5  # A pilot understates what all the rows would gain, so less than `LEAST_GAIN` will do.
+KERNEL_ROWS = 20_000  # which bounds its time
 LEAST_SHARE = 0.003  # of its loss, which it must gain besides. Less would not repay the time to score it.
 LANDMARKS = (200, 500, 1_600)  # of the pilot, of the fit, and of a second fit after a large gain
 LANDMARK_CELLS = 400_000  # landmarks × coordinates
 LARGE_GAIN = 0.04  # as a share of the loss. After less, more landmarks would not repay their time.
-BANDWIDTHS = (0.5, 2.0)  # as multiples of the usual distance between two rows
+SCORE_LIMIT = 4.0  # in standard deviations, which a coordinate nears but never reaches
+BANDWIDTHS = (0.5, 2.0)  # as multiples of the usual distance between two rows. One alone loses 2%.
 FIRST_PENALTY = 0.3  # where the search for the ridge penalty starts,
 PENALTY_STEP = 5.0  # and the factor by which it moves
-REWEIGHTING_POWER = 0.9  # A coordinate's weight is this power of how much the scores depend on it.
-CLEAR_SIGNAL = 15.0  # as a gain over the priors
-REWEIGHTED_WITH_SIGNAL = (120, 0.2)  # the fewest cases for such weights: in all, and for each coordinate
-REWEIGHTED_WITHOUT = (240, 10.0)
-NEWTON_LOSS = 100  # The Newton step leans on held-out scores, so it needs many errors,
-NEWTON_CLASSES = 7  # and gives all classes one curvature, so it needs few classes.
-SEPARABLE = 0.33  # It adds to trees only where classes hardly overlap: under this share of the priors' loss.
-ROWS_BESIDE_TREES = 20_000  # which bounds its time
+CASES_PER_WEIGHT = (
+    0.2,
+    10.0,
+)  # for coordinates to get weights of their own: with a clear signal, and without
+LEAST_IMPORTANCE = 0.1  # of the mean, so that no coordinate is dropped
 
 # Free text is a column of many values, of which enough are seen once or are as long as sentences.
 FEWEST_TEXTS = 50
@@ -78,27 +89,23 @@ MOST_TERM_CELLS = 200_000  # terms × classes, which bounds the file
 MOST_DESCENT_STEPS = 150  # which bounds the time
 
 # Trees.
-FEWEST_TREE_CASES = 5_000  # With fewer, or with fewer for each column, they add nothing to the others.
-CASES_PER_COLUMN = 10
 TREE_ROWS = 200_000  # This and the next bound time and memory.
-TREE_CELLS = 6_000_000  # rows × columns
-TREE_FOLDS = 3  # of the five. A mean of more fits gains little.
-MOST_TREES = 1_500  # in one fit, which bounds time and the file
-RATE = 0.11  # with two classes
-HASTE = 0.2  # With more, a round has a tree for each, so the rate grows as this power of their number,
-LEAST_TOTAL_RATE = 18  # or until the rate × the rounds that `MOST_TREES` allows is this,
-HIGHEST_RATE = 0.6  # but not past this.
-N_LEAVES = 31  # as is usual in boosting
-FEWEST_IN_A_LEAF = 5  # so few that a rare tail gets a leaf,
-LEAF_PENALTY = 6.0  # while this L2 penalty keeps such leaves modest
-SHARE_OF_INPUTS = 0.5  # that each split may choose from
-PATIENCE = 1.0  # A fit stops once its held-out loss has not fallen by the least, for this ÷ rate rounds.
-LEAST_PROGRESS = 1e-4
-EDGES_PER_VOID = 30  # One edge in so many goes across a void between values, and the rest at quantiles.
+TREE_CELLS = 6_000_000  # rows × (columns + classes)
+TREE_FOLDS = 3  # of the five, in a table too large for every row to be judged
+MOST_TREES = 1_500  # in a fold's fit, which bounds time and the file
+RATE = 0.15  # in a fold's fit of two classes
+N_LEAVES = 32  # as is usual in boosting
+LEAF_PENALTY = 1.0  # More would keep the trees from learning a rare class,
+LONGEST_STEP = 4.0  # whose first Newton steps, in log odds, would overshoot without this limit.
+MOST_OFFERED_INPUTS = 64  # to one tree, which bounds the time in a wide table
+OFFERED_CUTS = 32  # of each input
+ROUNDS_PER_CHECK = 5
+PATIENCE = 15  # Boosting stops after so many rounds, or a quarter more if that is longer,
+LEAST_PROGRESS = 5e-4  # in which the held-out loss has not fallen by this share.
+EDGES_PER_GAP = 30  # One edge in so many goes in a wide gap between values, and the rest at quantiles.
 FOLLOWS_TIME = 0.95  # A column so correlated with the time gets only a few edges. Trees then follow a drift,
 TIME_EDGES = 3  # and do not take the last days for the whole future.
-BLANKED_SHARE = 0.25  # of the rows, which each fit sees without a column
-TREE_PROBE = (0.4, 8, 12)  # the rate, rounds and leaves of a fit that finds the columns needed
+BLANKED_SHARE = 0.25  # of the rows, which each fit sees again without a column
 
 # Categories, as the trees see them.
 MOST_INDICATORS = 4  # A category of more levels is encoded by its classes.
@@ -106,7 +113,6 @@ MOST_DAYS = 20_000  # for the day of a date to be a category
 ENCODING_FOLDS = 10  # so many that training rows get nearly the numbers that new rows will
 ENCODING_SMOOTHINGS = (2.0, 8.0, 32.0, 128.0)  # made-up rows for each code
 ENCODING_EDGES = 31  # shared among the classes of one encoding. With more, trees learn the folds' noise.
-MOST_ENCODED_CLASSES = 10  # the commonest. This and the next two bound the number of inputs.
-MOST_PAIRED = 8  # the best categories, whose pairs are tried
-MOST_PAIRS = 6
+MOST_ENCODED_CLASSES = 10  # the commonest. This and the next bound the number of inputs.
+MOST_PAIRED = 8  # the best categories, whose pairs are tried, and the most pairs that are kept
 MOST_PAIR_CELLS = 150_000  # codes × classes, which bounds the file

@@ -11,25 +11,29 @@ from discrimen.bayes.posterior import sigmoid
 from discrimen.classifier.parts import Scorer
 from discrimen.classifier.smoothed import Smoothed
 
-_NEGLIGIBLE_WEIGHT = 1e-3
-
 
 def smoothed_towards_priors(scorer: Scorer, stacking: Stacking, table: Screened) -> tuple[Scorer, list[str]]:
-    """With a note, if it is smoothed at all."""
-    n_cases, priors = float(table.cases.class_weight.sum()), table.cases.priors
-    weight = 1 / (n_cases + 1) / (1 + (n_cases / len(priors) / settings.FEW_ROWS_PER_CLASS) ** 2)
-    weight += (1 - weight) * _chance_of_no_signal(stacking, table.features.n_columns)
-    if weight <= _NEGLIGIBLE_WEIGHT:
+    """The scorer whose posterior is (1 − ε)·P + ε·π, and a note. If ε is negligible, the same and no note."""
+    priors = table.cases.priors
+    n_cases = float(table.cases.class_weight.sum())
+    # Laplace's rule of succession, faded out as the classes grow.
+    fading = 1 + (n_cases / len(priors) / settings.FEW_ROWS_PER_CLASS) ** 2
+    share = 1 / (n_cases + 1) / fading
+    share += (1 - share) * _chance_of_no_signal(stacking, table.features.n_columns)
+    if share <= settings.LEAST_SMOOTHING:
         return scorer, []
-    note = f"Every posterior is smoothed {100 * weight:.2g}% towards the priors, to allow for luck."
-    return Smoothed(scorer, np.full(len(priors), weight / (1 - weight + 1e-12)), priors), [note]
+    floors = np.full(len(priors), share / (1 - share + 1e-12))
+    note = f"Every posterior is smoothed {100 * share:.2g}% towards the priors, to allow for luck."
+    return Smoothed(scorer, floors, priors), [note]
 
 
 def _chance_of_no_signal(stacking: Stacking, n_columns: int) -> float:
-    held = stacking.held.take(at := stacking.judged)
-    if len(at) < settings.FEWEST_TO_DISBELIEVE:
+    """By Bayes' rule, with the held-out gain over the priors as the log of the likelihood ratio."""
+    judged = stacking.judged
+    if len(judged) < settings.FEWEST_TO_DISBELIEVE:
         return 0.0
-    gain = held.prior_loss - held.loss(stacking.scores[at])
+    held = stacking.held.take(judged)
+    gain = held.prior_loss - held.loss(stacking.scores[judged])
     # Among many columns, two rows alike by luck each vouch for the other, so that luck counts twice.
     gain /= 1 + min(1, n_columns / held.weights.sum())
     return float(sigmoid(math.log(settings.ODDS_OF_NO_SIGNAL) - gain))

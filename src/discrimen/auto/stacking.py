@@ -11,8 +11,6 @@ from discrimen.auto.learners.learner import Member
 from discrimen.bayes.logistic import LogisticFit, fit_logistic
 from discrimen.data.arrays import Floats, Indices
 
-_NEGLIGIBLE_WEIGHT = 0.005
-
 
 @dataclass(frozen=True)
 class Stacking:
@@ -38,16 +36,25 @@ class Stacking:
 
     def gain(self, members: Sequence[Member]) -> float:
         """The held-out log loss that some members would save."""
-        return self._joined(members)[1]
+        _, gain = self._joined(members)
+        return gain
 
     @property
     def judged(self) -> Indices:
-        return np.flatnonzero(~np.any([np.isnan(member.scores[:, 0]) for member in self.members], axis=0))
+        """The positions, among the held-out cases, of those that every member has scores for."""
+        is_judged = np.ones(len(self.held.codes), bool)
+        for member in self.members:
+            is_judged &= ~np.isnan(member.scores[:, 0])
+        return np.flatnonzero(is_judged)
 
     @property
     def scores(self) -> Floats:
         """(n_held_out, n_classes) out-of-fold log likelihoods."""
-        total: Floats = np.tensordot(self.weights, [member.scores for member in self.members], 1)
+        return self.combined(np.array([member.scores for member in self.members]))
+
+    def combined(self, scores: Floats) -> Floats:
+        """(..., n_classes) the stack's log likelihoods, from its members' (n_members, ..., n_classes)."""
+        total: Floats = np.tensordot(self.weights, scores, 1)
         return total + self.offsets
 
     @property
@@ -55,37 +62,47 @@ class Stacking:
         """As it was before any flexible member joined."""
         members = tuple(member for member in self.members if not member.is_flexible)
         weights = self.fallback[: len(members)]
-        return Stacking(self.held, members, weights, 0 * self.offsets, weights)
+        return Stacking(self.held, members, weights, np.zeros_like(self.offsets), weights)
 
     def notes(self) -> Iterator[str]:
         yield "Automatic: a stack of the learners that best predicted rows held out of their fit."
         for member, weight in zip(self.members, self.weights, strict=True):
             name, *sentences = member.notes
             role = f"Weight {weight:.2f}" if weight else "Only for rows that lack columns"
-            yield from (f"{role}: {name}.", *sentences)
+            yield f"{role}: {name}."
+            yield from sentences
 
     def _joined(self, members: Sequence[Member]) -> tuple["Stacking", float]:
+        """The stack with these members and all weights fitted again, and the loss that they save."""
         both = replace(self, members=(*self.members, *members))
-        at, is_flexible = both.judged, members[0].is_flexible
-        held, scores = self.held.take(at), np.array([member.scores[at] for member in both.members])
+        judged = both.judged
+        held = self.held.take(judged)
+        scores = np.array([member.scores[judged] for member in both.members])
+        is_flexible = members[0].is_flexible
         has_offsets = is_flexible or self.offsets.any()
+        offset_penalty = settings.STACK_PENALTY if has_offsets else None
 
-        def weighed(usual: Floats) -> LogisticFit:
-            penalties = settings.STACK_PENALTY, settings.STACK_PENALTY if has_offsets else None
-            some = scores[: len(usual)]
-            return fit_logistic(held.log_priors, some, held.codes, held.weights, usual, *penalties)
+        def weighed(scores: Floats, usual: Floats) -> LogisticFit:
+            penalty = settings.STACK_PENALTY
+            return fit_logistic(
+                held.log_priors, scores, held.codes, held.weights, usual, penalty, offset_penalty
+            )
 
         # A flexible member rivals the others, and so starts from half the weight. Any other adds evidence.
-        usual = np.append(self.weights, np.ones(len(members))) / (2 if is_flexible else 1)
+        usual = np.append(self.weights, np.ones(len(members)))
+        after = weighed(scores, usual / 2 if is_flexible else usual)
         # The old members are weighed again too, or that alone would pass for a gain.
-        found, before = weighed(usual), weighed(self.weights)
-        fallback = np.pad(self.fallback, (0, len(members))) if has_offsets else found.weights
-        joined = replace(both, weights=found.weights, offsets=found.offsets, fallback=fallback)
-        return joined, before.loss - found.loss
+        before = weighed(scores[: len(self.members)], self.weights)
+
+        fallback = np.pad(self.fallback, (0, len(members))) if has_offsets else after.weights
+        joined = replace(both, weights=after.weights, offsets=after.offsets, fallback=fallback)
+        return joined, before.loss - after.loss
 
     def _pruned(self) -> "Stacking":
-        weights = np.where(self.weights < _NEGLIGIBLE_WEIGHT, 0, self.weights)
-        is_idle = [np.nanmax(np.abs(member.scores)) < 1e-9 for member in self.members]  # for want of columns
-        kept = np.flatnonzero((np.maximum(weights, self.fallback) >= _NEGLIGIBLE_WEIGHT) & ~np.array(is_idle))
+        """Without the members that have next to no weight, or no columns to score by."""
+        weights = np.where(self.weights < settings.LEAST_WEIGHT, 0, self.weights)
+        has_weight = np.maximum(weights, self.fallback) >= settings.LEAST_WEIGHT
+        has_scores = np.array([np.nanmax(np.abs(member.scores)) >= 1e-9 for member in self.members])
+        kept = np.flatnonzero(has_weight & has_scores)
         members = tuple(self.members[j] for j in kept)
         return replace(self, members=members, weights=weights[kept], fallback=self.fallback[kept])

@@ -62,6 +62,8 @@ SIGNATURES = {
     "factor_slices": "pp->",
     "solve_slices": "ppi->",
     "invert_diagonal": "ppp->",
+    # tree_growing.c
+    "grow_trees": "pipppp->",
     # elementary.c
     "apply_exp": "pi->",
     "apply_log1p": "pi->",

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from discrimen.auto.learners.gaussians.search import typicality_alone
+from discrimen.auto.learners.gaussians.learn_gaussians import typicality_alone
 from discrimen.auto.screening.leaks import warn_of_leaks
 from discrimen.auto.screening.screen import screen
 from discrimen.auto.screening.screened import Screened

@@ -1,28 +1,18 @@
-"""How to read trees, their inputs and free text. The kernel trusts every position that is checked here."""
+"""How to read trees and their inputs."""
 
 import numpy as np
 
 from discrimen.classifier.codings import Coding
 from discrimen.classifier.tree_inputs import Encoding, TreeInputs
 from discrimen.classifier.trees import LAST_BIN, Forest, Trees
-from discrimen.classifier.words import HASH_BITS, Words
 from discrimen.data.arrays import Indices
 from discrimen.io.model_file.archive import require
 from discrimen.io.model_file.entry import Codec, Entry
 
 
-def _words(entry: Entry) -> Words:
-    features, terms = entry.features, entry.columns("terms", 2**HASH_BITS)
-    column = int(entry.number("column", features.n_columns - 1))
-    require(terms.size and features.columns[column] in features.texts, "its words are of no free text")
-    n_ratios = entry.n_classes - 1
-    return Words(
-        column, terms, entry.array("coefficients", len(terms), n_ratios), entry.array("intercepts", n_ratios)
-    )
-
-
 def _encoding(entry: Entry) -> Encoding:
     coding = entry.part("coding", Coding)
+    # Release 3 wrote NaN for a level seen once, which its trees take as a missing value.
     return Encoding(coding, entry.array("table", coding.n_codes, None, allow_nan=True))
 
 
@@ -39,11 +29,13 @@ def _positions(entry: Entry, key: str, shape: tuple[int, ...], among: int | Indi
 
 def _forest(entry: Entry) -> Forest:
     values = entry.array("values", None, None)
-    n_trees, n_splits = shape = len(values), values.shape[1] - 1
-    require(n_trees and 0 < n_splits <= LAST_BIN, "its trees are empty or too large")
+    n_trees, n_leaves = values.shape
+    require(n_trees and 1 < n_leaves <= LAST_BIN + 1, "its trees are empty or too large")
+    shape = (n_trees, n_leaves - 1)
+    leaves_before_split = np.arange(1, n_leaves)
     return Forest(
         _positions(entry, "classes", (n_trees,), entry.n_classes),
-        _positions(entry, "leaves", shape, np.arange(n_splits) + 1).astype(np.uint8),
+        _positions(entry, "leaves", shape, leaves_before_split).astype(np.uint8),
         _positions(entry, "inputs", shape, 2**31),
         _positions(entry, "cuts", shape, LAST_BIN + 1).astype(np.uint8),
         values,
@@ -51,7 +43,8 @@ def _forest(entry: Entry) -> Forest:
 
 
 def _trees(entry: Entry) -> Trees:
-    inputs, forest = entry.part("inputs", TreeInputs), entry.part("forest", Forest)
+    inputs = entry.part("inputs", TreeInputs)
+    forest = entry.part("forest", Forest)
     edges = entry.array("edges", len(inputs.columns), None)
     in_order = 0 < edges.shape[1] < LAST_BIN and (edges[:, 1:] >= edges[:, :-1]).all()
     require(in_order, "its bins are out of order")
@@ -61,7 +54,6 @@ def _trees(entry: Entry) -> Trees:
 
 
 TREE_CODECS = {
-    "words": Codec(Words, "column terms coefficients intercepts", _words),
     "encoding": Codec(Encoding, "coding table", _encoding),
     "tree_inputs": Codec(TreeInputs, "numeric encodings", _inputs),
     "forest": Codec(Forest, "classes leaves inputs cuts values", _forest),

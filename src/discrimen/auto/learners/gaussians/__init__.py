@@ -1,1 +1,1 @@
-"""Regularised discriminant analysis, averaged over the shapes that predict best. Start at `search`."""
+"""Regularised discriminant analysis, tuned by exact leave-one-out. Start at `learn_gaussians.py`."""

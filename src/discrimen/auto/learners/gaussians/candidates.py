@@ -2,10 +2,15 @@
 
 Σ_k = (1 − γ)·M_k / a_k + γI, where M_k blends class k's scatter with the average scatter by the pooling λ,
 and a_k blends their degrees of freedom alike. One eigendecomposition of M_k serves every shrinkage γ.
+
+Leaving a row out changes a_k, and takes a multiple of eeᵀ from M_k, where e is the row's offset from its own
+class's mean. With A the covariance before that term is taken away, and u the row's offset from class k's
+mean without it, its distance follows from uᵀA⁻¹u, uᵀA⁻¹e and eᵀA⁻¹e (Sherman and Morrison).
 """
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,6 +42,7 @@ class JudgedRows:
 
     @cached_property
     def dimensions(self) -> Indices:
+        """(n_rows,) how many columns each row has."""
         return len(self.standardised.kept) - self.missing.sum(axis=1)
 
     @cached_property
@@ -87,10 +93,12 @@ class Family:
 
     @cached_property
     def freedom(self) -> Floats:
+        """(n_classes,) a_k."""
         own = np.maximum(self.standardised.moments.weight - 1, 0)
         return (1 - self.pooling) * own + self.pooling * own.mean()
 
     def factors(self, shrinkage: float) -> tuple[Factor, ...]:
+        """Of each Σ_k, in the data's units."""
         multiples = (1 - shrinkage) * _reciprocal(self.freedom[: len(self.scatters)])
         return self.standardised.factors(multiples[:, None, None] * self.scatters, shrinkage)
 
@@ -99,44 +107,55 @@ class Family:
         n_classes, n_axes = self.standardised.means.shape
         values, vectors = np.linalg.eigh(self.scatters)
         vectors = np.broadcast_to(vectors, (n_classes, n_axes, n_axes))
-        # The share of a row's scatter in M_k: first for a row of another class, then for one of its own.
-        shares = self.pooling / n_classes + np.array([0, 1 - self.pooling])
-        multiples = (1 - self.shrinkages[:, None]) * _reciprocal(self.freedom[:, None, None] - shares)
-        variances = multiples[: len(values), ..., None] * np.maximum(values, 0)[:, None, None]
-        # (n_classes, n_shrinkages, other or own, n_axes)
-        shape = (n_classes, *variances.shape[1:])
-        variances = np.broadcast_to(variances + self.shrinkages[:, None, None], shape)
 
-        products, step = _complete_products, max(1, _BLOCK_CELLS // max(1, rows.errors.size))
-        if rows.missing.any():
-            products = _incomplete_products
-        elif self.pooling == 1:
-            products, step = _shared_products, n_classes
-        blocks = [
-            products(rows, block, vectors[block], variances[block]) for block in row_blocks(n_classes, step)
-        ]
-        uu, ue, ee, log_determinants = (np.concatenate(parts) for parts in zip(*blocks, strict=True))
-        steps = _pick(multiples * shares, rows.own) * (rows.removed * rows.stretch)
+        # An axis of length 2 is for leaving out a row of another class, and then one of the class's own.
+        shares_of_scatter = self.pooling / n_classes + np.array([0, 1 - self.pooling])
+        freedom = self.freedom[:, None, None] - shares_of_scatter
+        multiples = (1 - self.shrinkages[:, None]) * _reciprocal(freedom)
+        # The eigenvalues of A: (n_classes, n_shrinkages, 2, n_axes).
+        variances = multiples[: len(values), ..., None] * np.maximum(values, 0)[:, None, None]
+        variances += self.shrinkages[:, None, None]
+        variances = np.broadcast_to(variances, (n_classes, *variances.shape[1:]))
+
+        products = self._products(rows, vectors, variances)
+        steps = _pick(multiples * shares_of_scatter, rows.own) * (rows.removed * rows.stretch)
         # Rounding, and missing values, can claim that a row takes away all the variance there is.
-        steps = np.minimum(steps, (1 - 1e-12) / np.maximum(ee, 1e-300))
-        distances, remainders = downdate(uu, ue, ee, steps)
+        steps = np.minimum(steps, (1 - 1e-12) / np.maximum(products.ee, 1e-300))
+        distances, determinant_ratios = downdate(products.uu, products.ue, products.ee, steps)
         distances += rows.outside / self.shrinkages[:, None]
-        return distances.swapaxes(0, 1), (log_determinants + np.log(remainders)).swapaxes(0, 1)
+        log_determinants = products.log_determinants + np.log(determinant_ratios)
+        return distances.swapaxes(0, 1), log_determinants.swapaxes(0, 1)
+
+    def _products(self, rows: JudgedRows, vectors: Floats, variances: Floats) -> "_Products":
+        is_complete = not rows.missing.any()
+        if is_complete and self.pooling == 1:
+            return _shared_products(rows, vectors[0], variances[0, :, 0])
+        of_classes = _complete_products if is_complete else _incomplete_products
+        classes_at_once = max(1, _BLOCK_CELLS // max(1, rows.errors.size))
+        blocks = [
+            of_classes(rows, classes, vectors[classes], variances[classes])
+            for classes in row_blocks(len(vectors), classes_at_once)
+        ]
+        return _Products(*map(np.concatenate, zip(*blocks, strict=True)))
 
 
 def on_offer(standardised: Standardised) -> dict[float, Floats]:
     """The shrinkages for each pooling. Light ones need many rows, and a covariance of its own three."""
-    own, offers = standardised.moments.weight - 1, {}
+    class_freedom = standardised.moments.weight - 1
     must_share = standardised.moments.form == "pooled" or not standardised.kept.size
     shrinkages = np.array(settings.SHRINKAGES)
+    offers = {}
     for pooling in (1.0,) if must_share else settings.POOLINGS:
-        if pooling or own.min() > 2 - 1e-9:
-            supported = (own.sum() if pooling else own.min()) >= 2 * len(standardised.kept) - 1e-9
-            offers[pooling] = shrinkages if supported else shrinkages[shrinkages >= settings.SAFE_SHRINKAGE]
+        if pooling == 0 and class_freedom.min() < 2 - 1e-9:
+            continue
+        freedom = class_freedom.sum() if pooling else class_freedom.min()
+        has_many_rows = freedom >= 2 * len(standardised.kept) - 1e-9
+        offers[pooling] = shrinkages if has_many_rows else shrinkages[shrinkages >= settings.SAFE_SHRINKAGE]
     return offers
 
 
 def _reciprocal(freedom: Floats) -> Floats:
+    """Zero where there is no freedom, and so no scatter."""
     return 1 / np.where(freedom > 1e-9, freedom, np.inf)
 
 
@@ -145,69 +164,85 @@ def _pick(other_or_own: Floats, own: Floats) -> Floats:
     return np.where(own[:, None] > 0, other_or_own[..., 1:], other_or_own[..., :1])
 
 
-def _complete_products(
-    rows: JudgedRows, block: slice, vectors: Floats, variances: Floats
-) -> tuple[Floats, ...]:
-    """uᵀA⁻¹u, uᵀA⁻¹e, eᵀA⁻¹e and log|A| for a block of classes, each (n_block, n_shrinkages, n_rows).
+class _Products(NamedTuple):
+    """Each is (n_classes, n_shrinkages, n_rows)."""
 
-    e is a row's offset from its own class's mean, and u from the scored class's mean without it.
-    """
-    own = rows.own[block, None] > 0
+    uu: Floats  # uᵀA⁻¹u
+    ue: Floats  # uᵀA⁻¹e
+    ee: Floats  # eᵀA⁻¹e
+    log_determinants: Floats  # log|A|
+
+
+def _complete_products(rows: JudgedRows, classes: slice, vectors: Floats, variances: Floats) -> _Products:
+    """For some classes, as sums along the eigenvectors. For a row's own class, u is e stretched."""
+    is_own = rows.own[classes, None] > 0
     errors = vectors.mT @ rows.errors.T
-    offsets = vectors.mT @ rows.coordinates.T - vectors.mT @ rows.standardised.means[block, :, None]
-    for_others, for_own = 1 / variances[:, :, 0], 1 / variances[:, :, 1]
+    offsets = vectors.mT @ rows.coordinates.T - vectors.mT @ rows.standardised.means[classes, :, None]
     squared_errors = errors * errors
-    own_ee = for_own @ squared_errors
-    return (
-        np.where(own, own_ee * rows.stretch**2, for_others @ (offsets * offsets)),
-        np.where(own, own_ee * rows.stretch, for_others @ (offsets * errors)),
-        np.where(own, own_ee, for_others @ squared_errors),
-        _pick(np.log(variances).sum(axis=3), rows.own[block]),
+    for_others = 1 / variances[:, :, 0]
+    own_ee = (1 / variances[:, :, 1]) @ squared_errors
+    return _Products(
+        uu=np.where(is_own, own_ee * rows.stretch**2, for_others @ (offsets * offsets)),
+        ue=np.where(is_own, own_ee * rows.stretch, for_others @ (offsets * errors)),
+        ee=np.where(is_own, own_ee, for_others @ squared_errors),
+        log_determinants=_pick(np.log(variances).sum(axis=3), rows.own[classes]),
     )
 
 
-def _shared_products(
-    rows: JudgedRows, block: slice, vectors: Floats, variances: Floats
-) -> tuple[Floats, ...]:
-    """The same for one covariance, where the squares can be multiplied out for all classes at once."""
-    errors, points, means = (x @ vectors[0] for x in (rows.errors, rows.coordinates, rows.standardised.means))
-    inverse, own = 1 / variances[0, :, 0], rows.own[:, None] > 0
+def _shared_products(rows: JudgedRows, vectors: Floats, variances: Floats) -> _Products:
+    """For one covariance, where u = x − μ can be multiplied out for all classes at once.
+
+    `variances` is (n_shrinkages, n_axes).
+    """
+    errors = rows.errors @ vectors
+    points = rows.coordinates @ vectors
+    means = rows.standardised.means @ vectors
+    inverse = 1 / variances
+    scaled_means = means[:, None] * inverse
+
     ee = inverse @ (errors * errors).T
-    pulls = means[:, None] * inverse
-    flat = pulls.reshape(-1, pulls.shape[2]) if pulls.size else np.empty((len(means) * len(inverse), 0))
-    shape = (len(means), *ee.shape)
-    uu = inverse @ (points * points).T - 2 * (flat @ points.T).reshape(shape) + (pulls @ means[:, :, None])
-    ue = inverse @ (points * errors).T - (flat @ errors.T).reshape(shape)
-    return (
-        np.where(own, ee * rows.stretch**2, np.maximum(uu, 0)),
-        np.where(own, ee * rows.stretch, ue),
-        np.broadcast_to(ee, shape),
-        np.broadcast_to(-np.log(inverse).sum(axis=1)[:, None], shape),
+    means_by_points = np.tensordot(scaled_means, points.T, 1)
+    uu = inverse @ (points * points).T - 2 * means_by_points + scaled_means @ means[:, :, None]
+    ue = inverse @ (points * errors).T - np.tensordot(scaled_means, errors.T, 1)
+    is_own = rows.own[:, None] > 0
+    return _Products(
+        uu=np.where(is_own, ee * rows.stretch**2, np.maximum(uu, 0)),
+        ue=np.where(is_own, ee * rows.stretch, ue),
+        ee=np.broadcast_to(ee, uu.shape),
+        log_determinants=np.broadcast_to(np.log(variances).sum(axis=1)[:, None], uu.shape),
     )
 
 
-def _incomplete_products(
-    rows: JudgedRows, block: slice, vectors: Floats, variances: Floats
-) -> tuple[Floats, ...]:
-    """The same over the observed columns of each row."""
-    n_block, n_shrinkages, _, n_axes = variances.shape
-    own = rows.own[block] > 0
-    offsets = np.nan_to_num(rows.coordinates - rows.standardised.means[block, None])
-    offsets = np.where(own[..., None], offsets * rows.column_stretch[block, None], offsets)
-    both = np.array([offsets, np.broadcast_to(rows.errors, offsets.shape)])
-    which = 2 * np.arange(n_block)[:, None] + own
-    results = np.empty((4, n_shrinkages, *own.shape))
-    for g, (uu, ue, ee, log_determinants) in enumerate(results.swapaxes(0, 1)):
-        precisions = vectors[:, None] / variances[:, g, :, None] @ vectors[:, None].mT
-        pulls = both @ precisions[:, 0]
-        for k, members in enumerate(own):
-            pulls[:, k, members] = both[:, k, members] @ precisions[k, 1]
-        (uu[:], ue[:]), ee[:] = np.vecdot(pulls[0], both), np.vecdot(pulls[1], rows.errors)
-        log_determinants[:] = np.log(variances[:, g]).sum(axis=2).ravel()[which]
-        for given in conditionals(rows.missing, precisions.reshape(-1, n_axes, n_axes), which):
-            u, e = given.whiten(given.at(pulls))
-            for products, a, b in ((uu, u, u), (ue, u, e), (ee, e, e)):
-                products[:, given.rows] -= np.einsum("kin,kin->kn", a, b)
+def _incomplete_products(rows: JudgedRows, classes: slice, vectors: Floats, variances: Floats) -> _Products:
+    """For some classes, over the observed columns of each row. `conditional.py` has the formulas."""
+    n_classes, n_shrinkages, _, n_axes = variances.shape
+    is_own = rows.own[classes] > 0
+    offsets = np.nan_to_num(rows.coordinates - rows.standardised.means[classes, None])
+    offsets = np.where(is_own[..., None], offsets * rows.column_stretch[classes, None], offsets)
+    u_and_e = np.array([offsets, np.broadcast_to(rows.errors, offsets.shape)])
+    # Each class has two matrices: for the rows of other classes, and for its own.
+    matrix_of_row = 2 * np.arange(n_classes)[:, None] + is_own
+
+    products = _Products(*np.empty((4, n_classes, n_shrinkages, len(rows.codes))))
+    for j in range(n_shrinkages):
+        precisions = (vectors[:, None] / variances[:, j, :, None]) @ vectors[:, None].mT
+        times_precision = u_and_e @ precisions[:, 0]
+        for k, members in enumerate(is_own):
+            times_precision[:, k, members] = u_and_e[:, k, members] @ precisions[k, 1]
+
+        # First as if the missing cells were zeros, and then less what they contribute.
+        uu, ue = np.vecdot(times_precision[0], u_and_e)
+        ee = np.vecdot(times_precision[1], rows.errors)
+        log_determinants = np.log(variances[:, j]).sum(axis=2).ravel()[matrix_of_row]
+        for given in conditionals(rows.missing, precisions.reshape(-1, n_axes, n_axes), matrix_of_row):
+            u, e = given.whiten(given.at(times_precision))
+            uu[:, given.rows] -= np.einsum("kin,kin->kn", u, u)
+            ue[:, given.rows] -= np.einsum("kin,kin->kn", u, e)
+            ee[:, given.rows] -= np.einsum("kin,kin->kn", e, e)
             log_determinants[:, given.rows] += given.log_determinants()
-    results[0] = np.maximum(results[0], 0)
-    return tuple(results.swapaxes(1, 2))
+
+        products.uu[:, j] = np.maximum(uu, 0)
+        products.ue[:, j] = ue
+        products.ee[:, j] = ee
+        products.log_determinants[:, j] = log_determinants
+    return products

@@ -24,7 +24,7 @@ _LEAST_SHARE = 1e-3
 @dataclass(frozen=True)
 class Standardised:
     moments: Moments
-    kept: Indices
+    kept: Indices  # the columns
     centre: Floats  # (n_kept,)
     deviation: Floats  # (n_kept,)
     basis: Floats | None  # (n_kept, n_axes) for wide rows
@@ -33,26 +33,37 @@ class Standardised:
 
     @classmethod
     def of(
-        cls, moments: Moments, among: Indices | None = None, usual: Floats | None = None
+        cls, moments: Moments, among: Indices | None = None, median_deviation: Floats | None = None
     ) -> "Standardised":
-        """`usual` is each column's median deviation, which an outlier or a far class cannot inflate."""
+        """Keeps the columns that vary, `among` some if those are given.
+
+        Each column's median deviation bounds its scale, which an outlier or a far class would inflate.
+        """
         means = moments.mean / moments.unit
         centre = means[0] + moments.shares @ (means - means[0])
         within = moments.within_squares / moments.weight.sum()
         deviation = np.sqrt(within + moments.shares @ (means - centre) ** 2)
         kept = np.flatnonzero(deviation > moments.rounding * np.abs(centre))
-        kept = kept if among is None else np.intersect1d(kept, among, assume_unique=True)
-        if usual is not None:
-            bound = np.maximum(settings.MOST_INFLATION * usual / moments.unit, _LEAST_SHARE * deviation)
-            deviation = np.where(usual > 0, np.minimum(deviation, bound), deviation)
-        centre, deviation, unit = centre[kept], deviation[kept], moments.unit[kept]
+        if among is not None:
+            kept = np.intersect1d(kept, among, assume_unique=True)
+        if median_deviation is not None:
+            bound = settings.MOST_INFLATION * median_deviation / moments.unit
+            bound = np.maximum(bound, _LEAST_SHARE * deviation)
+            deviation = np.where(median_deviation > 0, np.minimum(deviation, bound), deviation)
+
+        centre = centre[kept]
+        deviation = deviation[kept]
+        unit = moments.unit[kept]
         means = (means[:, kept] - centre) / deviation
         scatters = [scatter.take(kept).stretch(1 / deviation) for scatter in moments.scatters]
 
-        basis, roots = None, [scatter.rows for scatter in scatters if isinstance(scatter, RootScatter)]
+        # The basis is stored in the model. It is the rows' principal axes, which do not give the rows back.
+        basis = None
+        roots = [scatter.rows for scatter in scatters if isinstance(scatter, RootScatter)]
         if len(roots) == len(scatters) and sum(map(len, roots)) + len(means) < len(kept):
-            basis = span_of(np.concatenate([*roots, means]))[0]
-            means, scatters = means @ basis, [RootScatter(root @ basis) for root in roots]
+            basis, _ = span_of(np.concatenate([*roots, means]))
+            means = means @ basis
+            scatters = [RootScatter(root @ basis) for root in roots]
         check_memory(len(scatters), means.shape[1])
         matrices = np.array([scatter.dense() for scatter in scatters])
         return cls(moments, kept, centre * unit, deviation * unit, basis, means, matrices)
@@ -67,13 +78,17 @@ class Standardised:
 
     def filled(self, coordinates: Floats) -> Floats:
         """With missing values at their conditional means among all rows, whatever a row's class."""
-        missing, filled = np.isnan(coordinates), np.nan_to_num(coordinates)
-        n_rows, n_axes = self.moments.weight.sum(), self.means.shape[1]
-        spread = self.scatters.sum(axis=0) / n_rows + self.means.T * self.moments.shares @ self.means
-        precision = np.linalg.inv(spread + (1e-4 + n_axes / n_rows) * np.eye(n_axes) / 4)
-        pulls = filled @ precision
-        for given in conditionals(missing, precision[None]):
-            filled[given.rows, given.columns] = given.means(given.at(pulls))[0]
+        n_rows = self.moments.weight.sum()
+        n_axes = self.means.shape[1]
+        within = self.scatters.sum(axis=0) / n_rows
+        between = (self.means.T * self.moments.shares) @ self.means
+        ridge = (1e-4 + n_axes / n_rows) / 4  # more, the fewer rows there are for each axis
+        precision = np.linalg.inv(within + between + ridge * np.eye(n_axes))
+
+        filled = np.nan_to_num(coordinates)
+        times_precision = filled @ precision
+        for given in conditionals(np.isnan(coordinates), precision[None]):
+            filled[given.rows, given.columns] = given.means(given.at(times_precision))[0]
         return filled
 
     def factors(self, covariances: Floats, ridge: float) -> tuple[Factor, ...]:

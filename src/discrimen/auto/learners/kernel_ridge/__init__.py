@@ -1,1 +1,0 @@
-"""Kernel ridge regression with Nyström landmarks. Start at `search`."""

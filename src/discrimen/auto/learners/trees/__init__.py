@@ -1,1 +1,0 @@
-"""Gradient-boosted trees. `pilot.py` says whether they could pay, and `search.py` grows them."""
