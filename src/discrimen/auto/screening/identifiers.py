@@ -27,7 +27,6 @@ from discrimen.data.copies import Copies, z_scores
 from discrimen.data.rows import Rows
 from discrimen.data.sample import Sample, SampleSize
 from discrimen.errors import HoldingOutWarning, InputError, Option, listing, warn
-from discrimen.table.levels import folded
 from discrimen.table.schema import Schema
 
 FEWEST_NUMBERED = 20
@@ -168,14 +167,10 @@ def _groups(name: str) -> Option:
 
 
 def _find_columns(names: Iterable[object], features: Schema) -> set[int]:
-    """By name, or for a bare array by position. An exact name comes before one in other case or spacing."""
-    known = {folded(name): j for j, name in enumerate(features.columns)}
-    known |= {name: j for j, name in enumerate(features.columns)}
-    if features.numeric is None:
-        known |= {str(j): j for j in range(features.n_numeric)}
+    """The positions of the columns that the user named. A lone name needs no list."""
     found = set()
     for name in [names] if isinstance(names, str) else names:
-        position = known.get(str(name), known.get(folded(str(name))))
+        position = features.find(name)
         if position is None:
             raise InputError(
                 Option("not_identifiers"),
