@@ -63,7 +63,7 @@ def _may_gain(table: Screened, stack: Stacking) -> bool:
         return False
     if n_rows <= settings.JUDGED_ROWS:
         # Trying costs little, but on few independent cases a gain would be luck.
-        return bool(min(n_rows, table.held.weights.sum()) >= settings.FEWEST_FLEXIBLE_CASES)
+        return bool(min(n_rows, table.held.sampling_weights.sum()) >= settings.FEWEST_FLEXIBLE_CASES)
     # A large table of plain numbers must first show a pattern.
     has_codes = table.categories or table.features.dates or table.informative.size
     return bool(has_codes or _has_pattern(table, stack))
