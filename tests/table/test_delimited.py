@@ -87,6 +87,7 @@ def test_reads_like_the_clean_file(form):
         ("x,y,Class,CLASS\n1,2,a,b\n", "could be any of 'Class', 'CLASS'"),
         (CLEAN.encode("cp1252"), "--encoding"),
         (CLEAN.encode("utf-16"), "--encoding"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\x01", "not a table that can be read"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "damaged gzip"),
         ("2.4,1.1\n0.5,3\n", "line 1 holds numbers where column names belong"),
         ("\n \n", "is empty"),

@@ -1,3 +1,4 @@
+import datetime
 import uuid
 from decimal import Decimal
 from pathlib import Path
@@ -113,3 +114,10 @@ def test_a_folder_with_partitions_is_one_table():
     save("x\n1\n", "data/more.csv")
     with pytest.raises(InputError, match=r"holds data.more\.csv"):
         read("data")
+
+
+def test_sparks_timestamps_reach_the_year_9999():
+    last = datetime.datetime(9999, 12, 31, tzinfo=datetime.UTC)
+    table = pa.table({"x": pa.array([last], pa.timestamp("us"))})
+    pq.write_table(table, "t.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
+    assert read("t.parquet", ["x"], labels=()).numbers == [[last.timestamp()]]

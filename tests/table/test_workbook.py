@@ -1,5 +1,11 @@
+import datetime
+import warnings
+import zipfile
+
+import numpy as np
 import openpyxl
 import pytest
+import xlsxwriter
 from support import ROOT
 from table_files import read, save, save_workbook
 
@@ -89,3 +95,81 @@ def test_an_impossible_date_is_a_number_or_is_named(value, form):
     else:
         with pytest.raises(InputError, match="row 3 has a cell formatted as a date"):
             read("t.xlsx", labels=())
+
+
+ROWS = [["x", "y", "class"], *([n, n / 2, "ab"[n % 2]] for n in range(8))]
+
+
+def test_the_sheet_with_the_needed_columns_is_read():
+    codebook = [["column", "meaning"], ["x", "length"], ["class", "grade"]]
+    save_workbook({"Codebook": codebook, "Counts": [["class", "n"], ["a", 4], ["b", 4]], "Rows": ROWS})
+    with pytest.warns(DiscrimenWarning, match="Reading sheet 'Rows'"):
+        assert len(read("t.xlsx", needed_columns=("class",)).labels) == 8
+    save_workbook({"Codebook": codebook, "May": ROWS, "June": ROWS[:2]})
+    with pytest.raises(InputError, match=r"sheets 'May', 'June'.*--sheet"):
+        read("t.xlsx", needed_columns=("x", "y"))
+
+
+def test_hours_past_a_day_are_a_duration():
+    days = [0.25, 1, 1.125, 70.5]
+    book = openpyxl.load_workbook(save_workbook({"Data": [["x", "y"], *([day, 1 + day] for day in days)]}))
+    for (cell,) in book.active["A2:A5"]:
+        cell.number_format = "h:mm"
+    book.save("t.xlsx")
+    assert read("t.xlsx", ["x"], labels=()).numbers == [[86_400 * day] for day in days]
+
+
+def test_a_placeholder_in_1900_stays_a_date():
+    dates = [datetime.datetime(1900, 1, 1), datetime.datetime(1970, 1, 2, 6)]
+    save_workbook({"Data": [["x", "y"], *([date, 2] for date in dates)]})
+    assert read("t.xlsx", ["x"], labels=()).numbers == [[-25_567 * 86_400], [30 * 3600]]
+
+
+def save_formulas(rows):
+    """A pair is a formula and its stored value."""
+    with xlsxwriter.Workbook("t.xlsx") as book:
+        sheet = book.add_worksheet()
+        for (row, column), cell in ((at, rows[at[0]][at[1]]) for at in np.ndindex(len(rows), len(rows[0]))):
+            if isinstance(cell, tuple):
+                sheet.write_formula(row, column, cell[0], None, cell[1])
+            else:
+                sheet.write(row, column, cell)
+    return "t.xlsx"
+
+
+def test_formulas_over_the_rows_above_are_no_case():
+    counts = [(f"=COUNTBLANK({letter}2:{letter}9)", 0) for letter in "ABC"]
+    shares = [(f"={letter}10/8", 0) for letter in "ABC"]
+    with pytest.raises(InputError, match="row 10, 11 holds formulas over the rows above"):
+        read(save_formulas([*ROWS, counts, shares]))
+
+
+def test_a_running_sum_or_a_filled_gap_is_an_ordinary_cell():
+    rows = [ROWS[0], *([n, (f"=SUM(A2:A{n + 1})", n), "a"] for n in range(8))]
+    rows[-1][0] = ("=AVERAGE(A2:A8)", 3)
+    assert len(read(save_formulas(rows)).labels) == 8
+
+
+def test_error_cells_are_counted_in_the_columns_that_are_read():
+    save_formulas([ROWS[0], *([("=NA()", "#N/A"), ("=1/0", "#DIV/0!"), "a"] for _ in range(3))])
+    with pytest.warns(DiscrimenWarning, match="column 'y' has 3 error cells .'#DIV/0!'"):
+        assert read("t.xlsx").numbers == [[None, None]] * 3
+    with warnings.catch_warnings(action="error"):
+        read("t.xlsx", ["x"])
+
+
+def test_an_ods_file():
+    def cell(value):
+        if isinstance(value, str):
+            return f'<table:table-cell office:value-type="string"><text:p>{value}</text:p></table:table-cell>'
+        return f'<table:table-cell office:value-type="float" office:value="{value}"/>'
+
+    rows = "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in ROWS)
+    with zipfile.ZipFile("t.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr(
+            "content.xml", f'<office:body><table:table table:name="Data">{rows}</table:table></office:body>'
+        )
+    with warnings.catch_warnings(action="error"):
+        assert read("t.ods").numbers == [row[:2] for row in ROWS[1:]]

@@ -37,8 +37,9 @@ class Coded(NamedTuple):
 
 def encode(values: Labels) -> Coded:
     """Code a one-dimensional array without missing values, sorting only its distinct ones where possible."""
-    if values.dtype.kind in "iu" and len(values) > _FEW:
-        low, high = int(values.min()), int(values.max())
+    if values.dtype.kind in "iu" and len(values):
+        low = int(values.min())
+        high = int(values.max())
         if high - low < len(values) and high <= np.iinfo(np.intp).max:
             return _encode_range(values, low, high)
     if values.dtype.kind == "O":
@@ -58,7 +59,7 @@ def _encode_range(values: Labels, low: int, high: int) -> Coded:
     if low:
         offsets = offsets - low
     # A sample usually shows every value, which saves a pass.
-    present = np.bincount(offsets[:: len(offsets) // _FEW], minlength=high - low + 1) > 0
+    present = np.bincount(offsets[:: max(len(offsets) // _FEW, 1)], minlength=high - low + 1) > 0
     if not present.all():
         present = np.bincount(offsets) > 0
     levels = (np.flatnonzero(present) + low).astype(values.dtype)
@@ -81,6 +82,7 @@ def union_levels(first: Labels, second: Labels) -> tuple[Labels, Indices, Indice
         )
     both = np.concatenate([first, second])
     order = np.argsort(both, kind="stable")  # which merges two sorted runs in one pass
-    is_new, places = np.append(True, both[order[1:]] != both[order[:-1]]), np.empty_like(order)
+    is_new = np.append(True, both[order[1:]] != both[order[:-1]])
+    places = np.empty_like(order)
     places[order] = np.cumsum(is_new) - 1
     return both[order[is_new]], places[: len(first)], places[len(first) :]

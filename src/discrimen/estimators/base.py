@@ -201,13 +201,12 @@ class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[m
             X = as_real(X, "X")
         X = without_bfloat16(X)
         is_ready = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind == "f"
-        # scikit-learn's check would find nothing here, and takes longer than the work on a row.
-        if (
-            is_ready
-            and not reset
-            and X.shape[1] == self.n_features_in_
-            and not hasattr(self, "feature_names_in_")
-        ):
+        # scikit-learn's check would find nothing in such an array, and takes longer than a small job.
+        if is_ready and reset:
+            self.n_features_in_ = X.shape[1]
+            vars(self).pop("feature_names_in_", None)
+            return X
+        if is_ready and X.shape[1] == self.n_features_in_ and not hasattr(self, "feature_names_in_"):
             return X
         try:
             return validate_data(self, X, reset=reset, skip_check_array=is_ready, ensure_all_finite=False)

@@ -108,7 +108,7 @@ class Table:
             return False
         if self._first.stores_numbers(position):
             return True
-        census = Census.take(self._files, [column], self._rules, head_cells=1)
+        census = Census.take(self._files, [column], self._rules, first_rows_only=True)
         return not census.finding(column).kind.is_categorical
 
     def numeric_kind(self, column: str) -> Kind:
@@ -118,7 +118,9 @@ class Table:
     def numeric_fields(self, names: Sequence[str]) -> list[Field]:
         """For columns that must be numeric: as a model has read them, or as their cells suggest."""
         if unknown := [name for name in dict.fromkeys(names) if name not in self._numeric_fields]:
-            census = Census.take(self._files, unknown, self._rules._replace(numbers_only=True), head_cells=1)
+            census = Census.take(
+                self._files, unknown, self._rules._replace(numbers_only=True), first_rows_only=True
+            )
             self._numeric_fields |= {name: Field(name, census.numeric_kind(name)) for name in unknown}
         return [self._numeric_fields[name] for name in names]
 

@@ -70,12 +70,13 @@ class Census:
         rules: KindRules,
         declared: Collection[str] = (),
         *,
-        head_cells: int = HEAD_CELLS,
+        first_rows_only: bool = False,
         is_one_part: bool = False,
     ) -> "Census":
         """The user has `declared` some columns to be categorical.
 
-        Of a table that `is_one_part` of many, all text is counted, since only the whole shows its kind.
+        With `first_rows_only`, the head is one block. Of a table that `is_one_part` of many, all text is
+        counted, since only the whole shows its kind.
         """
         first = origins[0]
         positions = dict(zip(names, first.locate(names), strict=True))
@@ -88,7 +89,7 @@ class Census:
             unknown = list(names)
             declared.update(name for name in names if first.is_categorical(positions[name]))
 
-        head, is_whole = _head(origins, unknown, head_cells)
+        head, is_whole = _head(origins, unknown, 1 if first_rows_only else HEAD_CELLS)
         counts = {}
         for name in unknown:
             is_text_of_part = is_one_part and not first.stores_numbers(positions[name])

@@ -1,3 +1,4 @@
+import datetime
 import importlib.util
 from pathlib import Path
 
@@ -62,3 +63,37 @@ def test_stata_takes_pythons_names_of_codecs(encoding):
     text = "Malmö".encode(encoding.removesuffix("_sig"))[-5:]
     save(Path("t.dta").read_bytes().replace(b"#####", text), "t.dta")
     assert read("t.dta", (), ["site"], (), encoding=encoding).categories[0].endswith("almö")
+
+
+APRIL = pd.Timestamp("2021-04-01")
+SINCE_1582 = (APRIL.to_pydatetime() - datetime.datetime(1582, 10, 14)).total_seconds()
+SINCE_1960 = (APRIL - pd.Timestamp("1960-01-01")).days
+
+
+@pytest.mark.parametrize(
+    ("write", "display_format", "stored", "kind", "seconds"),
+    [
+        *(
+            (pyreadstat.write_sav, name, SINCE_1582, "date", APRIL.timestamp())
+            for name in ("MOYR8", "QYR8", "WKYR10", "EDATE10", "DATETIME20")
+        ),
+        (pyreadstat.write_sav, "TIME8", 95_400, "duration", 95_400),
+        (pyreadstat.write_sav, "F8.2", 95_400, "number", 95_400),
+        (pyreadstat.write_dta, "%tdCCYY-NN-DD", SINCE_1960, "date", APRIL.timestamp()),
+        (pyreadstat.write_dta, "%-td", SINCE_1960, "date", APRIL.timestamp()),
+        (pyreadstat.write_dta, "%tcDDmonCCYY_HH:MM", SINCE_1960 * 86_400_000, "date", APRIL.timestamp()),
+        (pyreadstat.write_dta, "%tm", 61 * 12 + 3, "date", APRIL.timestamp()),
+        (pyreadstat.write_dta, "%tq", 61 * 4 + 1, "date", APRIL.timestamp()),
+        (pyreadstat.write_dta, "%tcHH:MM", 34_200_000, "duration", 34_200),
+        (pyreadstat.write_dta, "%9.0g", 5, "number", 5),
+        (pyreadstat.write_xport, "DATE9.", SINCE_1960, "date", APRIL.timestamp()),
+        (pyreadstat.write_xport, "DATETIME20.", SINCE_1960 * 86_400, "date", APRIL.timestamp()),
+        (pyreadstat.write_xport, "TIME8.", 95_400, "duration", 95_400),
+        (pyreadstat.write_xport, "BEST12.", 5, "number", 5),
+    ],
+)
+def test_a_display_format_says_what_a_number_stands_for(write, display_format, stored, kind, seconds):
+    write(pd.DataFrame({"x": [stored, np.nan]}), "t.data", variable_format={"x": display_format})
+    assert read("t.data", ["x"], labels=()).numbers == [[seconds], [None]]
+    with open_table("t.data") as table:
+        assert table.infer(["x"]).kind_of("x").name == kind
