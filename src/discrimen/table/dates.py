@@ -164,7 +164,7 @@ def _offset_seconds(zone: str) -> int:
     return -seconds if zone[0] == "-" else seconds
 
 
-def _loses_clock_in_utc(kind: Kind) -> bool:
+def loses_clock_in_utc(kind: Kind) -> bool:
     """An offset does not say when summer time begins, so it cannot turn UTC into the column's clock."""
     return bool(kind.zone) and not is_named_zone(kind.zone) and _offset_seconds(kind.zone) != 0
 
@@ -191,7 +191,7 @@ def typed_dates(column: Arrow, kind: Kind) -> Floats:
     own_zone = getattr(column.type, "tz", None)
     if own_zone is None:
         return typed_seconds(column)
-    if own_zone == UTC and _loses_clock_in_utc(kind) and column.null_count < len(column):
+    if own_zone == UTC and loses_clock_in_utc(kind) and column.null_count < len(column):
         raise BadCell(int(to_mask(column.is_valid()).argmax()), f"the time {_in_utc_complaint(kind)}")
     return _on_clock(column, kind.zone if is_named_zone(kind.zone) else own_zone)
 
@@ -300,7 +300,7 @@ def _reading(index: int, written: WrittenDate, order: str, kind: Kind) -> float:
             f"would be in {written.year}, far from the column's dates, which are from around {kind.decade}. "
             "Write its year with four digits.",
         )
-    if written.zone == UTC and _loses_clock_in_utc(kind):
+    if written.zone == UTC and loses_clock_in_utc(kind):
         raise BadCell(index, _in_utc_complaint(kind))
     readings = written.readings
     if order in readings:

@@ -50,7 +50,7 @@ _UNIT = re.compile(around(f"({CURRENCY}|%)"))
 _NUMBER = re.compile(f"{WITH_POINT}|{WITH_COMMA}", re.ASCII)
 _BELOW_LIMIT = re.compile(BELOW_LIMIT)
 _LIKE_A_NUMBER = re.compile(LIKE_A_NUMBER)
-_CODE = re.compile(r"[^\W\d_].*\d")
+_CODE = re.compile(r"[^\W\d_].*\d|\d{3,}[-/]\d{3,}")
 
 
 class Form(StrEnum):
@@ -65,7 +65,7 @@ class Form(StrEnum):
     UNCLEAR_DATE = "unclear date"  # 01/02/2021
     DURATION = "duration"  # 1:02:10
     SHORT_DURATION = "short duration"  # 59:30
-    CODE = "code"  # a letter first, and digits after it, as in WEB 7668
+    CODE = "code"  # WEB 7668 or 98115-4820
     WORD = "word"
 
 
