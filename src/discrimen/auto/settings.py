@@ -7,6 +7,7 @@ SAMPLED_ROWS = 50_000
 SAMPLED_CELLS = 4_000_000
 JUDGED_ROWS = 6_000  # drawn evenly from the classes, to judge every choice
 JUDGED_SCORES = 300_000  # judged rows × classes
+FEWEST_JUDGED = 100  # rows, however many classes there are
 QUICK_ROWS = 2_000  # for a first look at many candidates
 PROBE_ROWS = 64  # which show how much each column matters
 FEWEST_PROBE_ROWS = 8
@@ -16,6 +17,13 @@ POWER_CELLS = 200_000  # rows × columns, to choose the exponents of a power tra
 FEWEST_SHARING = 5
 
 # Screening.
+FEWEST_CODES = 8  # levels, for a column to be an identifier,
+CODES_PER_ROW = 0.8  # and so many for each row
+UNEVEN_SIZES = 2.0  # variance over squared mean. People's numbers of rows vary less, and breeds' more.
+FAR_CLASS_SHARE = (0.45, 0.95)  # of a class, for a far tail to be where it lies; the latter if a value recurs
+MARGIN_ROWS = 8  # A range's margin is half its span, and this ÷ rows of it more.
+STEPS_PER_DEVIATION = 4  # of the grid to which stored ranges are rounded
+LEAK_CELLS = 500_000  # that are searched for a leak, which bounds the time
 FEWEST_GROUPS = 20  # for each to be one case, as people are. Fewer are sites or batches.
 FEW_LEVELS = 20  # A column of so few keeps them all, however rare.
 FEWEST_NUMBERED = 20  # rows, for whole numbers that never repeat to be any surprise
@@ -87,6 +95,7 @@ MOST_LETTERS = 3_000_000  # of a column's texts in a fit, which bounds time and 
 MOST_WORD_SCORES = 1_000_000  # rows × classes, likewise
 MOST_TERM_CELLS = 200_000  # terms × classes, which bounds the file
 MOST_DESCENT_STEPS = 150  # which bounds the time
+WORD_PATIENCE = 3  # steps of descent without progress
 
 # Trees.
 TREE_ROWS = 200_000  # This and the next bound time and memory.
@@ -98,7 +107,6 @@ N_LEAVES = 32  # as is usual in boosting
 LEAF_PENALTY = 1.0  # More would keep the trees from learning a rare class,
 LONGEST_STEP = 4.0  # whose first Newton steps, in log odds, would overshoot without this limit.
 MOST_OFFERED_INPUTS = 64  # to one tree, which bounds the time in a wide table
-OFFERED_CUTS = 32  # of each input
 ROUNDS_PER_CHECK = 5
 PATIENCE = 15  # Boosting stops after so many rounds, or a quarter more if that is longer,
 LEAST_PROGRESS = 5e-4  # in which the held-out loss has not fallen by this share.

@@ -5,6 +5,7 @@ That makes the trees differ, so that their sum is smoother than that of greedy o
 histograms small.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -53,11 +54,13 @@ class Booster:
         self._lowest_bins = np.where(rows.bins, rows.bins, LAST_BIN).min(axis=1)
         self._n_gaps = (rows.bins.max(axis=1).astype(int) - self._lowest_bins).clip(0)
         self._n_offered = min(max(min(n_inputs, 3), (n_inputs + 1) // 2), settings.MOST_OFFERED_INPUTS)
+        # More rows can place a threshold more exactly.
+        self._n_cuts = min(math.isqrt(n_fitted) // 2 + 1, LAST_BIN - 1)
         self._grower = TreeGrower(
             bins,
             n_fitted,
             n_offered=self._n_offered,
-            n_cuts=settings.OFFERED_CUTS,
+            n_cuts=self._n_cuts,
             n_leaves=settings.N_LEAVES,
             fewest_rows=settings.FEWEST_SHARING,
             penalty=settings.LEAF_PENALTY,
@@ -121,7 +124,7 @@ class Booster:
         shuffled = self._random.random((n_rounds, len(self._n_gaps))).argsort(axis=1)
         inputs = np.sort(shuffled[:, None, : self._n_offered], axis=2)
         starts = self._random.random((*inputs.shape, 1))
-        shares = (starts + np.arange(settings.OFFERED_CUTS)) / settings.OFFERED_CUTS
+        shares = (starts + np.arange(self._n_cuts)) / self._n_cuts
         cuts = (self._lowest_bins[inputs, None] + shares * self._n_gaps[inputs, None]).astype(np.uint8)
         n_trees = len(self._scored_classes)
         return inputs.repeat(n_trees, axis=1), cuts.repeat(n_trees, axis=1)
