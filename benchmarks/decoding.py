@@ -66,9 +66,10 @@ def null_designs(rng):
         "the same, with people in every fold": (
             with_people,
             mostly,
-            {"groups": people, "cv": KFold(4, shuffle=True, random_state=0)},
+            {"groups": people, "cv": list(KFold(4, shuffle=True, random_state=0).split(X))},
         ),
         "sorted classes, StratifiedKFold": (X, np.sort(y), {"cv": StratifiedKFold(8)}),
+        "sorted classes, KFold": (X, np.sort(y), {"cv": KFold(4)}),
         "leave one out": (X[:12], y[:12], {"cv": LeaveOneOut()}),
     }
 

@@ -21,7 +21,7 @@ from support import assert_close
 
 import discrimen as dn
 from discrimen.analysis.decoding import decode as decode_module, trials
-from discrimen.analysis.decoding.permutations import Relabelling, class_contrasts, correlations
+from discrimen.analysis.decoding.permutations import Relabelling, class_contrasts, correlations, exact_design
 
 pytestmark = pytest.mark.filterwarnings("ignore::discrimen.DiscrimenWarning")
 
@@ -219,6 +219,23 @@ def test_permutations_respect_groups():
     assert {tuple(np.flatnonzero(each)) for each in drawn[:, :4, 0]} == set(combinations(range(4), 2))
     assert (drawn[:, 4:].sum(axis=2) == [2, 1]).all()
     assert len(np.unique(drawn, axis=0)) == 6 * 3 * 3
+    assert_close(relabelling.log_count, np.log(6 * 3 * 3))
+
+
+def test_labels_stay_in_their_fold_unless_that_leaves_no_permutations():
+    rows = trials.Trials.of(*epochs(), None)
+    rng = np.random.default_rng(0)
+    keys = rng.permutation(45).astype(np.uint64)
+    given = rows.checked_folds(StratifiedKFold(3), keys)
+    relabelling, folds = exact_design(rows, given, keys)
+    drawn = relabelling.draw(200, rng)
+    assert folds is given
+    assert drawn.std(axis=0).all()
+    for _, test in folds:
+        assert (drawn[:, test].sum(axis=1) == rows.codes[test].sum()).all()
+
+    found = dn.decode(*epochs(), cv=LeaveOneOut(), permutations=99)
+    assert (found.p_values <= 0.05).tolist() == [False, False, True, True]
 
 
 @pytest.mark.parametrize("design", ["rows", "people"])

@@ -15,10 +15,10 @@ from rich.progress import Progress
 
 from discrimen.analysis.decoding.batched_lda import SliceFitter, affordable_stacks
 from discrimen.analysis.decoding.permutations import (
-    Relabelling,
     class_contrasts,
     corrected_p_values,
     correlations,
+    exact_design,
 )
 from discrimen.analysis.decoding.slice_scores import Decoding, Figures, chance_scores, posteriors
 from discrimen.analysis.decoding.trials import TrainTest, Trials, read_cv
@@ -95,7 +95,7 @@ def decode(
         log_loss=figures.log_loss,
         chance=chance_scores(fits.truth),
         patterns=fits.patterns[0] if len(trials.classes) == 2 else fits.patterns,
-        p_values=_p_values(trials, cv, keys, permutations, rng) if permutations else None,
+        p_values=_p_values(trials, folds, keys, permutations, rng) if permutations else None,
         n_permutations=int(permutations),
         folds=tuple((train, test) for train, test in folds),
     )
@@ -193,14 +193,14 @@ class _Fits:
 
 
 def _p_values(
-    trials: Trials, cv: Any, keys: NDArray[np.uint64], n_permutations: int, rng: np.random.Generator
+    trials: Trials,
+    folds: Sequence[TrainTest],
+    keys: NDArray[np.uint64],
+    n_permutations: int,
+    rng: np.random.Generator,
 ) -> Floats:
-    relabelling = Relabelling.of(trials)
+    relabelling, folds = exact_design(trials, folds, keys)
     n_classes = len(trials.classes)
-    # Folds that were balanced for the true classes would favour those over any permutation of them. So the
-    # test deals its own by the same rule, for permuted classes.
-    (blind,) = relabelling.draw(1, rng)
-    folds = [fold for fold in trials.split(cv, blind, keys) if len(fold.train) and len(fold.test)]
 
     # The true classes come first. A batch is drawn again from its seed for each block, and so is not stored.
     batch_size = max(_SMALLEST_BATCH, _BATCH_LABELS // (len(trials.codes) * n_classes))

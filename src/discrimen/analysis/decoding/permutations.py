@@ -6,20 +6,25 @@ that does not depend on the labels, so one product tries many permutations.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import helmert
+from scipy.special import gammaln
 
 from discrimen.analysis.decoding.trials import TrainTest, Trials
 from discrimen.data.arrays import Floats, Indices
+from discrimen.data.sample import keys_of
+from discrimen.data.splits import N_FOLDS, Splits
 from discrimen.gaussian.covariance.from_rows import ledoit_wolf_amount
 
 # Statistics this close are equal but for rounding, as those of a labelling and its mirror image are.
 _TIED = 1e-9
 _LEAST_SHRINKAGE = 1e-6  # which keeps a singular matrix solvable
+# Permutations keep to the given folds if that leaves them this share of their freedom, as a logarithm.
+_ENOUGH_FREEDOM = 0.75
 
 
 @dataclass(frozen=True)
@@ -32,7 +37,7 @@ class Relabelling:
 
     unit_of_row: Indices  # (n_rows,) a unit is the rows that change class together
     classes: Indices  # (n_units,) as observed
-    pools: Indices  # (n_units,) ascending. Units exchange classes within their pool.
+    pools: Indices  # (n_units,) units exchange classes within their pool.
 
     @classmethod
     def of(cls, trials: Trials) -> Self:
@@ -46,11 +51,29 @@ class Relabelling:
         )
         return cls(unit_of_row.ravel(), units[:, 2], units[:, 0])
 
+    def within(self, folds: Sequence[TrainTest]) -> "Relabelling":
+        """Only the exchanges between units that have the same part in every fold."""
+        # A unit's signature sums a distinct key for each side of each fold that it has rows on.
+        signatures = np.zeros(len(self.pools), np.uint64)
+        sides = [rows for fold in folds for rows in fold]
+        for rows, key in zip(sides, keys_of(np.arange(len(sides))), strict=True):
+            signatures[np.unique(self.unit_of_row[rows])] += key
+        _, pools = np.unique(keys_of(self.pools) ^ signatures, return_inverse=True)
+        return replace(self, pools=pools)
+
+    @property
+    def log_count(self) -> float:
+        """The logarithm of the number of different labellings."""
+        _, pool_sizes = np.unique(self.pools, return_counts=True)
+        _, class_sizes = np.unique([self.pools, self.classes], axis=1, return_counts=True)
+        return float(gammaln(pool_sizes + 1).sum() - gammaln(class_sizes + 1).sum())
+
     def draw(self, n_permutations: int, rng: np.random.Generator) -> Indices:
         """(n_permutations, n_rows) the rows' classes."""
         # Sorting by pool plus a random fraction shuffles each pool.
         order = np.argsort(self.pools + rng.random((n_permutations, len(self.pools))), axis=1)
-        return self.classes[order][:, self.unit_of_row]
+        place_of_unit = np.argsort(np.argsort(self.pools))
+        return self.classes[order][:, place_of_unit[self.unit_of_row]]
 
 
 def _one_of_each(codes: Indices, groups: Indices) -> Indices:
@@ -58,6 +81,22 @@ def _one_of_each(codes: Indices, groups: Indices) -> Indices:
     found = np.empty(groups.max() + 1, np.intp)
     found[groups] = codes
     return found
+
+
+def exact_design(
+    trials: Trials, folds: Sequence[TrainTest], keys: NDArray[np.uint64]
+) -> tuple[Relabelling, Sequence[TrainTest]]:
+    """Permutations, and folds in which the true labels are no more at home than any of them.
+
+    Folds are often balanced for the true labels, or follow their order. So labels stay within their fold.
+    Where that leaves too few permutations, as when each row is a fold, the test deals folds at random.
+    """
+    free = Relabelling.of(trials)
+    restricted = free.within(folds)
+    if restricted.log_count >= _ENOUGH_FREEDOM * free.log_count:
+        return restricted, folds
+    one_class = np.zeros_like(trials.codes)
+    return free, [TrainTest(*fold) for fold in Splits.deal(one_class, keys, N_FOLDS, free.unit_of_row)]
 
 
 def class_contrasts(labellings: Indices, n_classes: int) -> Floats:

@@ -59,18 +59,18 @@ class Trials:
     def n_slices(self) -> int:
         return int(self.numbers.shape[2])
 
-    def split(self, cv: Any, codes: Indices, keys: NDArray[np.uint64]) -> list[TrainTest]:
-        """The folds that `cv` makes of rows with these classes. `keys` shuffle a number of folds."""
+    def _split(self, cv: Any, keys: NDArray[np.uint64]) -> list[TrainTest]:
+        """The folds that `cv` makes. `keys` shuffle a number of folds."""
         if isinstance(cv, Integral):
             units = self.copies if self.groups is None else self.groups.codes
-            return [TrainTest(*fold) for fold in Splits.deal(codes, keys, int(cv), units)]
+            return [TrainTest(*fold) for fold in Splits.deal(self.codes, keys, int(cv), units)]
         if hasattr(cv, "split"):
             groups = None if self.groups is None else self.groups.levels[self.groups.codes]
             try:
-                cv = list(cv.split(self.numbers, self.classes[codes], groups))
+                cv = list(cv.split(self.numbers, self.classes[self.codes], groups))
             except ValueError as error:
                 raise InputError(f"cv cannot split these rows: {error}") from None
-        rows = np.arange(len(codes))
+        rows = np.arange(len(self.codes))
         try:
             return [TrainTest(rows[train], rows[test]) for train, test in cv]
         except (IndexError, TypeError, ValueError):
@@ -80,7 +80,7 @@ class Trials:
         """Folds that can each be fitted, and that between them hold out every class."""
         if isinstance(cv, Integral):
             self._check_class_sizes(int(cv))
-        folds = [fold for fold in self.split(cv, self.codes, keys) if len(fold.test)]
+        folds = [fold for fold in self._split(cv, keys) if len(fold.test)]
         held_out = np.concatenate([self.codes[:0], *(fold.test for fold in folds)])
         if never := self._lacking(held_out):
             raise InputError(

@@ -97,7 +97,8 @@ def _draw_matrix(ax: "Axes", decoding: Decoding, score: str, places: Floats) -> 
     mesh = ax.pcolormesh(
         bounds, bounds, values, cmap=colours, vmin=chance - reach, vmax=chance + reach, rasterized=True
     )
-    ax.figure.colorbar(mesh, ax=ax, label=_SCORE_NAMES[score])
+    bar = ax.figure.colorbar(mesh, ax=ax, label=_SCORE_NAMES[score])
+    bar.ax.set_ylim(min(values.min(), chance - reach / 10), max(values.max(), chance + reach / 10))
     runs = [] if decoding.p_values is None else significant_runs(decoding.p_values)
     for number, (first, last) in enumerate(runs):
         ends = bounds[[first, last + 1]]
