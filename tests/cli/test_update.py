@@ -26,6 +26,26 @@ def test_update_equals_one_fit(run, parts, flags):
     assert_close(dn.load("model").predict_proba(parts), dn.load("whole").predict_proba(parts))
 
 
+def test_incomplete_rows_count_in_the_priors_after_each_kind_of_update(run, parts):
+    old = pd.read_csv("old.csv")
+    old.loc[old.index[old.y == "x"][:8], "a"] = np.nan
+    old.to_csv("old.csv", index=False)
+    new = pd.read_csv("new.csv", dtype={"y": str})
+    shares = parts["y"].value_counts(normalize=True).sort_index()
+    run("fit old.csv --target y -o model --model lda")
+    assert_close(dn.load("model").update(new, new["y"]).priors, shares)
+    run("update model new.csv --target y -o model")
+    assert_close(dn.load("model").priors, shares)
+
+
+def test_the_automatic_model_is_advised_to_refit_or_recalibrate(run, refusal, parts):
+    run("fit old.csv --target y -o model --no-flexible")
+    message = refusal("update model old.csv --target y -o model")
+    assert "Fit it again to all the rows, or use --recalibrate" in message
+    assert "LDA" not in message
+    assert "Recalibrated" in run("update model old.csv --target y -o model --recalibrate").err
+
+
 def test_labels_that_look_like_numbers_join_their_text_classes(run, parts):
     parts[parts.y == "1"].assign(n=2).to_csv("ones.csv", index=False)
     run("fit old.csv --target y -o model --model lda")

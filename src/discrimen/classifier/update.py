@@ -30,29 +30,38 @@ _REMEDY = (
 def update(
     classifier: Classifier, source: Source, priors: Priors | None, *, declared: bool = False
 ) -> Classifier:
-    """`source` has the model's columns. `declared` labels are classes by the user's word."""
+    """The model of its earlier rows and those of `source`, which has the model's columns.
+
+    Labels that are `declared` are classes by the user's word, however few rows each has.
+    """
     metadata, options = updatable(classifier)
     assert classifier.counts is not None
     earlier = metadata.moments(classifier.classes, classifier.counts, classifier.typicality_model.densities)
-    everything = _AfterEarlier(earlier, Changed(source, partial(_spelled_as, classifier.classes)))
+    new_rows = Changed(source, partial(_spelled_as, classifier.classes))
+    everything = _AfterEarlier(earlier, new_rows)
     moments = everything.summarise(partial(Moments.of, form=options.form))
-    new = np.setdiff1d(moments.classes, classifier.classes)
+
+    new_classes = np.setdiff1d(moments.classes, classifier.classes)
     if priors is None and metadata.has_given_priors:
-        if new.size:
+        if new_classes.size:
             raise InputError(
-                f"The model's priors were given, and it has none for the new class {listing(new)}. Give ",
+                f"The model's priors were given, and it has none for the new class {listing(new_classes)}. "
+                "Give ",
                 Option("priors"),
                 f" for all of {listing(moments.classes)}.",
             )
         priors = dict(zip(classifier.classes.tolist(), classifier.priors, strict=True))
-    features = replace(classifier.features, has_declared_classes=declared or not new.size)
+    features = replace(classifier.features, has_declared_classes=declared or not new_classes.size)
     fit = fit_moments(moments, options, features, priors, everything)
     fit.warn()
-    return Classifier.of_fit(fit)
+    updated = Classifier.of_fit(fit)
+    if priors is None:  # Earlier rows that were left out as incomplete still count.
+        return replace(updated, priors=features.class_shares(moments.classes, moments.weight))
+    return updated
 
 
 def updatable(classifier: Classifier) -> tuple[FitMetadata, CovarianceOptions]:
-    """Refuse a model whose fit cannot be carried on."""
+    """How the model was fitted. A fit that cannot be carried on is refused."""
     if classifier.fitted_scorer.densities_alone is None:
         kind = "The automatic model" if classifier.scorecard is None else "A scorecard"
         raise InputError(
@@ -79,12 +88,14 @@ class _AfterEarlier:
     source: Source
 
     def summarise(self, summary_of: Callable[[Rows], Summary]) -> Summary:
-        return cast(Summary, self.earlier.merge(cast(Moments, self.source.summarise(summary_of))))
+        later = cast(Moments, self.source.summarise(summary_of))
+        return cast(Summary, self.earlier.merge(later))
 
 
 def _spelled_as(classes: Labels, rows: Rows) -> Rows:
     """Labels as the model has them, since one table's 1 may be another's "1" or 1.0."""
-    labels, known = rows.labels.levels.tolist(), classes.tolist()
+    labels = rows.labels.levels.tolist()
+    known = classes.tolist()
     spelled = [
         _like(known[0], label) if k == MISSING else known[k]
         for label, k in zip(labels, find_labels(labels, known), strict=True)
@@ -94,10 +105,12 @@ def _spelled_as(classes: Labels, rows: Rows) -> Rows:
 
 
 def _like(known: Any, label: Any) -> Any:
+    """A new label in the type of a known one."""
     if isinstance(known, str):
         return label if isinstance(label, str) else label_text(label)
     with suppress(TypeError, ValueError):
-        if label_text(converted := type(known)(label)) == label_text(label):
+        converted = type(known)(label)
+        if label_text(converted) == label_text(label):
             return converted
     raise InputError(
         f"The new class {listing([label])} differs in type from the model's, such as {listing([known])}. "

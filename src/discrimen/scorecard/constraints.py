@@ -11,7 +11,6 @@ from discrimen.data.arrays import Floats, Labels
 from discrimen.data.coded import MISSING
 from discrimen.data.labels import find_labels
 from discrimen.errors import InputError, Option, listing, warn
-from discrimen.table.levels import folded
 from discrimen.table.schema import Schema
 
 _MONOTONE = Option("monotone")
@@ -96,13 +95,9 @@ def _check_not_missing(name: Any, codes: list[float], features: Schema) -> None:
 
 
 def _find_column(name: Any, features: Schema, option: Option) -> int:
-    """By its exact name, or else in other letter case or spacing. An array's columns go by position too."""
-    exact = {known: j for j, known in enumerate(features.names)}
-    if features.numeric is None:
-        exact |= {str(j): j for j in range(features.n_numeric)}
-    loose = {folded(known): j for known, j in exact.items()}
-    column = exact.get(str(name), loose.get(folded(str(name))))
-    if column is None:
+    """The position of a numeric column."""
+    column = features.find(name)
+    if column is None or column >= features.n_numeric:
         raise InputError(
             option, f" names {name!r}, which is no numeric column. Use {listing(features.names)}."
         )

@@ -1,5 +1,6 @@
 """`discrimen update`."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,7 +13,10 @@ from discrimen.cli.flags.reading import Reading
 from discrimen.errors import InputError, counted, listing
 
 if TYPE_CHECKING:
+    from discrimen.bayes.priors import Priors
     from discrimen.classifier.classifier import Classifier
+    from discrimen.table.files import Table
+    from discrimen.table.layout import Roles
 
 
 def update(
@@ -42,66 +46,90 @@ def update(
 ) -> None:
     """Give an LDA or QDA model new rows and classes, or recalibrate any model."""
     from discrimen.atomic import check_output
-    from discrimen.classifier.update import updatable, update as updated
+    from discrimen.classifier.update import updatable
     from discrimen.cli.flags.lists import parse_priors
     from discrimen.io.model_file import read_classifier, write_classifier
-    from discrimen.io.scoring.new_rows import numeric_columns
-    from discrimen.table.layout import Roles
-    from discrimen.table.training import Training
 
     check_output(output, data)
-    earlier, given = read_classifier(model), None if priors is None else parse_priors(priors)
-    if recalibrate:
-        classifier = _recalibrated(earlier, reading, data, target, weight)
-        write_classifier(classifier if given is None else classifier.with_priors(given), output)
-        say(f"Wrote {output}. {classifier.notes[-1]}")
-        return
-    updatable(earlier)
-    with reading.with_missing_of(earlier.features).open(data) as table:
-        target, weight = table.find(target), weight and table.find(weight)
-        if categorical is not None and table.find(categorical) != target:
-            raise InputError(f"Here --categorical can only name the target, {target!r}. Leave it out.")
-        others, features = {target, weight or target}, earlier.features
-        columns = [*map(table.find, numeric_columns(table, features, others))]
-        if shared := others.intersection(columns):
-            raise InputError(
-                f"{listing(shared)} is one of the model's features. Give --target and --weight other columns."
-            )
-        roles = Roles(target, weight, features=columns, categorical=[target] if categorical else [])
-        table.expect_classes(earlier.classes)
-        training = Training(table, roles, complete_only=True, earlier=features)
-        # These rows may bring a new code for a missing value, or the first results below a limit.
-        earlier = replace(earlier, features=training.features)
-        classifier = training.fit(
-            lambda source, _: updated(earlier, source, given, declared=bool(categorical))
-        )
-    write_classifier(classifier, output)
+    earlier = read_classifier(model)
+    given_priors = None if priors is None else parse_priors(priors)
+    if not recalibrate:
+        updatable(earlier)  # before any rows are read
 
-    assert classifier.counts is not None
-    assert earlier.counts is not None
-    for note in training.left_out.notes:
+    with reading.with_missing_of(earlier.features).open(data) as table:
+        if recalibrate:
+            classifier = _recalibrated(earlier, table, target, weight, given_priors)
+            notes = [f"Wrote {output}. {classifier.notes[-1]}"]
+        else:
+            roles = _roles(earlier, table, target, weight, categorical)
+            classifier, notes = _updated(earlier, table, roles, given_priors)
+            notes += _notes_on_update(earlier, classifier, output)
+    write_classifier(classifier, output)
+    for note in notes:
         say(note)
-    if new := sorted(set(classifier.classes.tolist()) - set(earlier.classes.tolist())):
-        say(f"New classes: {listing(new)}.")
-    say(
-        f"Wrote {output}: {len(classifier.classes):,} classes, from "
-        f"{counted(earlier.counts.sum(), 'earlier row')} and "
-        f"{counted(classifier.counts.sum() - earlier.counts.sum(), 'new row')}."
+
+
+def _roles(
+    earlier: "Classifier", table: "Table", target: str, weight: str | None, categorical: str | None
+) -> "Roles":
+    """Which of the table's columns are the labels, the weights and the model's features."""
+    from discrimen.io.scoring.new_rows import numeric_columns
+    from discrimen.table.layout import Roles
+
+    target = table.find(target)
+    others = {target}
+    if weight is not None:
+        weight = table.find(weight)
+        others.add(weight)
+    if categorical is not None and table.find(categorical) != target:
+        raise InputError(f"Here --categorical can only name the target, {target!r}. Leave it out.")
+    columns = [table.find(name) for name in numeric_columns(table, earlier.features, others)]
+    if shared := others.intersection(columns):
+        raise InputError(
+            f"{listing(shared)} is one of the model's features. Give --target and --weight other columns."
+        )
+    return Roles(target, weight, features=columns, categorical=[target] if categorical else [])
+
+
+def _updated(
+    earlier: "Classifier", table: "Table", roles: "Roles", priors: "Priors | None"
+) -> tuple["Classifier", list[str]]:
+    """The new model, and notes on the rows that were left out."""
+    from discrimen.classifier.update import update
+    from discrimen.table.training import Training
+
+    table.expect_classes(earlier.classes)
+    training = Training(table, roles, complete_only=True, earlier=earlier.features)
+    # These rows may bring a new code for a missing value, or the first results below a limit.
+    earlier = replace(earlier, features=training.features)
+    is_declared = bool(roles.categorical)
+    classifier = training.fit(lambda source, _: update(earlier, source, priors, declared=is_declared))
+    return classifier, list(training.left_out.notes)
+
+
+def _notes_on_update(earlier: "Classifier", later: "Classifier", output: str) -> Iterator[str]:
+    assert earlier.counts is not None
+    assert later.counts is not None
+    new_classes = sorted(set(later.classes.tolist()) - set(earlier.classes.tolist()))
+    if new_classes:
+        yield f"New classes: {listing(new_classes)}."
+    n_earlier = earlier.counts.sum()
+    n_new = later.counts.sum() - n_earlier
+    yield (
+        f"Wrote {output}: {len(later.classes):,} classes, from {counted(n_earlier, 'earlier row')} and "
+        f"{counted(n_new, 'new row')}."
     )
 
 
 def _recalibrated(
-    earlier: "Classifier", reading: Reading, data: list[str], target: str, weight: str | None
+    earlier: "Classifier", table: "Table", target: str, weight: str | None, priors: "Priors | None"
 ) -> "Classifier":
     from discrimen.cli.flags.lists import find_target
     from discrimen.io.scoring.new_rows import read_cells
     from discrimen.io.scoring.refitting import recalibrate_on
 
-    features = earlier.features
-    with reading.with_missing_of(features).open(data) as table:
-        labels, amounts = (
-            [find_target(table, target, features)],
-            [] if weight is None else [table.find(weight)],
-        )
-        with read_cells(table, earlier, labels=labels, amounts=amounts, doing="Recalibrating") as batches:
-            return recalibrate_on(earlier, batches)
+    labels = [find_target(table, target, earlier.features)]
+    amounts = [] if weight is None else [table.find(weight)]
+    with read_cells(table, earlier, labels=labels, amounts=amounts, doing="Recalibrating") as batches:
+        classifier = recalibrate_on(earlier, batches)
+    return classifier if priors is None else classifier.with_priors(priors)
