@@ -12,13 +12,13 @@ from .analysis.evaluation.operating_point import OperatingPoint as OperatingPoin
 from .analysis.importance import importance as importance
 from .analysis.monitoring.monitoring import Monitoring as Monitoring
 from .analysis.monitoring.watching import monitor as monitor
-from .analysis.plots.canonical_axes import plot_canonical as plot_canonical
 from .analysis.plots.curves import (
     plot_decision_curve as plot_decision_curve,
     plot_precision_recall as plot_precision_recall,
     plot_roc as plot_roc,
 )
 from .analysis.plots.performance import plot_confusion as plot_confusion, plot_reliability as plot_reliability
+from .analysis.plots.projections import plot_canonical as plot_canonical
 from .analysis.plots.regions import plot_regions as plot_regions
 from .analysis.report.reporting import report as report
 from .bayes.calibration import Calibrator as Calibrator, calibrate as calibrate

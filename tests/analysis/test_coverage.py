@@ -18,6 +18,8 @@ class Marker:
     def __init__(self, gap, prevalence):
         self.gap, self.prevalence = gap, prevalence
         self.auc = norm.cdf(gap / 2**0.5)
+        recall, false_alarms = norm.sf(NORMAL), norm.sf(NORMAL + gap)
+        self.average_precision = np.mean(1 / (1 + (1 / prevalence - 1) * false_alarms / recall))
         missed, flagged = self.mistakes(logit(1 / (1 + MISS)))
         self.cost = MISS * missed + flagged
         signed = (1 - 2 * y for y in (0, 1))
@@ -54,6 +56,7 @@ def test_an_evaluation(n_cases, n_controls, gap, prior):
     caught = marker.prevalence - missed
     assert_cover(found, {"auc": marker.auc, "ppv": caught / (caught + flagged), "error": missed + flagged})
     assert_cover(found, {"calibration_slope": 1, "calibration_intercept": 0, "observed_over_expected": 1})
+    assert_cover(found, {"average_precision": marker.average_precision})
     assert_cover([each.cost for each in found], {"realised": marker.cost})
     with pytest.raises(AssertionError, match="delong"):
         assert_cover(found, {"delong": marker.auc})
@@ -79,9 +82,8 @@ def test_a_comparison(n_cases, n_controls, gaps):
     found = [
         dn.compare(expit(first.logits(u, y)), expit(second.logits(v, y)), y, loss=LOSS) for u, v in noises
     ]
-    assert_cover(
-        found, {name: getattr(first, name) - getattr(second, name) for name in ("auc", "log_loss", "cost")}
-    )
+    names = "auc", "average_precision", "log_loss", "cost"
+    assert_cover(found, {name: getattr(first, name) - getattr(second, name) for name in names})
 
 
 def test_an_operating_point():

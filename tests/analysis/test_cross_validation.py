@@ -3,7 +3,16 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
-from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.metrics import log_loss
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    RepeatedStratifiedKFold,
+    StratifiedKFold,
+    TimeSeriesSplit,
+    cross_val_predict,
+    cross_val_score,
+)
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -112,3 +121,72 @@ def test_declaring_classes_is_a_remedy_everywhere(analyse, tmp_path, monkeypatch
         analyse(X, y)
     for declared in (pd.Series(y, dtype="category"), pd.Categorical(y)):
         analyse(X, declared)
+
+
+@pytest.mark.parametrize("estimator", [LDA, LogisticRegression()])
+@pytest.mark.parametrize("cv", [StratifiedKFold(4, shuffle=True, random_state=0), GroupKFold(3)])
+def test_a_splitter_gives_what_cross_val_predict_does(estimator, cv):
+    X, y = blobs()
+    groups = np.arange(120) // 5 if isinstance(cv, GroupKFold) else None
+    expected = cross_val_predict(estimator, X, y, groups=groups, cv=cv, method="predict_proba")
+    for given in (cv, list(cv.split(X, y, groups))):
+        found = dn.cross_validate(estimator, X, y, groups=groups, cv=given)
+        assert_close(found.probabilities, expected)
+        assert_close(found.evaluation.log_loss, log_loss(y, expected))
+        assert found.folds.max() + 1 == cv.get_n_splits()
+
+
+def test_a_number_of_folds_and_splitters_that_skip_or_repeat_rows():
+    X, y = blobs()
+    assert np.bincount(dn.cross_validate(LDA, X, y, cv=3).folds).tolist() == [40] * 3
+    in_time = dn.cross_validate(LDA, X, y, cv=TimeSeriesSplit(3))
+    assert in_time.folds.tolist() == np.repeat([-1, 0, 1, 2], 30).tolist()
+    assert in_time.evaluation.n_rows == 90
+
+    cv = RepeatedStratifiedKFold(n_splits=4, n_repeats=3, random_state=0)
+    repeated = dn.cross_validate(LDA, X, y, cv=cv).evaluation
+    assert_close(repeated.log_loss, -cross_val_score(LDA, X, y, cv=cv, scoring="neg_log_loss").mean())
+    assert_close(repeated.n_rows, 120)
+
+
+def test_weights_reach_the_fits_and_the_figures():
+    X, y = blobs()
+    weights = np.arange(120) % 4
+    logistic = LogisticRegression(tol=1e-10)
+    options = {"method": "predict_proba", "params": {"sample_weight": weights}}
+    expected = cross_val_predict(logistic, X, y, cv=StratifiedKFold(3), **options)
+    for estimator in (logistic, make_pipeline(logistic), GridSearchCV(logistic, {"C": [1]}, cv=2)):
+        found = dn.cross_validate(estimator, X, y, cv=StratifiedKFold(3), sample_weight=weights)
+        assert_close(found.probabilities, expected)
+        assert_close(found.evaluation.log_loss, log_loss(y, expected, sample_weight=weights))
+
+    found = dn.cross_validate(LDA, X, y, sample_weight=weights)
+    held = found.folds == 0
+    refit = dn.LinearDiscriminantAnalysis(priors=np.bincount(y, weights) / weights.sum())
+    assert_close(
+        found.probabilities[held], refit.fit(X[~held], y[~held], weights[~held]).predict_proba(X[held])
+    )
+
+
+def test_folds_that_flatter_are_questioned_and_bad_ones_refused():
+    X, y = blobs()
+    with pytest.warns(dn.DiscrimenWarning, match="one group in both parts"):
+        dn.cross_validate(LDA, X, y, cv=StratifiedKFold(3), groups=np.arange(120) % 10)
+    with pytest.warns(dn.DiscrimenWarning, match="later rows"):
+        dn.cross_validate(LDA, X, y, cv=StratifiedKFold(3), time=np.arange(120))
+    for cv in (1, True, 2.5, "five", [], [(np.arange(120), np.arange(10))]):
+        with pytest.raises(dn.InputError, match="cv "):
+            dn.cross_validate(LDA, X, y, cv=cv)
+    with pytest.raises(dn.InputError, match="takes no sample_weight"):
+        dn.cross_validate(make_pipeline(StandardScaler(), KNeighborsClassifier()), X, y, sample_weight=y + 1)
+
+
+@pytest.mark.filterwarnings("ignore::discrimen.DiscrimenWarning")
+def test_people_that_the_automatic_model_finds_are_held_out_whole():
+    rng = np.random.default_rng(0)
+    people = rng.permutation(np.arange(60).repeat(5))
+    table = pd.DataFrame(rng.normal(size=(300, 2)), columns=["a", "b"]).assign(
+        person=[f"p{i}" for i in people]
+    )
+    found = dn.cross_validate(dn.AutoDiscriminant(flexible=False), table, people % 2, cv=3)
+    assert (pd.Series(found.folds).groupby(people).nunique() == 1).all()

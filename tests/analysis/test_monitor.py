@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -119,3 +121,81 @@ def test_rare_levels_are_no_drift_from_the_training_rows():
     assert found.columns["town"].unseen > 0.03
     assert not found.drifted
     assert dn.monitor(model, table[:1000], table[:1000]).columns["town"].shift == 0
+
+
+WORDS = np.array(
+    [
+        "bird",
+        "hit",
+        "the",
+        "wing",
+        "no",
+        "damage",
+        "found",
+        "on",
+        "landing",
+        "engine",
+        "failed",
+        "aborted",
+        "takeoff",
+    ]
+)
+
+
+def reports(n_rows, seed, share=0.3):
+    """Free text and a time stamp that both tell the classes apart."""
+    rng = np.random.default_rng(seed)
+    y = (rng.random(n_rows) < share).astype(int)
+    notes = [" ".join(rng.choice(WORDS[: 9 + 4 * k], rng.integers(6, 16))) for k in y]
+    days = pd.to_timedelta(rng.integers(700, size=n_rows), "D")
+    hours = pd.to_timedelta((rng.integers(16, size=n_rows) + 8 * y) % 24, "h")
+    table = pd.DataFrame({"size": rng.normal(y), "note": notes, "when": pd.Timestamp("2020") + days + hours})
+    return table, y
+
+
+@pytest.fixture(scope="module")
+def watch():
+    """Monitors rows under a model of text and dates, against a labelled reference."""
+    model = dn.AutoDiscriminant(flexible=False).fit(*reports(1000, seed=0))
+    reference, labels = reports(1000, seed=1)
+    return lambda new, **options: dn.monitor(model, new, reference, reference_labels=labels, **options)
+
+
+@pytest.mark.filterwarnings("ignore::discrimen.DiscrimenWarning")
+@pytest.mark.parametrize(
+    ("column", "change", "event"),
+    [
+        ("note", lambda notes: notes.str[:30], "characters"),
+        ("note", lambda notes: notes.str[::-1], "common words|has the word"),
+        ("note", lambda notes: notes.str.replace("bird", "wing"), "has the word “bird”"),
+        ("when", lambda dates: pd.Timestamp(0), "1970-01-01|before|no time of day"),
+        ("when", lambda dates: dates - pd.DateOffset(years=50), "before 2019"),
+        (
+            "when",
+            lambda dates: dates.mask(dates.index % 5 == 0, pd.Timestamp("2200-01-01 12:00")),
+            "after 2071",
+        ),
+        ("when", lambda dates: pd.Timestamp("2020-06-01 12:00"), "on 2020-06-01 12:00"),
+        ("when", lambda dates: dates.dt.normalize(), "no time of day"),
+    ],
+)
+def test_broken_text_and_dates_are_drift_that_no_class_shares_explain(watch, column, change, event):
+    new, _ = reports(600, seed=2)
+    found = watch(new.assign(**{column: change(new[column])}))
+    assert found.drifted == [column]
+    assert found.explained_by_priors is False
+    assert re.search(event, found.columns[column].event)
+
+
+@pytest.mark.filterwarnings("ignore::discrimen.DiscrimenWarning")
+def test_dates_that_move_on_and_text_of_other_class_shares_are_no_drift(watch):
+    new, _ = reports(900, seed=2, share=0.7)
+    for dates in (new.when, new.when + pd.Timedelta(days=3000)):
+        found = watch(new.assign(when=dates), by="when")
+        assert (found.drifted, found.explained_by_priors) == ([], True)
+        assert not any(part.drifted for part in found.by.values())
+        assert found.priors_interval[1, 0] < 0.7 < found.priors_interval[1, 1]
+    one_later_day = pd.Timestamp("2023-05-05") + (new.when - new.when.dt.normalize())
+    assert not watch(new.assign(when=one_later_day)).drifted
+    one_later_hour = pd.Timestamp("2023-05-05 12:00")
+    assert "when" not in watch(new.assign(when=one_later_hour)).drifted

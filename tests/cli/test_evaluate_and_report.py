@@ -17,7 +17,7 @@ from support import ROOT, assert_close, blobs, reference, shared
 from typer.testing import CliRunner
 
 import discrimen as dn
-from discrimen.analysis.report import held_out, page
+from discrimen.analysis.report import page, validation
 from discrimen.cli.app import app
 from discrimen.specification import Automatic
 from discrimen.table import files as tables
@@ -171,7 +171,7 @@ def test_each_fold_repeats_the_selection_without_its_rows(monkeypatch):
 
 @pytest.mark.usefixtures("no_plots")
 def test_a_long_file_is_sampled_alike_in_any_batches_and_rows_keep_their_lines(monkeypatch):
-    monkeypatch.setattr(held_out, "_MOST_ROWS", 100)
+    monkeypatch.setattr(validation, "_MOST_ROWS", 100)
     table = frame(400, 2, 2, spread=5).astype({"label": "Int64"})
     table.loc[3, "label"] = table.loc[280, "x0"] = None
     table.loc[300, ["x0", "label"]], table.loc[301, "label"] = (40, 7), 7
@@ -371,7 +371,7 @@ def test_refusals_of_the_report_from_python():
 
 
 def test_extra_rows_of_rare_classes_do_not_move_the_figures_of_a_report(folder, monkeypatch):
-    monkeypatch.setattr(held_out, "_MOST_ROWS", 6_000)
+    monkeypatch.setattr(validation, "_MOST_ROWS", 6_000)
     rng = np.random.default_rng(0)
     y = rng.choice(3, 80_000, p=[0.98, 0.015, 0.005])
     X = rng.normal(size=(len(y), 2)) + np.array([[0, 0], [2, 0], [2, 0.5]])[y]
@@ -384,3 +384,29 @@ def test_extra_rows_of_rare_classes_do_not_move_the_figures_of_a_report(folder, 
         r"(?:Resubstitution|Leave-one-out)[^<%]*?([0-9.]+)%", (folder / "page.html").read_text()
     )
     assert_close([float(share) / 100 for share in shown], [1 - whole.error_rate] * 2, 0.003)
+
+
+@pytest.mark.usefixtures("no_plots")
+def test_an_automatic_models_report_leads_with_the_columns_that_matter():
+    text, _ = report(frame(40, 2, 2), "--no-flexible")
+    headings = re.findall("<h2>(.*?)</h2>", text)
+    assert headings[3:5] == ["The columns that matter", "Cross-validated performance"]
+    assert headings[-1] == "Classical statistics"
+    assert "single rows on purpose" in text
+
+
+@pytest.mark.usefixtures("no_plots")
+def test_a_robust_fits_outliers_are_listed(monkeypatch):
+    monkeypatch.setattr(tables, "MAX_BATCH_ROWS", 32)
+    table = frame(80, 2, 2).astype({"label": "Int64"})
+    table.loc[0, "label"] = None
+    table.loc[[10, 70], "x0"] = 40, 90
+    text, found = report(table, *LDA, "--robust")
+    used = table.dropna()
+    fitted = dn.LinearDiscriminantAnalysis(robust=True).fit(used[["x0", "x1"]], used.label.astype(int))
+    places = [row["place"] for row in found["outliers"]["farthest"]]
+    assert places[:2] == ["line 72", "line 12"]
+    assert set(places) == {f"line {i + 2}" for i in used.index[fitted.outliers_]}
+    assert f"Outliers of the robust fit: {len(places)}" in text
+    assert "79 rows" in text
+    assert_close(found["cross_validation"]["evaluation"]["class_shares"][1], used.label.mean())

@@ -105,7 +105,19 @@ class OtherTable:
         return self.rows if self.rows.ndim == 1 else self.rows[:, j]
 
     def column_type(self, j: int) -> ColumnType:
-        return column_type(self.values(j))
+        """Text that cannot all be read as numbers or dates is a category, since its model may take it."""
+        try:
+            found = column_type(self.values(j))
+        except InputError:
+            return ColumnType(is_numeric=False)
+        return found if found.is_numeric and self.has_numbers(j) else ColumnType(is_numeric=False)
+
+    def has_numbers(self, j: int) -> bool:
+        try:
+            self.numbers(j)
+        except InputError:
+            return False
+        return True
 
     def numbers(self, j: int) -> Floats:
         return read_numbers(self.values(j), self.names[j])

@@ -165,25 +165,32 @@ def _sorted(names: Sequence[str]) -> Labels:
 
 def _classes_of_columns(table: Table, search: Search, labels: list[str]) -> dict[str, str]:
     """From each column of scores to the class that its name gives. A single column's may be no class."""
-
-    def class_of(column: str) -> str:
-        prefix = _PREFIX.match(column)
-        is_label = find_labels([column], labels)[0] != MISSING
-        return column if is_label or prefix is None else column[prefix.end() :]
-
     columns = list(search.columns)
     if not columns:
         candidates = [name for name in table.columns if name != search.target and name not in search.others]
-        named = [name for name in candidates if find_labels([class_of(name)], labels)[0] != MISSING]
+        named = [
+            name for name in candidates if find_labels([_class_in_name(name, labels)], labels)[0] != MISSING
+        ]
         unnamed = [name for name in candidates if name not in named and table.is_numeric(name)]
         columns = named + _further_columns(table, named, unnamed, search.are_scores)
-    classes = [class_of(column) for column in columns]
+    classes = [_class_in_name(column, labels) for column in columns]
     if len(_distinct(classes)) < len(classes):
         raise InputError(
             f"{table.name} has several columns for one class, among {listing(columns)}. Name one for each "
             "class in --columns."
         )
     return dict(zip(columns, classes, strict=True))
+
+
+def _class_in_name(column: str, labels: list[str]) -> str:
+    """A column's name without any prefix, and in a label's own case if it differs only in that."""
+    prefix = _PREFIX.match(column)
+    bare = column if prefix is None else column[prefix.end() :]
+    for name in (column, bare):
+        if find_labels([name], labels)[0] != MISSING:
+            return name
+    alike = [label for label in labels if label.casefold() == bare.casefold()]
+    return alike[0] if len(alike) == 1 else bare
 
 
 def _further_columns(table: Table, named: list[str], unnamed: list[str], are_scores: bool) -> list[str]:

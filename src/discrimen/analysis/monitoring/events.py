@@ -34,12 +34,13 @@ _COMMON_TEXTS = 20
 _N_TRACKED_WORDS = 10
 _TEXT_DISTINCT_SHARE = 0.1
 _TEXT_WORDS = 3
-_WORD = re.compile(r"\w+")
+_WORD = re.compile(r"[^\W\d_]+")  # Numbers are no words, since dates and serial numbers move on.
 
 
 class Measure(ABC):
     is_ordered = False  # whether a higher bin means a higher value
     can_be_stuck = False  # whether it is a fault when all rows fall in one bin
+    only_rises_count = False  # whether it is no fault when an event other than "missing" gets rarer
 
     @property
     @abstractmethod
@@ -126,6 +127,7 @@ class Condition(Measure):
     """Something that holds of a value (bin 1) or does not (bin 2)."""
 
     text: str
+    only_rises_count: bool = False
     n_bins = 3
     n_tests = 2
 
@@ -183,12 +185,15 @@ class DateWatch(Watch):
         first, last = np.quantile(self._known, ends) if self._known.size else (-np.inf, np.inf)
         self._earliest = first - _YEARS_BEFORE * _SECONDS_A_YEAR
         self._latest = last + _YEARS_AFTER * _SECONDS_A_YEAR
-        self.measures = [
-            Condition("on 1970-01-01"),  # which is what a time of 0 becomes
-            Condition(f"before {_day_text(self._earliest)}"),
-            Condition(f"after {_day_text(self._latest)}"),
-            Condition("with no time of day"),
+        faults = [
+            "on 1970-01-01",  # which is what a time of 0 becomes
+            f"before {_day_text(self._earliest)}",
+            f"after {_day_text(self._latest)}",
         ]
+        # Plain dates in a time zone have two times of day in UTC, one for summer and one for winter.
+        if len(np.unique(self._known % SECONDS_A_DAY)) > 2:
+            faults.append("with no time of day")
+        self.measures = [Condition(fault, only_rises_count=True) for fault in faults]
 
     def bins(self, column: Floats) -> list[Indices]:
         with np.errstate(invalid="ignore"):
@@ -198,7 +203,7 @@ class DateWatch(Watch):
                 column > self._latest,
                 column % SECONDS_A_DAY == 0,
             ]
-        return [Condition.bins(holds, np.isnan(column)) for holds in conditions]
+        return [Condition.bins(holds, np.isnan(column)) for holds in conditions[: len(self.measures)]]
 
     def is_past(self, date: float) -> bool:
         """Whether the reference reaches beyond a date."""

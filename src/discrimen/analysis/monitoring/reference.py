@@ -303,6 +303,10 @@ def _largest_move(
     """Of those beyond chance, if there are any."""
     shares = measure.events(counts) / counts.sum()
     sizes, p_values = _compare_shares(expected, n_reference, shares, counts.sum())
+    if measure.only_rises_count:
+        has_fallen = (shares < expected) & (np.arange(len(shares)) > 0)
+        sizes[has_fallen] = 0
+        p_values[has_fallen] = 1
     is_real = p_values < level
     event = int(np.argmax(sizes * is_real if is_real.any() else sizes))
 

@@ -208,8 +208,8 @@ def _score_by_other(model: OtherModel, reference: Any, X: Any) -> tuple[WatchedM
     ignored = model.ignored_columns(old, new)
     used = [j for j in range(len(old.names)) if j not in ignored]
     types = {j: old.column_type(j) for j in used}
-    numeric = [j for j in used if types[j].is_numeric]
-    categorical = [j for j in used if not types[j].is_numeric]
+    numeric = [j for j in used if types[j].is_numeric and new.has_numbers(j)]
+    categorical = sorted(set(used) - set(numeric))
 
     def scored(table: OtherTable) -> _Scored:
         numbers = np.empty((len(table), len(numeric)))

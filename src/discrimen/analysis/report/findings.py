@@ -11,10 +11,10 @@ from discrimen.analysis.classical.fisher import Fisher
 from discrimen.analysis.classical.statistics import Statistics, statistics_of
 from discrimen.analysis.classical.stepwise import Stepwise
 from discrimen.analysis.evaluation.scored_rows import RowLosses
-from discrimen.analysis.report.held_out import Validation, validation_sample
 from discrimen.analysis.report.notable import Outliers
 from discrimen.analysis.report.reclassification import Reclassification
 from discrimen.analysis.report.study import Study
+from discrimen.analysis.report.validation import Validation, validation_sample
 from discrimen.data.rows import Changed
 from discrimen.data.sample import Sample
 from discrimen.errors import InputError, Message, Option, warn
@@ -57,7 +57,7 @@ class Findings:
             reclassification=None
             if study.options is None
             else Reclassification.of(study, study.options, sample),
-            outliers=Outliers.of(study) if study.options is not None and study.options.robust else None,
+            outliers=Outliers.of(study) if study.is_robust else None,
         )
         try:
             validation = Validation.of(study, sample, losses, _columns_to_rank(study, statistics))

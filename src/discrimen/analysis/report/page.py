@@ -11,10 +11,10 @@ from discrimen.analysis.evaluation.table_evaluation import TableEvaluation
 from discrimen.analysis.evaluation.verdicts import COST_QUESTION, verdicts
 from discrimen.analysis.monitoring.monitoring import Monitoring
 from discrimen.analysis.report.findings import Findings, terms
-from discrimen.analysis.report.held_out import Validation
 from discrimen.analysis.report.notable import notable_tables
 from discrimen.analysis.report.pictures import pictures, result_pictures
 from discrimen.analysis.report.study import Study
+from discrimen.analysis.report.validation import Validation
 from discrimen.errors import Message, Option, counted, printable
 from discrimen.results.display import Answer, TextTable, answers_of, remarks_of, rows_text, tables_of
 from discrimen.scorecard.card import Card

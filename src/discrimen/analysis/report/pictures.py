@@ -17,10 +17,10 @@ from discrimen.analysis.evaluation.evaluation import as_on_a_page, figures_of
 from discrimen.analysis.evaluation.figures import Figures
 from discrimen.analysis.evaluation.table_evaluation import TableEvaluation
 from discrimen.analysis.monitoring.monitoring import Monitoring
-from discrimen.analysis.plots.canonical_axes import draw_canonical, draw_scores
 from discrimen.analysis.plots.curves import plot_decision_curve, plot_precision_recall, plot_roc
 from discrimen.analysis.plots.drift import draw_segments, draw_shifts
 from discrimen.analysis.plots.performance import plot_confusion, plot_reliability
+from discrimen.analysis.plots.projections import draw_canonical, draw_scores
 from discrimen.analysis.plots.regions import draw_regions
 from discrimen.analysis.plots.style import canvas, plain
 from discrimen.analysis.report.findings import Findings

@@ -39,7 +39,7 @@ class Reclassification:
     def of(cls, study: Study, options: CovarianceOptions, sample: Sample) -> Self:
         model = study.classifier
         rows = sample.rows.take(np.argsort(sample.positions))
-        whole_counts = model.counts if len(rows) < sample.n_source_rows else None
+        whole_counts = study.counts if len(rows) < sample.n_source_rows else None
         resubstitution = _confusion(rows, model.score(study.cells(rows, model), "relative"))
         held_out = None
         why_not = None

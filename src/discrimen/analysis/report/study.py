@@ -2,16 +2,31 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from discrimen.analysis.report.training_tables import TrainingTable
 from discrimen.classifier.classifier import Classifier
-from discrimen.data.arrays import Floats
+from discrimen.data.arrays import Floats, Labels
 from discrimen.data.cells import Cells
+from discrimen.data.labels import find_labels
 from discrimen.data.rows import Rows, Summary
 from discrimen.gaussian.covariance.options import CovarianceOptions
 from discrimen.specification import Gaussian, Specification
+
+
+class _ClassCounts(NamedTuple):
+    counts: Floats
+
+    @classmethod
+    def of(cls, rows: Rows, classes: Labels) -> "_ClassCounts":
+        truth = rows.labels.recode(find_labels(rows.labels.levels, classes))
+        return cls((truth == np.arange(len(classes))[:, None]) @ rows.frequencies)
+
+    def merge(self, other: "_ClassCounts") -> "_ClassCounts":
+        return _ClassCounts(self.counts + other.counts)
 
 
 @dataclass(frozen=True)
@@ -31,14 +46,22 @@ class Study:
         return self.options is not None and self.options.select is not None
 
     @property
+    def is_robust(self) -> bool:
+        return self.options is not None and self.options.robust
+
+    @cached_property
     def counts(self) -> Floats:
-        """The table's rows of each class."""
+        """The table's rows of each class. A robust model's own counts lack its outliers."""
+        if self.is_robust:
+            return self.summarise(lambda rows: _ClassCounts.of(rows, self.classifier.classes)).counts
         assert self.classifier.counts is not None
         return self.classifier.counts
 
     @property
     def has_own_priors(self) -> bool:
-        """Whether the priors differ from the class shares in the table."""
+        """Whether priors were given that differ from the class shares in the table."""
+        if self.specification.priors is None:
+            return False
         return not np.allclose(self.classifier.priors, self.counts / self.counts.sum(), rtol=1e-9, atol=0)
 
     def summarise(self, summary_of: Callable[[Rows], Summary]) -> Summary:

@@ -71,17 +71,18 @@ class ScoreFile:
             positive=positive,
         )
         found = find_score_columns(table, search)
-        if found.n_columns == 1:
-            say(
-                f"Column {found.columns[0]!r} is read as being about {found.classes.tolist()[found.about]!r}."
-            )
         if priors is None:
             return found
-        if self.training_priors is None:
-            say("The probabilities are taken as they are. To move them to --priors, pass --training-priors.")
-            return found.with_priors(flag_priors(priors, found.classes), None)
-        held = flag_priors(self.training_priors, found.classes, "--training-priors")
+        held = None
+        if self.training_priors is not None:
+            held = flag_priors(self.training_priors, found.classes, "--training-priors")
         return found.with_priors(flag_priors(priors, found.classes), held)
+
+    def say_how_read(self, found: "ScoreColumns", priors: str | None) -> None:
+        if found.n_columns == 1:
+            say(f"Column {found.columns[0]!r} was read as that of {found.classes.tolist()[found.about]!r}.")
+        if priors is not None and self.training_priors is None:
+            say("The probabilities were taken as they are. To move them to --priors, pass --training-priors.")
 
 
 def evaluate(
@@ -122,6 +123,7 @@ def evaluate(
     """Measure the errors, calibration and costs of a model, or of any classifier's scores, on new rows."""
     from discrimen.analysis.evaluation.table_evaluation import evaluate_table
     from discrimen.analysis.outputs import outputs
+    from discrimen.analysis.score_columns import ScoreColumns
     from discrimen.analysis.scored_table import ModelScoring, ScoredTable, Scoring
     from discrimen.bayes.loss import LossTable
     from discrimen.cli.flags.lists import declare_unknown, find_target
@@ -171,6 +173,8 @@ def evaluate(
         found = replace(found, operating_point=threshold.find(found.evaluation, positive))
         written.write(found, f"Evaluating {Path(model).name}", files)
         threshold.write(found.operating_point)
+    if isinstance(scoring, ScoreColumns):
+        score_file.say_how_read(scoring, priors)
     print(found if full else f"{found.summary()}\n\nFor the other tables, pass --full.")
 
 
