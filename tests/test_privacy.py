@@ -24,6 +24,7 @@ import discrimen as dn
 from discrimen.auto import settings
 from discrimen.auto.fit import fit_automatic
 from discrimen.classifier.kernel_ridge import KernelRidge
+from discrimen.classifier.trees import Trees
 from discrimen.classifier.words import Bags
 from discrimen.data.coded import encode
 from discrimen.data.rows import Rows
@@ -283,13 +284,23 @@ def test_cases_are_counted_over_all_rows_where_the_fit_sees_a_sample(monkeypatch
     assert stored == set(shared_by(pd.Series(names[:-8]), least=5))
 
 
-def test_no_landmark_is_a_row():
-    classifier = classifier_of(fitted("auto"))
+def test_the_model_under_test_has_the_parts_that_could_hold_rows():
+    kinds = {type(part) for part in classifier_of(fitted("auto")).scorer.parts()}
+    assert {Trees, KernelRidge} <= kinds
+
+
+@pytest.mark.parametrize("how", ["alone", "copies", "groups"])
+def test_no_landmark_is_a_row_or_a_persons_mean(how):
+    random = np.random.default_rng(0)
+    people = random.normal(size=(300, 4))
+    person = np.arange(300).repeat(1 if how == "alone" else 6)
+    y = (people[person, :2] ** 2).sum(axis=1) % 3 > 1.2
+    X = people[person] + (random.normal(0, 1e-4, (len(y), 4)) if how == "groups" else 0)
+    classifier = classifier_of(dn.AutoDiscriminant().fit(X, y, groups=person if how == "groups" else None))
+
     (part,) = (part for part in classifier.scorer.parts() if isinstance(part, KernelRidge))
-    cells = classifier.features.in_own_levels(classifier.features.read(patients()[0]))
-    rows = part.coordinates(cells)[:, :2]
-    distances = np.abs(rows[:, None] - part.points[:, :2]).max(axis=2)
-    assert np.nanmin(distances) > 1e-5
+    rows = part.coordinates(classifier.features.read(people))
+    assert np.abs(rows[:, None] - part.points).max(axis=2).min() > 1e-3
 
 
 @pytest.mark.parametrize("route", ["file", "onnx"])

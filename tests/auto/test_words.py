@@ -49,14 +49,10 @@ def test_the_file_keeps_the_numbers_and_no_word(model, tmp_path):
         assert not any(b"runway" in archive.read(name) for name in archive.namelist())
 
 
-def test_onnx_scores_text_as_missing_and_says_so(model, tmp_path):
-    runtime, new = pytest.importorskip("onnxruntime"), remarks(20, 1)[0]
-    with pytest.warns(UserWarning, match="scores 'remarks' as missing"):
-        model.model_.export_onnx(path := tmp_path / "model.onnx")
-    feed = {name: new[[name]].to_numpy() for name in new}
-    (found,) = runtime.InferenceSession(path).run(["probabilities"], feed)
-    with warnings.catch_warnings(action="ignore"):
-        assert_close(found, model.predict_proba(new.assign(remarks=None)), 1e-6)
+def test_onnx_refuses_a_model_that_reads_words(model, tmp_path):
+    pytest.importorskip("onnx")
+    with pytest.raises(dn.InputError, match="reads the words of 'remarks'"):
+        model.model_.export_onnx(tmp_path / "model.onnx")
 
 
 def test_the_command_line_finds_the_same_text_and_lists_it(model, tmp_path):

@@ -20,9 +20,6 @@ from discrimen.data.rows import Rows
 from discrimen.data.sample import Sample, SampleSize, keys_of, lowest_keys
 from discrimen.data.splits import N_FOLDS, Splits
 
-FEWEST_GROUPS = 20  # for each to be one case, as people are. Fewer are sites or batches.
-FEWEST_JUDGED = 100
-
 
 class HeldOut(NamedTuple):
     """The cases on which a choice is judged."""
@@ -116,7 +113,9 @@ class Cases:
             source_multiple = multiple
 
         splits = Splits.of(merged, keys)
-        groups_are_cases = rows.groups is not None and len(rows.groups.compact().levels) >= FEWEST_GROUPS
+        groups_are_cases = (
+            rows.groups is not None and len(rows.groups.compact().levels) >= settings.FEWEST_GROUPS
+        )
         case_ids = _case_ids(merged, splits, groups_are_cases)
         return cls(
             merged, keys, class_weight, copies.are_counts, splits, source_multiple, case_ids, groups_are_cases
@@ -199,7 +198,7 @@ class Cases:
     def held_out(self, n_rows: int) -> HeldOut:
         """Up to so many cases to judge by, drawn evenly from the classes and weighted back to the source."""
         n_classes = len(self.priors)
-        n_rows = min(n_rows, max(settings.JUDGED_SCORES // n_classes, FEWEST_JUDGED))
+        n_rows = min(n_rows, max(settings.JUDGED_SCORES // n_classes, settings.FEWEST_JUDGED))
         # With a time, for instance, the earliest rows are in no test fold.
         may_be_judged = np.any([fold.may_be_judged for fold in self._fold_masks], axis=0)
         chosen = self.evenly(n_rows)

@@ -24,7 +24,6 @@ from discrimen.errors import InputError, listing, warn
 from discrimen.table.schema import Schema
 
 _POWER_STEPS = 8  # of the power method, which finds the step size
-_PATIENCE = 3  # steps without progress
 
 
 def learn_words(table: Screened, stack: Stacking) -> Iterator[Sequence[Member]]:
@@ -165,7 +164,7 @@ def _descend(matrix: Any, codes: Indices, priors: Floats, fitted: Floats, judged
             n_idle_steps = 0
         if loss > least_loss * (1 - 1e-4):
             n_idle_steps += 1
-        if n_idle_steps > _PATIENCE:
+        if n_idle_steps > settings.WORD_PATIENCE:
             break
         least_loss = min(least_loss, loss)
 

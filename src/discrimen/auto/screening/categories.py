@@ -65,7 +65,8 @@ class LevelCounts:
     @property
     def is_identifier(self) -> bool:
         """Whether nearly every row has a level of its own."""
-        return self.counts is None or len(self.levels) >= max(8, 0.8 * self.n_rows)
+        fewest_levels = max(settings.FEWEST_CODES, settings.CODES_PER_ROW * self.n_rows)
+        return self.counts is None or len(self.levels) >= fewest_levels
 
 
 def _are_too_many_to_count(levels: Labels, n_rows: int) -> bool:

@@ -19,7 +19,7 @@ from typing import NamedTuple
 import numpy as np
 
 from discrimen.auto import settings
-from discrimen.auto.cases import FEWEST_GROUPS, akaike_gain
+from discrimen.auto.cases import akaike_gain
 from discrimen.auto.screening.categories import LevelCounts, is_free_text, is_sentences
 from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.data.coded import MISSING, Coded, encode
@@ -29,8 +29,6 @@ from discrimen.data.sample import Sample, SampleSize
 from discrimen.errors import HoldingOutWarning, InputError, Option, listing, warn
 from discrimen.table.schema import Schema
 
-FEWEST_NUMBERED = 20
-SHORTEST_BLOCK = 5
 _GLANCED_ROWS = 32
 
 
@@ -241,7 +239,7 @@ def _numbering(values: Floats, positions: Indices, classes: Indices) -> Rule | N
     """The rule that a column of whole numbers meets, if any. `positions` are the rows' places in the file."""
     in_order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
     values = values[in_order]
-    if len(values) < FEWEST_NUMBERED or not np.diff(values).all():
+    if len(values) < settings.FEWEST_NUMBERED or not np.diff(values).all():
         return None
     classes = classes[in_order]
     steps = np.diff(positions[in_order])
@@ -283,7 +281,7 @@ def _has_long_runs(classes_in_order: Indices) -> bool:
     """Whether classes come in blocks. Where a measurement's classes overlap, half of the runs are one row."""
     starts = np.flatnonzero(np.diff(classes_in_order)) + 1
     lengths = np.diff(starts, prepend=0, append=len(classes_in_order))
-    return len(lengths) > 1 and bool(np.quantile(lengths, 0.25, method="lower") >= SHORTEST_BLOCK)
+    return len(lengths) > 1 and bool(np.quantile(lengths, 0.25, method="lower") >= settings.SHORTEST_BLOCK)
 
 
 def _tells_the_class(classes_in_order: Indices) -> bool:
@@ -320,7 +318,7 @@ def _with_groups(sample: Sample, so_far: Identifiers, suspects: Sequence[int]) -
             continue
         if is_numeric and _is_threshold(column, rows.labels.codes, np.delete(others, j, axis=1)):
             continue
-        if len(column.levels) < FEWEST_GROUPS or not _are_of_like_size(column) or is_all_there_is:
+        if len(column.levels) < settings.FEWEST_GROUPS or not _are_of_like_size(column) or is_all_there_is:
             if rows.groups is None:
                 doubtful.append(j)
             continue
@@ -371,7 +369,7 @@ def _repeats_within_classes(column: Coded, rows: Rows) -> bool:
 def _are_of_like_size(column: Coded) -> bool:
     """People have some rows each, whereas a few breeds or brands hold most rows and will be met again."""
     sizes = _sizes(column)
-    return bool(sizes.var() <= 2 * sizes.mean() ** 2)
+    return bool(sizes.var() <= settings.UNEVEN_SIZES * sizes.mean() ** 2)
 
 
 def _is_threshold(column: Coded, classes: Indices, others: Floats) -> bool:

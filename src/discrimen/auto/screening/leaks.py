@@ -11,7 +11,6 @@ from discrimen.data.cells import Cells
 from discrimen.errors import Option, listing, warn
 from discrimen.table.schema import Schema
 
-_MOST_CELLS = 500_000
 _FEWEST_ROWS = 200
 _MOST_REPEATS = 5  # of a row of counts
 _MOST_NAMED = 12
@@ -63,7 +62,7 @@ def _recodings(cells: Cells, cases: Cases) -> Mask:
 def _far_ahead_of_the_rest(scorer: Scorer, cells: Cells, cases: Cases) -> Mask:
     """(n_columns,) those that classify well alone, if they are the exception and the rest do far worse."""
     n_columns = cells.numbers.shape[1] + len(cells.categories)
-    n_rows = min(max(_MOST_CELLS // max(n_columns, 1), _FEWEST_ROWS), settings.QUICK_ROWS)
+    n_rows = min(max(settings.LEAK_CELLS // max(n_columns, 1), _FEWEST_ROWS), settings.QUICK_ROWS)
     rows = np.argsort(cases.keys)[:n_rows]
     case_ids = cases.case_ids[rows]
     if cases.are_counts:

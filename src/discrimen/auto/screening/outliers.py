@@ -167,7 +167,8 @@ def _tail_is_real(column: Floats, classes: Indices, in_tail: Mask, nearest: floa
     class_sizes = np.maximum(np.bincount(classes, ~np.isnan(column)), 1)
     largest_share = (np.bincount(classes, in_tail) / class_sizes).max()
     # Much of a class may share a sentinel, but hardly all of it.
-    if largest_share > (0.95 if recurs else 0.45):
+    usually_enough, enough_if_it_recurs = settings.FAR_CLASS_SHARE
+    if largest_share > (enough_if_it_recurs if recurs else usually_enough):
         return True
     if nearest in _HALF_CODES:
         return False
@@ -193,7 +194,7 @@ def _favours_a_class(tail_sizes: Indices, class_sizes: Floats) -> bool:
 def _with_margins(low: Floats, high: Floats, ordered: Floats) -> tuple[Floats, Floats]:
     """How far ordinary values may reach: farther with few rows, and on a skewed column's long side."""
     n_values = np.maximum((~np.isnan(ordered)).sum(axis=1) - 2, 1)  # less the source's two extremes
-    usual_margin = np.minimum(0.5 + 8 / n_values, VOID) * (high - low)
+    usual_margin = np.minimum(0.5 + settings.MARGIN_ROWS / n_values, VOID) * (high - low)
     middle = _median_of_distinct(ordered)
     below = np.abs(middle - low)
     above = np.abs(high - middle)

@@ -19,8 +19,6 @@ from discrimen.data.coded import MISSING, RARE, Coded
 from discrimen.data.copies import are_many_copies, fingerprints
 from discrimen.data.rows import Rows, Source
 
-FEW_LEVELS = 20  # A column of so few keeps them all.
-
 
 @dataclass(frozen=True)
 class StoredLevels:
@@ -48,7 +46,7 @@ def stored_levels(
     """For some categorical columns, by their positions in the rows of `cases` and of `source` alike."""
     n_cases = {}
     for j, column in counted.items():
-        if len(column.levels) > FEW_LEVELS or not column.is_whole:
+        if len(column.levels) > settings.FEW_LEVELS or not column.is_whole:
             n_cases[j] = cases.count_cases(
                 _codes_among(cases.rows.categories[j], column.levels), len(column.levels)
             )

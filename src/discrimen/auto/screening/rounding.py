@@ -9,10 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from discrimen.auto import settings
 from discrimen.classifier.ranges import LARGEST
 from discrimen.data.arrays import Floats
-
-_STEPS_PER_DEVIATION = 4
 
 
 class Grid(NamedTuple):
@@ -31,7 +30,7 @@ class Grid(NamedTuple):
 
     def above(self, values: Floats) -> Floats:
         """The next point of each column's grid that is greater than its value."""
-        step = self.deviation / _STEPS_PER_DEVIATION
+        step = self.deviation / settings.STEPS_PER_DEVIATION
         with np.errstate(all="ignore"):
             # A value that is on the grid must move on whichever way its last digit was rounded.
             n_steps = np.floor((values - self.mean) / step + 1e-6) + 1

@@ -11,8 +11,6 @@ from discrimen.auto.screening.rounding import Grid
 from discrimen.classifier.ranges import LARGEST, VOID, Ranges
 from discrimen.data.arrays import Floats, Mask
 
-FALSE_ALARMS = 1e-7
-
 
 def rounded_outwards(exact: Ranges, cases: Cases) -> Ranges:
     """An edge that five cases share, such as 0 among counts, is a true bound and stays as it is."""
@@ -64,7 +62,7 @@ def _reach_of_new_rows(numbers: Floats, grid: Grid) -> Floats:
     each column's false alarms must be.
     """
     n_values = np.maximum((~np.isnan(numbers)).sum(axis=0), 2)
-    chance = FALSE_ALARMS / max(numbers.shape[1], 1)
+    chance = settings.FALSE_ALARMS / max(numbers.shape[1], 1)
     sizes, size_of = np.unique(n_values, return_inverse=True)
     farthest_new = -stdtrit(sizes - 1, chance) * np.sqrt(1 + 1 / sizes)
     usual_edge = -ndtri(1 / (sizes + 1))
