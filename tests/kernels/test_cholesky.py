@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.linalg import solve_triangular
 
-from discrimen.kernels.cholesky import inverse_cholesky, inverse_triangle
+from discrimen.kernels.cholesky import inverse_cholesky, inverse_triangle, solve_cholesky
 
 pytestmark = pytest.mark.usefixtures("each_build")
 
@@ -32,6 +32,15 @@ def test_a_triangle_is_inverted_as_lapack_does_it(rng, size):
     np.testing.assert_allclose(inverse_triangle(lower + unread), expected, rtol=0, atol=tolerance)
 
 
+@pytest.mark.parametrize(("size", "n_vectors"), [(1, 1), (7, 0), (33, 70), (150, 3)])
+def test_vectors_are_solved_for_as_lapack_does_it(rng, size, n_vectors):
+    matrix = scatter(rng, size)
+    vectors = rng.normal(size=(n_vectors, size))
+    solved, log_determinant = solve_cholesky(matrix, vectors)
+    np.testing.assert_allclose(solved @ np.linalg.cholesky(matrix).T, vectors, rtol=0, atol=1e-13)
+    assert log_determinant == pytest.approx(np.linalg.slogdet(matrix)[1], rel=1e-13)
+
+
 def test_a_matrix_that_is_not_square_is_refused():
     with pytest.raises(ValueError, match="shape"):
         inverse_cholesky(np.eye(3, 2), 1)
@@ -57,3 +66,5 @@ def test_a_pivot_that_is_not_positive_is_refused(column, variance):
     matrix[column, column] = variance
     with pytest.raises(np.linalg.LinAlgError):
         inverse_cholesky(matrix, 1)
+    with pytest.raises(np.linalg.LinAlgError):
+        solve_cholesky(matrix, matrix)

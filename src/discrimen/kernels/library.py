@@ -50,6 +50,10 @@ SIGNATURES = {
     # cholesky.c
     "invert_triangle": "ppp->",
     "invert_cholesky": "pppd->i",
+    "solve_cholesky": "ppppp->i",
+    # marginals.c
+    "register_lanes": "->i",
+    "integrate_missing": "ppppp->",
     # landmarks.c
     "compare_with_landmarks": "pppp->",
     "interpolate": "piipipp->",

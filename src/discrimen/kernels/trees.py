@@ -38,7 +38,6 @@ class _Forest(ctypes.Structure):
         ("n_inputs", c_ssize_t),
         ("n_trees", c_ssize_t),
         ("most_splits", c_ssize_t),
-        ("n_splits", c_void_p),
         ("classes", c_void_p),
         ("leaves", c_void_p),
         ("inputs", c_void_p),
@@ -63,9 +62,7 @@ def tree_sums(
     if most_splits > LAST_BIN:
         raise ValueError(f"Expected at most {LAST_BIN} splits in a tree, not {most_splits}.")
     bins = plain(bins, n_inputs, n_rows, dtype=np.uint8)
-    n_splits = np.max((cuts != LAST_BIN) * np.arange(1, most_splits + 1), axis=1, initial=0)
     pointers = [
-        pointer_to(plain(n_splits, n_trees, dtype=np.intp)),
         pointer_to(_indices(classes, n_classes, n_trees)),
         pointer_to(plain(leaves, n_trees, most_splits, dtype=np.uint8)),
         pointer_to(_indices(inputs, 2 * n_inputs, n_trees, most_splits)),

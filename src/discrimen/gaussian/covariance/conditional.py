@@ -32,11 +32,6 @@ class Conditional(NamedTuple):
     columns: Indices  # (m, n_rows)
     roots: Floats  # (n_normals, m, m, n_rows) lower triangles R, with RᵀR = (P_MM)⁻¹; NaN where there is none
 
-    @classmethod
-    def of_row(cls, columns: Indices, precisions: Floats) -> "Conditional":
-        """Of a lone row that lacks these columns."""
-        return cls(np.zeros(1, np.intp), columns[:, None], _roots(precisions, columns[:, None], None))
-
     def at(self, values: Floats) -> Floats:
         """The missing cells (..., m, n_rows) of a table (..., n_all_rows, p)."""
         cells: Indices = self.rows * values.shape[-1] + self.columns

@@ -1,14 +1,18 @@
-"""Several sets of densities scored at once, since for a few rows the cost lies in NumPy's calls."""
+"""Several sets of densities scored at once, since for a few rows the cost lies in NumPy's calls.
+
+Members that differ only in profile share their distances, and small ones are measured together.
+"""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from discrimen.data.arrays import Floats
+from discrimen.data.arrays import Floats, Indices
 from discrimen.data.cells import Cells, check_cells
-from discrimen.gaussian.covariance.factors import DenseFactor
-from discrimen.gaussian.density.densities import Densities, Distances
+from discrimen.gaussian.covariance.factors import DenseFactor, Factor
+from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.quadratic import Profile
 from discrimen.gaussian.density.scoring import HUGE_SCORE
 
@@ -16,42 +20,65 @@ from discrimen.gaussian.density.scoring import HUGE_SCORE
 _JOINED_CELLS = 4096
 
 
+class _Alike(NamedTuple):
+    """Members whose distances are measured together, and whose profiles have one formula."""
+
+    members: Indices
+    batch: int  # which of the measured densities has their classes
+    classes: Indices  # where, for each member's classes in turn
+    profile: Profile  # of those classes
+
+
 @dataclass(frozen=True)
 class Bundle:
-    """Members that differ only in profile share their distances, and small ones are measured together."""
-
-    members: tuple[Densities, ...]
+    n_members: int
+    n_classes: int
     measured: tuple[Densities, ...]
-    places: tuple[tuple[int, slice], ...]  # for each member, which of those has its classes, and where
+    alike: tuple[_Alike, ...]
 
     @classmethod
     def of(cls, members: Sequence[Densities]) -> "Bundle":
+        n_classes = len(members[0].means)
+        # For each batch, one member of each shape. Dictionaries keep them in the order in which they came.
         batches: dict[Hashable, dict[Hashable, Densities]] = {}
-        for member in members:
-            batches.setdefault(_batch(member), {})[_shape(member)] = member
-        places = []
-        for member in members:
-            batch, n_classes = _batch(member), len(member.means)
-            first = list(batches[batch]).index(_shape(member)) * n_classes
-            places.append((list(batches).index(batch), slice(first, first + n_classes)))
-        measured = (_joined(list(batch.values())) for batch in batches.values())
-        return cls(tuple(members), tuple(measured), tuple(places))
+        places: dict[tuple[int, Hashable], list[tuple[int, int]]] = {}
+        for number, member in enumerate(members):
+            shape = _shape(member)
+            batch_key = member.kept.tobytes() if _can_join(member) else shape
+            shapes = batches.setdefault(batch_key, {})
+            shapes.setdefault(shape, member)
+            formula = member.profile.degrees_of_freedom is None, member.profile.inverse_temperature is None
+            batch = list(batches).index(batch_key)
+            places.setdefault((batch, formula), []).append((number, list(shapes).index(shape)))
+
+        alike = []
+        for (batch, _), pairs in places.items():
+            numbers, positions = np.array(pairs).T
+            classes = (positions[:, None] * n_classes + np.arange(n_classes)).ravel()
+            profile = _joined_profile([members[number].profile for number in numbers])
+            alike.append(_Alike(numbers, batch, classes, profile))
+        measured = tuple(_joined(list(shapes.values())) for shapes in batches.values())
+        return cls(len(members), n_classes, measured, tuple(alike))
 
     def log_densities(self, cells: Cells) -> Floats | None:
         """(n_members, n_classes, n_rows). None if a row lies so far out that it needs `score_rows`."""
         rows = cells.numbers
         check_cells(rows, range(len(rows)), cells.allow_missing)
-        result = np.empty((len(self.members), len(self.members[0].means), len(rows)))
+        result = np.empty((self.n_members, self.n_classes, len(rows)))
         with np.errstate(all="ignore"):
             found = [densities.distances(rows) for densities in self.measured]
-            for logs, member, (batch, classes) in zip(result, self.members, self.places, strict=True):
-                # NumPy works along a short contiguous axis slowly.
-                squared, log_determinants = (
-                    np.asfortranarray(each[..., classes]) for each in found[batch][:2]
-                )
-                own = Distances(squared, log_determinants, found[batch].dimensions)
-                logs.T[:] = member.log_densities(own)
+            for members, batch, classes, profile in self.alike:
+                squared, log_determinants, dimensions = found[batch]
+                if log_determinants.shape[-1] > 1:
+                    log_determinants = _columns(log_determinants, classes)
+                logs = profile.terms(log_determinants, dimensions).at(_columns(squared, classes))
+                result[members] = logs.T.reshape(len(members), self.n_classes, len(rows))
             return result if np.vdot(result, result) < HUGE_SCORE**2 else None
+
+
+def _columns(table: Floats, chosen: Indices) -> Floats:
+    """In Fortran order, since NumPy works along a short contiguous axis slowly."""
+    return table.T.take(chosen, axis=0).T
 
 
 def _shape(densities: Densities) -> Hashable:
@@ -59,11 +86,9 @@ def _shape(densities: Densities) -> Hashable:
     return tuple(map(id, densities.factors)), densities.means.tobytes(), densities.kept.tobytes()
 
 
-def _batch(densities: Densities) -> Hashable:
-    """The same for densities that can be joined."""
+def _can_join(densities: Densities) -> bool:
     is_small = densities.means.size * len(densities.kept) <= _JOINED_CELLS
-    can_join = is_small and isinstance(densities.factors[0], DenseFactor)
-    return densities.kept.tobytes() if can_join else _shape(densities)
+    return is_small and isinstance(densities.factors[0], DenseFactor)
 
 
 def _joined(batch: Sequence[Densities]) -> Densities:
@@ -71,5 +96,19 @@ def _joined(batch: Sequence[Densities]) -> Densities:
     if len(batch) == 1:
         return batch[0]
     means = np.concatenate([densities.means for densities in batch])
-    factors = (each.factors[0 if each.shared else k] for each in batch for k in range(len(each.means)))
+    factors: list[Factor] = []
+    for densities in batch:
+        factors += densities.factors * len(densities.means) if densities.shared else densities.factors
     return Densities(means, batch[0].kept, tuple(factors), Profile(np.ones(len(means))))
+
+
+def _joined_profile(profiles: Sequence[Profile]) -> Profile:
+    """The profile whose classes are those of each in turn. They have the same formula."""
+    contraction = np.concatenate([profile.contraction for profile in profiles])
+    degrees = [each.degrees_of_freedom for each in profiles if each.degrees_of_freedom is not None]
+    temperatures = [each.inverse_temperature for each in profiles if each.inverse_temperature is not None]
+    return Profile(
+        contraction,
+        np.concatenate(degrees) if degrees else None,
+        np.repeat(temperatures, len(profiles[0].contraction)) if temperatures else None,
+    )

@@ -10,7 +10,13 @@ from numpy.typing import NDArray
 
 from discrimen.data.arrays import Floats, Indices, Mask, block_rows, widen
 from discrimen.data.missing_patterns import MissingPatterns
-from discrimen.gaussian.covariance.factors import DiagonalFactor, Factor, LowRankFactor, SingularFactor
+from discrimen.gaussian.covariance.factors import (
+    DenseFactor,
+    DiagonalFactor,
+    Factor,
+    LowRankFactor,
+    SingularFactor,
+)
 from discrimen.gaussian.density.linear import LinearForm
 from discrimen.gaussian.density.quadratic import Profile, QuadraticForm
 from discrimen.gaussian.density.scattered import Scattered
@@ -22,6 +28,7 @@ _CALLS_PER_MARGINAL = 500_000
 _CALLS_PER_FACTOR = 50_000
 _CALLS_PER_ROW = 200
 _CALLS_PER_MEAN = 50  # for each cell of the means
+_KERNEL_SPEEDUP = 8  # over NumPy, on rows with missing values under dense factors
 CHEAP_MARGINAL = 2_000_000  # about a millisecond
 # Marginals are remembered up to this many in number, and this many cells of factors and means in all.
 _REMEMBERED = 256
@@ -144,8 +151,7 @@ class Densities:
         order, starts, sizes = patterns.runs
         counts = patterns.missing[order[starts]].sum(axis=1).astype(float)
         # A pattern is common when solving for its rows one by one would cost more than its marginal.
-        per_row = len(self.factors) * np.minimum(counts, self._depth) ** 3 + _CALLS_PER_ROW
-        per_row += self._factor_cells / 4 + len(self.means) * counts * (counts + _CALLS_PER_MEAN)
+        per_row = self._row_cost(counts)
         common = (counts == 0) | (sizes * per_row >= self.marginal_cost)
         for start, size in zip(starts[common], sizes[common], strict=True):
             members = order[start : start + size]
@@ -161,9 +167,9 @@ class Densities:
         missing = np.isnan(rows)
         if not missing.any():
             return Distances(self._complete_distances(rows), self.log_determinants, self.dimension)
-        # Sorting a few rows by pattern would cost more than it saves.
-        work = len(rows) * (self._factor_cells + len(self.factors) * _CALLS_PER_ROW)
-        if len(rows) == 1 or work < min(self.marginal_cost, CHEAP_MARGINAL):
+        # Where no pattern could repay a marginal, sorting the rows by pattern would be wasted.
+        counts = missing.sum(axis=1, dtype=float)
+        if len(rows) == 1 or self._row_cost(counts).sum() < self.marginal_cost:
             return self.scattered_distances(rows)
         squared = np.empty((len(rows), len(self.means)))
         log_determinants = np.empty((len(rows), len(self.factors)))
@@ -179,11 +185,6 @@ class Densities:
         """`distances` by the route that suits rows with a pattern of missing values each."""
         rows = self.kept_columns(rows).astype(np.float64, copy=False)
         with np.errstate(all="ignore"):
-            if len(rows) == 1:
-                missing = np.isnan(rows[0])
-                n_seen = len(missing) - int(np.count_nonzero(missing))
-                if 0 < n_seen < len(missing) and (found := self._scattered.of_row(rows, missing)):
-                    return Distances(*found, n_seen)
             squared, log_determinants = self._scattered.distances(rows)
         seen = self.dimensions(np.isnan(rows))
         if not seen.all():
@@ -198,6 +199,14 @@ class Densities:
         if isinstance(dimensions, int) and dimensions == self.dimension:
             return self.quadratic.terms.at(squared)
         return self.profile.terms(log_determinants, dimensions).at(squared)
+
+    def _row_cost(self, counts: Floats) -> Floats:
+        """About how many multiply-adds it takes to solve, by itself, for a row that lacks so many columns."""
+        solving = len(self.factors) * np.minimum(counts, self._depth) ** 3
+        solving += len(self.means) * counts * (counts + _CALLS_PER_MEAN)
+        if isinstance(self.factors[0], DenseFactor):
+            return (solving + len(self.factors) * len(self.kept) * counts) / _KERNEL_SPEEDUP
+        return solving + self._factor_cells / 4 + _CALLS_PER_ROW
 
     def _complete_distances(self, rows: Floats) -> Floats:
         if self.plan is not None:

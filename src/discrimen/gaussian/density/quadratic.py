@@ -44,13 +44,13 @@ class Profile:
     contraction: Floats  # (n_classes,) c
     degrees_of_freedom: Floats | None = None  # (n_classes,) ν
     # None for a true density. Otherwise a log score, without the constants, and multiplied by this.
-    inverse_temperature: float | None = None
+    inverse_temperature: float | Floats | None = None
 
     @property
     def is_normal(self) -> bool:
         """And neither contracted nor tempered."""
-        is_plain = self.inverse_temperature in (None, 1) and bool((self.contraction == 1).all())
-        return is_plain and self.degrees_of_freedom is None
+        is_untempered = self.inverse_temperature is None or np.all(self.inverse_temperature == 1)
+        return bool(is_untempered and (self.contraction == 1).all() and self.degrees_of_freedom is None)
 
     def terms(self, log_determinants: Floats, dimensions: int | NDArray[Any]) -> Terms:
         offsets = -0.5 * log_determinants

@@ -11,7 +11,7 @@ typedef struct {
     intp length; // of a tile: the size of L, in whole groups
 } Lower;
 
-// Scratch, for both functions: zeros for one more tile than L has.
+// Scratch, for each function here: zeros for one more tile than L has.
 static Lower lower_in(void *scratch, intp size) {
     return (Lower){aligned_strips(scratch), round_up(size, GROUP)};
 }
@@ -50,6 +50,26 @@ INLINE strip unexplained(Lower lower, strip *sides, intp first, intp j) {
     return rest;
 }
 
+// Find the Cholesky factor of a square table, whose upper half is ignored. Returns whether every pivot was
+// positive.
+static bool factor(const Table *matrix, Lower lower) {
+    for (intp top = 0; top < matrix->n_rows; top += WIDTH) {
+        strip *tile = tile_at(lower, top);
+        intp bottom = min(top + WIDTH, matrix->n_rows);
+        read_tile(matrix, top, 0, bottom, NULL, tile);
+        for (intp j = 0; j < bottom; j++) {
+            tile[j] = unexplained(lower, tile, 0, j);
+            double pivot = *cell(lower, j, j);
+            if (j >= top) {
+                if (!(pivot > 0)) return false;
+                pivot = __builtin_sqrt(pivot);
+            }
+            tile[j] /= pivot;
+        }
+    }
+    return true;
+}
+
 // Write `scale` times the inverse of L to the lower half of a (size, size) matrix.
 static void invert(Lower lower, intp size, double scale, double *inverse) {
     strip *sides = tile_at(lower, round_up(size, WIDTH));
@@ -77,25 +97,27 @@ EXPORT void invert_triangle(const Table *triangle, void *scratch, double *invers
     invert(lower, size, 1.0, inverse);
 }
 
-// `scale` times the inverse of the Cholesky factor of a square table, whose upper half is ignored.
-// Returns whether every pivot was positive.
+// `scale` times the inverse of the Cholesky factor. Returns whether there is one.
 EXPORT intp invert_cholesky(const Table *matrix, void *scratch, double *inverse, double scale) {
+    Lower lower = lower_in(scratch, matrix->n_rows);
+    if (!factor(matrix, lower)) return false;
+    invert(lower, matrix->n_rows, scale, inverse);
+    return true;
+}
+
+// Solve L z = x for each row x of `vectors`, and write z to `solved` and the diagonal of L to `diagonal`.
+// Returns whether the Cholesky factor L exists.
+EXPORT intp solve_cholesky(const Table *matrix, void *scratch, const Table *vectors, const Table *solved,
+                           double *diagonal) {
     intp size = matrix->n_rows;
     Lower lower = lower_in(scratch, size);
-    for (intp top = 0; top < size; top += WIDTH) {
-        strip *tile = tile_at(lower, top);
-        intp bottom = min(top + WIDTH, size);
-        read_tile(matrix, top, 0, bottom, NULL, tile);
-        for (intp j = 0; j < bottom; j++) {
-            tile[j] = unexplained(lower, tile, 0, j);
-            double pivot = *cell(lower, j, j);
-            if (j >= top) {
-                if (!(pivot > 0)) return false;
-                pivot = __builtin_sqrt(pivot);
-            }
-            tile[j] /= pivot;
-        }
+    if (!factor(matrix, lower)) return false;
+    for (intp j = 0; j < size; j++) diagonal[j] = *cell(lower, j, j);
+    strip *sides = tile_at(lower, round_up(size, WIDTH));
+    for (intp row = 0; row < vectors->n_rows; row += WIDTH) {
+        read_tile(vectors, row, 0, size, NULL, sides);
+        for (intp j = 0; j < size; j++) sides[j] = unexplained(lower, sides, 0, j) / diagonal[j];
+        write_tile(solved, row, sides);
     }
-    invert(lower, size, scale, inverse);
     return true;
 }

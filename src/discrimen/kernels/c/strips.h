@@ -11,30 +11,31 @@
 #include <stddef.h>
 #include <stdint.h>
 
-// LANES doubles fill one register. The product loop in products.h keeps GROUP strips of sums in registers,
-// with room left for its operands. GROUP must divide WIDTH.
-//
-// A file whose strips run along the rows defines SHORT_STRIPS, since a narrow table leaves most lanes of a
-// long strip empty.
-#if defined(__AVX512F__) && defined(SHORT_STRIPS)
+// LANES doubles fill one register, and a strip is REGISTERS of them. The product loop in products.h keeps
+// GROUP strips of sums in registers, with room left for its operands. GROUP must divide WIDTH.
+#if defined(__AVX512F__)
 #define LANES 8
-#define WIDTH 16
-#define GROUP 8
-#elif defined(__AVX512F__)
-#define LANES 8
-#define WIDTH 32
-#define GROUP 4
+#define REGISTERS 4
 #elif defined(__AVX2__)
 #define LANES 4
-#define WIDTH 8
-#define GROUP 4
+#define REGISTERS 2
 #elif defined(__ARM_NEON)
 #define LANES 2
-#define WIDTH 8
-#define GROUP 4
+#define REGISTERS 4
 #else
 #define LANES 2
-#define WIDTH 4
+#define REGISTERS 2
+#endif
+
+// The lanes are usually rows, of which there are plenty. A file whose lanes are columns or classes would
+// leave most of a long strip empty, so it asks for shorter ones before it includes any header.
+#if defined(ONE_REGISTER_STRIPS)
+#define WIDTH LANES
+#elif defined(SHORT_STRIPS) && LANES == 8
+#define WIDTH 16
+#define GROUP 8
+#else
+#define WIDTH (LANES * REGISTERS)
 #define GROUP 4
 #endif
 

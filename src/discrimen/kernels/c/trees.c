@@ -6,6 +6,8 @@
 
 // A tile here is four registers of rows. trees.py allows for the largest.
 #define TILE_ROWS (32 * LANES)
+// As a cut it moves no row, and so pads a small tree.
+#define LAST_BIN 255
 
 typedef uint8_t bytes __attribute__((vector_size(TILE_ROWS), aligned(1), may_alias));
 
@@ -13,7 +15,6 @@ typedef struct {
     intp n_inputs;
     intp n_trees;
     intp most_splits;
-    const intp *n_splits;  // (n_trees) the splits before each tree's padding
     const intp *classes;   // (n_trees)
     const uint8_t *leaves; // (n_trees, most_splits)
     const intp *inputs;    // (n_trees, most_splits)
@@ -66,8 +67,11 @@ EXPORT void sum_trees(const Forest *model, const uint8_t *bins, intp n_rows, int
             tile[forest.n_inputs + j] = -tile[j];
         }
         for (intp tree = 0; tree < forest.n_trees; tree++) {
+            intp n_splits = forest.most_splits;
+            while (n_splits > 0 && forest.cuts[tree * forest.most_splits + n_splits - 1] == LAST_BIN)
+                n_splits--;
             bytes leaf = {0};
-            for (intp split = 0; split < forest.n_splits[tree]; split++) {
+            for (intp split = 0; split < n_splits; split++) {
                 intp at = tree * forest.most_splits + split;
                 bytes moves =
                     (bytes)((leaf == forest.leaves[at]) & (tile[forest.inputs[at]] > forest.cuts[at]));

@@ -7,10 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from discrimen.data.arrays import EPSILON, Floats, Indices, Mask
+from discrimen.data.arrays import EPSILON, Floats, Indices, Mask, widen
 from discrimen.data.missing_patterns import MissingPatterns
 from discrimen.gaussian.covariance.factors.dense import DenseFactor
 from discrimen.gaussian.covariance.scatter import span_of
+from discrimen.kernels.cholesky import solve_cholesky
 
 
 @dataclass(frozen=True)
@@ -92,12 +93,22 @@ class LowRankFactor:
     def _loadings(self) -> Floats:
         return self.basis @ self.root
 
+    @cached_property
+    def _latent_precision(self) -> Floats:
+        """Given every column."""
+        return np.diag(1 + (self.root**2).sum(axis=0))
+
     def _in_basis(self, columns: Indices, inside: Floats) -> tuple[Floats, Floats]:
         """Conditional means of the missing columns, and the change in log|Σ|, as in factor analysis."""
-        unseen = self._loadings[columns]
-        precision = np.diag(1 + (self.root**2).sum(axis=0)) - unseen.mT @ unseen
-        expected = unseen @ np.linalg.solve(precision, self.root.T @ inside)
-        return expected, np.linalg.slogdet(precision)[1] - self.core.log_determinant
+        expected = np.empty((*columns.shape, inside.shape[-1]))
+        changes = np.empty(len(columns))
+        for i, missing in enumerate(columns):
+            unseen = self._loadings[missing]
+            # The precision of the latent factors, given the columns that are left.
+            latent = DenseFactor.of_matrix(self._latent_precision - unseen.T @ unseen)
+            expected[i] = unseen @ latent.pull_back(latent.whiten(inside[i].T @ self.root)).T
+            changes[i] = latent.log_determinant - self.core.log_determinant
+        return expected, changes
 
     def _among_missing(self, columns: Indices, inside: Floats) -> tuple[Floats, Floats]:
         """The same through those columns' block of Σ⁻¹, which is the smaller system where they are few."""
@@ -122,29 +133,18 @@ def observed_distances(
     Raises `LinAlgError` if those rows do not span the basis.
     """
     scale = factors[0].scale[observed]
-    seen = factors[0].basis[observed]
-    unseen = factors[0].basis[~observed]
-    gram = np.eye(seen.shape[1]) - unseen.T @ unseen
-    noise = np.linalg.inv(gram)
-    scaled = (residuals / scale).reshape(-1, len(scale))
-    coefficients = scaled @ seen @ noise
+    basis = factors[0].basis
+    unseen = basis[~observed]
+    gram = DenseFactor.of_matrix(np.eye(basis.shape[1]) - unseen.T @ unseen)
+    noise = gram.whitener.T @ gram.whitener
+    # Zeros in the missing columns spare a copy of the basis.
+    scaled = widen((residuals / scale).reshape(-1, len(scale)), np.flatnonzero(observed), len(observed))
+    coefficients = scaled @ basis @ noise
 
-    squared = ((scaled - coefficients @ seen.T) ** 2).sum(axis=1).reshape(len(factors), -1)
-    log_determinants = np.full(len(factors), np.linalg.slogdet(gram)[1] + 2 * np.log(scale).sum())
+    squared = ((scaled - coefficients @ basis.T) ** 2 @ observed).reshape(len(factors), -1)
+    log_determinants = np.full(len(factors), gram.log_determinant + 2 * np.log(scale).sum())
     for k, own_coefficients in enumerate(np.split(coefficients, len(factors))):
-        inside, log_determinant = _measured(own_coefficients, factors[k].excess + noise)
-        squared[k] += inside
+        whitened, log_determinant = solve_cholesky(factors[k].excess + noise, own_coefficients)
+        squared[k] += (whitened**2).sum(axis=1)
         log_determinants[k] += log_determinant
     return squared, log_determinants, float(np.linalg.norm(noise))
-
-
-def _measured(vectors: Floats, covariance: Floats) -> tuple[Floats, float]:
-    """Squared distances and the log-determinant, for a covariance with no eigenvalue under 1.
-
-    NumPy has no triangular solver, but Cholesky's method solves for whatever borders its matrix.
-    """
-    size = len(covariance)
-    # Any corner will do that keeps the bordered matrix positive definite.
-    corner = (2 * np.vdot(vectors, vectors) + 1) * np.eye(len(vectors))
-    lower = np.linalg.cholesky(np.block([[covariance, vectors.T], [vectors, corner]]))
-    return (lower[size:, :size] ** 2).sum(axis=1), 2 * float(np.log(lower.diagonal()[:size]).sum())
