@@ -89,6 +89,14 @@ def test_a_backward_direction_is_named_with_its_remedy(columns, most):
     assert "--monotone late=bad" in caught[0].message.in_flags()
 
 
+def test_a_gentle_trend_against_the_direction_is_named_too():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(3000, 2))
+    y = rng.logistic(size=3000) < rows[:, 0] - 0.22 * rows[:, 1]
+    with pytest.warns(dn.DiscrimenWarning, match="clearly against .* column 1:"):
+        dn.Scorecard(monotone={0: True, 1: True}).fit(rows, y)
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_no_warning_where_a_direction_holds_beside_the_other_columns(seed):
     rng = np.random.default_rng(seed)

@@ -32,6 +32,13 @@ class Binned(NamedTuple):
         ordered = np.eye(self.bins.n_intervals, self.bins.n_codes)
         return self.direction * np.diff(ordered, axis=0)
 
+    def straightened(self, *, with_line: bool) -> "Binned":
+        """Of intervals: with no direction, and with points that lie on a line in the ranks, or are level."""
+        assert isinstance(self.bins, Intervals)
+        # The line is the first shape, and the walk has one for each further interval.
+        dropped = slice(1 if with_line else 0, self.bins.n_intervals)
+        return self._replace(shapes=np.delete(self.shapes, dropped, axis=1), direction=0.0)
+
 
 def bin_numbers(uncut: Intervals, column: Distribution, roundest: Rounding, direction: float) -> Binned:
     """Narrow intervals, whose shapes are a line in the ranks and a random walk from bin to bin.

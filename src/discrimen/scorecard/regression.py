@@ -127,10 +127,6 @@ class Regression:
         of_rows = weights * (1 - (posteriors**2).sum(axis=0))
         return self._split_by_column(self._indicators.T @ of_rows[:, 0])
 
-    def slopes(self, z: Floats, weights: Floats) -> list[Floats]:
-        """Likewise the loss's gradient in each bin's points, (n_codes, n_classes)."""
-        return self._split_by_column(self.loss(z, weights).slope[:, 0] @ self._contrasts)
-
     def _information(self, weights: Floats) -> Floats:
         return self._curvature * weights.sum(axis=0)[:, None]
 

@@ -42,26 +42,36 @@ class Tuning:
         return list(compress(self._columns, used[:, 0])), self._best_deviation(used[:, 1:])
 
     def contradicted(self) -> Iterator[int]:
-        """The monotone columns whose opposite direction fits the rows clearly better, beside the others."""
+        """The monotone columns whose trend, beside the other columns, clearly runs the opposite way."""
         if not any(column.direction for column in self._columns):
             return
+        _, as_asked = self._fit_all_rows(self._columns)
+        for j, (column, points) in enumerate(zip(self._columns, as_asked, strict=True)):
+            # A step against the direction is only penalised in this fit, so such a trend still shows.
+            if column.direction and self._runs_against(column, points):
+                sloped, tables = self._fit_all_rows(self._with(j, column.straightened(with_line=True)))
+                level, _ = self._fit_all_rows(self._with(j, column.straightened(with_line=False)))
+                is_clear = level - sloped > _CLEAR_GAIN * self._cases.design_effect
+                if is_clear and self._runs_against(column, tables[j]):
+                    yield column.bins.column
+
+    @staticmethod
+    def _runs_against(column: Binned, points: Floats) -> bool:
+        """Whether the second class's points go against the direction, from the first interval to the last."""
+        return bool((column.rises @ points[:, 1]).sum() < 0)
+
+    def _with(self, j: int, column: Binned) -> list[Binned]:
+        return [*self._columns[:j], column, *self._columns[j + 1 :]]
+
+    def _fit_all_rows(self, columns: Sequence[Binned]) -> tuple[float, list[Floats]]:
+        """The log loss in the sample, and each column's points."""
         weights = self._cases.rows.frequencies[:, None]
-        used = np.ones((len(self._columns), 1), bool)
         # Where a wrong direction hides all the signal, the chosen deviation is too small to show it.
         deviation = max(self._deviation, _DEVIATIONS[_MIDDLE])
-        z = self._regression.fit(weights, deviation, used)
-        loss = self._regression.loss(z, weights).value
-
-        _, *slopes = self._regression.slopes(z, weights)
-        for j, (column, slope) in enumerate(zip(self._columns, slopes, strict=True)):
-            # The first shape is a rising line. Only where less of it would lower the loss is a refit needed.
-            if column.direction and column.direction * (column.shapes[:, 0] @ slope[:, 1]) > 0:
-                turned = list(self._columns)
-                turned[j] = column._replace(direction=-column.direction)
-                other = self._regression_on(turned)
-                gain = loss - other.loss(other.fit(weights, deviation, used, z), weights).value
-                if gain > _CLEAR_GAIN * self._cases.design_effect:
-                    yield column.bins.column
+        regression = self._regression_on(columns)
+        z = regression.fit(weights, deviation, np.ones((len(columns), 1), bool))
+        _, *tables = regression.tables(z)
+        return regression.loss(z, weights).value, tables
 
     def _regression_on(self, columns: Sequence[Binned]) -> Regression:
         return Regression(columns, self._cells, self._cases.codes, self._cases.rows.frequencies)
