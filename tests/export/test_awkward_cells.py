@@ -70,17 +70,22 @@ def test_accents_and_the_signs_of_patterns_matter(route):
     assert_read_as(route, model, meanings)
 
 
-@pytest.mark.parametrize("route", ROUTES)
-def test_rare_levels_share_one_level_and_no_name(route):
+@cache
+def card_of_towns():
     rng = np.random.default_rng(0)
     common = rng.choice([f"town {number}" for number in range(25)], 1200)
     towns = np.array([*common, *(f"hamlet {number}" for number in range(300))])
     is_risky = np.char.startswith(towns, "hamlet") | np.char.endswith(towns, "3")
     order = rng.permutation(len(towns))
     y = rng.random(len(towns)) < np.where(is_risky, 0.8, 0.1)
-    model = dn.Scorecard().fit(pd.DataFrame({"kind": towns[order]}), y[order]).model_
+    return dn.Scorecard().fit(pd.DataFrame({"kind": towns[order]}), y[order]).model_
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_rare_levels_and_new_ones_share_one_level(route):
+    model = card_of_towns()
     meanings = [(f" town {number}", f"town {number}") for number in range(25)]
-    assert_read_as(route, model, [*meanings, ("NA", None)])
+    assert_read_as(route, model, [*meanings, ("hamlet 7", "never seen"), ("NA", None)])
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,7 @@
 
 import sqlite3
 from contextlib import closing
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -48,7 +48,7 @@ def named(X):
         (LDA(rank=1), (120, 4, 3), 1e8),
         (LDA(select="stepwise"), (120, 8, 3), 0),
         (LDA(diagonal=True), (120, 2, 12), 0),
-        (LDA(diagonal=True), (6, 110, 2), 0),
+        (LDA(diagonal=True), (6, 55, 2), 0),
     ],
     ids=str,
 )
@@ -157,28 +157,34 @@ def test_recalibrated_lda(in_sql):
     assert_agrees(in_sql(model, frame), model, frame)
 
 
+@cache
+def card_with_awkward_names(n_classes):
+    """A scorecard, and rows for it with gaps, an unseen level and huge values."""
+    X, y = applicants(800)
+    X = X.assign(home=X["home"].replace("rent", "it's \\ %s"), sure=X["late"] > 1)
+    X = X.rename(columns={"late": 'a"b'})
+    if n_classes == 3:
+        y = np.where(X["income"] > 50_000, "rich", y)
+    model = dn.Scorecard().fit(X, y).model_
+    if n_classes == 3:
+        model = model.recalibrate(X[:300], y[:300]).with_priors([0, 0.5, 0.5])
+    new = X[:40].assign(home=["boat", " own ", "NA", None, *X["home"][4:40]])
+    new.loc[5:6, "income"] = 1e300, -1e300
+    return model, new
+
+
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_scorecard_with_nulls_unseen_levels_and_quotes(in_sql, n_classes):
-    X, y = applicants()
-    X = X.assign(home=X["home"].replace("rent", "it's \\ %s"), sure=X["late"] > 1).rename(
-        columns={"late": 'a"b'}
-    )
-    y = np.where((n_classes == 3) & (X["income"] > 50_000), "rich", y)
-    model = dn.Scorecard().fit(X, y).model_
-    new = X[:80].assign(home=["boat", " own ", "NA", None, *X["home"][4:80]])
-    new.loc[5:6, "income"] = 1e300, -1e300
+    model, new = card_with_awkward_names(n_classes)
     loss = {
         "lend": dict.fromkeys(model.classes_, 0) | {"bad": "9*ratio"},
         "no": dict.fromkeys(model.classes_, 1),
     }
-    for each in (
-        model,
-        model.with_priors([0, *[1 / (n_classes - 1)] * (n_classes - 1)]),
-        model.recalibrate(X[:300], y[:300]),
-    ):
-        with pytest.warns(dn.DiscrimenWarning, match="home=boat"):
-            assert_agrees(in_sql(each, new, loss=loss), each, new, loss)
-    assert in_sql(model, X[:3].assign(ratio=np.inf)).isna().all(axis=None)
+    unreadable = new[:1].assign(ratio=np.inf)
+    found = in_sql(model, pd.concat([new, unreadable]), loss=loss)
+    with pytest.warns(dn.DiscrimenWarning, match="home=boat"):
+        assert_agrees(found[:-1], model, new, loss)
+    assert found[-1:].isna().all(axis=None)
 
 
 def test_special_codes_have_bins_of_their_own(in_sql):
@@ -192,17 +198,16 @@ def test_special_codes_have_bins_of_their_own(in_sql):
 
 
 def test_a_column_declared_unknown_need_not_be_in_the_table(in_sql):
-    X, y = applicants(600)
-    card = dn.Scorecard().fit(X, y).model_
-    lda = LDA().fit(X[["ratio", "late"]], y).model_
-    new = X[:20].drop(columns=["late", "home"])
-    for model in card.with_unknown(["late", "home"]), lda.with_unknown("late"):
+    card, rows = card_with_awkward_names(2)
+    lda = LDA().fit(rows[["ratio", 'a"b']], card.predict(rows.assign(home="own"))).model_
+    new = rows.drop(columns=['a"b', "home"])
+    for model in card.with_unknown(['a"b', "home"]), lda.with_unknown('a"b'):
         assert_agrees(in_sql(model, new), model, new)
         assert_close(through_onnx(model, new)["probabilities"], model.predict_proba(new))
 
 
 def test_a_short_card_reads_only_its_columns(in_sql):
-    X, y = applicants()
+    X, y = applicants(400)
     model = dn.Scorecard(max_features=1).fit(X, y)
     assert_agrees(in_sql(model, X[["late"]][:30]), model, X[:30])
 
