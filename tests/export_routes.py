@@ -33,7 +33,7 @@ _TYPES = {
     "duckdb": _STANDARD_TYPES | {"Z": "TIMESTAMPTZ"},
     "postgres": _STANDARD_TYPES | {"Z": "TIMESTAMPTZ"},
     "mysql": _STANDARD_TYPES | {"M": "DATETIME(6)", "Z": "DATETIME(6)", "O": "TEXT CHARACTER SET utf8mb4"},
-    "clickhouse": _STANDARD_TYPES | {"M": "DateTime64(6, 'UTC')", "Z": "DateTime64(6, 'UTC')"},
+    "clickhouse": _STANDARD_TYPES | {"M": "String"},  # Each of its types for a time has a zone.
 }
 
 
@@ -101,11 +101,12 @@ def run_onnx(session, frame):
     for port in session.get_inputs():
         names = [column_of[port.name]] if port.name in column_of else metadata["features"]
         columns = [frame.get(name, pd.Series(np.nan, frame.index)) for name in names]
+        zones = [metadata.get("zones", {}).get(name) for name in names]
         if port.type == "tensor(string)":
             feed[port.name] = _as_texts(columns[0])[:, None]
         else:
             dtype = np.float32 if port.type == "tensor(float)" else np.float64
-            feed[port.name] = np.column_stack([_as_numbers(column) for column in columns]).astype(dtype)
+            feed[port.name] = np.column_stack(list(map(_as_numbers, columns, zones))).astype(dtype)
     names = [port.name for port in session.get_outputs()]
     return dict(zip(names, session.run(None, feed), strict=True))
 
@@ -114,8 +115,13 @@ def _as_texts(column):
     return np.array(["" if pd.isna(cell) else str(cell) for cell in column], object)
 
 
-def _as_numbers(column):
+def _as_numbers(column, zone):
+    """A date is sent as Unix time if the graph has a zone for it, and otherwise as its own clock reads."""
     if is_datetime64_any_dtype(column):
+        if zone is None:
+            column = column.dt.tz_localize(None)
+        elif column.dt.tz is None:
+            column = column.dt.tz_localize(zone, ambiguous=np.ones(len(column), bool))
         column = (pd.to_datetime(column, utc=True) - _EPOCH) / pd.Timedelta(seconds=1)
     return column.to_numpy(np.float64, na_value=np.nan)
 
@@ -158,13 +164,15 @@ def _quoted(name, dialect):
 
 def _sql_type(column, dialect):
     kind = "Z" if isinstance(column.dtype, pd.DatetimeTZDtype) else column.dtype.kind.replace("u", "i")
+    if kind == "Z" and dialect == "clickhouse":
+        return f"DateTime64(6, '{column.dt.tz}')"
     return _TYPES[dialect].get(kind, "TEXT")
 
 
 def _cells(column, dialect):
     """Plain Python values, with None where one is missing."""
-    if isinstance(column.dtype, pd.DatetimeTZDtype) and dialect in ("mysql", "clickhouse"):
-        column = column.dt.tz_convert("UTC").dt.tz_localize(None)
+    if isinstance(column.dtype, pd.DatetimeTZDtype) and dialect == "mysql":
+        column = column.dt.tz_localize(None)
     is_plain = column.dtype.kind in "fiub"
     cells = [None if pd.isna(cell) else cell if is_plain else str(cell) for cell in column.tolist()]
     if dialect == "mysql":  # It has no infinity.
@@ -211,6 +219,7 @@ def _clickhouse_session():
     from chdb.session import Session
 
     session = Session()
+    session.query("SET date_time_input_format = 'best_effort', cast_string_to_date_time_mode = 'best_effort'")
     session.query("SET precise_float_parsing = 1, output_format_json_quote_64bit_integers = 0")
     return session
 

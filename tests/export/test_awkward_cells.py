@@ -1,13 +1,14 @@
 """Cells as tables really hold them get Python's answer from every export."""
 
 import unicodedata
+from decimal import Decimal
 from functools import cache
 
 import numpy as np
 import pandas as pd
 import pytest
 from contract import run_command
-from export_routes import DIALECTS, through_onnx, through_sql
+from export_routes import DIALECTS, onnx_session, through_onnx, through_sql
 from support import assert_close
 
 import discrimen as dn
@@ -70,6 +71,40 @@ def test_accents_and_the_signs_of_patterns_matter(route):
     assert_read_as(route, model, meanings)
 
 
+@pytest.mark.parametrize("route", ROUTES)
+def test_case_matters_only_between_levels_that_differ_by_it(route):
+    model = card_of_levels("yes", "Zürich", "hid", "Москва", "hId", "οδός", "İzmir")
+    meanings = [
+        ("Yes", "yes"),
+        (" yEs", "yes"),
+        ("ZÜRICH", "Zürich"),
+        ("zÜrich", "Zürich"),
+        ("Zurich", "unseen"),
+    ]
+    meanings += [("мОСКвА", "Москва"), ("ΟΔΌΣ", "οδός"), ("İZMIR", "İzmir"), ("İzmir ", "İzmir")]
+    meanings += [("hid ", "hid"), ("hId ", "hId"), ("HID", "unseen")]
+    assert_read_as(route, model, meanings)
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize(("true", "false"), [("t", "f"), ("True", "False"), ("Yes", "No")])
+def test_booleans_are_the_levels_of_a_pair(route, true, false):
+    model = card_of_levels(true, false)
+    booleans = pd.DataFrame({"kind": pd.array([True, False, None], "boolean")})
+    expected = model.predict_proba(pd.DataFrame({"kind": [true, false, None]}))
+    assert_close(model.predict_proba(booleans), expected)
+    assert_close(probabilities(route, model, booleans), expected)
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_codes_in_a_column_of_decimals(route):
+    model = card_of_levels("3", "10", "2.5", "0", "-1")
+    meanings = [(Decimal(code).quantize(Decimal("0.01")), code) for code in ("3", "10", "2.5", "0", "-1")]
+    meanings += [(Decimal("1.00"), "unseen"), (Decimal("30.00"), "unseen")]
+    assert_read_as(route, model, meanings, "NUMERIC(8,2)")
+    assert_read_as(route, model, [("2.500", "2.5"), ("2.5.0", "unseen"), ("03", "unseen"), ("100", "unseen")])
+
+
 @cache
 def card_of_towns():
     rng = np.random.default_rng(0)
@@ -78,7 +113,8 @@ def card_of_towns():
     is_risky = np.char.startswith(towns, "hamlet") | np.char.endswith(towns, "3")
     order = rng.permutation(len(towns))
     y = rng.random(len(towns)) < np.where(is_risky, 0.8, 0.1)
-    return dn.Scorecard().fit(pd.DataFrame({"kind": towns[order]}), y[order]).model_
+    table = pd.DataFrame({"kind": towns[order], "size": rng.normal(size=len(y))})
+    return dn.Scorecard().fit(table, y[order]).model_.with_unknown("size")
 
 
 @pytest.mark.parametrize("route", ROUTES)
@@ -143,3 +179,75 @@ def test_text_among_numbers_is_never_taken_for_zero(dialect, fit_from_file):
     found = probabilities(dialect, model, rows, {"level": "TEXT"})
     assert_close(found[:3], model.predict_proba(rows[:3].assign(level=[0.5, np.nan, np.nan])))
     assert np.isnan(found[3:]).all()
+
+
+BERLIN = "Europe/Berlin"
+# Around a change to summer time, and in a summer that training did not see.
+INSTANTS = pd.Series(
+    [*pd.date_range("2024-03-30 20:59:59", periods=12, freq="h"), pd.Timestamp("2024-07-01 06:30"), pd.NaT]
+).dt.tz_localize("UTC")
+
+
+@cache
+def model_of_hours(clock):
+    """A scorecard whose bins are a few hours wide, fitted on times with a zone, an offset or neither."""
+    rng = np.random.default_rng(0)
+    hours = rng.uniform(0, 14, 1500)
+    times = pd.Series(pd.Timestamp("2024-03-30 20:00", tz="UTC") + pd.to_timedelta(hours, "h").round("s"))
+    local = times.dt.tz_convert(BERLIN)
+    written = {"zone": local, "offset": local.astype(str), "naive": local.dt.tz_localize(None)}[clock]
+    y = rng.random(1500) < 0.1 + 0.8 * (hours // 2 % 2)
+    return dn.Scorecard().fit(pd.DataFrame({"when": written}), y).model_
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("clock", ["zone", "offset", "naive"])
+def test_times_are_read_on_the_clock_of_their_column(route, clock):
+    model = model_of_hours(clock)
+    local = pd.DataFrame({"when": INSTANTS.dt.tz_convert(BERLIN).dt.tz_localize(None)})
+    expected = model.predict_proba(local)
+    an_hour_off = model.predict_proba(local - pd.Timedelta(hours=1))
+    assert np.abs(expected - an_hour_off).max() > 0.3
+    assert_close(probabilities(route, model, local), expected)
+
+    if clock == "zone" and route != "mysql":
+        for zone in ("UTC", "America/New_York"):
+            elsewhere = pd.DataFrame({"when": INSTANTS.dt.tz_convert(zone)})
+            assert_close(model.predict_proba(elsewhere), expected)
+            assert_close(probabilities(route, model, elsewhere), expected)
+
+
+@pytest.mark.parametrize("dialect", ["sqlite", "duckdb", "postgres", "clickhouse"])
+def test_a_time_that_has_lost_its_offset_gets_no_answer(dialect):
+    rows = pd.DataFrame({"when": INSTANTS[:2]})
+    model = model_of_hours("offset")
+    with pytest.raises(dn.InputError, match="UTC"):
+        model.predict_proba(rows)
+    types = None
+    if dialect == "sqlite":
+        rows = pd.DataFrame({"when": ["2024-03-30T21:00:00Z"]})
+        types = {"when": "TEXT"}
+    assert np.isnan(probabilities(dialect, model, rows, types)).all()
+
+
+def test_sqlite_reads_a_time_with_an_offset_on_its_own_clock():
+    model = model_of_hours("offset")
+    rows = pd.DataFrame({"when": INSTANTS.dt.tz_convert(BERLIN)})
+    assert_close(probabilities("sqlite", model, rows), model.predict_proba(rows))
+
+
+def test_an_input_that_takes_local_time_says_so():
+    model = model_of_hours("offset")
+    assert [port.name for port in onnx_session(model).get_inputs()] == ["when_local"]
+    with pytest.raises(dn.InputError, match=r"local times of 'when'.*Use inputs='columns'"):
+        onnx_session(model, inputs="matrix")
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_a_column_of_days_with_a_zone_and_a_loss(dialect):
+    """In SQLite this is the most deeply nested query, which its parser must take."""
+    model = model_of_hours("zone")
+    rows = pd.DataFrame({"when": ["2024-03-30", "2024-03-31", "2024-04-01"]})
+    loss = [[0, 1], [2, 0]]
+    found = through_sql(model, rows, dialect, types={"when": "DATE"}, loss=loss)
+    assert_close(found["expected_loss"].to_numpy(float), model.decide(rows, loss).risk)

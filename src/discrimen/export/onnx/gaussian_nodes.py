@@ -56,7 +56,7 @@ def density_scores(densities: Densities, cells: GraphCells, log_priors: Floats) 
 
 
 def distances_and_dimensions(densities: Densities, cells: GraphCells) -> tuple[Tensor, Tensor]:
-    """Over the columns that each row has: squared distances (n_rows, n_classes), and their rank (n_rows, 1)."""
+    """Squared distances (n_rows, n_classes) and dimensions (n_rows, 1), over the columns that a row has."""
     rows = _kept_columns(densities, cells.numbers)
     squared = _complete_distances(densities, rows)
     dimensions = rows.zeros(1) + float(densities.dimension)

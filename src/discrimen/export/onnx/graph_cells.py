@@ -10,9 +10,10 @@ import numpy as np
 
 from discrimen.data.coded import MISSING
 from discrimen.export.level_spellings import NO_BREAK_SPACE, WHITESPACE, LevelSpellings, is_decimal
-from discrimen.export.missing_codes import missing_codes
+from discrimen.export.number_rules import missing_codes, named_zones, zone_offsets
 from discrimen.export.onnx.graph import ML_DOMAIN, Tensor, side_by_side
-from discrimen.export.onnx.operations import redo_incomplete, redo_where
+from discrimen.export.onnx.operations import redo_incomplete, redo_where, step_function
+from discrimen.table.dates import UTC
 from discrimen.table.schema import Schema
 
 # The first opset with regular expressions, by which a graph matches levels as the library does.
@@ -107,12 +108,26 @@ def without_codes(numbers: Tensor, features: Schema, names: Sequence[str]) -> Te
 
 def _read_numbers(numbers: Tensor, features: Schema, unread: Sequence[str]) -> Tensor:
     """With NaN for a missing value and in the `unread` columns, and 0 for a box that is not ticked."""
+    numbers = _on_local_clocks(numbers, features)
     numbers = without_codes(numbers, features, features.names)
     if features.are_ticks.any():
         numbers = numbers.is_number().choose(numbers, np.where(features.are_ticks, 0, np.nan))
     is_unread = np.isin(features.names, unread)
     if is_unread.any():
         numbers += np.where(is_unread, np.nan, 0)
+    return numbers
+
+
+def _on_local_clocks(numbers: Tensor, features: Schema) -> Tensor:
+    """With each date that has a zone moved from UTC to that zone's clock."""
+    for name, zone in named_zones(features).items():
+        if zone == UTC:
+            continue
+        column = features.names.index(name)
+        changes, offsets = zone_offsets(zone)
+        (offset,) = step_function(numbers.columns([column]), changes[None], offsets[None])
+        is_own_column = np.arange(features.n_numeric) == column
+        numbers += offset * is_own_column.astype(np.float64)
     return numbers
 
 

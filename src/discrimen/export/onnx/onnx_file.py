@@ -17,6 +17,7 @@ from discrimen.bayes.loss import Loss
 from discrimen.classifier.classifier import Classifier
 from discrimen.errors import InputError, Option, listing
 from discrimen.export.loss_columns import exported_loss
+from discrimen.export.number_rules import named_zones
 from discrimen.export.onnx.answer_nodes import Answers, portable
 from discrimen.export.onnx.graph import ML_DOMAIN, ML_OPSET, Graph, Tensor, side_by_side
 from discrimen.export.onnx.graph_cells import (
@@ -28,6 +29,7 @@ from discrimen.export.onnx.graph_cells import (
     without_codes,
 )
 from discrimen.export.onnx.typicality_nodes import typicality_nodes
+from discrimen.table.dates import loses_clock_in_utc
 from discrimen.table.schema import Schema
 
 _USUAL_OPSET = 17
@@ -108,7 +110,7 @@ class _Inputs:
             self._names_in_use.add("X")
             input_of_number = dict.fromkeys(features.names, "X")
         else:
-            input_of_number = {name: self._add(name, self._type_of(name)) for name in features.names}
+            input_of_number = {name: self._add_number(name) for name in features.names}
             for name in features.categorical:
                 self._add(name, str)
         self._n_model_ports = len(self.ports)
@@ -149,6 +151,8 @@ class _Inputs:
             metadata["features"] = features.columns
             metadata["inputs"] = [port.name for port in self.ports[: self._n_model_ports]]
             metadata["levels"] = [portable(levels).tolist() for levels in features.levels]
+        if zones := named_zones(features):
+            metadata["zones"] = zones
         amount_of_input = dict(zip(self._amount_inputs, self._amounts, strict=True))
         further_inputs = [port.name for port in self.ports[self._n_model_ports :]]
         if further_inputs:
@@ -156,13 +160,17 @@ class _Inputs:
             metadata["amount_inputs"] = further_inputs
         return metadata
 
-    def _type_of(self, name: str) -> DTypeLike:
+    def _add_number(self, column: str) -> str:
+        if column not in self._features.dates:
+            return self._add(column, self._number_type)
+        # Unix time would give wrong hours in silence here, so the input's name says that it takes none.
+        suffix = "_local" if loses_clock_in_utc(self._features.kind_of(column)) else ""
         # In float32 the instants of our time are 128 seconds apart.
-        return np.float64 if name in self._features.dates else self._number_type
+        return self._add(column, np.float64, suffix)
 
-    def _add(self, column: str, dtype: DTypeLike) -> str:
+    def _add(self, column: str, dtype: DTypeLike, suffix: str = "") -> str:
         """Add an input, and return its name: the column's, with underscores after it if that is in use."""
-        name = column
+        name = column + suffix
         while name in self._names_in_use or (name != column and name in self._column_names):
             name += "_"
         self._names_in_use.add(name)
@@ -176,11 +184,14 @@ def _takes_matrix(form: str | None, features: Schema, float32: bool) -> bool:
     columns = Option("inputs", "columns")
     if form not in (None, "matrix", "columns"):
         raise InputError(f"There are no inputs {form!r}. Use ", matrix, " or ", columns, ".")
+    local_times = [name for name in features.dates if loses_clock_in_utc(features.kind_of(name))]
     obstacle = None
     if features.categorical:
         obstacle = f"A matrix of numbers cannot hold the categorical {listing(features.categorical)}."
     elif float32 and features.dates:
         obstacle = f"A matrix of float32 cannot hold the dates of {listing(features.dates)} to the second."
+    elif local_times:
+        obstacle = f"A matrix holds dates in UTC, which loses the local times of {listing(local_times)}."
     if form == "matrix" and obstacle:
         raise InputError(f"{obstacle} Use ", columns, ".")
     return form != "columns" and obstacle is None

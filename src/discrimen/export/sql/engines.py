@@ -9,11 +9,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar
 
+import numpy as np
 from sqlglot import exp
 
 from discrimen.errors import InputError, Option, listing
 from discrimen.export.level_spellings import NO_BREAK_SPACE, WHITESPACE
+from discrimen.export.number_rules import zone_offsets
 from discrimen.export.sql.expressions import Sql, as_double, call, cast, first_of, number
+from discrimen.table.dates import UTC, is_named_zone, loses_clock_in_utc
+from discrimen.table.fields import Kind
 
 
 class Engine(ABC):
@@ -24,9 +28,26 @@ class Engine(ABC):
     def number(self, column: Sql) -> Sql:
         """The column as a double. Text that is no number gives NULL or an error, and never 0."""
 
+    def seconds(self, column: Sql, kind: Kind) -> Sql:
+        """A date or a time, as the seconds since 1970 began on the clock of a column of this kind."""
+        if is_named_zone(kind.zone):
+            return self._seconds_in_zone(column, kind.zone)
+        shown = self._seconds_shown(column)
+        if loses_clock_in_utc(kind):
+            return first_of([(self._has_lost_its_offset(column), exp.null())], shown)
+        return shown
+
     @abstractmethod
-    def seconds(self, column: Sql) -> Sql:
-        """A date or a time, as a double of seconds since 1970 began."""
+    def _seconds_shown(self, column: Sql) -> Sql:
+        """The time as the engine shows it, without any offset."""
+
+    def _seconds_in_zone(self, column: Sql, zone: str) -> Sql:
+        """The time on a zone's clock. One that has no zone of its own is on it already."""
+        return self._seconds_shown(column)
+
+    def _has_lost_its_offset(self, column: Sql) -> Sql:
+        """Whether it is an instant that no longer tells its local time."""
+        return exp.false()
 
     def text(self, column: Sql) -> Sql:
         """The column as text, which compares letter by letter whatever the column's collation."""
@@ -58,7 +79,32 @@ class Engine(ABC):
         return select
 
 
-class _Postgres(Engine):
+class _LikePostgres(Engine):
+    """What DuckDB takes from PostgreSQL: its collation "C", and its two types of timestamp."""
+
+    def text(self, column: Sql) -> Sql:
+        return exp.Collate(this=cast(column, "TEXT"), expression=exp.to_identifier("C", quoted=True))
+
+    def _seconds_shown(self, column: Sql) -> Sql:
+        return self._by_type(column, if_instant=cast(column, "TIMESTAMP"))
+
+    def _seconds_in_zone(self, column: Sql, zone: str) -> Sql:
+        return self._by_type(column, if_instant=call("TIMEZONE", zone, cast(column, "TIMESTAMPTZ")))
+
+    def _has_lost_its_offset(self, column: Sql) -> Sql:
+        return self._has_type(column, "timestamp with time zone")
+
+    def _by_type(self, column: Sql, if_instant: Sql) -> Sql:
+        def epoch(time: Sql) -> Sql:
+            return as_double(exp.Extract(this=exp.var("EPOCH"), expression=time.copy()))
+
+        return first_of([(self._has_lost_its_offset(column), epoch(if_instant))], epoch(column))
+
+    @abstractmethod
+    def _has_type(self, column: Sql, sql_type: str) -> Sql: ...
+
+
+class _Postgres(_LikePostgres):
     dialect = "postgres"
 
     def number(self, column: Sql) -> Sql:
@@ -69,12 +115,6 @@ class _Postgres(Engine):
             (self._has_type(column, "real"), cast(text, "REAL")),
         ]
         return first_of(by_type, as_double(text))
-
-    def seconds(self, column: Sql) -> Sql:
-        return as_double(exp.Extract(this=exp.var("EPOCH"), expression=column.copy()))
-
-    def text(self, column: Sql) -> Sql:
-        return exp.Collate(this=cast(column, "TEXT"), expression=exp.to_identifier("C", quoted=True))
 
     def trimmed(self, text: Sql) -> Sql:
         return call("REGEXP_REPLACE", text, _white_ends(r"\u{:04x}"), "", "g")
@@ -92,20 +132,17 @@ class _Postgres(Engine):
         return call("PG_TYPEOF", column).eq(cast(exp.convert(sql_type), "REGTYPE"))
 
 
-class _DuckDb(Engine):
+class _DuckDb(_LikePostgres):
     dialect = "duckdb"
 
     def number(self, column: Sql) -> Sql:
         return exp.TryCast(this=column.copy(), to=exp.DataType.build("double"))
 
-    def seconds(self, column: Sql) -> Sql:
-        return call("EPOCH", column)
-
-    def text(self, column: Sql) -> Sql:
-        return exp.Collate(this=cast(column, "TEXT"), expression=exp.to_identifier("C", quoted=True))
-
     def trimmed(self, text: Sql) -> Sql:
         return call("REGEXP_REPLACE", text, _white_ends(r"\x{{{:x}}}"), "", "g")
+
+    def _has_type(self, column: Sql, sql_type: str) -> Sql:
+        return call("TYPEOF", column).eq(sql_type.upper())
 
 
 class _Sqlite(Engine):
@@ -117,9 +154,38 @@ class _Sqlite(Engine):
         is_number = cast(column, "NUMERIC").eq(column)
         return first_of([(is_number, as_double(column))])
 
-    def seconds(self, column: Sql) -> Sql:
-        whole = as_double(call("STRFTIME", "%s", column))
-        fraction = call("STRFTIME", "%f", column) - call("STRFTIME", "%S", column)
+    def _seconds_shown(self, column: Sql) -> Sql:
+        before_offset = call("SUBSTR", column, 1, call("LENGTH", column) - len("+01:00"))
+        return self._unix_time(first_of([(self._has_offset(column), before_offset)], column))
+
+    def _seconds_in_zone(self, column: Sql, zone: str) -> Sql:
+        unix_time = self._unix_time(column)
+        if zone == UTC:
+            return unix_time
+        # It knows no zones, so the query lists the offsets. Times in UTC sort as their text does.
+        changes, offsets = zone_offsets(zone)
+        starts = np.datetime_as_string(changes.astype("datetime64[s]")).tolist()
+        listed = zip(["", *starts], offsets.tolist(), strict=True)
+        in_utc = call("STRFTIME", "%Y-%m-%dT%H:%M:%S", column)
+        offset = (
+            exp.select("column2")
+            .from_(exp.values(list(listed)))
+            .where(exp.column("column1") <= in_utc)
+            .order_by("column1 DESC")
+            .limit(1)
+        )
+        is_instant = self._has_offset(column).or_(self._has_lost_its_offset(column))
+        return unix_time + first_of([(is_instant, offset.subquery())], number(0))
+
+    def _has_lost_its_offset(self, column: Sql) -> Sql:
+        return column.like("%Z")
+
+    def _has_offset(self, column: Sql) -> Sql:
+        return exp.Glob(this=column.copy(), expression=exp.convert("*:*[+-]??:??"))
+
+    def _unix_time(self, text: Sql) -> Sql:
+        whole = as_double(call("STRFTIME", "%s", text))
+        fraction = call("STRFTIME", "%f", text) - call("STRFTIME", "%S", text)
         return whole + fraction
 
     def trimmed(self, text: Sql) -> Sql:
@@ -156,7 +222,7 @@ class _MySql(Engine):
         is_number = call("REGEXP_INSTR", self.text(column), pattern) > 0
         return first_of([(is_number, as_double(column))])
 
-    def seconds(self, column: Sql) -> Sql:
+    def _seconds_shown(self, column: Sql) -> Sql:
         microseconds = call("TIMESTAMPDIFF", exp.var("MICROSECOND"), "1970-01-01", column)
         return exp.Div(this=as_double(microseconds), expression=number(1e6), typed=True, safe=True)
 
@@ -185,8 +251,14 @@ class _ClickHouse(Engine):
         # SQLGlot makes the type nullable, so that text which is no number gives NULL.
         return as_double(column)
 
-    def seconds(self, column: Sql) -> Sql:
-        return call("toFloat64", call("toDateTime64", column, 6, "UTC"))
+    def _seconds_shown(self, column: Sql) -> Sql:
+        return call("toFloat64", call("toDateTime64OrNull", self.text(column), 6, UTC))
+
+    def _seconds_in_zone(self, column: Sql, zone: str) -> Sql:
+        return self._seconds_shown(call("toDateTime64", column, 6, zone))
+
+    def _has_lost_its_offset(self, column: Sql) -> Sql:
+        return call("toTypeName", column).like("%'UTC'%")
 
     def text(self, column: Sql) -> Sql:
         return call("toString", column)

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from sqlglot import exp
 
 from discrimen.export.level_spellings import LevelSpellings, is_decimal
-from discrimen.export.missing_codes import missing_codes
+from discrimen.export.number_rules import missing_codes
 from discrimen.export.sql.expressions import Sql, call, first_of, number
 from discrimen.export.sql.stages import Stages
 from discrimen.table.fields import ONE_OR_BLANK
@@ -29,14 +29,15 @@ class NumberReader:
     def __init__(self, name: str, features: Schema, stages: Stages) -> None:
         engine = stages.engine
         column = stages.column(name)
-        value = engine.seconds(column) if name in features.dates else engine.number(column)
+        kind = features.kind_of(name)
+        value = engine.seconds(column, kind) if name in features.dates else engine.number(column)
 
         declared = features.declared_missing.spellings if features.declared_missing else ()
         words = sorted({*MISSING_NUMBERS, *map(str.lower, declared)})
         text = call("COALESCE", call("TRIM", engine.text(column)), "")
         is_blank = engine.lower(text, "").isin(*words)
         self._codes = [number(code) for code in missing_codes(features, name)]
-        if features.kind_of(name) == ONE_OR_BLANK:
+        if kind == ONE_OR_BLANK:
             is_unticked = is_blank.or_(value.isin(*self._codes)) if self._codes else is_blank
             value = first_of([(is_unticked, number(0))], value)
             self._codes = []
