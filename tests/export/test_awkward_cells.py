@@ -96,6 +96,23 @@ def test_booleans_are_the_levels_of_a_pair(route, true, false):
     assert_close(probabilities(route, model, booleans), expected)
 
 
+def test_bits_are_booleans_in_mysql():
+    model = card_of_levels("True", "False")
+    booleans = pd.DataFrame({"kind": [True, False]})
+    assert_close(probabilities("mysql", model, booleans, {"kind": "BIT(1)"}), model.predict_proba(booleans))
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_days_that_are_levels_match_their_midnights(dialect):
+    days = pd.DataFrame({"kind": ["2024-01-01", "2024-02-01"]})
+    model = card_of_levels(*days["kind"])
+    expected = model.predict_proba(days)
+    assert np.ptp(expected[:, 0]) > 0.5
+    midnights = days.apply(pd.to_datetime)
+    assert_close(model.predict_proba(midnights), expected)
+    assert_close(probabilities(dialect, model, midnights), expected)
+
+
 @pytest.mark.parametrize("route", ROUTES)
 def test_codes_in_a_column_of_decimals(route):
     model = card_of_levels("3", "10", "2.5", "0", "-1")

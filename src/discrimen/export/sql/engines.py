@@ -60,6 +60,10 @@ class Engine(ABC):
     def with_plain_spaces(self, text: Sql) -> Sql:
         return call("REPLACE", text, call("CHR", ord(NO_BREAK_SPACE)), " ")
 
+    def with_bits_as_digits(self, text: Sql) -> Sql:
+        """The text of a column of single bits, as "0" and "1"."""
+        return text
+
     def without_trailing(self, text: Sql, character: str) -> Sql:
         return call("RTRIM", text, character)
 
@@ -236,6 +240,10 @@ class _MySql(Engine):
 
     def with_plain_spaces(self, text: Sql) -> Sql:
         return call("REPLACE", text, exp.var(f"_utf8mb4 X'{NO_BREAK_SPACE.encode().hex()}'"), " ")
+
+    def with_bits_as_digits(self, text: Sql) -> Sql:
+        with_zeros = call("REPLACE", text, exp.var("_utf8mb4 X'00'"), "0")
+        return call("REPLACE", with_zeros, exp.var("_utf8mb4 X'01'"), "1")
 
     def without_trailing(self, text: Sql, character: str) -> Sql:
         return exp.Trim(this=text.copy(), expression=exp.convert(character), position="TRAILING")

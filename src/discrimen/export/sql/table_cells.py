@@ -4,6 +4,7 @@ Each reader is made in the first stage of the query, where it converts its colum
 stage.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 
@@ -18,6 +19,9 @@ from discrimen.table.missing_values import MISSING_NUMBERS
 from discrimen.table.schema import Schema
 
 LARGEST = 1e308
+
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+_MIDNIGHTS = ("00:00:00", "00:00:00.000", "00:00:00.000000")
 
 
 class NumberReader:
@@ -70,12 +74,18 @@ class LevelReader:
         self._other = spellings.other
         self._words = {key: code for key, code in spellings.loose.items() if not is_decimal(key)}
         self._decimals = {key: code for key, code in spellings.loose.items() if is_decimal(key)}
-        if not self._engine.has_booleans:
-            for digit, word in (("0", "false"), ("1", "true")):
-                if word in self._words:
-                    self._decimals.setdefault(digit, self._words[word])
+        text = self._engine.text(stages.column(features.categorical[column]))
 
-        text = self._engine.trimmed(self._engine.text(stages.column(features.categorical[column])))
+        # Typed cells whose text is not what Python makes of them: midnight, and booleans held as numbers.
+        for day in [key for key in self._words if _DAY.fullmatch(key)]:
+            for midnight in _MIDNIGHTS:
+                self._words.setdefault(f"{day} {midnight}", self._words[day])
+        if not self._engine.has_booleans and {"false", "true"} & self._words.keys():
+            text = self._engine.with_bits_as_digits(text)
+            for digit, word in (("0", "false"), ("1", "true")):
+                self._decimals.setdefault(digit, self._words.get(word, self._other))
+
+        text = self._engine.trimmed(text)
         if any(" " in spelling for spelling in [*self._exact, *self._words]):
             text = self._engine.with_plain_spaces(text)
         self._text = stages.compute("text", call("COALESCE", text, ""))
