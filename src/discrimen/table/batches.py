@@ -18,10 +18,9 @@ from discrimen.errors import InputError, Option, RowError
 from discrimen.table.arrow_columns import Arrow, as_text, decoded, distinct_texts, plain_type, to_mask
 from discrimen.table.fields import NUMBER, Field
 from discrimen.table.formats.table_file import TableFile
-from discrimen.table.levels import code_levels, tidy
+from discrimen.table.levels import code_levels, tidy, unread_category
 from discrimen.table.missing_values import blank_numbers
 from discrimen.table.origin import Block
-from discrimen.table.schema import unread_category
 
 _TOTAL = r"(?i)^\W*((grand |sub-?)?total(s|e|es)?|sum|summe|gesamt|totaal|mean|average)\b|\btotal\W*$"
 _CLOSING_ROWS = 3  # A sum may have a mean or a note below it.

@@ -4,6 +4,7 @@ import numbers
 import re
 import sys
 from collections.abc import Callable, Collection, Generator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -57,9 +58,9 @@ class Frame(Origin):
         self._known_numbers = known_numbers
 
     @classmethod
-    def of(cls, X: Any, names: Sequence[str], missing: tuple[str, ...] = (), date_order: str = "") -> "Frame":
+    def of(cls, X: Any, names: Sequence[str], missing: tuple[str, ...] = ()) -> "Frame":
         """The named columns, matched as `locate_columns` does. No other is looked at."""
-        style = CellStyle(".", missing=missing, date_order=date_order)
+        style = CellStyle(".", missing=missing)
         if is_records(X):
             rows = _record_rows(X, names)
             return cls(names, len(rows), lambda at: from_values([row[at] for row in rows], names[at]), style)
@@ -74,9 +75,7 @@ class Frame(Origin):
         return cls(names, len(frame), lambda at: _from_narwhals(frame[found[at]], names[at]), style)
 
     @classmethod
-    def of_column(
-        cls, column: Any, name: str, missing: tuple[str, ...] = (), date_order: str = ""
-    ) -> "Frame":
+    def of_column(cls, column: Any, name: str, missing: tuple[str, ...] = ()) -> "Frame":
         """A list, an array or a series."""
         if (
             isinstance(column, str)
@@ -84,7 +83,7 @@ class Frame(Origin):
             or len(getattr(column, "shape", "1")) != 1
         ):
             raise InputError(f"{name} is not one-dimensional. Give one value for each row.")
-        style = CellStyle(".", missing=missing, date_order=date_order)
+        style = CellStyle(".", missing=missing)
         return cls([name], len(column), lambda _: to_arrow(column, name), style)
 
     def column(self, position: int) -> Arrow:
@@ -237,6 +236,18 @@ def numeric_array(X: Any, names: Sequence[str]) -> Floats | None:
     return chosen.to_numpy(np.float32 if types == {np.dtype(np.float32)} else np.float64)
 
 
+def measurement_columns(X: Any) -> set[int]:
+    """The places of a pandas frame's numeric columns whose first cell, neither 1 nor blank, rules out ticks.
+
+    A wide frame's many such columns then need not be converted one by one.
+    """
+    if not is_pandas(X, "DataFrame"):
+        return set()
+    places = np.flatnonzero(list(map(_is_numpy_number, X.dtypes.tolist())))
+    first_cells = X.iloc[:1, places].to_numpy(np.float64)[0]
+    return set(places[np.abs(first_cells - 1) > 0].tolist())
+
+
 def _is_numpy_number(dtype: Any) -> bool:
     return isinstance(dtype, np.dtype) and dtype.kind in "fiu"
 
@@ -311,11 +322,10 @@ def to_arrow(column: Any, name: str) -> Arrow:
         categorical = getattr(column, "array", column)
         indices = pa.array(categorical.codes, mask=categorical.codes < 0)
         return pa.DictionaryArray.from_arrays(indices, plain_column(to_arrow(categorical.categories, name)))
-    if column.dtype.kind in "fiubMm" or hasattr(column.dtype, "storage"):
-        try:
-            return pa.array(column, from_pandas=True)
-        except (pa.ArrowException, TypeError):  # such as NumPy's months, or a sparse column
-            pass
+    # Arrow would guess at objects other than text, and give times of several zones the first one's.
+    is_typed = column.dtype.kind in "fiubMm" or hasattr(column.dtype, "storage")
+    with suppress(pa.ArrowException, TypeError, UnicodeError):  # as for mixed cells, or NumPy's months
+        return pa.array(column, None if is_typed else pa.string(), from_pandas=True)
     return from_values(list(column), name)
 
 

@@ -14,8 +14,8 @@ from discrimen.data.labels import label_array, read_labels
 from discrimen.data.rows import Rows, read_groups, read_weights
 from discrimen.errors import InputError, Option, RowError
 from discrimen.table.dates import UTC
-from discrimen.table.fields import DATE, DATE_ORDERS, Field, Kind
-from discrimen.table.frames import Frame, has_names, names_of
+from discrimen.table.fields import DATE, DATE_ORDERS, NUMBER, Field, Kind
+from discrimen.table.frames import Frame, has_names, measurement_columns, names_of
 from discrimen.table.inference import Census
 from discrimen.table.kind_rules import KindRules
 from discrimen.table.schema import Schema, Subset
@@ -50,7 +50,10 @@ def read_training_frame(
     if not frame.n_rows:
         raise InputError("X has no rows. Give one for each case.")
     names = header[1:] if _starts_with_row_numbers(frame) else header
-    schema = Schema.of_kinds(Census.take([frame], names, _rules(numbers_only, date_order)).kinds())
+    measured = {header[place] for place in measurement_columns(X)}
+    others = [name for name in names if name not in measured]
+    kinds = Census.take([frame], others, _rules(numbers_only, date_order)).kinds()
+    schema = Schema.of_kinds(dict.fromkeys(names, NUMBER) | kinds)
     if len(names) < len(header) and not schema.categorical:  # An array may then have every column.
         schema = replace(schema, subset=Subset(len(header), tuple(range(1, len(header)))))
     return schema.read_frame(X, frame), schema

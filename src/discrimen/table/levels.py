@@ -137,3 +137,8 @@ def code_levels(texts: Sequence[str], indices: Indices, blank: str = "") -> Code
     code_of = {level: code for code, level in enumerate(levels)}
     codes = np.array([code_of.get(text, MISSING) for text in texts], np.intp)
     return Coded(np.array(levels, object), codes[indices])
+
+
+def unread_category(n_rows: int) -> Coded:
+    """What stands for a column that a model does not use."""
+    return Coded(np.empty(0, object), np.full(n_rows, MISSING, np.intp))

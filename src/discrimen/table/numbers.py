@@ -69,8 +69,10 @@ class CellStyle:
         """With the decimal mark that these cells show, or with none if they show both."""
         if self.is_settled:
             return self
-        cells = plain_cells(cells.filter(pc.match_substring_regex(cells, "[.,]")), self.missing)
-        bare = _without_unit(f"{forms.CURRENCY}|%|^<=?|^≤", cells)
+        cells = cells.filter(pc.match_substring_regex(cells, r"\d[.,]|[.,]\d"))
+        if not len(cells):
+            return self
+        bare = _without_unit(f"{forms.CURRENCY}|%|^<=?|^≤", plain_cells(cells, self.missing))
         fits_point = matches(bare, forms.WITH_POINT)
         fits_comma = matches(bare, forms.WITH_COMMA)
         shows_point = (fits_point & ~fits_comma).any()

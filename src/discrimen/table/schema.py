@@ -1,6 +1,5 @@
 """The columns that a model takes, and how arrays, data frames and records become its input."""
 
-import re
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field as dataclass_field, replace
@@ -8,7 +7,6 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from discrimen.data.arrays import Floats, Indices, Labels, Mask, as_real, widen
 from discrimen.data.cells import Cells
@@ -17,26 +15,21 @@ from discrimen.data.labels import label_text
 from discrimen.data.target import class_order, is_categorical
 from discrimen.errors import InputError, listing, warn
 from discrimen.table import frames
-from discrimen.table.dates import missing_dates, seconds_from_texts
+from discrimen.table.dates import missing_dates
 from discrimen.table.fields import (
     CATEGORY,
     DATE,
     NUMBER,
     ONE_OR_BLANK,
-    TICK_BOX,
     UNUSED,
-    BadCell,
     Field,
     Kind,
 )
+from discrimen.table.frame_reader import FrameReader
 from discrimen.table.frames import Frame
-from discrimen.table.levels import folded, levels_from_texts
+from discrimen.table.levels import folded
 from discrimen.table.missing_values import DeclaredMissing, blank_numbers
 from discrimen.table.numbers import SHARE_OF_LIMIT
-
-_PYTHON_NUMBERS = {float, int, bool, type(None)}
-# Text that means the same whichever sign marks decimals: not 1.234, but 12, 1.5 and 0.234.
-_CLEAR_NUMBER = re.compile(r"-?(?:\d+(?:\.\d{1,2}|\.\d{4,})?|0\.\d{3})", re.ASCII)
 
 
 class Subset(NamedTuple):
@@ -258,10 +251,6 @@ class Schema:
     def _missing_spellings(self) -> tuple[str, ...]:
         return self.declared_missing.spellings if self.declared_missing else ()
 
-    @property
-    def share_of_limit(self) -> float | None:
-        return SHARE_OF_LIMIT if self.reads_below_limit else None
-
     def list(self, columns: Iterable[int]) -> str:
         """Some numeric columns for a message, by name or else by position."""
         return listing(self.names[j] if self.has_names else self.positions[j] for j in columns)
@@ -349,86 +338,18 @@ class Schema:
 
         A `frame` already made of X saves converting it again.
         """
-        if self._are_all_numbers and (numbers := frames.numeric_array(X, self.names)) is not None:
-            return Cells(self.completed(numbers))
-        if frame is None and (rows := frames.python_rows(X, self._used)) is not None:
-            return self.hide_unknown(self._read_python_rows(rows))
-        return self.hide_unknown(self._read_arrow(frame or Frame.of(X, self._used, self._missing_spellings)))
+        numbers, categories = self._frame_reader.read(X, frame)
+        return self.hide_unknown(Cells(self.completed(numbers), categories))
+
+    @cached_property
+    def _frame_reader(self) -> FrameReader:
+        share_of_limit = SHARE_OF_LIMIT if self.reads_below_limit else None
+        return FrameReader(
+            self.numeric_fields, self.categorical_fields, self._missing_spellings, share_of_limit
+        )
 
     def hide_unknown(self, cells: Cells) -> Cells:
         return cells.without(np.isin(self.columns, self.unknown)) if self.unknown else cells
-
-    @cached_property
-    def _used(self) -> tuple[str, ...]:
-        return tuple(name for name, field in self._fields_by_name.items() if field.is_used)
-
-    @cached_property
-    def _are_all_numbers(self) -> bool:
-        return all(
-            field.is_used and field.kind.name in (NUMBER.name, ONE_OR_BLANK.name) for field in self.fields
-        )
-
-    def _read_arrow(self, frame: Frame) -> Cells:
-        positions = dict(zip(self._used, frame.locate(self._used), strict=True))
-        block = frame.block([*positions.values()])
-
-        types = {block.columns[positions[field.name]].type for field in self.numeric_fields if field.is_used}
-        numbers = np.empty(
-            (self.n_numeric, frame.n_rows), np.float32 if types == {pa.float32()} else np.float64
-        )
-        for column, field in zip(numbers, self.numeric_fields, strict=True):
-            if field.is_used:
-                column[:] = frame.read_numbers(block, positions[field.name], field, self.share_of_limit)
-            else:
-                column[:] = np.nan
-
-        categories = []
-        for field in self.categorical_fields:
-            if field.is_used:
-                position = positions[field.name]
-                categories.append(frame.read_levels([block.columns[position]], position, field))
-            else:
-                categories.append(unread_category(frame.n_rows))
-        return Cells(self.completed(numbers.T), tuple(categories))
-
-    def _read_python_rows(self, rows: Sequence[Sequence[Any]]) -> Cells:
-        """The short way in, for a single row above all: plain values need no Arrow."""
-        columns = dict(zip(self._used, zip(*rows, strict=True), strict=True))
-        unread = [None] * len(rows)
-        numbers = [
-            self._python_numbers(columns.get(field.name, unread), field) for field in self.numeric_fields
-        ]
-        matrix = frames.as_float_array(numbers).reshape(self.n_numeric, len(rows)).T
-
-        categories = []
-        for field in self.categorical_fields:
-            if not field.is_used:
-                categories.append(unread_category(len(rows)))
-                continue
-            texts = [frames.value_text(value, field.name) for value in columns[field.name]]
-            is_tick_box = field.kind == TICK_BOX
-            levels = levels_from_texts(
-                texts,
-                np.arange(len(rows)),
-                field.known_levels,
-                missing=self._missing_spellings,
-                is_tick_box=is_tick_box,
-            )
-            categories.append(levels)
-        return Cells(self.completed(matrix), tuple(categories))
-
-    def _python_numbers(self, values: Sequence[Any], field: Field) -> Any:
-        """One numeric column, as anything that NumPy turns into its floats."""
-        if field.kind.is_temporal:
-            texts = [frames.value_text(value, field.name) for value in values]
-            try:
-                return seconds_from_texts(texts, field.kind, self._missing_spellings)
-            except BadCell as bad:
-                raise frames.cell_error(bad.index, field.name, *bad.complaint) from None
-        if _PYTHON_NUMBERS.issuperset(map(type, values)) or all(map(_is_clear_number, values)):
-            return values
-        frame = Frame.of_column(list(values), field.name, self._missing_spellings)
-        return frame.read_numbers(frame.block([0]), 0, field, self.share_of_limit)
 
     # ---- Levels
 
@@ -445,13 +366,7 @@ class Schema:
     def code_of(self, j: int, texts: Sequence[str]) -> Indices:
         """The code that each text gets as a cell of category j."""
         field = self.categorical_fields[j]
-        column = levels_from_texts(
-            texts,
-            np.arange(len(texts)),
-            field.known_levels,
-            missing=self._missing_spellings,
-            is_tick_box=field.kind == TICK_BOX,
-        )
+        column = self._frame_reader.python_levels(texts, field)
         return column.recode(np.array(_codes_of_levels(column, field), np.intp))
 
     def code_of_others(self, j: int) -> int:
@@ -491,16 +406,6 @@ def _codes_of_levels(column: Coded, field: Field) -> Sequence[int]:
     if field.known_levels is None:
         return [MISSING] * len(column.levels)
     return [field.known_levels.code_of(level) for level in column.levels.tolist()]
-
-
-def _is_clear_number(value: Any) -> bool:
-    if type(value) is str:
-        return bool(_CLEAR_NUMBER.fullmatch(value))
-    return frames.is_number_type(type(value))
-
-
-def unread_category(n_rows: int) -> Coded:
-    return Coded(np.empty(0, object), np.full(n_rows, MISSING, np.intp))
 
 
 def unseen_message(unseen: set[tuple[str, str]]) -> str:
