@@ -204,7 +204,7 @@ class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[m
         # scikit-learn's check would find nothing in such an array, and takes longer than a small job.
         if is_ready and reset:
             self.n_features_in_ = X.shape[1]
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
             return X
         if is_ready and X.shape[1] == self.n_features_in_ and not hasattr(self, "feature_names_in_"):
             return X

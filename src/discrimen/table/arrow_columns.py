@@ -133,6 +133,8 @@ def as_text(column: Arrow) -> Arrow:
 
 def cell_texts(column: Arrow) -> list[str]:
     """As `cell_text`, for each cell."""
+    if is_text(column.type):
+        return [text or "" for text in column.to_pylist()]
     if pa.types.is_boolean(column.type) or pa.types.is_duration(column.type):
         return [cell_text(value) for value in column.to_pylist()]
     texts = [text or "" for text in column.cast(pa.string()).to_pylist()]
@@ -150,10 +152,10 @@ def distinct_values(column: Arrow) -> tuple[Arrow, Indices]:
     column = column.dictionary_encode()
     if len(column.dictionary) > len(column):  # Parquet gives each block the values of its whole row group.
         column = column.dictionary_decode().dictionary_encode()
-    indices = column.indices.cast(pa.int64())
-    if indices.null_count:
-        indices = indices.fill_null(MISSING)
-    return column.dictionary, indices.to_numpy()
+    indices = column.indices.to_numpy(zero_copy_only=False)
+    if column.indices.null_count:  # which have made floats of them, with NaN
+        indices = np.fmax(indices, MISSING)
+    return column.dictionary, indices.astype(np.intp)
 
 
 def distinct_texts(parts: Sequence[Arrow]) -> tuple[list[str], Indices]:
@@ -162,6 +164,8 @@ def distinct_texts(parts: Sequence[Arrow]) -> tuple[list[str], Indices]:
     all_indices = []
     for part in parts:
         values, indices = distinct_values(part)
-        all_indices.append(np.where(indices == MISSING, MISSING, indices + len(texts)))
+        if texts:
+            indices[indices != MISSING] += len(texts)
+        all_indices.append(indices)
         texts += cell_texts(values)
     return texts, np.concatenate(all_indices)

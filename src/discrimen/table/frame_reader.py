@@ -119,7 +119,7 @@ def _arrow_levels(frame: Frame, field: Field) -> Coded:
     if not field.is_used:
         return unread_category(frame.n_rows)
     (position,) = frame.locate([field.name])
-    return frame.read_levels([frame.column(position)], position, field)
+    return frame.read_levels(frame.parts(position), position, field)
 
 
 def _is_clear_number(value: Any) -> bool:

@@ -65,10 +65,11 @@ class Frame(Origin):
             rows = _record_rows(X, names)
             return cls(names, len(rows), lambda at: from_values([row[at] for row in rows], names[at]), style)
         if is_pandas(X, "DataFrame"):
-            places = locate_columns(X.columns.tolist(), names)
+            header = X.columns.tolist()
+            places = locate_columns(header, names)
             types = X.dtypes.tolist()
             known = {at for at, place in enumerate(places) if _is_numpy_number(types[place])}
-            return cls(names, len(X), lambda at: to_arrow(X.iloc[:, places[at]], names[at]), style, known)
+            return cls(names, len(X), lambda at: to_arrow(X[header[places[at]]], names[at]), style, known)
         frame = _narwhals_frame(X)
         header = frame.columns
         found = [header[place] for place in locate_columns(header, names)]
@@ -88,14 +89,26 @@ class Frame(Origin):
 
     def column(self, position: int) -> Arrow:
         if position not in self._columns:
-            try:
-                self._columns[position] = plain_column(self._convert(position))
-            except UnusableColumn as content:
-                raise InputError(
-                    f"Column {self.names[position]!r} holds {content}, not plain numbers or text. Leave it "
-                    "out, or give each value a column of its own."
-                ) from None
+            self._columns[position] = self._plain(self._convert(position), position)
         return self._columns[position]
+
+    def _plain(self, column: Arrow, position: int) -> Arrow:
+        try:
+            return plain_column(column)
+        except UnusableColumn as content:
+            raise InputError(
+                f"Column {self.names[position]!r} holds {content}, not plain numbers or text. Leave it out, "
+                "or give each value a column of its own."
+            ) from None
+
+    def parts(self, position: int) -> Sequence[Arrow]:
+        """A column for `read_levels`, which takes pandas' text as it is, and so saves a pass over it."""
+        if position not in self._columns:
+            column = self._convert(position)
+            if column.type == pa.large_string() and len(column):
+                return column.chunks if isinstance(column, pa.ChunkedArray) else [column]
+            self._columns[position] = self._plain(column, position)
+        return [self._columns[position]]
 
     def block(self, wanted: Sequence[int]) -> Block:
         return Block({position: self.column(position) for position in wanted}, self.n_rows, int, 1.0)
@@ -130,6 +143,10 @@ class Frame(Origin):
     def text_positions(self) -> Sequence[int]:
         unknown = (position for position in range(len(self.names)) if position not in self._known_numbers)
         return [position for position in unknown if self.column(position).type == pa.string()]
+
+    @property
+    def missing(self) -> tuple[str, ...]:
+        return self._given_style.missing  # without the look at the cells that `style` takes
 
     @cached_property
     def style(self) -> CellStyle:
@@ -232,7 +249,7 @@ def numeric_array(X: Any, names: Sequence[str]) -> Floats | None:
     types = {all_types[place] for place in places}
     if not all(map(_is_numpy_number, types)):
         return None
-    chosen = X if places == list(range(X.shape[1])) else X.iloc[:, places]
+    chosen = X if places == list(range(X.shape[1])) else X.take(places, axis=1)
     return chosen.to_numpy(np.float32 if types == {np.dtype(np.float32)} else np.float64)
 
 
@@ -313,12 +330,13 @@ def to_arrow(column: Any, name: str) -> Arrow:
         return column
     if isinstance(column, list | tuple | range):
         return from_values(column, name)
-    series = nw.from_native(column, series_only=True, pass_through=True)
-    if isinstance(series, nw.Series) and not is_pandas(column, "Series"):
-        return _from_narwhals(series, name)
+    if is_pandas(column, "Series"):
+        column = column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
+    elif nw.dependencies.is_into_series(column):
+        return _from_narwhals(nw.from_native(column, series_only=True), name)
 
     # What is left is of pandas or NumPy.
-    if getattr(column.dtype, "name", "") == "category":
+    if hasattr(column.dtype, "categories"):
         categorical = getattr(column, "array", column)
         indices = pa.array(categorical.codes, mask=categorical.codes < 0)
         return pa.DictionaryArray.from_arrays(indices, plain_column(to_arrow(categorical.categories, name)))

@@ -14,12 +14,14 @@ from collections import defaultdict
 from collections.abc import Collection, Generator, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from discrimen.data.arrays import Floats
 from discrimen.errors import AUTOMATIC, InputError, Option, listing, warn
 from discrimen.table.arrow_columns import is_number, to_floats
 from discrimen.table.fields import DATE, NUMBER, ONE_OR_BLANK, BadCell, Field, Kind
@@ -90,10 +92,11 @@ class Census:
             declared.update(name for name in names if first.is_categorical(positions[name]))
 
         head, is_whole = _head(origins, unknown, 1 if first_rows_only else HEAD_CELLS)
+        plain = _plain_numbers(head, unknown) - declared
         counts = {}
         for name in unknown:
             is_text_of_part = is_one_part and not first.stores_numbers(positions[name])
-            if name in declared or is_text_of_part or not _is_plain(head, name):
+            if name not in plain or is_text_of_part:
                 counts[name] = _count_first_rows(head, name, FormCounts(name in declared))
 
         n_head_rows = sum(piece.block.n_rows for piece in head)
@@ -157,27 +160,49 @@ def _head(origins: Sequence[Origin], names: Sequence[str], n_cells: int) -> tupl
     return head, True
 
 
-def _is_plain(head: Sequence[_Piece], name: str) -> bool:
-    """Whether the head holds only plain numbers, and not just the ones of a tick box."""
-    has_amount = False
+def _plain_numbers(head: Sequence[_Piece], names: Sequence[str]) -> set[str]:
+    """The columns whose head holds only plain numbers, and not just the ones of a tick box."""
+    if not head:
+        return set()
+    stored = []
+    spelled = []
+    for name in names:
+        first_cell = head[0].block.values(head[0].positions[name])[0]
+        if is_number(first_cell.type):
+            stored.append(name)
+        elif first_cell.type == pa.string() and _may_be_number(first_cell.as_py() or ""):
+            spelled.append(name)
+
+    # One call for all the text, since a call for each column is slow in a wide table.
+    together = _with_amounts(head, spelled) if spelled else None
+    one_by_one = stored if together is not None else stored + spelled
+    return set().union(together or (), *(_with_amounts(head, [name]) or () for name in one_by_one))
+
+
+def _may_be_number(text: str) -> bool:
+    """Asked of one cell first, since Arrow would go through every word of a category before it gave up."""
+    return form_of(text.strip().lower()) in (Form.NUMBER, Form.MISSING)
+
+
+def _with_amounts(head: Sequence[_Piece], names: Sequence[str]) -> set[str] | None:
+    """Those of the columns that hold a number other than 1; or None, unless all their cells are plain."""
+    has_amount = np.zeros(len(names), bool)
     for origin, block, positions in head:
-        column = block.values(positions[name])
+        columns = [block.values(positions[name]) for name in names]
         style = origin.style
-        if is_number(column.type):
-            values = to_floats(column[:HEAD_ROWS])
-        elif column.type != pa.string():
-            return False
-        elif form_of((column[0].as_py() or "").strip().lower()) not in (Form.NUMBER, Form.MISSING):
-            return False  # Arrow would go through every word before it gave up.
-        elif not style.is_settled and pc.any(pc.match_substring(column, ".")).as_py():
-            return False  # Each point may then group thousands.
-        elif (parsed := style.parse_plain(column)) is None:
-            return False
+        if len(columns) == 1 and is_number(columns[0].type):
+            values: Floats | None = to_floats(columns[0][:HEAD_ROWS])
+        elif all(column.type == pa.string() for column in columns):
+            cells = pa.concat_arrays(columns)
+            may_group_thousands = not style.is_settled and pc.match_substring(cells, ".").true_count
+            values = None if may_group_thousands else style.parse_plain(cells)
         else:
-            values = parsed
-        values = blank_numbers(values, style.missing_numbers)
-        has_amount = has_amount or bool((np.abs(values - 1) > 0).any())
-    return has_amount
+            values = None
+        if values is None:
+            return None
+        by_column = blank_numbers(values, style.missing_numbers).reshape(len(names), -1)
+        has_amount |= (np.abs(by_column - 1) > 0).any(axis=1)
+    return set(compress(names, has_amount))
 
 
 def _count_first_rows(head: Sequence[_Piece], name: str, counts: FormCounts) -> FormCounts:

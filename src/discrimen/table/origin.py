@@ -65,6 +65,11 @@ class Origin(ABC):
     def style(self) -> CellStyle:
         """As far as the user and the first rows have settled it."""
 
+    @property
+    def missing(self) -> tuple[str, ...]:
+        """The user's own spellings of a missing value."""
+        return self.style.missing
+
     @abstractmethod
     def locate(self, names: Sequence[str]) -> list[int]:
         """The position of each column."""
@@ -123,7 +128,7 @@ class Origin(ABC):
             texts,
             indices,
             known,
-            missing=self.style.missing,
+            missing=self.missing,
             declared=self.declared_levels(position, texts) if known is None else (),
             is_tick_box=field.kind == TICK_BOX,
         )

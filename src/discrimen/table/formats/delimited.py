@@ -33,6 +33,9 @@ from discrimen.table.read_options import MAX_ROW_CHARACTERS, SPACES, ReadOptions
 CHUNK_CHARACTERS = 2**21
 _DELIMITERS = "\t;|,"  # In a tie the comma loses, since it also turns up in numbers and names.
 _PROBE_ROWS = 200
+# The parser reserves the size of the whole chunk for each column in turn, and then shrinks it. glibc's heap
+# would grow by that much each time, so this is the allocator that Arrow prefers, whatever the default is.
+_PARSING_POOL = getattr(pa, f"{pa.supported_memory_backends()[0]}_memory_pool")()
 
 _ARFF = re.compile(r"(?:\s|%.*+)*+@relation\s", re.IGNORECASE)
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*\n', re.IGNORECASE)
@@ -137,6 +140,7 @@ class Delimited(Grid):
                 true_values=[],
                 false_values=[],
             ),
+            memory_pool=_PARSING_POOL,
         )
         return [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table]
 

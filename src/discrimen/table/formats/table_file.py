@@ -45,6 +45,8 @@ class Header:
 
     def find(self, name: str) -> str:
         """The column with this name; failing that, the only one that differs in case or spaces."""
+        if name in self.positions:
+            return name
         if tidy(name) in self.positions:
             return tidy(name)
         alike = self._alike.get(folded(name), [])
