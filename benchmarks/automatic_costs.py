@@ -42,13 +42,16 @@ def embeddings():
     )
 
 
-def three_thousand_classes():
-    rng, y = np.random.default_rng(0), np.arange(18_000) % 3_000
-    X = rng.normal(size=(len(y), 128)) + 0.6 * rng.normal(size=(3_000, 128))[y]
+def many_classes():
+    n_classes = 2_500
+    rng = np.random.default_rng(0)
+    y = np.arange(6 * n_classes) % n_classes
+    X = rng.normal(size=(len(y), 96)) + 0.6 * rng.normal(size=(n_classes, 96))[y]
     start = time.perf_counter()
-    model = AutoDiscriminant().fit(X[:15_000], y[:15_000])
-    seconds = time.perf_counter() - start
-    return f"fit {seconds:.1f} s; accuracy {model.score(X[15_000:], y[15_000:]):.3f}; {peak()}"
+    model = AutoDiscriminant().fit(X[n_classes:], y[n_classes:])
+    fit = f"fit {time.perf_counter() - start:.1f} s, {peak()}"
+    accuracy = model.score(X[:n_classes], y[:n_classes])
+    return f"2,500 classes x 5 rows x 96 columns: {fit}; accuracy {accuracy:.3f}"
 
 
 def five_percent_gaps():
@@ -107,7 +110,7 @@ JOBS = {
     job.__name__: job
     for job in (
         embeddings,
-        three_thousand_classes,
+        many_classes,
         five_percent_gaps,
         wide_row_with_missing_values,
         normal_classes,

@@ -1,4 +1,7 @@
-"""The quality of AutoDiscriminant's probabilities on real data, beside CatBoost and scikit-learn's models."""
+"""The quality of AutoDiscriminant's probabilities on real data, beside CatBoost and scikit-learn's models.
+
+Name measures to run only those: ``quality.py tables times``.
+"""
 
 import json
 import statistics
@@ -11,7 +14,18 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from catboost import CatBoostClassifier
-from real_data import FOLDS, PANEL, TABLES, log_loss, logistic, read_tables, sure_and_wrong
+from real_data import (
+    FOLDS,
+    MORE_TABLES,
+    PANEL,
+    TABLES,
+    log_loss,
+    logistic,
+    over,
+    read_tables,
+    stopped_boosting,
+    sure_and_wrong,
+)
 from sklearn.discriminant_analysis import (
     LinearDiscriminantAnalysis as LDA,
     QuadraticDiscriminantAnalysis as QDA,
@@ -33,7 +47,7 @@ GAUSSIANS = [
 ]
 
 
-def held_out(X, y, flexible):
+def held_out(X, y, flexible=True):
     """Out-of-fold probabilities of the rows as they are, and with a tenth of their cells removed."""
     gappy = X.mask(np.random.default_rng(0).random(X.shape) < 0.1)
     found = np.empty((2, len(y), y.max() + 1))
@@ -44,11 +58,18 @@ def held_out(X, y, flexible):
 
 
 def measure(name, X, y):
-    print(name, file=sys.stderr)
-    (ours, gappy), (plain, plain_gappy) = (held_out(X, y, flexible) for flexible in (True, False))
-    probabilities = {"auto": ours, "not flexible": plain, "gaps": gappy, "gaps, not flexible": plain_gappy}
-    sure, wrong = sure_and_wrong(ours, y)
-    return {"set": name, "sure": sure, "wrong": wrong} | {k: log_loss(p, y) for k, p in probabilities.items()}
+    whole, gappy = held_out(X, y)
+    sure, wrong = sure_and_wrong(whole, y)
+    found = {"auto": log_loss(whole, y), "gaps": log_loss(gappy, y), "sure": sure, "wrong": wrong}
+    print(f"{name}: {found['auto']:.4f}", file=sys.stderr)
+    return found
+
+
+def stopped_boosting_loss(X, y):
+    probabilities = np.empty((len(y), y.max() + 1))
+    for train, new in FOLDS.split(X, y):
+        probabilities[new] = stopped_boosting(X.iloc[train], y[train], X.iloc[new])
+    return log_loss(probabilities, y)
 
 
 def peer_loss(model, X, y):
@@ -58,41 +79,47 @@ def peer_loss(model, X, y):
         return np.nan
 
 
-def over(sets, ours, theirs):
-    ratios = (sets[ours] + 0.01) / (sets[theirs] + 0.01)
-    return f"{statistics.geometric_mean(ratios):.3f}", f"{ratios.max():.3f} ({ratios.idxmax()})"
-
-
-def summarise(sets, peers):
-    losses = sets[["auto", "not flexible", *peers]].map("{:.3f}".format)
+def summarise(found, peers, more_ratios=()):
+    """`found` has each table's figures by its name. `more_ratios` are pairs of figures to compare."""
+    sets = pd.DataFrame.from_dict(found, orient="index")
+    losses = sets[["auto", *peers]].map("{:.3f}".format)
     print_table(["set", *losses], losses.reset_index().to_numpy().tolist())
-    narrow, wrong, sure = sets.drop(index=WIDE, errors="ignore"), sets["wrong"].sum(), sets["sure"].sum()
-    print_table(
-        ["measure", "result", "worst set"],
-        [
-            *([f"log loss over {peer}", *over(narrow, "auto", peer)] for peer in peers),
-            [f"flexible=False over {peers[0]}", *over(narrow, "not flexible", peers[0])],
-            ["10% of new cells removed, over flexible=False", *over(narrow, "gaps", "gaps, not flexible")],
-            ["wrong among claims over 99%", f"{wrong / sure:.2%} ({wrong} of {sure:,})", ""],
-        ],
-    )
+    narrow = sets.drop(index=WIDE, errors="ignore")
+    pairs = [*(("auto", peer) for peer in peers), *more_ratios]
+    lines = [
+        [f"log loss: {ours} over {theirs}", *over(narrow[ours], narrow[theirs])] for ours, theirs in pairs
+    ]
+    wrong = sets["wrong"].sum()
+    sure = sets["sure"].sum()
+    lines.append(["wrong among claims over 99%", f"{wrong / sure:.2%} ({wrong} of {sure:,})", ""])
+    print_table(["measure", "result", "worst set"], lines)
 
 
 def tables():
-    """The peers' losses were recorded on the same folds."""
-    peers = json.loads((TABLES / "peers.json").read_text())
-    sets = pd.DataFrame(measure(*table) | peers[table[0]] for table in read_tables(TABLES))
-    summarise(sets.set_index("set"), ["release_2", "catboost", "logistic", "boosting", "forest"])
+    """The forty small tables. Most peers' losses were recorded, on the same folds."""
+    found = {}
+    for folder in (TABLES, MORE_TABLES):
+        recorded = json.loads((folder / "peers.json").read_text())
+        for name, X, y in read_tables(folder):
+            found[name] = measure(name, X, y) | recorded[name]
+            found[name]["stopped boosting"] = stopped_boosting_loss(X, y)
+    summarise(found, ["release_3", "catboost", "logistic", "boosting", "stopped boosting", "forest"])
 
 
 def panel():
-    def peers(name, X, y):
-        models = GAUSSIANS[:1] if name in WIDE else GAUSSIANS
-        best = np.nanmin([peer_loss(model, X, y) for model in models])
-        return {"best Gaussian": best, "logistic": peer_loss(logistic(), X, y)}
-
-    sets = pd.DataFrame(measure(*table) | peers(*table) for table in read_tables(PANEL))
-    summarise(sets.set_index("set"), ["best Gaussian", "logistic"])
+    """The classic numeric tables, also with `flexible=False`."""
+    found = {}
+    for name, X, y in read_tables(PANEL):
+        plain, plain_gappy = held_out(X, y, flexible=False)
+        gaussians = GAUSSIANS[:1] if name in WIDE else GAUSSIANS
+        found[name] = measure(name, X, y) | {
+            "not flexible": log_loss(plain, y),
+            "gaps, not flexible": log_loss(plain_gappy, y),
+            "best Gaussian": np.nanmin([peer_loss(model, X, y) for model in gaussians]),
+            "logistic": peer_loss(logistic(), X, y),
+        }
+    more_ratios = [("not flexible", "best Gaussian"), ("gaps", "gaps, not flexible")]
+    summarise(found, ["best Gaussian", "logistic"], more_ratios)
 
 
 def noise():
@@ -105,18 +132,16 @@ def noise():
 
 
 def times():
-    """On the first fold of each table."""
+    """On the first fold of each of `more-tables/`."""
     ratios = {}
-    for name, X, y in read_tables(TABLES):
+    for name, X, y in read_tables(MORE_TABLES):
         train, new = next(FOLDS.split(X, y))
         text = list(X.select_dtypes(exclude="number"))
         peer = CatBoostClassifier(
             cat_features=text, thread_count=thread_count(), verbose=0, allow_writing_files=False
         )
-        ours, filled = (
-            AutoDiscriminant(),
-            X.astype(dict.fromkeys(text, object)).fillna(dict.fromkeys(text, "")),
-        )
+        ours = AutoDiscriminant()
+        filled = X.astype(dict.fromkeys(text, object)).fillna(dict.fromkeys(text, ""))
         start = time.perf_counter()
         peer.fit(filled.iloc[train], y[train])
         peer_seconds = time.perf_counter() - start

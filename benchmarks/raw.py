@@ -17,7 +17,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 from files import run
-from real_data import SHARED, log_loss, sure_and_wrong
+from real_data import SHARED, log_loss, over, stopped_boosting, sure_and_wrong
 from timing import print_table
 
 from discrimen import AutoDiscriminant
@@ -53,26 +53,24 @@ def fitted(name):
     return fit(name, X, y), time.process_time() - start
 
 
-def ratios(ours, theirs):
-    each = (ours + 0.01) / (theirs + 0.01)
-    return f"{statistics.geometric_mean(each):.3f}", f"{each.max():.3f} ({each.idxmax()})"
-
-
 def losses(names):
     found = {}
     for name in names:
-        (model, _), (*_, new, truth) = fitted(name), split(name)
+        model, _ = fitted(name)
+        X, y, new, truth = split(name)
         probabilities = model.predict_proba(new)
         with tempfile.TemporaryDirectory() as folder:
             model.save(path := Path(folder, "model"))
             size = path.stat().st_size / 1e6
         sure, wrong = sure_and_wrong(probabilities, truth)
         found[name] = {"ours": log_loss(probabilities, truth), **PEERS[name]}
+        found[name]["stopped boosting"] = log_loss(stopped_boosting(X, y, new), truth)
         found[name] |= {"sure": sure, "wrong": wrong, "MB": size}
     found = pd.DataFrame(found).T
     print_table(["table", *found], found.map("{:.4g}".format).reset_index().to_numpy().tolist())
     wrong, sure = found["wrong"].sum(), found["sure"].sum()
-    lines = [[f"log loss over {peer}", *ratios(found["ours"], found[peer])] for peer in PEERS[names[0]]]
+    peers = [*PEERS[names[0]], "stopped boosting"]
+    lines = [[f"log loss over {peer}", *over(found["ours"], found[peer])] for peer in peers]
     lines.append(["wrong among claims over 99%", f"{wrong / max(sure, 1):.2%} of {sure:,.0f}", ""])
     print_table(["measure", "result", "worst table"], lines)
 
@@ -100,7 +98,7 @@ def blanks(names):
             }
     found = pd.DataFrame(found).T
     print_table(["column", *found], found.map("{:.3f}".format).reset_index().to_numpy().tolist())
-    lines = [[f"log loss over {key}", *ratios(found["blank"], found[key])] for key in ("refit", "priors")]
+    lines = [[f"log loss over {key}", *over(found["blank"], found[key])] for key in ("refit", "priors")]
     points = found["points"]
     lines.append(
         ["points from a refit's mean", f"{points.mean():.1f}", f"{points.max():.1f} ({points.idxmax()})"]

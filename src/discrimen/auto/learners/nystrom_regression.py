@@ -8,6 +8,8 @@ import numpy as np
 from discrimen.auto.cases import CaseFold, Cases, HeldOut
 from discrimen.classifier.kernel_ridge import Metric
 from discrimen.data.arrays import Floats, Indices
+from discrimen.gaussian.covariance.factors import DenseFactor
+from discrimen.gaussian.density.quadratic import squares
 from discrimen.kernels.threads import row_blocks
 
 _BLOCK_CELLS = 1 << 23
@@ -24,7 +26,7 @@ class _Sums(NamedTuple):
 
 
 class _Solved(NamedTuple):
-    lower: Floats  # (n_terms, n_terms) the Cholesky factor of the system
+    factor: DenseFactor  # of the system
     coefficients: Floats  # (n_terms, n_classes)
     class_weight: Floats  # (n_classes,) of the rows behind it
 
@@ -103,22 +105,19 @@ class Ridge:
         return RidgeSolution(self, penalty, coefficients, intercepts, held_out, errors, fits)
 
     def _solved(self, sums: _Sums, penalty: float) -> _Solved:
-        from scipy.linalg import cho_solve, cholesky
-
         system = sums.gram + penalty * self._roughness
         system[np.diag_indices_from(system)] += _ROUNDING * sums.gram[-1, -1]
-        lower = cholesky(system.T, lower=True, overwrite_a=True, check_finite=False)
-        return _Solved(lower, cho_solve((lower, True), sums.cross, check_finite=False), sums.cross[-1])
+        # SciPy's solves would run on a second BLAS, whose threads contend with NumPy's: half as slow again.
+        factor = DenseFactor.of_matrix(system)
+        coefficients = factor.pull_back(factor.whiten(sums.cross.T)).T
+        return _Solved(factor, coefficients, sums.cross[-1])
 
     def _held_out_errors(self, fold: CaseFold, fit: _Solved) -> Floats:
         """Left out of a fit, a row's error grows by 1 / (1 − its leverage)."""
-        from scipy.linalg import solve_triangular
-
         terms = self.held_terms[fold.judged]
         errors: Floats = self.held_targets[fold.judged] - terms @ fit.coefficients
         if fold.removed.any():
-            whitened = solve_triangular(fit.lower, terms.T, lower=True, overwrite_b=True, check_finite=False)
-            leverage = fold.removed * np.einsum("ij,ij->j", whitened, whitened)
+            leverage = fold.removed * squares(fit.factor.whiten(terms))
             errors /= np.maximum(1 - leverage, 1e-9)[:, None]
         return errors
 
@@ -138,8 +137,6 @@ class RidgeSolution:
 
         Without a row, the coefficients lose (the system's inverse)·(its terms)·(its weighted error).
         """
-        from scipy.linalg import cho_solve
-
         ridge = self.ridge
         moves = ridge.terms(coordinates) - ridge.held_terms[rows]
         predictions = self.held_out[rows]
@@ -150,7 +147,7 @@ class RidgeSolution:
                 continue
             own_rows = rows[in_fold]
             distinct, which = np.unique(own_rows, return_inverse=True)
-            influence = cho_solve((fit.lower, True), ridge.held_terms[distinct].T, check_finite=False).T
+            influence = fit.factor.pull_back(fit.factor.whiten(ridge.held_terms[distinct]))
             removed = fold.removed[fold.judged.searchsorted(own_rows)]
             lost = removed * np.vecdot(moves[in_fold], influence[which])
             predictions[in_fold] -= lost[:, None] * self._errors[own_rows]
