@@ -30,9 +30,14 @@ class Stack(Scorer):
 
     def log_likelihoods(self, cells: Cells) -> Floats:
         lacking = self._lacking(cells)
-        weights, total = self._mixed(lacking) if lacking.any() else (self.weights[:1], self.offsets[:1])
+        if lacking.any():
+            weights, total = self._mixed(lacking)
+        else:
+            weights = self.weights[:1]
+            total = self.offsets[:1]
         for scorer, weight in zip(self.scorers, weights.T, strict=True):
             if weight.any():
+                # Transposed, NumPy keeps the scores' Fortran order and works along the rows.
                 total = (scorer.log_likelihoods(cells).T * weight + total.T).T
         return np.broadcast_to(total, (len(lacking), total.shape[1]))
 
@@ -51,12 +56,17 @@ class Stack(Scorer):
         return np.maximum(1 - np.append(0, self.column_shares[self.calibrated]), 1e-6)
 
     def _lacking(self, cells: Cells) -> Mask:
+        """(n_rows, n_columns) the cells that tell nothing: empty and no evidence, or declared unknown."""
         lacking = cells.are_empty()
         lacking[:, self.informative] = False if cells.unknown is None else cells.unknown[:, self.informative]
         return lacking
 
     def _mixed(self, lacking: Mask) -> tuple[Floats, Floats]:
         """Each row's weights and offsets."""
-        chosen = np.column_stack([np.zeros(len(lacking), bool), lacking[:, self.calibrated]]).argmax(axis=1)
-        trust = (~lacking @ self.column_shares / self.other_shares[chosen])[:, None] ** 2
-        return trust * self.weights[chosen] + (1 - trust) * self.fallback, trust * self.offsets[chosen]
+        # With a False in front, the first True is the row's set of weights, or else 0 for a complete row's.
+        lacks_calibrated = np.pad(lacking[:, self.calibrated], ((0, 0), (1, 0)))
+        chosen = lacks_calibrated.argmax(axis=1)
+        known_share = ~lacking @ self.column_shares / self.other_shares[chosen]
+        trust = known_share[:, None] ** 2
+        weights = trust * self.weights[chosen] + (1 - trust) * self.fallback
+        return weights, trust * self.offsets[chosen]
