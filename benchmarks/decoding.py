@@ -39,11 +39,11 @@ def speed():
         theirs = partial(cross_val_multiscore, kind(lda, scoring="roc_auc"), X, y, cv=cv)
         ours = partial(dn.decode, X, y, cv=cv, generalize=kind is GeneralizingEstimator)
         (their_time,) = alternate([theirs], 1)
-        (our_time,) = alternate([ours], 9)
+        (our_time,) = alternate([ours], 9, pause=0.2)
         lines.append([name, f"{their_time:.2f} s", f"{our_time:.3f} s", f"{their_time / our_time:.0f}"])
     print_table(["200 trials × 64 channels × 100 times", "MNE", "ours", "times as fast"], lines)
 
-    plain, tested = alternate([partial(dn.decode, X, y, permutations=n) for n in (0, 1000)], 3)
+    plain, tested = alternate([partial(dn.decode, X, y, permutations=n) for n in (0, 1000)], 3, pause=0.2)
     line = [f"{plain:.3f} s", f"{tested:.3f} s", f"{tested / plain:.1f}"]
     print_table(["one run", "with 1,000 permutations", "ratio"], [line])
 
@@ -93,11 +93,12 @@ def rows(n_rows=3000, n_features=384, n_classes=150):
     rng = np.random.default_rng(0)
     y = rng.integers(n_classes, size=n_rows)
     X = rng.normal(size=(n_rows, n_features)) + rng.normal(size=(n_classes, n_features))[y]
+    X = X.astype(np.float32)
 
     def rank_one_updates():
         counts = np.zeros(n_classes)
-        means = np.zeros((n_classes, n_features))
-        scatter = np.zeros((n_features, n_features))
+        means = np.zeros((n_classes, n_features), X.dtype)
+        scatter = np.zeros((n_features, n_features), X.dtype)
         for row, k in zip(X, y, strict=True):
             step = row - means[k]
             counts[k] += 1

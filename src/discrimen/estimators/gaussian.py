@@ -232,7 +232,7 @@ class GaussianDiscriminant(Discriminant):
                 pending = _Pending(options, features, self.priors)
             classes = _classes_with_weight(rows)
             if has_started:
-                classes, _, _ = union_levels(self.classes_, classes)
+                classes = _with_new_classes(self.classes_, classes)
             check_size(len(classes), pending.features.n_numeric)
             self._state = pending.with_rows(rows)
             self.classes_ = classes
@@ -320,6 +320,15 @@ class GaussianDiscriminant(Discriminant):
 def _classes_with_weight(rows: Rows) -> Labels:
     levels, codes = rows.labels
     return levels.copy() if rows.weights is None else levels[np.unique(codes[rows.weights > 0])]
+
+
+def _with_new_classes(known: Labels, given: Labels) -> Labels:
+    # Most chunks bring no new class, which is quicker to see than the union is to make.
+    if known.dtype == given.dtype and known.dtype.kind != "O" and len(known):
+        places = known.searchsorted(given).clip(max=len(known) - 1)
+        if (known[places] == given).all():
+            return known
+    return union_levels(known, given)[0]
 
 
 def _estimate_with(estimator: Any, rows: Floats) -> Any:

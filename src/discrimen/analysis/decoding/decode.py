@@ -125,10 +125,9 @@ class _Fits:
         self._trials = trials
         self._folds = folds
         self._options = options
-        self._held_out = np.concatenate([fold.test for fold in folds])
         bounds = np.cumsum([0, *(len(fold.test) for fold in folds)])
         self._predictions_of = [slice(start, stop) for start, stop in pairwise(bounds)]
-        self.truth = trials.codes[self._held_out]  # (n_predictions,)
+        self.truth = np.concatenate([trials.codes[fold.test] for fold in folds])  # (n_predictions,)
 
         _, n_features, n_slices = trials.numbers.shape
         n_scores = len(trials.classes) if len(trials.classes) > 2 else 1
@@ -163,9 +162,10 @@ class _Fits:
         """(n_rows, n_slices, n_classes) the mean of each row's predictions, or NaN if it has none."""
         n_rows, _, n_slices = self._trials.numbers.shape
         sums = np.zeros((n_rows, n_slices, len(self._trials.classes)))
+        counts = np.zeros(n_rows)
         for fold, predictions in zip(self._folds, self._predictions_of, strict=True):
-            np.add.at(sums, fold.test, posteriors(self.scores[:, :, predictions]))
-        counts = np.bincount(self._held_out, minlength=n_rows)
+            sums[fold.test] += posteriors(self.scores[:, :, predictions])
+            counts[fold.test] += 1
         sums /= np.where(counts, counts, np.nan)[:, None, None]
         return sums
 
