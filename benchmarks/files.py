@@ -128,7 +128,6 @@ def main():
     options = parser.parse_args()
     with TemporaryDirectory() as name:
         folder = Path(name)
-        run([*DISCRIMEN, "compile"])  # This is paid once per installation.
         small_jobs(folder)
         tables = {n_rows: folder / f"{n_rows}.parquet" for n_rows in (options.rows // 10, options.rows)}
         # In another process, because a child's peak memory starts from its parent's.

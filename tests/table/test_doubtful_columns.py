@@ -56,6 +56,8 @@ def read(request):
         ([*(f"1:{cell}" for cell in MINUTES), "DNF"], "'DNF'.* among its dates or times"),
         (["1.234", "998", "12.500"], "thousands or decimal fractions"),
         ([str(count) for count in range(2, 700)] * 2 + ["1.234"], "thousands or decimal fractions"),
+        (["about 7", "", "NA", *map(str, range(60))], "'about 7'.* not a number"),
+        ([f"about {n}" if n % 4 == 0 else str(n) for n in range(60)], "'about 0'.* not a number"),
         ([*COUNTS, "*"], r"'\*'.* not a number"),
     ],
 )

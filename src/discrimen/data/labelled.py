@@ -21,7 +21,8 @@ class Labelled(np.ndarray[Any, Any]):
     @classmethod
     def of(cls, values: Floats, classes: Labels) -> "Labelled":
         labelled = values.view(cls)
-        labelled.original_classes, labelled._fingerprints = classes, _fingerprints(values)
+        labelled.original_classes = classes
+        labelled._fingerprints = _fingerprints(values)
         return labelled
 
     @property
@@ -73,11 +74,13 @@ class Labelled(np.ndarray[Any, Any]):
         if (classes := self.classes) is not None and values.dtype.kind == "f":
             return Labelled.of(values, classes)
         doubtful = values.view(Labelled)
-        doubtful.original_classes, doubtful._fingerprints = self.original_classes, None
+        doubtful.original_classes = self.original_classes
+        doubtful._fingerprints = None
         return doubtful
 
     def __reduce__(self) -> tuple[Any, ...]:
-        plain, classes = np.asarray(self), self.classes
+        plain = np.asarray(self)
+        classes = self.classes
         return (np.asarray, (plain,)) if classes is None else (Labelled.of, (plain, classes))
 
     def __repr__(self) -> str:

@@ -72,7 +72,8 @@ def label_text(label: object) -> str:
 
 def find_labels(wanted: Iterable[Any], among: Iterable[Any]) -> Indices:
     """The position in `among` of each wanted label, or ``MISSING``."""
-    wanted, exact = list(wanted), {label: i for i, label in enumerate(among)}
+    wanted = list(wanted)
+    exact = {label: i for i, label in enumerate(among)}
     if all(label in exact for label in wanted):
         return np.array([exact[label] for label in wanted], dtype=np.intp)
     spelled = {label_text(label): i for label, i in exact.items()}
@@ -155,7 +156,8 @@ def _unless_positions(header: Labels, expected: Labels) -> Labels | None:
 
 def _carried(table: Labelled, expected: Labels) -> Labels | None:
     """The labels that an array carries, if they can be matched. Falling back on positions gets a warning."""
-    names, original = table.classes, table.original_classes
+    names = table.classes
+    original = table.original_classes
     if names is not None and (find_labels(names, expected) != MISSING).any():
         return names
     if original is not None and not np.array_equal(find_labels(original, expected), np.arange(len(original))):

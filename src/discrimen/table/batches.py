@@ -127,9 +127,9 @@ class FileReader:
     def read_labels(self, parts: Sequence[Arrow]) -> Coded:
         texts, indices = distinct_texts(parts)
         missing = set(map(tidy, self.file.style.missing))
-        labels = map(tidy, texts)
+        labels = list(map(tidy, texts))
         if self.file.shared_labels:
-            labels = map(lambda text: self.file.spelled_among(text, self.request.classes), labels)  # noqa: C417
+            labels = [self.file.spelled_among(label, self.request.classes) for label in labels]
         return code_levels(["" if label in missing else label for label in labels], indices)
 
     def refuse_infinite(self, block: Block, numbers: Sequence[Floats]) -> None:

@@ -279,7 +279,7 @@ def _dates(cells: dict[int, str], kind: Kind) -> Floats:
         written = parse_date(cell)
         if written is None:
             remedy = "Write it as 2021-03-31; or, if it marks a missing value, use "
-            raise BadCell(index, f"is not a date. {remedy}", Option("missing", python="NaN"), ".")
+            raise BadCell(index, f"is not a date. {remedy}", Option("missing", cell[:60], python="NaN"), ".")
         dates.append(written)
     # Where the training rows needed no order, these dates must show theirs.
     shown = (order for written in dates if len(written.readings) == 1 for order in written.readings if order)

@@ -28,6 +28,7 @@ from discrimen.table.numbers import CellStyle
 FEW_VALUES = 25
 FEW_WORDS = 5
 
+_SPELLINGS_OF_FEW = 4 * FEW_VALUES  # allowing for 1, 1.0 and spaces around them
 _SECONDS_A_YEAR = 365.2425 * DAY
 
 # The first few spellings of something, each with where it first is, such as " in line 7".
@@ -96,7 +97,8 @@ class FormCounts:
 
         # Python looks at the odd cells, and at enough plain ones to tell whether the values are few.
         declared = [text.strip().lower() for text in style.missing]
-        is_skipped = style.are_plain(cells) & (np.arange(len(cells)) > FEW_VALUES + len(declared))
+        is_plain = style.are_plain(cells)
+        is_skipped = is_plain & (np.cumsum(is_plain) > _SPELLINGS_OF_FEW + len(declared))
         self.rows[Form.NUMBER] += int(np.dot(counts, is_skipped))
         looked_at = np.flatnonzero(~is_skipped)
         for at, text in zip(looked_at.tolist(), cells.take(pa.array(looked_at)).to_pylist(), strict=True):

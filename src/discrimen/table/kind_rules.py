@@ -115,8 +115,10 @@ class KindRules(NamedTuple):
         ]
         words = counts.examples_of(*odd_forms)
 
-        if len(counts.examples.get(Form.CODE, ())) > FEW_WORDS:
-            return Finding(CATEGORY, {Remark.CODES: counts.examples_of(Form.CODE)})
+        codes = counts.examples_of(Form.CODE)
+        # Codes are mostly in capitals, and remarks such as "about 70" are not.
+        if len(codes) > FEW_WORDS and 2 * sum(code == code.upper() for code in codes) > len(codes):
+            return Finding(CATEGORY, {Remark.CODES: codes})
         if len(units) > 1:
             one_of_each = dict(next(iter(examples.items())) for examples in counts.units.values())
             return Finding(kind, {Remark.MIXED_UNITS: one_of_each})

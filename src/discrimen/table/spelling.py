@@ -27,7 +27,7 @@ def refuse_misspelt_labels(rows_by_label: Mapping[Any, float], schema: Schema) -
     spellings = defaultdict(list)
     for label in rows_by_label:
         if isinstance(label, str):
-            spellings[" ".join(level_key(label).rstrip(".").split())].append(label)
+            spellings[" ".join(level_key(_narrowed(label)).rstrip(".").split())].append(label)
     for alike in spellings.values():
         usual = max(alike, key=rows_by_label.__getitem__)
         for label in alike:
@@ -89,9 +89,13 @@ def _warn_if_alike(texts: Iterable[str], which: str, kept_as: str) -> None:
         )
 
 
+def _narrowed(text: str) -> str:
+    """With full-width letters as plain ones. NFKC throughout would also take x² for x2."""
+    return _OTHER_WIDTH.sub(lambda wide: unicodedata.normalize("NFKC", wide[0]), text)
+
+
 def _essence(text: str) -> str:
-    # Not NFKC throughout, which would also take x² for x2.
-    narrow = _OTHER_WIDTH.sub(lambda wide: unicodedata.normalize("NFKC", wide[0]), text)
+    narrow = _narrowed(text)
     try:
         return repr(float(narrow))
     except ValueError:

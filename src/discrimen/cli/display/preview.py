@@ -41,7 +41,8 @@ class Preview:
         self._n_rows += len(columns[self._probabilities.start])
 
     def show(self) -> None:
-        screen, omitted = Screen(), []
+        screen = Screen()
+        omitted = []
         if not screen.fits(self._columns, self._rows):
             omitted.append("the predicted class's probability alone")
             self._columns[self._probabilities] = [number_column("probability")]

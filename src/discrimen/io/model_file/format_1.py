@@ -18,10 +18,12 @@ _FAR = 20  # standard deviations, which even a skewed column seldom reaches
 def migrate(archive: ArchiveReader) -> dict[str, Any]:
     manifest = dict(archive.manifest)
     likelihood = manifest.pop("likelihood")
-    kind, distribution = likelihood.pop("type"), likelihood.pop("typicality")
+    kind = likelihood.pop("type")
+    distribution = likelihood.pop("typicality")
 
     def densities(old: dict[str, Any]) -> dict[str, Any]:
-        n_numeric, dropped = archive.array(old["means"], None, None).shape[1], old.pop("dropped")
+        n_numeric = archive.array(old["means"], None, None).shape[1]
+        dropped = old.pop("dropped")
         kept = archive.lend(np.delete(np.arange(n_numeric), np.array(dropped, np.intp)))
         factors = [{"kind": factor.pop("type"), **factor} for factor in old.pop("factors")]
         profile = {"kind": "profile"} | {key: old.pop(key) for key in ("contraction", "tails")}
@@ -36,7 +38,8 @@ def migrate(archive: ArchiveReader) -> dict[str, Any]:
         scorer = gaussians(likelihood)
         typicality = {"densities": scorer["densities"], "law": {"kind": "normal_law", **distribution}}
     elif kind == "ensemble":
-        scorer, reference = _ensemble(likelihood, gaussians), densities(distribution.pop("densities"))
+        scorer = _ensemble(likelihood, gaussians)
+        reference = densities(distribution.pop("densities"))
         distribution = {"kind": "empirical_law", "log_chances": distribution.pop("log_tails"), **distribution}
         typicality = {"densities": reference, "law": distribution}
     else:
@@ -62,12 +65,14 @@ def with_ranges(classifier: Classifier) -> Classifier:
 
 
 def _ensemble(old: dict[str, Any], gaussians: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
-    transform, members = old.pop("transform"), old.pop("members")
+    transform = old.pop("transform")
+    members = old.pop("members")
     categories = [
         {"kind": "frequencies", "column": column, "log_frequencies": table}
         for column, table in enumerate(old.pop("log_frequencies"))
     ]
-    weights, scorers = [member.pop("weight") for member in members], []
+    weights = [member.pop("weight") for member in members]
+    scorers = []
     for member in members:
         multiples = [1, *[member.pop("category_weight")] * len(categories)]
         alone = gaussians(member)

@@ -238,6 +238,8 @@ class Delimited(Grid):
                 f"{self.name} is not a table that can be read. Save it as CSV, Parquet or xlsx, or as a file "
                 "of SPSS, Stata or SAS."
             )
+        if 0 < 10 * start.count(0) < len(start) and not start.startswith(wide_marks):  # too few for UTF-16
+            return InputError(f"{self.name} has NUL characters among its text. Remove them.")
         return InputError(
             f"{self.name} is not {self._encoding} text. Name its encoding with --encoding "
             "(Excel on Windows writes cp1252 or utf-16), or save it as UTF-8."

@@ -295,8 +295,8 @@ class Sheet(Grid):
                 lines.append(row.line)
         if lines:
             raise InputError(
-                f"{self.name}: row {listing(lines)} holds formulas over the rows above, so it is a summary "
-                "and not a case. Remove such rows."
+                f"{self.name} sums up the rows above in formulas, which are no cases, in row {listing(lines)}. "
+                "Remove those rows."
             )
 
     def locate(self, names: Sequence[str]) -> list[int]:
