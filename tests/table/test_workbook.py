@@ -140,7 +140,7 @@ def save_formulas(rows):
 def test_formulas_over_the_rows_above_are_no_case():
     counts = [(f"=COUNTBLANK({letter}2:{letter}9)", 0) for letter in "ABC"]
     shares = [(f"={letter}10/8", 0) for letter in "ABC"]
-    with pytest.raises(InputError, match="sums up the rows above .* in row 10, 11"):
+    with pytest.raises(InputError, match="sum up the rows above, in row 10, 11"):
         read(save_formulas([*ROWS, counts, shares]))
 
 

@@ -295,8 +295,8 @@ class Sheet(Grid):
                 lines.append(row.line)
         if lines:
             raise InputError(
-                f"{self.name} sums up the rows above in formulas, which are no cases, in row {listing(lines)}. "
-                "Remove those rows."
+                f"{self.name} has formulas that sum up the rows above, in row {listing(lines)}. "
+                "Those are no cases: remove them."
             )
 
     def locate(self, names: Sequence[str]) -> list[int]:
