@@ -2,8 +2,11 @@
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 from scipy.stats import multivariate_normal, multivariate_t
 
+from discrimen.classifier.combinations import Average
+from discrimen.classifier.gaussians import Gaussians
 from discrimen.data.cells import Cells
 from discrimen.errors import RowError
 from discrimen.gaussian.covariance.factors import DenseFactor
@@ -11,7 +14,10 @@ from discrimen.gaussian.density.bundle import Bundle
 from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.quadratic import Profile
 
-N_CLASSES, TAILS = 3, 5.0
+N_CLASSES = 3
+TAILS = 5.0
+PRIORS = np.array([0.5, 0.3, 0.2])
+WEIGHTS = (0.1, 0.2, 0.3, 0.25, 0.15)
 
 
 def make_members(p, rng):
@@ -55,12 +61,24 @@ def test_each_member_gets_its_own_marginal_density(p, n_measured, n_rows, gap_sh
         [[log_density(row, densities, k, covariance) for row in rows] for k, covariance in enumerate(own)]
         for densities, own in members
     ]
-    np.testing.assert_allclose(bundle.log_densities(Cells(rows)), expected, rtol=1e-11, atol=1e-11)
+    found = bundle.log_densities(rows).T.reshape(len(members), N_CLASSES, n_rows)
+    np.testing.assert_allclose(found, expected, rtol=1e-11, atol=1e-11)
     assert len(bundle.measured) == n_measured
 
+    posteriors = softmax(np.array(expected) + np.log(PRIORS)[:, None], axis=1)
+    likelihoods = np.einsum("m,mkn->nk", WEIGHTS, posteriors) / PRIORS
+    found = average_of(members).log_likelihoods(Cells(rows))
+    np.testing.assert_allclose(found, np.log(likelihoods), rtol=1e-11, atol=1e-11)
 
-def test_far_rows_are_handed_back_and_infinite_ones_refused():
-    bundle = Bundle.of([densities for densities, _ in make_members(4, np.random.default_rng(0))])
-    assert bundle.log_densities(Cells(np.full((2, 4), 1e8))) is None
+
+def average_of(members):
+    return Average(tuple(Gaussians(densities) for densities, _ in members), WEIGHTS, PRIORS)
+
+
+def test_far_rows_get_each_members_care_and_infinite_ones_are_refused():
+    average = average_of(make_members(4, np.random.default_rng(0)))
+    assert np.isfinite(average.log_likelihoods(Cells(np.full((2, 4), 1e8)))).all()
+    with pytest.raises(RowError, match="lies so far"):
+        average.log_likelihoods(Cells(np.full((2, 4), 1e200)))
     with pytest.raises(RowError, match="infinity in column 2"):
-        bundle.log_densities(Cells(np.array([[0, 0, np.inf, 0]])))
+        average.log_likelihoods(Cells(np.array([[0, 0, np.inf, 0]])))

@@ -39,3 +39,11 @@ def test_log1p(rng, each_build):
     )
     assert worst_ulps(function(x), x, mpmath.log1p) <= 2
     assert_array_equal(function([0, np.inf, np.nan]), [0, np.nan, np.nan])
+
+
+def test_expm1(rng, each_build):
+    function = on_arrays(each_build, each_build.c.apply_expm1)
+    tiny = np.logspace(-300, 0, 300)
+    x = np.concatenate([tiny, -tiny, rng.uniform(-3, 3, 2000), rng.uniform(-700, 700, 300)])
+    assert worst_ulps(function(x), x, mpmath.expm1) <= 3
+    assert_array_equal(function([0, -1e300, -np.inf, np.nan]), [0, -1, -1, np.nan])

@@ -8,11 +8,10 @@ from numpy.typing import DTypeLike
 
 from discrimen.classifier.parts import Scorer, Transform
 from discrimen.data.arrays import Floats
-from discrimen.data.cells import Cells
+from discrimen.data.cells import Cells, check_cells
 from discrimen.gaussian.density.bundle import Bundle
-from discrimen.gaussian.density.scoring import Output
-
-_TINY = 1e-290
+from discrimen.gaussian.density.scoring import HUGE_SCORE, Output
+from discrimen.kernels.averages import AveragePlan, MemberTerms
 
 
 @dataclass(frozen=True)
@@ -36,21 +35,37 @@ class Average(Scorer):
     training_priors: Floats
 
     def log_likelihoods(self, cells: Cells) -> Floats:
-        """The members are taken together, as (n_members, n_classes, n_rows)."""
-        trained_under = np.log(self.training_priors)
-        logs = self._bundle.log_densities(cells) if self._bundle else None
+        logs = self._from_bundle(cells)
         if logs is None:
-            logs = np.array([scorer.log_likelihoods(cells).T for scorer in self.scorers], order="C")
-        logs += trained_under[:, None]
-        logs -= logs.max(axis=1, keepdims=True)
-        odds = np.exp(logs)
-        shares = np.array(self.weights)[:, None] / odds.sum(axis=1)
-        if (average := np.einsum("mkn,mn->kn", odds, shares)).min(initial=1) > _TINY:
-            return np.log(average).T - trained_under
-        # Averaging in logs keeps the tiny probabilities that new priors may bring back.
-        logs += np.log(shares)[:, None]
-        top = logs.max(axis=0)
-        return (top + np.log(np.exp(logs - top).sum(axis=0))).T - trained_under
+            logs, _ = self._plan_of_scores.run(
+                np.hstack([each.log_likelihoods(cells) for each in self.scorers])
+            )
+        logs -= np.log(self.training_priors)
+        return logs
+
+    def _from_bundle(self, cells: Cells) -> Floats | None:
+        """The log of the average. None unless all members are Gaussians and no row lies very far out."""
+        if self._bundle is None:
+            return None
+        rows = cells.numbers
+        if np.isfinite(rows).all():
+            logs, are_near = self._plan_of_distances.run(self._bundle.distances(rows))
+        else:
+            check_cells(rows, range(len(rows)), cells.allow_missing)
+            logs, are_near = self._plan_of_scores.run(self._bundle.log_densities(rows))
+        return logs if are_near else None
+
+    @cached_property
+    def _plan_of_scores(self) -> AveragePlan:
+        return self._plan(MemberTerms.of_scores(len(self.scorers), len(self.training_priors)))
+
+    @cached_property
+    def _plan_of_distances(self) -> AveragePlan:
+        assert self._bundle is not None
+        return self._plan(self._bundle.terms)
+
+    def _plan(self, terms: MemberTerms) -> AveragePlan:
+        return AveragePlan(terms, np.array(self.weights), np.log(self.training_priors), HUGE_SCORE)
 
     @cached_property
     def _bundle(self) -> Bundle | None:

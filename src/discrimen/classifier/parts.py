@@ -53,7 +53,10 @@ class Scorer(ABC):
         yield self
         for value in vars(self).values():
             for part in value if isinstance(value, tuple) else (value,):
-                yield from part.parts() if isinstance(part, Scorer) else [part] * isinstance(part, Transform)
+                if isinstance(part, Scorer):
+                    yield from part.parts()
+                elif isinstance(part, Transform):
+                    yield part
 
     @property
     def has_flexible_part(self) -> bool:

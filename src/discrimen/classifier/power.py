@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from discrimen.classifier.parts import Transform
-from discrimen.data.arrays import Floats, block_rows
+from discrimen.data.arrays import Floats
 from discrimen.data.cells import Cells, check_cells
-from discrimen.kernels.threads import map_blocks
+from discrimen.kernels import power
 
 
 @dataclass(frozen=True)
@@ -22,16 +22,7 @@ class PowerTransform(Transform):
 
     def apply(self, rows: Floats) -> Floats:
         """Missing values stay so. A value that would overflow becomes merely huge."""
-        result = np.empty(rows.shape)
-
-        def fill(block: slice) -> None:
-            with np.errstate(over="ignore"):
-                standard = (rows[block] - self.centre) / self.scale
-                transformed = yeo_johnson(np.sign(standard), np.log1p(np.abs(standard)), self.exponent)
-            np.clip(transformed, -1e300, 1e300, out=result[block])
-
-        map_blocks(fill, len(rows), block_rows(rows.shape[1]))
-        return result
+        return power.yeo_johnson(rows, self.centre, self.scale, self.exponent)
 
 
 def yeo_johnson(sign: Floats, log_size: Floats, exponent: Floats) -> Floats:

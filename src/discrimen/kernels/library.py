@@ -5,6 +5,7 @@ ctypes releases the GIL for each call. The C trusts its arguments, so arrays rea
 """
 
 import ctypes
+from collections.abc import Iterator, Sequence
 from ctypes import c_double, c_ssize_t, c_void_p
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -12,11 +13,14 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from discrimen.kernels.threads import row_blocks
+
 Floats: TypeAlias = NDArray[np.floating[Any]]
 
 # From the plainest to the fastest. A platform has either NEON alone, or the others.
 BUILDS = {"neon": "NEON", "baseline": "baseline", "avx2": "AVX2", "avx512": "AVX-512"}
 CACHE_LINE = 64
+_STACKED_CELLS = 2**16
 
 # In the order of the enum in c/tables.h.
 CELL_TYPES = {
@@ -39,7 +43,7 @@ SIGNATURES = {
     "score_diagonal": "pppppi->i",
     "score_triangular": "pppppi->i",
     "score_shared": "pppppp->i",
-    "pack_triangle": "pip->",
+    "pack_triangles": "piip->",
     # moments.c
     "panel_width": "->i",
     "panel_group_size": "->i",
@@ -51,6 +55,10 @@ SIGNATURES = {
     "invert_triangle": "ppp->",
     "invert_cholesky": "pppd->i",
     "solve_cholesky": "ppppp->i",
+    # averages.c
+    "average_posteriors": "pppp->i",
+    # power.c
+    "transform_powers": "pppppp->",
     # marginals.c
     "register_lanes": "->i",
     "integrate_missing": "ppppp->",
@@ -70,6 +78,7 @@ SIGNATURES = {
     "grow_trees": "pipppp->",
     # elementary.c
     "apply_exp": "pi->",
+    "apply_expm1": "pi->",
     "apply_log1p": "pi->",
 }
 _C_TYPES = {"p": c_void_p, "i": c_ssize_t, "d": c_double}
@@ -155,11 +164,21 @@ def plain(values: ArrayLike, *shape: int, dtype: DTypeLike = np.float64) -> NDAr
     return array if array.flags.aligned else array.copy()
 
 
+def in_stacks(matrices: Sequence[Floats], size: int, multiple: int = 1) -> Iterator[tuple[slice, Floats]]:
+    """Some (size, size) matrices as plain arrays of several each, with the place of each array among them.
+
+    Small matrices then take few calls, and large ones little memory. An array has a `multiple` of matrices.
+    """
+    count = multiple * divide_up(_STACKED_CELLS, multiple * size * size)
+    for block in row_blocks(len(matrices), count):
+        yield block, plain(matrices[block], block.stop - block.start, size, size)
+
+
 def address_of(array: NDArray[Any]) -> int:
     """Where an array starts. The caller keeps the array alive."""
     if array.flags.carray and array.size:
         # This takes a third of the time, which counts when a single row is scored.
-        return ctypes.addressof(ctypes.c_char.from_buffer(array))
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # type: ignore[arg-type]
     return array.ctypes.data
 
 

@@ -20,6 +20,7 @@ from discrimen.kernels.library import (
     aligned_zeros,
     check_shape,
     divide_up,
+    in_stacks,
     plain,
     pointer_to,
     readable,
@@ -113,15 +114,15 @@ class MarginalPlan:
 
     def _for_each(self, means: Floats, whiteners: Sequence[Floats]) -> dict[str, Floats]:
         size = self._n_features
+        lanes = self._lanes
         groups = self._groups()
-        scales = np.empty((len(groups), size, self._lanes))
-        precisions = aligned_zeros(scales.size * size).reshape(len(groups), size, size, self._lanes)
-        for group, members in enumerate(groups):
-            own_scales, scaled = _unit_columns(
-                plain([whiteners[k] for k in members], self._lanes, size, size)
-            )
-            scales[group] = own_scales.T
-            precisions[group] = (scaled.mT @ scaled).transpose(1, 2, 0)
+        scales = np.empty((len(groups), size, lanes))
+        precisions = aligned_zeros(scales.size * size).reshape(len(groups), size, size, lanes)
+        for block, stack in in_stacks([whiteners[k] for k in groups.ravel().tolist()], size, multiple=lanes):
+            own_scales, scaled = _unit_columns(stack.reshape(-1, lanes, size, size))
+            own_groups = slice(block.start // lanes, block.stop // lanes)
+            scales[own_groups] = own_scales.mT
+            precisions[own_groups] = (scaled.mT @ scaled).transpose(0, 2, 3, 1)
         return {
             "origins": self._side_by_side(means),
             "scales": scales,

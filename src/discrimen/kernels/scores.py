@@ -22,6 +22,7 @@ from discrimen.kernels.library import (
     active,
     address_of,
     check_shape,
+    in_stacks,
     is_readable,
     plain,
     pointer_to,
@@ -41,6 +42,8 @@ _BATCH_ROWS = 96
 _BATCH_MULTIPLY_ADDS = 2_000_000_000  # at most, since Ctrl-C waits for a batch
 _OUTPUT_TYPES = {np.dtype(np.float32), np.dtype(np.float64)}
 _NO_ROWS = np.empty(0, np.intp)
+_NO_TABLE = Table()
+_LARGEST = sys.float_info.max
 
 
 class _Output(ctypes.Structure):
@@ -48,9 +51,10 @@ class _Output(ctypes.Structure):
         ("scores", Table),
         ("distances", Table),
         ("flags", c_void_p),
-        ("terms", c_void_p),
+        ("offsets", c_void_p),
+        ("slopes", c_void_p),
+        ("rates", c_void_p),
         ("limit", c_double),
-        ("has_rates", c_bool),
         ("normalise", c_bool),
     )
 
@@ -71,7 +75,7 @@ class Plan:
     def run(
         self,
         X: NDArray[Any],
-        offsets: ArrayLike,
+        offsets: ArrayLike | None = None,
         slopes: ArrayLike | None = None,
         rates: ArrayLike | None = None,
         *,
@@ -89,7 +93,7 @@ class Plan:
         ----------
         X : ndarray of shape (n, p)
             Any real type and layout.
-        offsets : array-like of shape (K,)
+        offsets : array-like of shape (K,), optional
             May hold −inf.
         slopes : array-like of shape (K,), optional
             The default is −1, which gives the distances themselves.
@@ -114,27 +118,33 @@ class Plan:
         n_rows = len(X)
         check_shape(X, n_rows, self.n_features)
         out = np.empty((n_rows, self.n_classes), dtype)
-        for result in (out,) if distances is None else (out, distances):
-            check_shape(result, n_rows, self.n_classes)
-            if result.dtype not in _OUTPUT_TYPES:
-                raise ValueError("The output must be float32 or float64.")
-        terms = np.empty((3, self.n_classes))
-        terms[0] = offsets
-        terms[1] = -1.0 if slopes is None else slopes
-        terms[2] = 0.0 if rates is None else rates
-        options = address_of(terms), min(limit, sys.float_info.max), rates is not None, normalise
+        if distances is not None:
+            check_shape(distances, n_rows, self.n_classes)
+        if out.dtype not in _OUTPUT_TYPES or (distances is not None and distances.dtype not in _OUTPUT_TYPES):
+            raise ValueError("The output must be float32 or float64.")
+        terms = [None if each is None else plain(each, self.n_classes) for each in (offsets, slopes, rates)]
+        addresses = [None if each is None else address_of(each) for each in terms]
+        options = *addresses, min(limit, _LARGEST), normalise
+        if n_rows <= self.library.width:  # Cutting one tile into blocks would take longer than scoring it.
+            return out, self._score(X, out, distances, options)
 
         def score_block(block: slice) -> NDArray[np.intp]:
-            rows = readable(X[block])
-            flags = np.empty(len(rows), np.bool_)
-            scratch = self.library.scratch(self.scratch_strips)
-            squared = Table() if distances is None else table_of(distances[block])
-            output = _Output(table_of(out[block]), squared, address_of(flags), *options)
-            n_flagged = self.loop(byref(table_of(rows)), byref(output), address_of(scratch), *self.model)
-            return np.flatnonzero(flags) + int(block.start) if n_flagged else _NO_ROWS
+            own_distances = None if distances is None else distances[block]
+            return self._score(X[block], out[block], own_distances, options) + int(block.start)
 
-        flagged = map_blocks(score_block, n_rows, self._block_rows(X))
-        return out, flagged[0] if len(flagged) == 1 else np.concatenate([_NO_ROWS, *flagged])
+        return out, np.concatenate(map_blocks(score_block, n_rows, self._block_rows(X)))
+
+    def _score(
+        self, rows: NDArray[Any], out: Floats, distances: Floats | None, options: tuple[Any, ...]
+    ) -> NDArray[np.intp]:
+        """Fill `out` and `distances` for one block, and return the rows that it flags."""
+        rows = readable(rows)
+        flags = np.empty(len(rows), np.bool_)
+        scratch = self.library.scratch(self.scratch_strips)
+        squared = _NO_TABLE if distances is None else table_of(distances)
+        output = _Output(table_of(out), squared, address_of(flags), *options)
+        n_flagged = self.loop(byref(table_of(rows)), byref(output), address_of(scratch), *self.model)
+        return np.flatnonzero(flags) if n_flagged else _NO_ROWS
 
     def _block_rows(self, X: NDArray[Any]) -> int:
         handling = _MULTIPLY_ADDS_PER_CELL * self.n_features + _MULTIPLY_ADDS_PER_SCORE * self.n_classes
@@ -217,7 +227,7 @@ def softmax(scores: NDArray[Any]) -> Scored:
     n_classes = scores.shape[1]
     plan = Plan(library, library.c.score_given, (), n_classes, n_classes, n_classes, multiply_adds=0)
     dtype = np.float32 if scores.dtype.type is np.float32 else np.float64
-    return plan.run(scores, 0.0, normalise=True, dtype=dtype)
+    return plan.run(scores, normalise=True, dtype=dtype)
 
 
 def _sizes(by_class: NDArray[Any]) -> tuple[int, int]:
@@ -240,6 +250,6 @@ def _pack_triangles(library: Library, triangles: Sequence[Floats], size: int) ->
     """Each (size, size) lower triangle as one row, in the layout that c/scores.c describes."""
     padded_size = library.whole_groups(size)
     packed = np.zeros((len(triangles), padded_size * (padded_size + library.group) // 2))
-    for triangle, row in zip(triangles, packed, strict=True):
-        library.c.pack_triangle(pointer_to(plain(triangle, size, size)), size, pointer_to(row))
+    for block, stack in in_stacks(triangles, size):
+        library.c.pack_triangles(pointer_to(stack), len(stack), size, pointer_to(packed[block]))
     return packed

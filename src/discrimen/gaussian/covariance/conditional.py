@@ -1,12 +1,12 @@
 """The distribution of a normal row's missing values M, given its observed ones O.
 
-Put zeros in the missing cells of a residual r. With the precision P = Σ⁻¹ and the *pull* b = (Pr)_M,
+Put zeros in the missing cells of a residual r. With the precision P = Σ⁻¹ and the gradient b = (Pr)_M,
 
     Cov(r_M | r_O) = (P_MM)⁻¹,    E(r_M | r_O) = −(P_MM)⁻¹b,
     r_Oᵀ(Σ_OO)⁻¹r_O = rᵀPr − bᵀ(P_MM)⁻¹b,    log|Σ_OO| = log|Σ| + log|P_MM|
 
-so imputing a row and scoring it each cost one small matrix. Rows run along the last axis of every array,
-where NumPy is fastest.
+so imputing a row costs one small matrix. This serves the fits; new rows are scored by `kernels/marginals.py`.
+Rows run along the last axis of every array, where NumPy is fastest.
 """
 
 from collections.abc import Iterator
@@ -37,30 +37,24 @@ class Conditional(NamedTuple):
         cells: Indices = self.rows * values.shape[-1] + self.columns
         return values.reshape(*values.shape[:-2], -1).take(cells, -1)
 
-    def whiten(self, pulls: Floats) -> Floats:
+    def whiten(self, gradients: Floats) -> Floats:
         """Rb, whose squared length is bᵀ(P_MM)⁻¹b."""
-        return np.einsum("...ijn,...jn->...in", self.roots, pulls)
+        return np.einsum("...ijn,...jn->...in", self.roots, gradients)
 
-    def means(self, pulls: Floats) -> Floats:
-        return -np.einsum("...ijn,...in->...jn", self.roots, self.whiten(pulls))
+    def means(self, gradients: Floats) -> Floats:
+        return -np.einsum("...ijn,...in->...jn", self.roots, self.whiten(gradients))
 
     def covariances(self) -> Floats:
         """(n_normals, n_rows, m, m)."""
         roots = np.ascontiguousarray(self.roots.transpose(0, 3, 1, 2))
         return roots.mT @ roots
 
-    def inflations(self) -> Floats:
-        """(n_normals, n_rows) the mean of the diagonal of (P_MM)⁻¹."""
-        return np.einsum("fijn,fijn->fn", self.roots, self.roots) / len(self.columns)
-
     def log_determinants(self) -> Floats:
         """(n_normals, n_rows) log|P_MM|."""
         return -2 * np.log(self.roots.diagonal(0, 1, 2)).sum(axis=2)
 
 
-def conditionals(
-    missing: Mask, precisions: Floats, which: Indices | None = None, width: int = 0
-) -> Iterator[Conditional]:
+def conditionals(missing: Mask, precisions: Floats, which: Indices | None = None) -> Iterator[Conditional]:
     """Each incomplete row once, in blocks.
 
     Parameters
@@ -69,19 +63,20 @@ def conditionals(
     precisions : ndarray of shape (n_matrices, p, p)
     which : ndarray of shape (n_normals, n_rows), optional
         The matrices that apply to each row. By default they all do.
-    width : int
-        The numbers that the caller will hold for each missing cell, which bounds the blocks.
     """
-    counts, n_normals = missing.sum(axis=1), len(precisions if which is None else which)
+    counts = missing.sum(axis=1)
+    n_normals = len(precisions if which is None else which)
     for count in sorted(set(counts.tolist()) - {0}):
         (alike,) = (counts == count).nonzero()
         columns = missing[alike].nonzero()[1].reshape(-1, count).T
         is_matched = count >= _WORTH_MATCHING and len(alike) > 1
         if is_matched:
             order = np.lexsort(columns if which is None else np.vstack([which[:, alike], columns]))
-            alike, columns = alike[order], columns[:, order]
-        for block in row_blocks(len(alike), max(1, _BLOCK_CELLS // (count * (count * n_normals + width)))):
-            rows, own = alike[block], np.ascontiguousarray(columns[:, block])
+            alike = alike[order]
+            columns = columns[:, order]
+        for block in row_blocks(len(alike), max(1, _BLOCK_CELLS // (n_normals * count**2))):
+            rows = alike[block]
+            own = np.ascontiguousarray(columns[:, block])
             solve = _distinct_roots if is_matched else _roots
             yield Conditional(rows, own, solve(precisions, own, None if which is None else which[:, rows]))
 
@@ -105,6 +100,7 @@ def _roots(precisions: Floats, columns: Indices, which: Indices | None) -> Float
 
 
 def _inverse_cholesky(matrices: Floats) -> Floats:
+    """The inverse Cholesky factors of (n_normals, m, m, n_rows) matrices, adding one column at a time."""
     n_normals, size, _, n_rows = matrices.shape
     if size > 1 and (n_normals * n_rows < _FEW_MATRICES or size > _LARGE_MATRIX):
         try:

@@ -80,19 +80,24 @@ class Moments:
         classes, mine, theirs = union_levels(self.classes, other.classes)
         check_size(len(classes), len(self.unit))
         unit = _common_unit(self, other)
-        weights, means = np.zeros((2, len(classes))), np.zeros((2, len(classes), len(unit)))
-        weights[0, mine], weights[1, theirs] = self.weight, other.weight
+        weights = np.zeros((2, len(classes)))
+        weights[0, mine] = self.weight
+        weights[1, theirs] = other.weight
         # A class absent from one side takes the other's mean there, which makes its step exactly zero.
+        means = np.zeros((2, len(classes), len(unit)))
         means[:, theirs] = other.mean
         means[:, mine] = self.mean
         means[1, theirs] = other.mean
-        weight, step = weights.sum(axis=0), means[1] - means[0]
+
+        weight = weights.sum(axis=0)
+        step = means[1] - means[0]
         share = weights[1] / weight
         mean = means[0] + step * share[:, None]
         between = step / unit * np.sqrt(weights[0] * share)[:, None]
         shared = weights.all(axis=0)
 
-        first, second = self.in_units(unit).scatters, other.in_units(unit).scatters
+        first = self.in_units(unit).scatters
+        second = other.in_units(unit).scatters
         if self.form == "pooled":
             groups = [[*first, *second, RootScatter(between[shared])]]
         else:

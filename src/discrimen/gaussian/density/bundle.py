@@ -5,16 +5,16 @@ Members that differ only in profile share their distances, and small ones are me
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from discrimen.data.arrays import Floats, Indices
-from discrimen.data.cells import Cells, check_cells
 from discrimen.gaussian.covariance.factors import DenseFactor, Factor
 from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.quadratic import Profile
-from discrimen.gaussian.density.scoring import HUGE_SCORE
+from discrimen.kernels.averages import MemberTerms
 
 # Joining repeats a shared factor for each class, which is cheap only up to this many cells.
 _JOINED_CELLS = 4096
@@ -60,10 +60,28 @@ class Bundle:
         measured = tuple(_joined(list(shapes.values())) for shapes in batches.values())
         return cls(len(members), n_classes, measured, tuple(alike))
 
-    def log_densities(self, cells: Cells) -> Floats | None:
-        """(n_members, n_classes, n_rows). None if a row lies so far out that it needs `score_rows`."""
-        rows = cells.numbers
-        check_cells(rows, range(len(rows)), cells.allow_missing)
+    def distances(self, rows: Floats) -> Floats:
+        """(n_rows, n_distances) of complete rows. `terms` turns them into each member's log densities."""
+        found = [densities.distances(rows).squared for densities in self.measured]
+        return found[0] if len(found) == 1 else np.hstack(found)
+
+    @cached_property
+    def terms(self) -> MemberTerms:
+        shape = self.n_members, self.n_classes
+        terms = MemberTerms(np.empty(shape, np.intp), np.empty(shape), np.empty(shape), np.zeros(shape))
+        first_columns = np.cumsum([0] + [len(densities.means) for densities in self.measured])
+        for members, batch, classes, profile in self.alike:
+            measured = self.measured[batch]
+            offsets, slopes, rates = profile.terms(measured.log_determinants[classes], measured.dimension)
+            terms.columns[members] = first_columns[batch] + classes.reshape(len(members), -1)
+            terms.offsets[members] = offsets.reshape(len(members), -1)
+            terms.slopes[members] = slopes.reshape(len(members), -1)
+            if rates is not None:
+                terms.rates[members] = rates.reshape(len(members), -1)
+        return terms
+
+    def log_densities(self, rows: Floats) -> Floats:
+        """(n_rows, n_members × n_classes) of any rows, one member after another."""
         result = np.empty((self.n_members, self.n_classes, len(rows)))
         with np.errstate(all="ignore"):
             found = [densities.distances(rows) for densities in self.measured]
@@ -73,7 +91,7 @@ class Bundle:
                     log_determinants = _columns(log_determinants, classes)
                 logs = profile.terms(log_determinants, dimensions).at(_columns(squared, classes))
                 result[members] = logs.T.reshape(len(members), self.n_classes, len(rows))
-            return result if np.vdot(result, result) < HUGE_SCORE**2 else None
+        return result.reshape(self.n_members * self.n_classes, len(rows)).T
 
 
 def _columns(table: Floats, chosen: Indices) -> Floats:
@@ -110,5 +128,5 @@ def _joined_profile(profiles: Sequence[Profile]) -> Profile:
     return Profile(
         contraction,
         np.concatenate(degrees) if degrees else None,
-        np.repeat(temperatures, len(profiles[0].contraction)) if temperatures else None,
+        np.repeat(np.array(temperatures), len(profiles[0].contraction)) if temperatures else None,
     )

@@ -210,7 +210,7 @@ class Densities:
 
     def _complete_distances(self, rows: Floats) -> Floats:
         if self.plan is not None:
-            squared, flagged = self.plan.run(rows, offsets=0.0)
+            squared, flagged = self.plan.run(rows)
             squared[flagged] = overflowed_as_infinite(squared[flagged])
             return squared
         squared = np.empty((len(rows), len(self.means)))

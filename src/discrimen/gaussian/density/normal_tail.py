@@ -29,21 +29,31 @@ def tail(statistic: Floats, dimensions: Any, freedom: Floats | None) -> Floats:
 def largest_tail(statistic: Floats, dimensions: Any, freedom: Floats | None) -> Floats:
     """Each row's largest `tail`, to nine digits. It is exact for an incomplete row, or past the table."""
     dimensions = np.broadcast_to(dimensions, (len(statistic), 1))
-    largest, is_known = np.empty(len(statistic)), np.zeros(len(statistic), np.bool_)
+    largest = np.empty(len(statistic))
+    is_known = np.zeros(len(statistic), np.bool_)
     if len(statistic) >= _PIECES:
         complete = int(dimensions.max())
-        logs, floor = np.full(len(statistic), -np.inf), -np.inf
-        for k, column in enumerate(statistic.T):
-            cubics = _cubics(complete, None if freedom is None else float(freedom[k]))
-            place = np.fmin(np.sqrt(column) * (_PIECES / _last_distance(complete)), _PIECES - 1)
-            piece = place.astype(np.intp)
-            place -= piece
-            a, b, c, d = cubics.take(piece, axis=0).T
-            np.maximum(logs, ((a * place + b) * place + c) * place + d, out=logs)
-            floor = max(floor, cubics[-1, -1])
-        largest, is_known = np.exp(np.minimum(logs, 0)), (logs > floor) & (dimensions[:, 0] == complete)
+        logs, floor = _largest_in_tables(statistic, complete, freedom)
+        largest = np.exp(np.minimum(logs, 0))
+        is_known = (logs > floor) & (dimensions[:, 0] == complete)
     largest[~is_known] = tail(statistic[~is_known], dimensions[~is_known], freedom).max(axis=1)
     return largest
+
+
+def _largest_in_tables(statistic: Floats, dimensions: int, freedom: Floats | None) -> tuple[Floats, float]:
+    """Each row's largest log tail, and the floor under which some class's table has ended."""
+    logs = np.full(len(statistic), -np.inf)
+    floor = -np.inf
+    pieces_per_unit = _PIECES / _last_distance(dimensions)
+    for k, column in enumerate(statistic.T):
+        cubics = _cubics(dimensions, None if freedom is None else float(freedom[k]))
+        place = np.fmin(np.sqrt(column) * pieces_per_unit, _PIECES - 1)
+        piece = place.astype(np.intp)
+        within = place - piece
+        a, b, c, d = cubics.take(piece, axis=0).T
+        np.maximum(logs, ((a * within + b) * within + c) * within + d, out=logs)
+        floor = max(floor, cubics[-1, -1])
+    return logs, floor
 
 
 def _last_distance(dimensions: int) -> float:

@@ -44,7 +44,7 @@ class Profile:
     contraction: Floats  # (n_classes,) c
     degrees_of_freedom: Floats | None = None  # (n_classes,) ν
     # None for a true density. Otherwise a log score, without the constants, and multiplied by this.
-    inverse_temperature: float | Floats | None = None
+    inverse_temperature: float | Floats | None = None  # one, or one for each class
 
     @property
     def is_normal(self) -> bool:
@@ -100,7 +100,7 @@ class QuadraticForm:
     def squared_distances(self, rows: Floats) -> Floats:
         """(n_rows, n_classes) d. One that overflows is infinite or NaN."""
         if self._plan is not None:
-            squared, _ = self._plan.run(rows, offsets=0.0)
+            squared, _ = self._plan.run(rows)
             return squared
         if len(self.factors) == 1:
             return self.from_whitened(self.factors[0].whiten(rows - self.centre))
@@ -137,7 +137,9 @@ class QuadraticForm:
 
         if whiteners[0].ndim == 1:
             return diagonal_plan(widened(self.means), [widened(diagonal) for diagonal in whiteners])
-        triangles = [widened(widened(whitener).T).T for whitener in whiteners]
+        triangles = whiteners
+        if len(kept) < n_features:
+            triangles = [widened(widened(whitener).T).T for whitener in whiteners]
         if len(triangles) > 1:
             return triangular_plan(widened(self.means), triangles)
         positions = (self.means - self.centre) @ whiteners[0].T

@@ -79,8 +79,7 @@ class Scattered:
     def _by_conditioning(self, rows: Floats) -> _Found:
         """Measure the rows with the centre in their missing cells, and take off what those cells add."""
         squared = self.form.squared_distances(np.where(np.isnan(rows), self.form.centre, rows))
-        log_determinants = np.empty((len(rows), len(self.form.factors)))
-        log_determinants[:] = self._log_determinants
+        log_determinants = self._log_determinants.repeat(len(rows), axis=0)
         self._plan.run(rows, squared, log_determinants)
         return squared, log_determinants
 
@@ -123,7 +122,7 @@ class Scattered:
 
     @cached_property
     def _log_determinants(self) -> Floats:
-        return np.array([factor.log_determinant for factor in self.form.factors])
+        return np.array([[factor.log_determinant for factor in self.form.factors]])
 
     @cached_property
     def _triangles(self) -> list[Floats]:

@@ -81,7 +81,7 @@ def _most_have_any(cells: Mask) -> bool:
     return 2 * int(np.count_nonzero(cells.any(axis=1))) > len(cells)
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Job:
     """What is asked for. A pass that may flag rows returns the result, and the positions of those rows."""
 

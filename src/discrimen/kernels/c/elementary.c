@@ -9,3 +9,7 @@ EXPORT void apply_exp(strip *strips, intp n_strips) {
 EXPORT void apply_log1p(strip *strips, intp n_strips) {
     for (intp i = 0; i < n_strips; i++) strips[i] = strip_log1p(strips[i]);
 }
+
+EXPORT void apply_expm1(strip *strips, intp n_strips) {
+    for (intp i = 0; i < n_strips; i++) strips[i] = strip_expm1(strips[i]);
+}

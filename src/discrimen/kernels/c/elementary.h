@@ -23,30 +23,44 @@ INLINE strip polynomial(strip x, const double *coefficients, int count, int step
     return value;
 }
 
-// exp(x) for x <= 600. It underflows gradually, -inf gives 0 and NaN gives NaN.
-//
-// With x = n log(2) + r for an integer n, it is 2^n exp(r), and |r| <= log(2) / 2.
-INLINE strip strip_exp(strip x) {
+// exp(x) = 2^n (1 + excess), where n is an integer and |log(1 + excess)| <= log(2) / 2.
+typedef struct {
+    strip power_of_two; // 2^(n + headroom)
+    strip excess;
+} Exponential;
+
+INLINE Exponential split_exp(strip x, double headroom) {
     // (exp(r) - 1 - r) / r^2: Taylor's series to r^15, less its Chebyshev terms past the ninth.
     static const double series[10] = {2.510520706462833e-08,  2.7620076916090204e-07, 2.755725542387987e-06,
                                       2.4801521319879723e-05, 0.0001984126987480218,  0.001388888891719859,
                                       0.00833333333332614,    0.04166666666662416,    0.1666666666666667,
                                       0.5000000000000001};
-    // The work is done 2^64 too high and scaled down last, so that a subnormal result is rounded once.
-    const double bias = EXPONENT_BIAS + 64;
-    // At this floor the biased exponent is zero, and so is the result.
+    const double bias = EXPONENT_BIAS + headroom;
+    // At this floor the biased exponent is zero, and so is the power of two.
     x = maximum(broadcast(-bias / LOG2_E), x);
 
     strip rounded = x * LOG2_E + (ROUNDER + bias);
     strip n = rounded - (ROUNDER + bias);
-    strip power_of_two = (strip)((unsigned_bits)rounded << FRACTION_BITS);
     strip r = x - n * LN2_HIGH;
     r = r - n * LN2_LOW;
 
     // Two chains of half the length keep the processor busier than one.
     strip square = r * r;
     strip tail = polynomial(square, series, 5, 2) * r + polynomial(square, series + 1, 5, 2);
-    return (tail * square + r + 1.0) * power_of_two * 0x1p-64;
+    return (Exponential){(strip)((unsigned_bits)rounded << FRACTION_BITS), tail * square + r};
+}
+
+// exp(x) for x <= 600. It underflows gradually, -inf gives 0 and NaN gives NaN.
+INLINE strip strip_exp(strip x) {
+    // The work is done 2^64 too high and scaled down last, so that a subnormal result is rounded once.
+    Exponential parts = split_exp(x, 64);
+    return (parts.excess + 1.0) * parts.power_of_two * 0x1p-64;
+}
+
+// exp(x) - 1 for x <= 700, within 3 ulp.
+INLINE strip strip_expm1(strip x) {
+    Exponential parts = split_exp(x, 0);
+    return parts.power_of_two * parts.excess + (parts.power_of_two - 1.0);
 }
 
 // log(y + correction) for a normal, positive y and a correction within its last digit.

@@ -9,13 +9,14 @@
 
 // What becomes of the scores.
 typedef struct {
-    Table scores;        // (n_rows, n_classes)
-    Table distances;     // the same shape, or no rows if the squared distances are not wanted
-    bool *flags;         // (n_rows)
-    const double *terms; // (3, n_classes) each class's offset, slope and rate
-    double limit;        // on the size of a row's largest score
-    bool has_rates;      // Student's classes have them, and normal ones do not
-    bool normalise;      // whether to take the softmax
+    Table scores;          // (n_rows, n_classes)
+    Table distances;       // the same shape, or no rows if the squared distances are not wanted
+    bool *flags;           // (n_rows)
+    const double *offsets; // (n_classes), or NULL for zeros
+    const double *slopes;  // (n_classes), or NULL if the scores are the distances themselves
+    const double *rates;   // (n_classes) for Student's classes, or NULL for normal ones
+    double limit;          // on the size of a row's largest score
+    bool normalise;        // whether to take the softmax
 } Output;
 
 // Replace a tile's scores by their softmax. Returns the sum that it divided by.
@@ -38,12 +39,12 @@ INLINE strip normalise(strip *scores, intp n_classes, strip largest) {
 // Add the offsets to a tile's scores, normalise them if asked, write them and flag their rows.
 static intp finish_scores(strip *scores, intp row, const Output *output, bool allow_minus_infinity) {
     intp n_classes = output->scores.n_columns;
-    const double *offsets = output->terms;
+    const double *offsets = output->offsets;
     strip largest = broadcast(-__builtin_inf());
     strip poison = broadcast(0.0); // Zero times anything that is not finite turns it to NaN.
     for (intp k = 0; k < n_classes; k++) {
         if (!allow_minus_infinity) poison += scores[k] * 0.0;
-        scores[k] += offsets[k];
+        if (offsets) scores[k] += offsets[k];
         largest = maximum(scores[k], largest);
     }
     if (output->normalise) poison += normalise(scores, n_classes, largest) * 0.0;
@@ -65,12 +66,12 @@ static intp finish_scores(strip *scores, intp row, const Output *output, bool al
 // Turn a tile's squared distances into scores, and finish those.
 static intp finish_distances(strip *distances, intp row, const Output *output) {
     intp n_classes = output->scores.n_columns;
-    const double *slopes = output->terms + n_classes;
-    const double *rates = output->terms + 2 * n_classes;
+    const double *slopes = output->slopes;
+    const double *rates = output->rates;
     if (output->distances.n_rows) write_tile(&output->distances, row, distances);
     for (intp k = 0; k < n_classes; k++) {
-        if (output->has_rates) distances[k] = strip_log1p(distances[k] * rates[k]);
-        distances[k] *= -slopes[k];
+        if (rates) distances[k] = strip_log1p(distances[k] * rates[k]);
+        if (slopes) distances[k] *= -slopes[k];
     }
     return finish_scores(distances, row, output, false);
 }
@@ -158,11 +159,15 @@ EXPORT intp score_diagonal(const Table *table, const Output *output, void *scrat
 // group only as far as its diagonal. Zeros pad it to whole groups. This is where a group starts.
 INLINE intp packed_start(intp group) { return GROUP * GROUP * (group * (group + 1) / 2); }
 
-// Pack a (size, size) matrix into `packed`, which holds zeros.
-EXPORT void pack_triangle(const double *matrix, intp size, double *packed) {
-    for (intp row = 0; row < size; row++) {
-        double *own = packed + packed_start(row / GROUP) + row % GROUP;
-        for (intp column = 0; column <= row; column++) own[column * GROUP] = matrix[row * size + column];
+// Pack (count, size, size) matrices into `packed`, which holds zeros.
+EXPORT void pack_triangles(const double *matrices, intp count, intp size, double *packed) {
+    for (intp k = 0; k < count; k++) {
+        double *triangle = packed + k * packed_start(divide_up(size, GROUP));
+        for (intp row = 0; row < size; row++) {
+            const double *cells = matrices + (k * size + row) * size;
+            double *own = triangle + packed_start(row / GROUP) + row % GROUP;
+            for (intp column = 0; column <= row; column++) own[column * GROUP] = cells[column];
+        }
     }
 }
 

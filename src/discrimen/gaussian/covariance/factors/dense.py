@@ -42,7 +42,7 @@ class DenseFactor:
     def size(self) -> int:
         return len(self.whitener)
 
-    @property
+    @cached_property
     def log_determinant(self) -> float:
         return -2 * float(np.log(self.whitener.diagonal()).sum())
 
