@@ -23,7 +23,7 @@ from discrimen.table.files import Table
 from discrimen.table.inputs import read_optional_labels, read_table, with_groups_and_time
 from discrimen.table.layout import Layout, Roles
 from discrimen.table.schema import Schema
-from discrimen.table.spelling import warn_about_spelling
+from discrimen.table.spelling import refuse_misspelt_labels, warn_about_spelling
 from discrimen.table.training import Training
 
 
@@ -82,6 +82,7 @@ class InMemory:
         layout = Layout(self.target, self.features, None, None, complete_only)
         self.source: Source
         self.source, self._left_out = layout.usable(rows)
+        refuse_misspelt_labels(self._left_out.kept + self._left_out.incomplete, self.features)
         self._kept = np.flatnonzero(layout.is_usable(rows))
 
     def fit(self, specification: Specification) -> Classifier:
@@ -89,7 +90,7 @@ class InMemory:
             warn(*self._left_out.lost_classes)
         classifier = specification.fit(self.source, self.features)
         warn_about_spelling(classifier.classes, classifier.features)
-        return replace(classifier, notes=classifier.notes + self._left_out.notes)
+        return self._left_out.counted_in(classifier)
 
     def names_at(self, positions: Indices) -> list[str]:
         rows = self._kept[positions]
