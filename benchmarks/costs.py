@@ -1,6 +1,5 @@
-"""Memory, scaling, gaps, wide data and the cost of the first call."""
+"""Memory, scaling, missing values and wide data."""
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -14,12 +13,6 @@ from timing import alternate, make_rows, print_table
 import discrimen as dn
 
 KINDS = {"LDA": dn.LinearDiscriminantAnalysis, "QDA": dn.QuadraticDiscriminantAnalysis}
-FIRST_CALLS = """
-X, y = timing.make_rows(1_000_000, 16, 8)
-model = dn.{}()
-print(timeit.timeit(lambda: model.fit(X, y), number=1))
-print(timeit.timeit(lambda: model.predict_proba(X), number=1))
-"""
 WIDE_FIT = """
 X, y = np.random.default_rng(0).normal(size=(200, 50_000)), np.arange(200) % 4
 model = dn.LinearDiscriminantAnalysis(shrinkage={!r})
@@ -37,10 +30,10 @@ print(int(pathlib.Path("/proc/self/status").read_text().split("VmHWM:")[1].split
 """
 
 
-def in_new_process(script, **environment):
+def in_new_process(script):
     """The numbers that a script prints, then its peak memory in MB."""
     command = [sys.executable, "-c", PROCESS.format(script)]
-    output = subprocess.check_output(command, cwd=Path(__file__).parent, env=os.environ | environment)
+    output = subprocess.check_output(command, cwd=Path(__file__).parent)
     return [float(number) for number in output.split()]
 
 
@@ -81,23 +74,6 @@ def scaling_row():
             yield f"{large / small:.1f}"
 
 
-def first_call_rows(folder):
-    """The best of four rounds, since a first call cannot be repeated."""
-
-    def seconds(**environment):
-        scripts = (FIRST_CALLS.format(kind.__name__) for kind in KINDS.values())
-        return np.ravel([in_new_process(script, **environment)[:-1] for script in scripts])
-
-    rounds = [
-        [seconds(DISCRIMEN_BACKEND="numpy"), seconds(NUMBA_CACHE_DIR=str(folder / f"empty {i}")), seconds()]
-        for i in range(4)
-    ]
-    by_numpy, *others = np.min(rounds, axis=0)
-    yield "NumPy alone", *(f"{value:.2f} s" for value in by_numpy)
-    for name, times in zip(["nothing cached", "all cached"], others, strict=True):
-        yield name, *(f"{value:.2f}x" for value in times / by_numpy)
-
-
 def gap_rows():
     rng = np.random.default_rng(0)
     for name, estimator, (n_rows, n_features, n_classes) in [
@@ -107,7 +83,9 @@ def gap_rows():
         ("predictive LDA", KINDS["LDA"](predictive=True), (2_000, 384, 150)),
     ]:
         X, y = make_rows(n_rows, n_features, n_classes)
-        model, columns, draws = estimator.fit(X, y).model_, np.arange(n_features), rng.random(X.shape)
+        model = estimator.fit(X, y).model_
+        columns = np.arange(n_features)
+        draws = rng.random(X.shape)
         masks = [False, columns == 0, columns % 2 == 0, draws < 0.05, draws < 0.1]
         complete, *others = alternate(
             [partial(model.predict_proba, np.where(m, np.nan, X)) for m in masks], 3
@@ -120,7 +98,6 @@ def main():
     calls = [f"{name} {call}" for name in KINDS for call in ("fit", "predict_proba")]
     with tempfile.TemporaryDirectory() as folder:
         print_table(["temporary memory over the input", *calls], list(memory_rows(Path(folder))))
-        print_table(["first call in a process", *calls], list(first_call_rows(Path(folder))))
     print_table(["time", *calls], [["10,000,000 rows over 1,000,000", *scaling_row()]])
     gaps = ["one empty column", "half the columns empty", "5% of cells missing", "10% missing"]
     print_table(["predict_proba", "complete", *gaps], list(gap_rows()))

@@ -1,59 +1,50 @@
-"""Measure what the hardware can do, to set beside the timings."""
+"""Measure what the hardware can do, to set beside the timings. The loops are in kernels/c/machine.c."""
 
 import timeit
-from collections.abc import Callable
 
-import numba
-from discrimen.kernels.strips import WIDTH, Floats, broadcast, fma, load, new_strips, store
-
+from discrimen.kernels.library import active, pointer_to
 from discrimen.kernels.threads import map_blocks, thread_count
 
-_REPEATS = 15
-_CHAINS = 4
-_STEPS = 10_000_000
-_STREAMED_BYTES = 2**30  # well beyond any cache
+REPEATS = 15
+CHAINS = 6  # the strips on which `repeat_multiply_adds` works
+STEPS = 5_000_000
+STREAMED_BYTES = 2**30  # well beyond any cache
 
 
-def _multiply_add(strips: Floats) -> None:
-    """Enough independent chains to fill the pipelines, and no memory traffic."""
-    a, b, c, d = load(strips, 0), load(strips, 1), load(strips, 2), load(strips, 3)
-    for _ in range(_STEPS):
-        a, b, c, d = fma(a, 0.5, 1.0), fma(b, 0.5, 1.0), fma(c, 0.5, 1.0), fma(d, 0.5, 1.0)
-    store(strips, 0, a + b + c + d)
+def best_seconds(loop, strips_by_thread, count):
+    """Run `loop` on all cores at once, each on its own strips."""
+
+    def run_one(block):
+        loop(pointer_to(strips_by_thread[block.start]), count)
+
+    return min(timeit.repeat(lambda: map_blocks(run_one, len(strips_by_thread), 1), number=1, repeat=REPEATS))
 
 
-def _read(strips: Floats) -> None:
-    """Sum four stretches side by side: one stream alone does not keep the memory busy."""
-    quarter = len(strips) // 4
-    total = broadcast(0.0)
-    for i in range(quarter):
-        first_half = load(strips, i) + load(strips, quarter + i)
-        total = total + (first_half + load(strips, 2 * quarter + i) + load(strips, 3 * quarter + i))
-    store(strips, 0, total)
-
-
-def _best_seconds(loop: Callable[[Floats], None], strips: Floats) -> float:
-    """Run `loop` on all cores at once, each on its own entry of `strips`."""
-    compiled = numba.njit(nogil=True)(loop)
-
-    def run() -> None:
-        map_blocks(lambda block: compiled(strips[block.start]), len(strips), 1)
-
-    return min(timeit.repeat(run, number=1, repeat=_REPEATS))
-
-
-def fma_peak() -> float:
+def fma_peak():
     """Float64 operations per second on all cores, counting a multiply-add as two."""
-    threads = thread_count()
-    return 2 * threads * _STEPS * _CHAINS * WIDTH / _best_seconds(_multiply_add, new_strips(threads, _CHAINS))
+    library = active()
+    strips_by_thread = [library.zero_strips(CHAINS) for _ in range(thread_count())]
+    operations = 2 * len(strips_by_thread) * STEPS * CHAINS * library.width
+    return operations / best_seconds(library.c.repeat_multiply_adds, strips_by_thread, STEPS)
 
 
-def memory_bandwidth() -> float:
+def memory_bandwidth():
     """Bytes per second that all cores together read from main memory."""
-    threads = thread_count()
-    strips = new_strips(threads, _STREAMED_BYTES // (threads * WIDTH * 8))
-    strips.fill(1.0)  # untouched pages would all be one page of zeros
-    return strips.nbytes / _best_seconds(_read, strips)
+    library = active()
+    n_strips = STREAMED_BYTES // (thread_count() * library.width * 8)
+    strips_by_thread = [library.zero_strips(n_strips) for _ in range(thread_count())]
+    for strips in strips_by_thread:
+        strips.fill(1.0)  # Untouched pages would all be one page of zeros.
+    n_bytes = sum(strips.nbytes for strips in strips_by_thread)
+    return n_bytes / best_seconds(library.c.read_four_streams, strips_by_thread, n_strips)
+
+
+def least_seconds(shape, peak, bandwidth):
+    """For LDA's fit and prediction, then QDA's: the longer of moving the bytes and of the multiply-adds."""
+    n, p, k = shape
+    fit = max(8 * n * (p + 1) / bandwidth, n * p * (p + 1) / peak)
+    traffic = 8 * n * (p + k) / bandwidth
+    return fit, max(traffic, 2 * n * p * k / peak), fit, max(traffic, n * k * p * (p + 3) / peak)
 
 
 if __name__ == "__main__":

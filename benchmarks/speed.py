@@ -1,6 +1,5 @@
-"""Warm fit and predict_proba beside the peers and the hardware's limit. Pass --chart FILE to draw them."""
+"""Repeated calls of fit and predict_proba, beside the peers and the hardware's limit."""
 
-import argparse
 import platform
 import re
 import timeit
@@ -12,19 +11,18 @@ import onnxruntime
 import pandas as pd
 import scipy.special
 import sklearn
-from limits import fma_peak, memory_bandwidth
-from matplotlib.figure import Figure
+from limits import fma_peak, least_seconds, memory_bandwidth
 from scalib.modeling import LdaAcc
 from skl2onnx import to_onnx
 from sklearn import discriminant_analysis as peer
 from threadpoolctl import threadpool_info
-from timing import alternate, make_rows, print_table
+from timing import SHAPES, alternate, make_rows, print_table, shape_text
 
 import discrimen as dn
+from discrimen.kernels.library import active
 from discrimen.kernels.threads import thread_count
 
 CELLS = ["LDA fit", "LDA predict_proba", "QDA fit", "QDA predict_proba"]
-SHAPES = [(1_000_000, 16, 8), (200_000, 128, 10), (30_000, 768, 30)]
 # These show whether round sizes are favoured, so they need no peers.
 ODD_SHAPES = [(999_983, 17, 7), (200_003, 131, 11), (30_011, 761, 29)]
 KINDS = {
@@ -50,7 +48,8 @@ def onnx_call(fitted, X):
 
 def scalib_call(X, y):
     """SCALib takes 16-bit integers, and this times its accumulation alone."""
-    traces, labels = (1000 * X).astype(np.int16), y.astype(np.uint16)[:, None]
+    traces = (1000 * X).astype(np.int16)
+    labels = y.astype(np.uint16)[:, None]
     return lambda: LdaAcc(nc=int(y.max()) + 1, pois=[list(range(X.shape[1]))]).fit_u(traces, labels)
 
 
@@ -58,7 +57,8 @@ def measure_kind(name, X, y, scored, with_peers):
     """Seconds for (ours, scikit-learn, another peer) at fit, then at predict_proba on the `scored` rows."""
     our_kind, their_kind, solvers = KINDS[name]
     ours = our_kind()
-    fits, predictions = [partial(ours.fit, X, y)], [partial(ours.predict_proba, scored)]
+    fits = [partial(ours.fit, X, y)]
+    predictions = [partial(ours.predict_proba, scored)]
     if with_peers:
         rivals = [their_kind(solver=solver, tol=1e-12) for solver in solvers]
         theirs = min(rivals, key=lambda rival: once(partial(rival.fit, X, y)))
@@ -69,34 +69,24 @@ def measure_kind(name, X, y, scored, with_peers):
     yield [seconds * len(X) / len(scored) for seconds in alternate(predictions, 3, PAUSE)]
 
 
-def least_seconds(shape, peak, bandwidth):
-    """For each cell, the larger of the time to move its bytes and to do its multiply-adds."""
-    n, p, k = shape
-    fit = max(8 * n * (p + 1) / bandwidth, n * p * (p + 1) / peak)
-    traffic = 8 * n * (p + k) / bandwidth
-    return fit, max(traffic, 2 * n * p * k / peak), fit, max(traffic, n * k * p * (p + 3) / peak)
-
-
 def measure_cells(peak, bandwidth):
     """The shape, the call, its limit and its times."""
     for shape in sorted(SHAPES + ODD_SHAPES, key=lambda shape: shape[1]):
-        (X, y), limits, times = make_rows(*shape), least_seconds(shape, peak, bandwidth), []
-        for name, limit in zip(KINDS, limits[1::2], strict=True):
-            times += measure_kind(name, X, y, X[: round(len(X) * LONGEST_LIMIT / limit)], shape in SHAPES)
-        yield from zip(["{:,} x {} x {}".format(*shape)] * 4, CELLS, limits, times, strict=True)
+        X, y = make_rows(*shape)
+        limits = least_seconds(shape, peak, bandwidth)
+        times = []
+        for name, prediction_limit in zip(KINDS, limits[1::2], strict=True):
+            scored = X[: round(len(X) * LONGEST_LIMIT / prediction_limit)]
+            times += measure_kind(name, X, y, scored, with_peers=shape in SHAPES)
+        for call, limit, own_times in zip(CELLS, limits, times, strict=True):
+            yield shape_text(shape), call, limit, own_times
 
 
 def cell_row(shape, call, limit, times):
     ours, *peers = times
     leads = [f"{seconds / ours:.1f}x" for seconds in peers]
-    return (
-        shape,
-        call,
-        f"{1e3 * ours:,.0f}",
-        f"{1e3 * limit:,.0f}",
-        f"{ours / limit:.1f}x",
-        *[*leads, "", ""][:2],
-    )
+    blanks = [""] * (2 - len(leads))
+    return shape, call, f"{1e3 * ours:,.0f}", f"{1e3 * limit:,.0f}", f"{ours / limit:.1f}x", *leads, *blanks
 
 
 def milliseconds(calls, loops=1):
@@ -104,9 +94,14 @@ def milliseconds(calls, loops=1):
     return [1e3 * seconds / loops for seconds in alternate(repeated, 3, PAUSE)]
 
 
+def fit_and_predict(kind, X, y):
+    return kind().fit(X, y).predict(X)
+
+
 def measure_others():
     X, y = make_rows(1_000_000, 16, 8)
-    small, scores = (X[:150, :4].copy(), y[:150] % 3), X[:, :10].copy()
+    small = X[:150, :4].copy(), y[:150] % 3
+    scores = X[:, :10].copy()
 
     def compare(what, ours, theirs, loops=1):
         mine, others = milliseconds([ours, theirs], loops)
@@ -116,7 +111,10 @@ def measure_others():
         fits = [partial(their_kind(solver=solver).fit, *small) for solver in solvers]
         fastest = min(fits, key=lambda fit: timeit.timeit(fit, number=20))
         yield compare(f"{name}, 150-row fit", partial(our_kind().fit, *small), fastest, 50)
-    automatic, theirs = dn.AutoDiscriminant().fit(X, y), peer.QuadraticDiscriminantAnalysis().fit(X, y)
+    calls = (partial(fit_and_predict, kind, *make_rows(200, 32, 2)) for kind in KINDS["LDA"][:2])
+    yield compare("LDA, fit and predict on 200 x 32", *calls, 50)
+    automatic = dn.AutoDiscriminant().fit(X, y)
+    theirs = peer.QuadraticDiscriminantAnalysis().fit(X, y)
     calls = (partial(model.predict_proba, X[:200_000]) for model in (automatic, theirs))
     yield compare("automatic predict_proba on 200,000 rows, beside QDA", *calls)
     calls = partial(dn.posterior, scores), partial(scipy.special.softmax, scores, axis=1)
@@ -155,39 +153,22 @@ def describe_machine(peak, bandwidth):
     named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
     blas = {f"{p['internal_api']} {p['architecture']}" for p in threadpool_info() if "architecture" in p}
     return (
-        f"{named[1] if named else platform.processor()}, {thread_count()} threads, BLAS {', '.join(blas)}, "
+        f"{named[1] if named else platform.processor()}, {thread_count()} threads, "
+        f"{active().name} kernels, BLAS {', '.join(blas)}, "
         f"scikit-learn {sklearn.__version__}, ONNX Runtime {onnxruntime.__version__}. "
         f"Measured limits: {peak / 1e9:.0f} Gflop/s and {bandwidth / 1e9:.0f} GB/s.\n"
     )
 
 
-def draw(cells, path):
-    figure = Figure(figsize=(9, 2.8), layout="constrained")
-    raced = [cell for cell in cells if len(cell[-1]) > 1]
-    round_shapes = [raced[start : start + 4] for start in range(0, len(raced), 4)]
-    for axes, group in zip(figure.subplots(1, 3, sharex=True, sharey=True), round_shapes, strict=True):
-        ratios = [times[1] / times[0] for *_, times in group]
-        axes.bar_label(axes.barh(CELLS, ratios, color="#0072B2"), fmt="%.1fx", padding=3)
-        axes.set(title=group[0][0], yinverted=True, xmargin=0.18)
-        axes.spines[["top", "right"]].set_visible(False)
-    figure.supxlabel(
-        "times as fast as scikit-learn's fastest solver (rows x features x classes)", size="medium"
-    )
-    figure.savefig(path, dpi=110)
-
-
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--chart")
-    chart, peak, bandwidth = parser.parse_args().chart, fma_peak(), memory_bandwidth()
+    peak = fma_peak()
+    bandwidth = memory_bandwidth()
     print(describe_machine(peak, bandwidth), flush=True)
     cells = list(measure_cells(peak, bandwidth))
     header = ["shape", "call", "ours, ms", "limit, ms", "over the limit", "lead on scikit-learn"]
     print_table([*header, "lead on SCALib or ONNX Runtime"], [cell_row(*cell) for cell in cells])
     print_table(["call", "ours, ms", "peer, ms", "lead"], list(measure_others()))
     print_table(["one row", "ms", "over scikit-learn's LDA on an array"], list(measure_single_rows()))
-    if chart:
-        draw(cells, chart)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,13 @@ import time
 
 import numpy as np
 
+# Rows, features and classes.
+SHAPES = [(1_000_000, 16, 8), (200_000, 128, 10), (30_000, 768, 30)]
+
+
+def shape_text(shape):
+    return " x ".join(f"{size:,}" for size in shape)
+
 
 def make_rows(n_rows, n_features, n_classes, seed=0):
     """Overlapping classes with correlated features, in random order."""
