@@ -116,11 +116,11 @@ def first_predictions(X, y):
 
 
 def automatic():
-    from real_data import SHARED, read_tables
+    from real_data import MORE_TABLES, read_tables
 
     lines = []
     ratios = []
-    for name, X, y in read_tables(SHARED / "more-tables"):
+    for name, X, y in read_tables(MORE_TABLES):
         ours, theirs = in_new_process(first_predictions, X, y)
         ratios.append(ours / theirs)
         lines.append([name, f"{1e3 * ours:.1f}", f"{1e3 * theirs:.1f}", f"{ours / theirs:.2f}"])

@@ -4,7 +4,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from discrimen.kernels.scores import diagonal_plan, linear_plan, shared_plan, softmax, triangular_plan
+from discrimen.kernels.scores import (
+    diagonal_plan,
+    linear_plan,
+    products,
+    shared_plan,
+    softmax,
+    triangular_plan,
+)
 
 pytestmark = [pytest.mark.filterwarnings("error"), pytest.mark.usefixtures("each_build")]
 DIAGONAL_KINDS = ["linear", "diagonal", "shared diagonal", "student diagonal"]
@@ -205,3 +212,9 @@ def test_softmax_of_infinities():
     out, flagged = softmax(np.array(scores))
     assert_array_equal(flagged, [1, 2, 3, 4, 5])
     assert_array_equal(out[[0, 6]], [[1, 0, 0], [0, 1, 0]])
+
+
+def test_large_products_match_the_reference(rng):
+    vectors = rng.normal(size=(11, 200))
+    matrix = rng.normal(size=(200, 150)).T
+    assert_allclose(products(vectors, matrix), vectors @ matrix.T, rtol=0, atol=1e-13)

@@ -40,6 +40,7 @@ _CONVERTED_CELLS = 2**15  # in a block whose type NumPy has to convert
 _CACHED_BYTES = 2**18
 _BATCH_ROWS = 96
 _BATCH_MULTIPLY_ADDS = 2_000_000_000  # at most, since Ctrl-C waits for a batch
+_UNTHREADED_BY_BLAS = 2**18  # multiply-adds, which OpenBLAS does on the calling thread
 _OUTPUT_TYPES = {np.dtype(np.float32), np.dtype(np.float64)}
 _NO_ROWS = np.empty(0, np.intp)
 _NO_TABLE = Table()
@@ -228,6 +229,14 @@ def softmax(scores: NDArray[Any]) -> Scored:
     plan = Plan(library, library.c.score_given, (), n_classes, n_classes, n_classes, multiply_adds=0)
     dtype = np.float32 if scores.dtype.type is np.float32 else np.float64
     return plan.run(scores, normalise=True, dtype=dtype)
+
+
+def products(vectors: Floats, matrix: Floats) -> Floats:
+    """``vectors @ matrix.T``, without waking BLAS's threads, which would then spin beside a kernel's."""
+    if vectors.size * len(matrix) <= _UNTHREADED_BY_BLAS:
+        return vectors @ matrix.T
+    transposed, _ = linear_plan(np.zeros(vectors.shape[1]), vectors).run(matrix)
+    return np.ascontiguousarray(transposed.T)
 
 
 def _sizes(by_class: NDArray[Any]) -> tuple[int, int]:

@@ -11,8 +11,8 @@ from functools import cached_property
 import numpy as np
 
 from discrimen.data.arrays import Floats, Indices, Mask, widen
-from discrimen.gaussian.covariance.factors import Factor
-from discrimen.kernels.scores import Plan, linear_plan
+from discrimen.gaussian.covariance.factors import DenseFactor, Factor
+from discrimen.kernels.scores import Plan, linear_plan, products
 
 # Scores of this size still round to better than 1e-10.
 _LARGE_SCORE = 1e5
@@ -27,9 +27,14 @@ class LinearForm:
 
     @classmethod
     def of(cls, means: Floats, factor: Factor, kept: Indices, centre: Floats) -> "LinearForm":
-        positions = factor.whiten((means - centre)[:, kept])
+        differences = (means - centre)[:, kept]
         weights = np.zeros(means.shape)
-        weights[:, kept] = factor.pull_back(positions)
+        if isinstance(factor, DenseFactor):
+            positions = products(differences, factor.whitener)
+            weights[:, kept] = products(positions, factor.whitener.T)
+        else:
+            positions = factor.whiten(differences)
+            weights[:, kept] = factor.pull_back(positions)
         return cls(centre, weights, means, positions)
 
     @cached_property

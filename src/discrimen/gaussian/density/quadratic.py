@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from discrimen.data.arrays import Floats, Indices, block_rows, widen
 from discrimen.gaussian.covariance.factors import Factor, LowRankFactor, SingularFactor
-from discrimen.kernels.scores import Plan, diagonal_plan, shared_plan, triangular_plan
+from discrimen.kernels.scores import Plan, diagonal_plan, products, shared_plan, triangular_plan
 from discrimen.kernels.threads import row_blocks
 
 # Up to this many residuals, NumPy's time goes on calls and not on arithmetic.
@@ -142,7 +142,7 @@ class QuadraticForm:
             triangles = [widened(widened(whitener).T).T for whitener in whiteners]
         if len(triangles) > 1:
             return triangular_plan(widened(self.means), triangles)
-        positions = (self.means - self.centre) @ whiteners[0].T
+        positions = products(self.means - self.centre, whiteners[0])
         return shared_plan(widened(self.centre), triangles[0], widened(positions))
 
     def from_whitened(self, whitened: Floats) -> Floats:
