@@ -10,6 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
+from sklearn.ensemble import HistGradientBoostingClassifier
 from support import assert_close
 
 import discrimen as dn
@@ -85,6 +87,31 @@ def test_without_a_column_they_turn_to_its_stand_in():
     others = X.drop(columns="a")
     model, refit = (dn.AutoDiscriminant().fit(each[:4_000], y[:4_000]) for each in (X, others))
     assert loss(model, X[4_000:].assign(a=np.nan), y[4_000:]) < 1.05 * loss(refit, others[4_000:], y[4_000:])
+
+
+def test_rare_classes_are_learnt_better_than_by_plain_boosting():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(14_000, 8))
+    a, b, c, d, e = X.T[:5]
+    y = np.select([(a > 1.1) & (b > 1.1), (np.abs(c) < 0.2) & (d > 0.5), e > 0], [3, 2, 1])
+    model = dn.AutoDiscriminant().fit(X[:4_000], y[:4_000])
+    plain = HistGradientBoostingClassifier(early_stopping=True, random_state=0).fit(X[:4_000], y[:4_000])
+    plain_loss = -np.log(plain.predict_proba(X[4_000:])[np.arange(10_000), y[4_000:]]).mean()
+    assert loss(model, X[4_000:], y[4_000:]) < plain_loss
+
+
+def test_declaring_time_costs_little_where_nothing_drifts():
+    """The inputs follow the seasons and the weather, but what they mean stays the same."""
+    rng = np.random.default_rng(0)
+    hour = np.arange(9_000)
+    X = lfilter([0.44], [1, -0.9], rng.normal(size=(len(hour), 4)), axis=0)
+    X[:, 0] += 2 * np.sin(hour / 900)
+    a, b, c, _ = X.T
+    y = (rng.logistic(size=len(hour)) < 4 * np.sin(2 * a) * (b > 0) + 3 * b * c - 2).astype(int)
+    with_time = dn.AutoDiscriminant().fit(X[:6_000], y[:6_000], time=hour[:6_000])
+    without = dn.AutoDiscriminant().fit(X[:6_000], y[:6_000])
+    print("RATIO", loss(with_time, X[6_000:], y[6_000:]) / loss(without, X[6_000:], y[6_000:]))
+    assert loss(with_time, X[6_000:], y[6_000:]) < 1.04 * loss(without, X[6_000:], y[6_000:])
 
 
 def test_saving_and_onnx_keep_the_numbers(model, tmp_path):

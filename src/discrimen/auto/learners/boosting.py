@@ -1,6 +1,6 @@
 """Gradient boosting of the log loss (Friedman, 2001), with Newton steps in the leaves.
 
-Each tree is offered a random half of the inputs, and a few evenly spaced cuts of each from a random start.
+Each tree is offered some inputs at random, and a few evenly spaced cuts of each from a random start.
 That makes the trees differ, so that their sum is smoother than that of greedy ones, and it keeps the
 histograms small.
 """
@@ -53,7 +53,7 @@ class Booster:
 
         self._lowest_bins = np.where(rows.bins, rows.bins, LAST_BIN).min(axis=1)
         self._n_gaps = (rows.bins.max(axis=1).astype(int) - self._lowest_bins).clip(0)
-        self._n_offered = min(max(min(n_inputs, 3), (n_inputs + 1) // 2), settings.MOST_OFFERED_INPUTS)
+        self._n_offered = min(math.ceil(settings.OFFERED_SHARE * n_inputs), settings.MOST_OFFERED_INPUTS)
         # More rows can place a threshold more exactly.
         self._n_cuts = min(math.isqrt(n_fitted) // 2 + 1, LAST_BIN - 1)
         self._grower = TreeGrower(
@@ -74,7 +74,9 @@ class Booster:
             posteriors = self._posteriors()[-n_trees:]
             residuals = (self._is_of_class - posteriors) * self._weights
             hessians = posteriors * (1 - posteriors) * self._weights
-            trees = self._grower.grow(residuals, hessians, inputs, cuts)
+            # In units of its class's average row, the penalty is as strong for a rare class as for any.
+            scale = self._weights.sum() / (hessians.sum(axis=1, keepdims=True) + 1)
+            trees = self._grower.grow(scale * residuals, scale * hessians, inputs, cuts)
 
             steps = trees.totals[..., 0] / (trees.totals[..., 1].clip(0) + settings.LEAF_PENALTY)
             values = self._rate * steps.clip(-settings.LONGEST_STEP, settings.LONGEST_STEP)
