@@ -110,7 +110,6 @@ def test_declaring_time_costs_little_where_nothing_drifts():
     y = (rng.logistic(size=len(hour)) < 4 * np.sin(2 * a) * (b > 0) + 3 * b * c - 2).astype(int)
     with_time = dn.AutoDiscriminant().fit(X[:6_000], y[:6_000], time=hour[:6_000])
     without = dn.AutoDiscriminant().fit(X[:6_000], y[:6_000])
-    print("RATIO", loss(with_time, X[6_000:], y[6_000:]) / loss(without, X[6_000:], y[6_000:]))
     assert loss(with_time, X[6_000:], y[6_000:]) < 1.04 * loss(without, X[6_000:], y[6_000:])
 
 
