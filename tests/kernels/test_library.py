@@ -1,6 +1,7 @@
 import pickle
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -40,3 +41,18 @@ def test_a_source_tree_that_was_never_built_says_how_to_build_it(tmp_path):
 def test_addresses_cannot_be_pickled():
     with pytest.raises(ValueError, match="pointers"):
         pickle.dumps(linear_plan(np.zeros(2), np.eye(2)).model)
+
+
+def test_a_lost_file_never_promotes_a_build_that_the_processor_cannot_run(tmp_path, monkeypatch):
+    for stem in ("baseline", "avx512"):
+        (tmp_path / f"discrimen_{stem}.so").touch()
+    with_avx2 = SimpleNamespace(c=SimpleNamespace(best_build=lambda: 1))
+    monkeypatch.setattr(library.Library, "load", lambda name, path: with_avx2)
+    assert list(library.runnable_builds(tmp_path)) == ["baseline"]
+
+
+def test_a_read_only_output_is_refused():
+    distances = np.zeros((3, 2))
+    distances.flags.writeable = False
+    with pytest.raises(ValueError, match="writeable"):
+        linear_plan(np.zeros(2), np.eye(2)).run(np.zeros((3, 2)), distances=distances)

@@ -11,6 +11,7 @@ import numpy as np
 from discrimen.kernels.library import (
     Floats,
     active,
+    check_output,
     check_shape,
     divide_up,
     plain,
@@ -91,9 +92,7 @@ class LandmarkPlan:
         library = self._library
         check_shape(rows, len(rows), self._n_columns)
         results = np.empty((len(rows), self._n_results)) if out is None else out
-        check_shape(results, len(rows), self._n_results)
-        if results.dtype != np.float64:
-            raise ValueError("The output must be float64.")
+        check_output(results, len(rows), self._n_results)
         rows = readable(rows)
 
         def compare_block(block: slice) -> None:

@@ -17,8 +17,9 @@ from discrimen.kernels.threads import row_blocks
 
 Floats: TypeAlias = NDArray[np.floating[Any]]
 
-# From the plainest to the fastest. A platform has either NEON alone, or the others.
-BUILDS = {"neon": "NEON", "baseline": "baseline", "avx2": "AVX2", "avx512": "AVX-512"}
+# Each build's file and name, with the level of processor that it needs: see `best_build` in c/machine.c.
+# A platform has either NEON alone, or the others.
+BUILDS = {"neon": ("NEON", 0), "baseline": ("baseline", 0), "avx2": ("AVX2", 1), "avx512": ("AVX-512", 2)}
 CACHE_LINE = 64
 _STACKED_CELLS = 2**16
 
@@ -122,14 +123,15 @@ class Library:
 
 def runnable_builds(folder: Path) -> dict[str, Path]:
     """The builds in a folder that this processor can run, the fastest last."""
-    found = [(name, path) for stem, name in BUILDS.items() for path in folder.glob(f"discrimen_{stem}.*")]
-    if not found:
+    found = [(*build, path) for stem, build in BUILDS.items() for path in folder.glob(f"discrimen_{stem}.*")]
+    plainest = [(name, path) for name, level, path in found if level == 0]
+    if not plainest:
         raise ImportError(
             f"discrimen's compiled kernels are not in {folder}. Installing builds them: "
             "run `pip install .` in the source folder, or `pip install --editable .` to work on it."
         )
-    best = Library.load(*found[0]).c.best_build()
-    return dict(found[: best + 1])
+    best_level = Library.load(*plainest[0]).c.best_build()
+    return {name: path for name, level, path in found if level <= best_level}
 
 
 FOLDER = Path(__file__).parent / "lib"
@@ -155,6 +157,13 @@ def aligned_zeros(n_cells: int) -> Floats:
 def check_shape(array: NDArray[Any], *shape: int) -> None:
     if array.shape != shape:
         raise ValueError(f"Expected an array of shape {shape}, not {array.shape}.")
+
+
+def check_output(array: NDArray[Any], *shape: int) -> None:
+    """For an array that the caller gives to be filled."""
+    check_shape(array, *shape)
+    if array.dtype != np.float64 or not array.flags.writeable:
+        raise ValueError("An array that is to be filled must be float64 and writeable.")
 
 
 def plain(values: ArrayLike, *shape: int, dtype: DTypeLike = np.float64) -> NDArray[Any]:

@@ -18,6 +18,7 @@ from discrimen.kernels.library import (
     Floats,
     active,
     aligned_zeros,
+    check_output,
     check_shape,
     divide_up,
     in_stacks,
@@ -83,10 +84,8 @@ class MarginalPlan:
         """
         n_rows = len(rows)
         check_shape(rows, n_rows, self._n_features)
-        check_shape(squared, n_rows, self._n_classes)
-        check_shape(log_determinants, n_rows, self._n_factors)
-        if squared.dtype != np.float64 or log_determinants.dtype != np.float64:
-            raise ValueError("The distances and log-determinants must be float64.")
+        check_output(squared, n_rows, self._n_classes)
+        check_output(log_determinants, n_rows, self._n_factors)
         rows = readable(rows)
         most_missing = self._model.most_missing
         n_strips = 3 * self._n_features + most_missing * (most_missing + 3) // 2

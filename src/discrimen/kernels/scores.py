@@ -21,6 +21,7 @@ from discrimen.kernels.library import (
     Table,
     active,
     address_of,
+    check_output,
     check_shape,
     in_stacks,
     is_readable,
@@ -120,12 +121,14 @@ class Plan:
         check_shape(X, n_rows, self.n_features)
         out = np.empty((n_rows, self.n_classes), dtype)
         if distances is not None:
-            check_shape(distances, n_rows, self.n_classes)
-        if out.dtype not in _OUTPUT_TYPES or (distances is not None and distances.dtype not in _OUTPUT_TYPES):
+            check_output(distances, n_rows, self.n_classes)
+        if out.dtype not in _OUTPUT_TYPES:
             raise ValueError("The output must be float32 or float64.")
-        terms = [None if each is None else plain(each, self.n_classes) for each in (offsets, slopes, rates)]
-        addresses = [None if each is None else address_of(each) for each in terms]
-        options = *addresses, min(limit, _LARGEST), normalise
+        # Each array stays in a variable, which keeps it alive while the C has its address.
+        offsets, offsets_address = self._by_class(offsets)
+        slopes, slopes_address = self._by_class(slopes)
+        rates, rates_address = self._by_class(rates)
+        options = offsets_address, slopes_address, rates_address, min(limit, _LARGEST), normalise
         if n_rows <= self.library.width:  # Cutting one tile into blocks would take longer than scoring it.
             return out, self._score(X, out, distances, options)
 
@@ -134,6 +137,13 @@ class Plan:
             return self._score(X[block], out[block], own_distances, options) + int(block.start)
 
         return out, np.concatenate(map_blocks(score_block, n_rows, self._block_rows(X)))
+
+    def _by_class(self, values: ArrayLike | None) -> tuple[Floats | None, int | None]:
+        """A plain array of a value for each class, and its address."""
+        if values is None:
+            return None, None
+        array = plain(values, self.n_classes)
+        return array, address_of(array)
 
     def _score(
         self, rows: NDArray[Any], out: Floats, distances: Floats | None, options: tuple[Any, ...]

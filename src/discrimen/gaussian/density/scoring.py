@@ -72,11 +72,11 @@ def posteriors_and_distances(
 
 
 def _missing_in_sample(rows: Floats) -> Mask:
-    return np.isnan(rows[:: len(rows) // _SAMPLED_ROWS + 1])
+    return np.isnan(rows if len(rows) < _SAMPLED_ROWS else rows[:: len(rows) // _SAMPLED_ROWS + 1])
 
 
 def _most_have_any(cells: Mask) -> bool:
-    if not np.count_nonzero(cells):
+    if True not in cells.tobytes():  # For a single row this is far quicker than `any`.
         return False
     return 2 * int(np.count_nonzero(cells.any(axis=1))) > len(cells)
 

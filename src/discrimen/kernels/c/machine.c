@@ -16,8 +16,8 @@ EXPORT intp product_depth(void) { return DEPTH; }
 INLINE bool has_all(unsigned found, unsigned wanted) { return (found & wanted) == wanted; }
 #endif
 
-// The last of the builds in library.py that this processor can run, counted from 0. They are the levels
-// x86-64, x86-64-v3 and x86-64-v4. Python asks the first, which any processor can run.
+// The highest level that this processor can run: 0 for any, 1 for x86-64-v3 and 2 for x86-64-v4.
+// Python asks the build of level 0.
 EXPORT intp best_build(void) {
 #ifdef __x86_64__
     unsigned basic, extended, other, unused;
