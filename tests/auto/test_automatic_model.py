@@ -91,7 +91,7 @@ def test_tempering_finds_the_least_loss(excess):
 
 def test_power_transform_agrees_with_scipy():
     X = np.random.default_rng(0).gamma([2, 30], size=(800, 2)) * [1, -1]
-    transform = fit_power(X, np.zeros(800, np.intp), np.ones(800), X.std(axis=0))
+    transform = fit_power(X, np.zeros(800, np.intp), np.ones(800), X.std(axis=0), np.arange(800))
     middle = np.average(np.sort(X, axis=0)[397:403], axis=0, weights=[1, 2, 2, 2, 2, 1])
     assert_close(transform.centre, middle, 1e-12)
     for j, column in enumerate(((X - transform.centre) / X.std(axis=0)).T):

@@ -200,8 +200,8 @@ def test_trees_see_more_rows_than_the_other_learners(monkeypatch):
     assert loss(model, new, truth) < 1.15 * np.logaddexp(0, np.where(truth, -odds, odds)).mean()
 
 
-def edges_of(values):
-    rows = Rows(values[:, None], encode(np.arange(len(values)) % 2))
+def edges_of(values, groups=None):
+    rows = Rows(values[:, None], encode(np.arange(len(values)) % 2), groups=groups)
     cases = Cases.of(Sample.of(rows), np.bincount(rows.labels.codes))
     return bin_edges(SortedValues.of(cases.rows.numbers[:, 0], cases), 254, seed=0)
 
@@ -220,6 +220,14 @@ def test_every_bin_holds_five_cases(n_rows):
     edges = edges_of(values)
     assert len(edges) >= min(n_rows // 5 - 1, 200)
     assert np.bincount(edges.searchsorted(values)).min() >= 5
+
+
+def test_a_person_with_many_values_counts_once_in_a_bin():
+    person = np.arange(600) // 20
+    values = person + np.random.default_rng(0).random(len(person))
+    bins = edges_of(values, encode(person)).searchsorted(values)
+    assert bins.max() >= 4
+    assert pd.Series(person).groupby(bins).nunique().min() >= 5
 
 
 def test_encodings_say_nothing_of_a_code_that_under_five_cases_have():

@@ -189,7 +189,8 @@ def _codings(table: Screened, cells: Cells) -> Iterator[Coding]:
         category = column - features.n_numeric
         if category in categories:
             yield Level(column, len(features.levels[category]))
-        if features.columns[column] in features.dates:
+        name = features.columns[column]
+        if name in features.dates and name not in features.unused:
             yield from _date_codings(column, cells.numbers[:, column], table.cases.splits.time is not None)
 
 

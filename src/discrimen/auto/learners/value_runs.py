@@ -20,20 +20,29 @@ class SortedValues:
     values: Floats  # (n_distinct,) ascending, after they were multiplied by `sign`
     sign: float  # 1 or −1
     n_rows: Indices  # (n_distinct,) that have each value
-    n_cases: Floats  # (n_distinct,)
+    n_cases: Floats  # (n_distinct,) that have each value
+    case_ids: Indices  # of those cases, for each value in turn
+    first_ids: Indices  # (n_distinct + 1,) where each value's start in `case_ids`
 
     @classmethod
     def of(cls, column: Floats, cases: Cases) -> "SortedValues":
         """`column` has a value or NaN for each row of the cases."""
-        is_known = ~np.isnan(column)
-        values, positions, n_rows = np.unique(column[is_known], return_inverse=True, return_counts=True)
-        codes = np.full(len(column), -1)
-        codes[is_known] = positions
-        n_cases = cases.count_cases(codes, len(values))
+        known = np.flatnonzero(~np.isnan(column))
+        values, positions, n_rows = np.unique(column[known], return_inverse=True, return_counts=True)
         values = values.astype(np.float64)
+        sign = 1.0
         if len(values) > 1 and np.average(from_0_to_1(values), weights=n_rows) > 0.5 + 1e-9:
-            return cls(-values[::-1], -1.0, n_rows[::-1], n_cases[::-1])
-        return cls(values, 1.0, n_rows, n_cases)
+            sign = -1.0
+            values = -values[::-1]
+            n_rows = n_rows[::-1]
+            positions = len(values) - 1 - positions
+
+        case_ids = cases.case_ids[known]
+        _, once_each = np.unique(positions * (case_ids.max(initial=0) + 1) + case_ids, return_index=True)
+        positions = positions[once_each]
+        n_cases = np.bincount(positions, cases.n_cases[known[once_each]]).astype(np.float64)
+        first_ids = positions.searchsorted(np.arange(len(values) + 1))
+        return cls(values, sign, n_rows, n_cases, case_ids[once_each], first_ids)
 
     def at_quantiles(self, shares: Floats) -> Indices:
         """Where runs would start if they were cut at these shares of the rows, or else at every value."""
@@ -53,15 +62,23 @@ class SortedValues:
 
     def with_enough_cases(self, starts: Indices) -> Indices:
         """Those of the ascending starts that leave enough cases in every run. The first run starts at 0."""
-        cases_before = np.cumsum(self.n_cases)[starts - 1]
-        latest = self.n_cases.sum() - settings.FEWEST_SHARING
-        earliest = float(settings.FEWEST_SHARING)
-        kept = []
-        for start, n_before in zip(starts.tolist(), cases_before.tolist(), strict=True):
-            if earliest <= n_before <= latest:
+        kept = [0]
+        for start in starts.tolist():
+            if self._has_enough_cases(kept[-1], start):
                 kept.append(start)
-                earliest = n_before + settings.FEWEST_SHARING
-        return np.array(kept, np.intp)
+        # A last run that falls short joins the one before.
+        if not self._has_enough_cases(kept[-1], len(self.values)):
+            kept.pop()
+        return np.array(kept[1:], np.intp)
+
+    def _has_enough_cases(self, start: int, stop: int) -> bool:
+        """A person with many of these values counts once, and a row of a table of counts as its count."""
+        case_ids = self.case_ids[self.first_ids[start] : self.first_ids[stop]]
+        n_different = len(set(case_ids.tolist()))
+        if n_different >= settings.FEWEST_SHARING:
+            return True
+        n_repeats = len(case_ids) - n_different
+        return bool(self.n_cases[start:stop].sum() - n_repeats >= settings.FEWEST_SHARING)
 
     def run_means(self, per_value: Floats, starts: Indices) -> Floats:
         """(n_starts + 1,) each run's mean of something that is given for each distinct value."""

@@ -129,7 +129,8 @@ class _Search:
         scale = np.ones(n_features)
         scale[kept] = self.standardised.deviation
         some = cases.evenly(min(settings.QUICK_ROWS, settings.POWER_CELLS // n_features))
-        power = fit_power(cases.rows.numbers[some], cases.codes[some], cases.sampling_weights(some), scale)
+        weights = cases.sampling_weights(some)
+        power = fit_power(cases.rows.numbers[some], cases.codes[some], weights, scale, cases.case_ids[some])
         transformed = cases.with_numbers(power.apply(cases.rows.numbers))
         return _Search(transformed, self.form, self.has_missing, power, kept)
 

@@ -14,12 +14,14 @@ _GRID = np.arange(_LOWEST, _HIGHEST + _STEP, _STEP) + 1e-6
 _RESOLUTION = 1 / 32
 
 
-def fit_power(rows: Floats, codes: Indices, weights: Floats, scale: Floats) -> PowerTransform:
+def fit_power(
+    rows: Floats, codes: Indices, weights: Floats, scale: Floats, case_ids: Indices
+) -> PowerTransform:
     """Centres near the median, and chooses exponents by the likelihood of normal classes of one variance.
 
     The rows may have missing values, and must be sorted by class.
     """
-    centre = _middle_mean(rows, weights)
+    centre = _middle_mean(rows, weights, np.bincount(case_ids, weights).max())
     standard = np.nan_to_num((rows - centre) / scale)
     class_starts = np.flatnonzero(np.diff(codes, prepend=-1))
     likelihood = _profile_likelihood(standard, class_starts, weights[:, None] * ~np.isnan(rows))
@@ -57,14 +59,14 @@ def _sorted_with_shares(rows: Floats, weights: Floats) -> tuple[Floats, Floats]:
     return ordered, so_far / np.maximum(so_far[-1], 1e-300)
 
 
-def _middle_mean(rows: Floats, weights: Floats) -> Floats:
+def _middle_mean(rows: Floats, weights: Floats, heaviest_case: float) -> Floats:
     """(n_features,) the mean of each column's middle values, or 0 if it is empty.
 
-    They have five times the weight of the heaviest row, where the median would be one row's own value.
+    They have five times the weight of the heaviest case, where the median would be one row's own value.
     """
     ordered, shares = _sorted_with_shares(rows, weights)
-    known_weight = np.maximum(weights @ ~np.isnan(rows), weights.max())
-    reach = settings.FEWEST_SHARING * weights.max() / known_weight / 2
+    known_weight = np.maximum(weights @ ~np.isnan(rows), heaviest_case)
+    reach = settings.FEWEST_SHARING * heaviest_case / known_weight / 2
     in_middle = np.diff(shares.clip(0.5 - reach, 0.5 + reach), axis=0, prepend=[(0.5 - reach).clip(0)])
     in_middle /= np.maximum(in_middle.sum(axis=0), 1e-300)
     return np.einsum("ij,ij->j", in_middle, np.nan_to_num(ordered))
