@@ -88,7 +88,21 @@ def test_duplicate_columns(estimator, data):
     X, y = data[0][:, [0, 1, 1, 2, 3]], data[1]
     fitted = distributed.fit(estimator, chunked(X), y)
     assert_same(fitted, clone(estimator).fit(X, y), X)
-    assert fitted.dropped_features_.tolist() == [2]
+    assert_close(
+        fitted.predict_proba(X), clone(estimator).fit(data[0][:, :4], y).predict_proba(data[0][:, :4])
+    )
+
+
+@pytest.mark.parametrize("estimator", [LDA(), dn.AutoDiscriminant()], ids=repr)
+def test_the_row_numbers_of_pandas_are_no_feature(estimator, data):
+    order = np.argsort(data[1])
+    frame = (
+        pd.DataFrame(data[0][order]).add_prefix("x").reset_index(names="Unnamed: 0").assign(y=data[1][order])
+    )
+    partitioned = dd.from_pandas(frame, npartitions=3)
+    fitted = distributed.fit(estimator, partitioned.drop(columns="y"), partitioned["y"])
+    assert fitted.model_.features == clone(estimator).fit(frame.drop(columns="y"), frame["y"]).model_.features
+    assert "Unnamed: 0" not in fitted.model_.features
 
 
 def test_weights_unknown_chunks_and_a_later_partial_fit(data):

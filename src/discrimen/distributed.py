@@ -17,9 +17,10 @@ from discrimen.data.arrays import Floats, Labels, output_type
 from discrimen.data.labels import read_labels
 from discrimen.data.rows import Rows, Source, Summary, merge_all, read_weights
 from discrimen.errors import InputError, listing, require_extra, rows_from, warn
-from discrimen.model import Predictor
-from discrimen.table.frames import has_names, names_of
-from discrimen.table.inputs import census_of_part, with_groups_and_time
+from discrimen.model import Predictor, classifier_of
+from discrimen.table.fields import NUMBER
+from discrimen.table.frames import Frame, has_names, names_of
+from discrimen.table.inputs import census_of_part, feature_names, schema_of_frame, with_groups_and_time
 from discrimen.table.schema import Schema
 from discrimen.table.spelling import refuse_misspelt_labels, warn_about_spelling
 
@@ -64,7 +65,12 @@ def fit(
     estimator
         A fitted copy.
     """
-    if not hasattr(estimator, "_fit_source"):
+    # Workers import this module too, and only need scikit-learn if they are sent an estimator.
+    from sklearn.utils import get_tags
+
+    from discrimen.estimators.base import Discriminant, fitted_to_source
+
+    if not isinstance(estimator, Discriminant):
         raise InputError(
             f"Cannot fit a {type(estimator).__name__} on Dask. Give discrimen's LinearDiscriminantAnalysis, "
             "QuadraticDiscriminantAnalysis, AutoDiscriminant or Scorecard."
@@ -74,19 +80,19 @@ def fit(
     for name, values in (("sample_weight", sample_weight), ("groups", groups), ("time", time)):
         columns.append([None] * len(columns[0]) if values is None else _blocks_beside(X, values, name))
 
-    fitted = cast(Any, estimator).__sklearn_clone__()
-    fitted.n_features_in_ = X.shape[1]
-    features = Schema.unnamed(X.shape[1])
     if has_names(X):
-        fitted._note_names(X._meta)
-        features = _schema_of(X, not fitted._allow_missing, fitted.date_order)
+        features = _schema_of(X, not get_tags(estimator).input_tags.allow_nan, estimator.date_order)
+    else:
+        features = Schema.unnamed(X.shape[1])
     features = features.with_target(y)
-    defer = dask.delayed(partial(_as_partition, features, fitted.date_order))
-    fitted._fit_source(_Partitions([defer(*blocks) for blocks in zip(*columns, strict=True)]), features)
-    classifier = fitted._classifier
-    refuse_misspelt_labels(
-        dict(zip(classifier.classes.tolist(), classifier.counts.tolist(), strict=True)), features
-    )
+    defer = dask.delayed(partial(_as_partition, features, estimator.date_order))
+    source = _Partitions([defer(*blocks) for blocks in zip(*columns, strict=True)])
+    fitted = fitted_to_source(estimator, source, features, X._meta if has_names(X) else None)
+
+    classifier = classifier_of(fitted)
+    assert classifier.counts is not None
+    counts = dict(zip(classifier.classes.tolist(), classifier.counts.tolist(), strict=True))
+    refuse_misspelt_labels(counts, features)
     warn_about_spelling(classifier.classes, classifier.features)
     _warn_if_made_text("y", y, classifier.classes, f"{_WHOLE_NUMBER}|True|False")
     for name, levels in zip(classifier.features.categorical, classifier.features.levels, strict=True):
@@ -108,7 +114,8 @@ def predict_proba(model: Predictor, X: Any) -> Any:
         A data frame gives a data frame with the same index and a column named after each class.
     """
     X = _with_whole_rows(X)
-    is_array, classifier = isinstance(X, da.Array), model._classifier
+    is_array = isinstance(X, da.Array)
+    classifier = classifier_of(model)
     # Reading no rows refuses the wrong columns now, not in the middle of a computation.
     cells = classifier.features.read(np.empty((0, X.shape[1]), X.dtype) if is_array else X._meta)
     empty = np.empty((0, len(classifier.classes)), output_type(cells.numbers))
@@ -166,12 +173,15 @@ class _Partitions:
 def _summarise_partition(
     summary_of: Callable[[Rows], Summary], part: Partition, index: int
 ) -> Summary | None:
-    summary, n_read = None, 0
+    """The summary of one partition's chunks, or None if it has no rows."""
+    summary: Summary | None = None
+    n_read = 0
     with _naming_partition(index):
         for rows in filter(len, part()):
             with rows_from(n_read):
                 latest = summary_of(replace(rows, start=index * _MOST_PARTITION_ROWS + n_read))
-            summary, n_read = _merge(summary, latest), n_read + len(rows)
+            summary = _merge(summary, latest)
+            n_read += len(rows)
     return summary
 
 
@@ -226,7 +236,9 @@ def _with_whole_rows(X: Any) -> Any:
         )
     if not isinstance(X, da.Array):
         return X
-    return (_with_known_chunks(X) if np.isnan(X.shape[1]) else X).rechunk({1: -1})
+    if np.isnan(X.shape[1]):
+        X = _with_known_chunks(X)
+    return X.rechunk({1: -1})  # One chunk across, so that each block has every column.
 
 
 def _with_known_chunks(array: Any) -> Any:
@@ -260,7 +272,8 @@ def _blocks_beside(X: Any, values: Any, name: str) -> list[Any]:
                 raise _misaligned(name, "partitions")
             return _blocks(values)
         values = values.map_partitions(np.asarray)
-    values, lengths = _with_known_chunks(values), _lengths(X)
+    values = _with_known_chunks(values)
+    lengths = _lengths(X)
     if len(values) != sum(lengths):
         raise InputError(
             f"X has {sum(lengths):,} rows and {name} has {len(values):,}. Give one value per row."
@@ -270,11 +283,13 @@ def _blocks_beside(X: Any, values: Any, name: str) -> list[Any]:
 
 def _schema_of(X: Any, numbers_only: bool, date_order: str | None) -> Schema:
     """As for a frame in memory. It takes a pass, unless the types of the columns settle it."""
-    if numbers_only and all(kind.kind in "fiub" for kind in X.dtypes):
-        return Schema.named(names_of(X._meta) or ())
-    take_census = dask.delayed(partial(census_of_part, numbers_only=numbers_only, date_order=date_order))
-    census = merge_all(dask.compute(*map(take_census, X.to_delayed())))
-    return Schema.of_kinds(census.kinds())
+    header = names_of(X._meta) or ()
+    if numbers_only and all(dtype.kind in "fiub" for dtype in X.dtypes):
+        kinds = dict.fromkeys(feature_names(Frame.of(X._meta, header)), NUMBER)
+    else:
+        take_census = dask.delayed(partial(census_of_part, numbers_only=numbers_only, date_order=date_order))
+        kinds = merge_all(dask.compute(*map(take_census, X.to_delayed()))).kinds()
+    return schema_of_frame(kinds, len(header))
 
 
 @dataclass(frozen=True)
@@ -290,4 +305,4 @@ class _Posteriors:
 
     def of_frame(self, rows: Any, partition_info: dict[str, int]) -> Any:
         posteriors = self.of_block(rows, (partition_info["number"],))
-        return type(rows)(posteriors, index=rows.index, columns=self.model._classifier.classes)
+        return type(rows)(posteriors, index=rows.index, columns=classifier_of(self.model).classes)

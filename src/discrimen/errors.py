@@ -1,6 +1,8 @@
 """The errors and warnings that discrimen raises on purpose, which carry their remedies as data."""
 
+import csv
 import importlib.util
+import io
 import shlex
 import sys
 import warnings
@@ -10,7 +12,14 @@ from itertools import takewhile
 from traceback import walk_stack
 from typing import Any, NamedTuple
 
-_CONTROLS = ((0, 0x20), (0x7F, 0xA0), (0x2028, 0x202F), (0x2066, 0x206A), (0xD800, 0xE000))
+# Ranges of code points, each without its end.
+_CONTROLS = (
+    (0, 0x20),  # ASCII's control characters
+    (0x7F, 0xA0),  # delete, and the C1 controls
+    (0x2028, 0x202F),  # line and paragraph separators, and overrides of the writing direction
+    (0x2066, 0x206A),  # isolates of the writing direction
+    (0xD800, 0xE000),  # surrogates, which cannot be encoded alone
+)
 _ESCAPES = {code: ascii(chr(code))[1:-1] for ends in _CONTROLS for code in range(*ends)}
 
 
@@ -109,6 +118,13 @@ def listing(items: Iterable[object], most: int = 12) -> str:
     shown = [repr(str(item)) if isinstance(item, str) else str(item) for item in items]
     rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
     return ", ".join(shown[:most]) + rest
+
+
+def as_flag_value(names: Iterable[str]) -> str:
+    """Columns as a flag takes them: with commas between, and in quotes if they hold one."""
+    line = io.StringIO()
+    csv.writer(line, lineterminator="").writerow(names)
+    return line.getvalue()
 
 
 def counted(count: float, noun: str) -> str:

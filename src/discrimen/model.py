@@ -24,7 +24,6 @@ from discrimen.data.labels import read_labels
 from discrimen.data.rows import Rows, read_groups, read_weights
 from discrimen.data.target import is_categorical
 from discrimen.errors import InputError, listing
-from discrimen.gaussian.density.linear import LinearForm
 from discrimen.table.spelling import warn_about_spelling
 
 if TYPE_CHECKING:
@@ -585,21 +584,13 @@ class Model(Predictor):
     def weights(self) -> Floats:
         """w_k = Σ⁻¹μ_k of a linear model, of shape (n_classes, n_features)."""
         _, weight, _ = peeled(self._classifier.scorer, len(self.classes_))
-        return weight * self._linear_about(0.0).weights
+        return weight * self._classifier.linear_about(0.0).weights
 
     @property
     def intercepts(self) -> Floats:
         """w_k0 = −½ μ_kᵀΣ⁻¹μ_k + log π_k of a linear model, of shape (n_classes,)."""
         _, weight, offsets = peeled(self._classifier.scorer, len(self.classes_))
-        return weight * self._linear_about(0.0).offsets + offsets + self._classifier.log_priors
-
-    def _linear_about(self, centre: Floats | float) -> LinearForm:
-        densities = self._classifier.fitted_scorer.densities_alone
-        if densities is None or not densities.is_linear:
-            raise AttributeError(
-                "Only a linear model has weights and intercepts. Fit LDA without predictive."
-            )
-        return densities.linear_about(np.broadcast_to(centre, densities.centre.shape))
+        return weight * self._classifier.linear_about(0.0).offsets + offsets + self._classifier.log_priors
 
 
 def classifier_of(predictor: Predictor) -> Classifier:

@@ -70,3 +70,11 @@ def test_rows_without_a_score_are_left_out_of_both_sides():
 def test_what_cannot_be_compared_is_refused(second, loss, message):
     with pytest.raises(dn.InputError, match=message):
         dn.compare(FIRST, second, Y, loss=loss)
+
+
+@pytest.mark.parametrize("second_name", ["p_bad", "risk", "good"])
+def test_single_columns_are_about_the_class_that_they_name(second_name):
+    bad = np.random.default_rng(0).random(200)
+    y = np.where(np.random.default_rng(1).random(200) < bad, "bad", "good")
+    second = pd.DataFrame({second_name: 1 - bad if second_name == "good" else bad})
+    assert dn.compare(pd.DataFrame({"p_bad": bad}), second, y).auc == pytest.approx(0, abs=1e-12)

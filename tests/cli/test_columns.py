@@ -351,6 +351,17 @@ def test_weight_by_is_applied(run, width):
     weighted = dn.LinearDiscriminantAnalysis().fit(BASE[["noise"]], Y, sample_weight=np.fmax(counts, 0))
     assert dn.load("m").features == ("noise",)
     assert_close(dn.load("m").predict_proba(BASE), weighted.model_.predict_proba(BASE))
+
+    model = dn.load("m")
+    weights = np.fmax(counts, 0)
+    run("evaluate m t.sav --target y --json e.json")
+    expected = dn.evaluate(model.predict_proba(BASE), Y, sample_weight=weights).log_loss
+    assert_close(json.loads(Path("e.json").read_text())["log_loss"], expected)
+    run("update m t.sav --target y --recalibrate -o r")
+    assert_close(
+        dn.load("r").predict_proba(BASE), model.recalibrate(BASE, Y, weights).predict_proba(BASE), 1e-6
+    )
+    assert "WEIGHT OFF" in run("predict m t.sav --sets t.sav --target y", status=1).err
     assert f"from {N} rows" in run(f"{fit},count").err
 
 

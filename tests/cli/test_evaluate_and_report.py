@@ -410,3 +410,14 @@ def test_a_robust_fits_outliers_are_listed(monkeypatch):
     assert f"Outliers of the robust fit: {len(places)}" in text
     assert "79 rows" in text
     assert_close(found["cross_validation"]["evaluation"]["class_shares"][1], used.label.mean())
+
+
+def test_a_report_from_python_counts_incomplete_rows_in_the_priors():
+    rng = np.random.default_rng(0)
+    y = np.repeat(["a", "b"], 100)
+    X = pd.DataFrame(rng.normal(size=(200, 2)) + (y == "a")[:, None], columns=["u", "v"])
+    X.loc[:59, "u"] = np.nan
+    dn.report(X, y, "r.html", estimator=dn.LinearDiscriminantAnalysis(), json="r.json")
+    found = json.loads(Path("r.json").read_text())
+    assert_close(found["model"]["priors"], [0.5, 0.5])
+    assert_close(found["correlations"], dn.statistics(X, y).correlations)

@@ -17,7 +17,7 @@ from discrimen.gaussian.covariance.options import CovarianceOptions
 from discrimen.gaussian.density.readings import specimen_posteriors
 from discrimen.gaussian.fitting.fit import fit_gaussian
 from discrimen.model import classifier_of
-from discrimen.table.inputs import read_rows
+from discrimen.table.inputs import read_rows, with_groups_and_time
 
 
 class Laboratory:
@@ -96,7 +96,7 @@ def test_a_long_stream_of_groups_gives_what_memory_does():
     laboratory = Laboratory()
     X, y, groups = laboratory.draw(30, 300)
     rows, features = read_rows(X, y, None)
-    rows = rows.given(groups)
+    rows = with_groups_and_time(rows, groups)
     chunks = Stream(lambda: (replace(rows.take(slice(i, i + 1000)), start=i) for i in range(0, 9000, 1000)))
     streamed = fit_gaussian(chunks, CovarianceOptions(), features)
     whole = fit_gaussian(rows, CovarianceOptions(), features)
@@ -173,3 +173,12 @@ def test_one_group_for_each_class_is_ignored_with_a_warning():
     X, y, _ = Laboratory().draw(24, 3)
     with pytest.warns(dn.DiscrimenWarning, match="ignored groups, since each class is one group"):
         LDA().fit(X, y, groups=y)
+
+
+def test_a_long_stream_may_have_a_class_of_one_group():
+    rng = np.random.default_rng(0)
+    groups = np.arange(60_000) % 21
+    y = np.where(groups == 20, 2, groups % 2)
+    X = rng.normal(size=(len(y), 2)) + rng.normal(size=(21, 2))[groups] + 3 * y[:, None]
+    model = dn.LinearDiscriminantAnalysis().fit(X, y, groups=groups)
+    assert (model.typicality(X) < 0.05).mean() < 0.07

@@ -45,6 +45,7 @@ def read(request):
     [
         ([*ISO, "pending"], "'pending'.* among its dates"),
         ([*ISO, "2021-02-30"], "'2021-02-30'.* among its dates"),
+        ([*ISO, "2021-03-31 25:00 pm"], "25:00 pm.* among its dates"),
         ([*ISO * 40, "pending"], "'pending'.* among its dates"),
         (["01/02/2021", "03/04/2021"], "could be day-first or month-first"),
         (["13/02/2021", "02/13/2021"], "both day-first and month-first"),

@@ -126,12 +126,16 @@ def loss_rises(
     n_at_once = 16 * block_rows(max(n_columns, len(classifier.classes)))
     for block in row_blocks(len(sets) * len(used), n_at_once):
         which_set, which_row = np.divmod(np.arange(block.start, block.stop), len(used))
-        first_set = which_set[0]
-        masks = [np.isin(np.arange(n_columns), columns) for columns in sets[first_set : which_set[-1] + 1]]
         rows = used[which_row]
-        hidden = cells.take(rows).without(np.array(masks)[which_set - first_set])
-        without = classifier.log_posteriors(hidden)[np.arange(len(rows)), truth[rows]]
-        rises += np.bincount(which_set, weights[rows] * (with_all_columns[which_row] - without), len(sets))
+        first_set = which_set[0]
+        sets_in_block = sets[first_set : which_set[-1] + 1]
+        masks = np.array([np.isin(np.arange(n_columns), columns) for columns in sets_in_block])
+        is_hidden = masks[which_set - first_set]  # (n_pairs, n_columns)
+
+        logs = classifier.log_posteriors(cells.take(rows).without(is_hidden))
+        without_the_set = logs[np.arange(len(rows)), truth[rows]]
+        rise_of_pair = with_all_columns[which_row] - without_the_set
+        rises += np.bincount(which_set, weights[rows] * rise_of_pair, len(sets))
     return rises
 
 
@@ -157,7 +161,10 @@ def with_stand_ins(numbers: Floats, columns: Indices) -> list[Indices]:
 
 
 class _Correlations:
-    """One column's at a time, since a wide table has too many. Each pair is judged on the rows with both."""
+    """The correlations between columns, each over the rows that have both values.
+
+    They are computed for one column at a time, since a wide table's whole matrix would be too large.
+    """
 
     def __init__(self, numbers: Floats) -> None:
         values = np.ma.masked_invalid(numbers.astype(np.float64))

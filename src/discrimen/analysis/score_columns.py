@@ -194,7 +194,11 @@ def _class_in_name(column: str, labels: list[str]) -> str:
 
 
 def _further_columns(table: Table, named: list[str], unnamed: list[str], are_scores: bool) -> list[str]:
-    """Those of scores among the numeric columns that no label names, as of a class that has no rows here."""
+    """The columns among `unnamed` that seem to hold scores too.
+
+    The `named` columns are each named after a label, and `unnamed` are the other numeric ones. One of those
+    may be the single column for two classes, or belong to a class that has no rows in this file.
+    """
     if not named and not unnamed:
         raise InputError(
             f"{table.name} has no column of numbers to evaluate. Add one for each class, named after it, or "

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -114,6 +114,11 @@ class ScoredTable:
     def n_at_once(self) -> int:
         return batch_rows(self.scoring.n_columns + _CELLS_PER_CLASS * len(self.scoring.classes))
 
+    @property
+    def weight_column(self) -> str | None:
+        """That of SPSS's WEIGHT BY, where the rows are judged by their labels."""
+        return None if self.target is None else self.table.weighted_by
+
     def batches(
         self, doing: str, others: Sequence[str] = (), n_rows: int | None = None
     ) -> Iterator[ScoredBatch]:
@@ -121,16 +126,25 @@ class ScoredTable:
         numeric = [name for name in others if self._is_numeric(name)]
         coded = [name for name in others if name not in numeric]
         labels = coded if self.target is None else [*coded, self.target]
+        weight = self.weight_column
+        if weight is not None:
+            numeric = [*numeric, weight]
         amounts = [*numeric, *find_amounts(self.table, self.loss)]
 
         start = 0
         with self.scoring.read(self.table, labels, amounts, doing, n_rows or self.n_at_once) as batches:
             for batch, cells in batches:
-                numbers = batch.numbers.T[batch.numbers.shape[1] - len(amounts) :]
+                # The batch's last columns are the `numeric` ones, and then those that the loss table names.
+                first_amount = batch.numbers.shape[1] - len(amounts)
+                numbers = batch.numbers.T[first_amount:]
+                # The zips stop short of the loss table's columns, and of the target.
                 found: dict[str, Column] = dict(zip(numeric, numbers, strict=False))
                 found.update(zip(coded, batch.labels, strict=False))
                 with batch.placed():
                     rows = self._score(batch, cells, numbers[len(numeric) :], start)
+                    if weight is not None:
+                        # SPSS leaves out a row whose weight is missing or negative.
+                        rows = replace(rows, weights=np.fmax(numbers[len(numeric) - 1], 0))
                 yield ScoredBatch(batch, cells, rows, found)
                 start += len(batch)
         if not start:

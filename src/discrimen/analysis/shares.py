@@ -85,10 +85,16 @@ def estimate_share(hits: WeightSums, misses: WeightSums) -> Estimate:
     correction = (1 - np.minimum(relative_weight, 1 / relative_weight)) / 2
 
     def lower_end(n_own: Floats, own_weight: Floats) -> Floats:
-        of_counts = _wilson_low(ratio(np.maximum(n_own - correction, 0), n_rows), n_rows)
-        return ratio(of_counts * own_weight, of_counts * own_weight + 1 - of_counts)
+        """The lower bound on one side's share of the weight, where a row of the other side weighs 1."""
+        share_of_rows = ratio(np.maximum(n_own - correction, 0), n_rows)
+        least_share_of_rows = _wilson_low(share_of_rows, n_rows)
+        least_weight = least_share_of_rows * own_weight
+        return ratio(least_weight, least_weight + 1 - least_share_of_rows)
 
-    return Estimate(share, lower_end(n_hits, relative_weight), 1 - lower_end(n_misses, 1 / relative_weight))
+    low = lower_end(n_hits, relative_weight)
+    # The share of hits is highest where that of misses is lowest.
+    high = 1 - lower_end(n_misses, 1 / relative_weight)
+    return Estimate(share, low, high)
 
 
 def _design_effect(hits: WeightSums, misses: WeightSums, share: Floats) -> Floats | float:
@@ -127,7 +133,10 @@ def estimate_mean(powers: Floats, class_weights: Floats, steps: Floats) -> Estim
 
 
 def cluster_variance(residuals: Floats, n_clusters: Floats | int) -> Floats:
-    """Of a sum over clusters, widened so that Z deviations reach Student's quantile. NaN for one cluster."""
+    """The variance of a sum over n clusters: n / (n − 1) · Σ residual², or NaN for one cluster.
+
+    It is multiplied by (t / Z)², so that a caller who takes Z deviations gets Student's interval.
+    """
     from scipy.special import stdtrit
 
     freedom = np.where(np.greater(n_clusters, 1), np.subtract(n_clusters, 1.0), np.nan)

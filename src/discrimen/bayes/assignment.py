@@ -42,14 +42,17 @@ def smallest(values: Floats, count: int) -> Indices:
 
 def _within_limits(risks: Floats, places: Floats, preferred: Indices) -> Indices:
     """Each overfull action keeps the rows that would lose most by leaving, and then takes no more."""
-    actions, is_open = preferred.copy(), np.ones(len(places), np.bool_)
+    actions = preferred.copy()
+    is_open = np.ones(len(places), np.bool_)
     while (overfull := np.flatnonzero(np.bincount(actions, minlength=len(places)) > places)).size:
         full = overfull[0]
         is_open[full] = False
         rows = np.flatnonzero(actions == full)
         actions[rows] = np.where(is_open, risks[rows], np.inf).argmin(axis=1)
         gains = risks[rows, actions[rows]] - risks[rows, full]
-        actions[rows[smallest(-gains, int(places[full]))]] = full
+        # All its rows have just moved to their next best action. Those that gain most by it move back.
+        staying = smallest(-gains, int(places[full]))
+        actions[rows[staying]] = full
     return actions
 
 
@@ -57,12 +60,12 @@ class _Assignment:
     """The action of each row, and the cheapest move of one row from each action to each other."""
 
     def __init__(self, risks: Floats, places: Floats, actions: Indices) -> None:
-        self.actions, self._places = actions, places
+        self.actions = actions
+        self._places = places
+        # Both are (n_actions, n_rows). Moving a row from a to b costs to_leave[a, row] + to_enter[b, row].
         rounding = _ROUNDING * np.abs(risks.T)
-        self._to_enter, self._to_leave = (
-            np.add(risks.T, rounding, order="C"),
-            np.add(-risks.T, rounding, order="C"),
-        )
+        self._to_enter = np.add(risks.T, rounding, order="C")
+        self._to_leave = np.add(-risks.T, rounding, order="C")
         self._members = [np.empty(0, np.intp)] * len(places)
         self.cheapest_moves = np.empty((len(places), len(places)))  # from the row's action to the column's
         for action in range(len(places)):
@@ -80,12 +83,16 @@ class _Assignment:
         """Move as many rows round the cycle as lower the total, and say whether any did."""
         steps = list(zip(cycle, [*cycle[1:], cycle[0]], strict=True))
         costs = [self._costs(*step) for step in steps]
-        most = min(map(len, costs))
-        rounds = np.sum([np.sort(each)[:most] for each in costs], axis=0)
-        count = int((rounds < 0).sum())
+        most_rounds = min(map(len, costs))
+        # The i-th time round the cycle, every step makes its i-th cheapest move.
+        cost_of_round = np.sum([np.sort(each)[:most_rounds] for each in costs], axis=0)
+        count = int((cost_of_round < 0).sum())
         for (source, target), each in zip(steps, costs, strict=True):
-            rows, moved = self._members[source], smallest(each, count)
-            self.actions[rows[moved[moved < len(rows)]]] = target
+            rows = self._members[source]
+            cheapest = smallest(each, count)
+            # Positions past the rows are empty places, which need no record.
+            moved_rows = rows[cheapest[cheapest < len(rows)]]
+            self.actions[moved_rows] = target
         for action in cycle:
             self._update(action)
         return count > 0
@@ -101,10 +108,13 @@ def _best_cycle(moves: Floats) -> list[int]:
     """The cycle with the lowest mean cost per move (Karp's method), or none if that is not negative."""
     n = len(moves)
     # walks[length, action] is the cost of the cheapest walk of that length which ends at that action.
-    walks, came_from = np.zeros((n + 1, n)), np.zeros((n + 1, n), np.intp)
+    walks = np.zeros((n + 1, n))
+    came_from = np.zeros((n + 1, n), np.intp)
     for length in range(1, n + 1):
         longer = walks[length - 1, :, None] + moves
-        walks[length], came_from[length] = longer.min(axis=0), longer.argmin(axis=0)
+        walks[length] = longer.min(axis=0)
+        came_from[length] = longer.argmin(axis=0)
+    # Karp: the lowest mean is the least, over actions, of the most over k of (walks[n] − walks[k]) / (n − k).
     with np.errstate(invalid="ignore"):
         means = np.nanmax((walks[n] - walks[:n]) / np.arange(n, 0, -1)[:, None], axis=0)
     action = int(means.argmin())

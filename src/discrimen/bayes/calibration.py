@@ -163,12 +163,14 @@ def fit_calibrator(
             "Hold out rows of every class."
         )
     smoothing = 0.0
-    if refuting := float(weights @ np.isinf(logs[np.arange(len(truth)), truth])):
+    is_truth_ruled_out = np.isinf(logs[np.arange(len(truth)), truth])
+    n_ruled_out = float(weights @ is_truth_ruled_out)
+    if n_ruled_out:
         smoothing = _best_smoothing(logs, truth, weights)
         logs = _smoothed(logs, smoothing)
         warn(
-            f"The true class has probability 0 in {counted(refuting, 'held-out row')}, which no temperature "
-            f"can raise. So calibration adds {smoothing:.2g} to every probability first."
+            f"The true class has probability 0 in {counted(n_ruled_out, 'held-out row')}, which no "
+            f"temperature can raise. So calibration adds {smoothing:.2g} to every probability first."
         )
     slope, offsets, _ = _maximise_likelihood(logs, truth, weights)
     if slope <= 0:
@@ -201,11 +203,15 @@ def _best_smoothing(logs: Floats, truth: Indices, weights: Floats) -> float:
 
 
 def _with_one_mistake(logs: Floats, truth: Indices, n_rows: float) -> Floats:
-    """Each row yields 1 / (n + 2) to its strongest rival, as in Laplace's rule of succession."""
-    certain = np.eye(logs.shape[1])
-    rivals = np.where(certain[truth] > 0, -np.inf, logs)
-    yielded = np.isfinite(rivals.max(axis=1, keepdims=True)) / (n_rows + 2)
-    return (1 - yielded) * certain[truth] + yielded * certain[rivals.argmax(axis=1)]
+    """(n_rows, n_classes) soft labels, in which a row gives 1 / (n + 2) to its most probable false class.
+
+    That is Laplace's rule of succession. A row that rules out every false class gives nothing.
+    """
+    one_hot = np.eye(logs.shape[1])
+    rivals = np.where(one_hot[truth] > 0, -np.inf, logs)
+    has_rival = np.isfinite(rivals.max(axis=1, keepdims=True))
+    given_away = has_rival / (n_rows + 2)
+    return (1 - given_away) * one_hot[truth] + given_away * one_hot[rivals.argmax(axis=1)]
 
 
 def _maximise_likelihood(

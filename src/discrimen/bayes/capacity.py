@@ -63,13 +63,18 @@ def allocate(blocks: Iterable[tuple[Indices, Floats]], places: Floats) -> Alloca
     # Actions without a limit act as one, which comes last.
     merged = np.where(limited, np.cumsum(limited) - 1, n_limited)
     merged_places = places if limited.all() else np.append(places[limited], np.inf)
-    rows, preferred, risks = np.empty(0, np.intp), np.empty(0, np.intp), np.empty((0, len(merged_places)))
+
+    # Only the rows that may still get a place are kept from block to block.
+    rows = np.empty(0, np.intp)
+    preferred = np.empty(0, np.intp)
+    risks = np.empty((0, len(merged_places)))
     n_rows = 0
     for best, block in blocks:
         if not limited.all():
             block = np.column_stack([block[:, limited], block[:, ~limited].min(axis=1)])
         rows = np.append(rows, n_rows + np.arange(len(block)))
-        preferred, risks = np.append(preferred, merged[best]), np.vstack([risks, block])
+        preferred = np.append(preferred, merged[best])
+        risks = np.vstack([risks, block])
         n_rows += len(block)
         if n_rows > merged_places.sum():
             raise InputError(
@@ -85,7 +90,10 @@ def allocate(blocks: Iterable[tuple[Indices, Floats]], places: Floats) -> Alloca
 
 
 def _contenders(risks: Floats, n_limited: int, n_places: int) -> Mask:
-    """A row has no claim on an action, even with one more place, if more rows than that gain more by it."""
+    """Which rows may get a place: for each limited action, the `n_places` + 1 that gain most by it.
+
+    The gain is over the last action. The one extra row is needed to find what one more place would save.
+    """
     contends = np.zeros(len(risks), np.bool_)
     for column in risks.T[:n_limited]:
         contends[smallest(column - risks[:, -1], n_places + 1)] = True

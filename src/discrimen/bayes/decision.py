@@ -255,7 +255,8 @@ def decide(
     expected = None if table is None else table.classes
     posteriors, names = read_class_probabilities(probabilities, classes, expected)
     n_classes = posteriors.shape[-1]
-    if posteriors.ndim == 1 and expected is not None and len(expected) == 2 != n_classes:
+    # Such a flat array is most likely one probability for each row, and not one row.
+    if posteriors.ndim == 1 and expected is not None and len(expected) == 2 and n_classes != 2:
         raise InputError(f"There are {n_classes:,} probabilities for 2 classes. {FLAT_ARRAY}")
     n_rows = posteriors.size // n_classes
     actions, losses = align_loss(table or loss, n_classes, names, data=data, n_rows=n_rows)

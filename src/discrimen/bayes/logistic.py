@@ -118,9 +118,14 @@ def _derivatives(
     curvature = spread.reshape(flat) @ centred.reshape(flat).T
     if not offsets:
         return slope, curvature
-    expected, mixed = weighted.sum(axis=1), spread.sum(axis=2)
-    slope = np.append(slope, expected - np.bincount(seen.codes, seen.weights, len(expected)))
-    return slope, np.block([[curvature, mixed], [mixed.T, np.diag(expected) - weighted @ posteriors.T]])
+
+    # An offset's slope is its class's expected count less the observed one.
+    expected = weighted.sum(axis=1)
+    observed = np.bincount(seen.codes, seen.weights, len(expected))
+    slope = np.append(slope, expected - observed)
+    mixed = spread.sum(axis=2)  # (n_scorers, n_classes) between a weight and an offset
+    between_offsets = np.diag(expected) - weighted @ posteriors.T
+    return slope, np.block([[curvature, mixed], [mixed.T, between_offsets]])
 
 
 def _solve(curvature: Floats, slope: Floats) -> Floats:

@@ -67,7 +67,9 @@ class LossTable:
             )
         for what, labels in (("action", actions), ("class", classes)):
             if len(set(labels)) < len(labels):
-                raise InputError(f"The loss table repeats a {what} among {listing(labels)}. Name each once.")
+                raise InputError(
+                    f"The loss table has one {what} twice among {listing(labels)}. Name each once."
+                )
         self.actions = label_array(actions)
         self.classes = label_array(classes)
         self._cells = cells
@@ -221,7 +223,8 @@ def _unnamed_order(table: LossTable) -> Labels:
 
 def _read_losses(cells: Any, by_row: bool = False) -> Floats:
     losses = as_floats(cells, "The losses")
-    if losses.ndim not in (2, 2 + by_row) or not all(losses.shape[-2:]):
+    allowed_ndims = (2, 3) if by_row else (2,)
+    if losses.ndim not in allowed_ndims or not all(losses.shape[-2:]):
         forms = "a table of actions × true classes"
         if by_row:
             forms += ", or one for each row"

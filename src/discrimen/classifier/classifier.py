@@ -18,6 +18,7 @@ from discrimen.classifier.recalibrated import peeled
 from discrimen.data.arrays import Floats, Labels
 from discrimen.data.cells import Cells
 from discrimen.errors import InputError, Option
+from discrimen.gaussian.density.linear import LinearForm
 from discrimen.gaussian.density.scoring import Output, posteriors_and_distances
 from discrimen.gaussian.density.typicality import TypicalityModel
 from discrimen.gaussian.fitting.canonical_axes import CanonicalAxes
@@ -98,6 +99,15 @@ class Classifier:
     def ranges(self) -> Ranges | None:
         """Those of the training rows, if the model watches for values outside them."""
         return next((part for part in self.scorer.parts() if isinstance(part, Ranges)), None)
+
+    def linear_about(self, centre: Floats | float) -> LinearForm:
+        """The weights and offsets of a linear model before any recalibration, for rows less `centre`."""
+        densities = self.fitted_scorer.densities_alone
+        if densities is None or not densities.is_linear:
+            raise AttributeError(
+                "Only a linear model has weights and intercepts. Fit LDA without predictive."
+            )
+        return densities.linear_about(np.broadcast_to(centre, densities.centre.shape))
 
     def score(self, cells: Cells, output: Output, dtype: DTypeLike = np.float64) -> Floats:
         if cells.categories:

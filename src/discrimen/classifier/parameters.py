@@ -49,7 +49,7 @@ def from_parameters(
 
     order = np.argsort(labels)
     matrices = matrices.reshape(-1, p, p)
-    if (matrices == matrices[0]).all():
+    if len(matrices) == 1 or (matrices == matrices[0]).all():
         factors = [_factor(matrices[0], "The covariance")]
     else:
         factors = [_factor(matrices[k], f"The covariance of class {listing([labels[k]])}") for k in order]

@@ -13,7 +13,7 @@ from discrimen.classifier.classifier import Classifier
 from discrimen.classifier.ranges import Ranges
 from discrimen.data.arrays import Floats
 from discrimen.data.cells import Cells
-from discrimen.errors import Option, counted, listing, warn
+from discrimen.errors import Option, as_flag_value, counted, listing, warn
 from discrimen.results.display import value_text
 
 FEWEST_EMPTY = 20  # rows, for a call from Python. A few rows may all lack a column by chance.
@@ -72,7 +72,7 @@ class Surprises:
             warn(
                 f"No row has a value in {name!r}. As in training, that counts as evidence. "
                 "If the column was lost on its way here, score with ",
-                Option("unknown", name, python=f"model.with_unknown([{name!r}])"),
+                Option("unknown", as_flag_value([name]), python=f"model.with_unknown([{name!r}])"),
                 ".",
             )
 

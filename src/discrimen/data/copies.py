@@ -55,7 +55,10 @@ class Copies(NamedTuple):
 
     @property
     def common_factor(self) -> float:
-        """Many counts that are all multiples of their usual least one are a smaller table, repeated."""
+        """How many times a smaller table seems to have been repeated to make this one; or else 1.
+
+        It is the least count, if there are many counts, it is common among them, and it divides them all.
+        """
         counts = self.weights
         least = counts.min()
         is_repeated = len(counts) >= 20 and (counts == least).mean() >= 0.2 and not (counts % least).any()
@@ -252,7 +255,10 @@ class _Line:
         shared = [column for column in rows.categories if len(column.levels) < 0.9 * len(rows)]
         # Columns take their turn by their shapes, here and below, so that their own order does not matter.
         shared.sort(key=lambda column: np.bincount(column.codes + 1).tolist())
-        strata = np.unique(fingerprints(scores[:, :0], [rows.labels, *shared]), return_inverse=True)[1]
+        # A stratum is the rows of one class that agree in all those categories.
+        no_numbers = scores[:, :0]
+        stratum_hashes = fingerprints(no_numbers, [rows.labels, *shared])
+        strata = np.unique(stratum_hashes, return_inverse=True)[1]
 
         n_columns = scores.shape[1]
         by_shape = np.argsort(np.abs(scores).mean(axis=0).round(9), kind="stable")

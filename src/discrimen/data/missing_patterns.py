@@ -35,7 +35,9 @@ class MissingPatterns:
         if n_rows and np.array_equal(self.missing[1:], self.missing[:-1]):
             return np.arange(n_rows), np.zeros(1, np.intp), np.array([n_rows])
         packed = np.zeros((n_rows, n_features // 64 + 1), np.uint64)
-        packed.view(np.uint8)[:, : -(-n_features // 8)] = np.packbits(self.missing, axis=1)
+        n_bytes = (n_features + 7) // 8
+        packed.view(np.uint8)[:, :n_bytes] = np.packbits(self.missing, axis=1)
+        # Each row's bits are one key to sort by: an integer if they fit in one, and otherwise raw bytes.
         keys = packed if packed.shape[1] == 1 else packed.view(f"V{8 * packed.shape[1]}")
         rows = np.argsort(keys.ravel(), kind="stable")
         is_first = np.ones(n_rows, bool)
@@ -49,9 +51,10 @@ class MissingPatterns:
         rows, starts, sizes = self.runs
         masks = self.missing[rows[starts]]
         counts = masks.sum(axis=1)
-        for size, count in sorted(
-            set(zip(sizes[counts > 0].tolist(), counts[counts > 0].tolist(), strict=True))
-        ):
+        # Patterns with equally many rows, and equally many missing columns, stack into one array.
+        is_incomplete = counts > 0
+        shapes = set(zip(sizes[is_incomplete].tolist(), counts[is_incomplete].tolist(), strict=True))
+        for size, count in sorted(shapes):
             alike = np.flatnonzero((sizes == size) & (counts == count))
             for block in row_blocks(len(alike), max(1, _GROUP_CELLS // (count * masks.shape[1]))):
                 chosen = alike[block]

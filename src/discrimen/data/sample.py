@@ -132,5 +132,8 @@ def lowest_keys(keys: NDArray[np.uint64], codes: Indices, size: SampleSize) -> I
 def _quota(counts: Indices, budget: int) -> int:
     """The most rows per class that fit the budget, and at least 2. More rows never raise it."""
     ascending = np.sort(counts)
-    left_for_rest = budget - (np.cumsum(ascending) - ascending)
-    return max(2, int((left_for_rest // np.arange(len(counts), 0, -1)).max()))
+    # Take the k smallest classes whole, and share what is left equally among the rest. The best k wins.
+    taken_whole = np.cumsum(ascending) - ascending
+    n_other_classes = np.arange(len(counts), 0, -1)
+    equal_shares = (budget - taken_whole) // n_other_classes
+    return max(2, int(equal_shares.max()))

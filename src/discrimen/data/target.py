@@ -71,7 +71,10 @@ def check_target(name: str, labels: Coded, *, declared: bool, weighted: bool) ->
 def row_counters(names: Sequence[str], numbers: Floats) -> list[str]:
     """The columns that go up by one in each of the first rows, as an identifier does."""
     steps = np.diff(np.nan_to_num(numbers[:100], posinf=0, neginf=0), axis=0)
-    return [names[j] for j in np.flatnonzero((steps == 1).all(axis=0)).tolist()] if len(steps) >= 4 else []
+    if len(steps) < 4:  # So few rows could go up by one by chance.
+        return []
+    is_counter = (steps == 1).all(axis=0)
+    return [names[j] for j in np.flatnonzero(is_counter).tolist()]
 
 
 def _is_measurement(labels: Coded) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from discrimen.bayes.priors import Priors
@@ -138,7 +138,7 @@ class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[m
         """
         changed = copy.copy(self)
         changed.priors = priors
-        changed._replace_classifier(self.model_.with_priors(priors)._classifier)
+        changed._replace_classifier(self._classifier.with_priors(priors))
         return changed
 
     @contextmanager
@@ -216,6 +216,16 @@ class Discriminant(Predictor, ClassifierMixin, BaseEstimator):  # type: ignore[m
             raise InputError(
                 f"X holds text ({error}). Give it as a data frame with named columns, or as numbers."
             ) from None
+
+
+def fitted_to_source(estimator: Discriminant, source: Source, features: Schema, frame: Any) -> Discriminant:
+    """A fitted copy, for rows that are not in memory. `frame` has their columns, or is None for an array."""
+    fitted = clone(estimator)
+    fitted.n_features_in_ = features.width
+    if frame is not None:
+        fitted._note_names(frame)
+    fitted._fit_source(source, features)
+    return fitted
 
 
 def _holds_text(X: Any) -> bool:

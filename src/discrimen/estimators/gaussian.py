@@ -134,8 +134,8 @@ class _OnlyFromMoments:
             or estimator.robust
         ):
             raise _NeedsAllRowsError(
-                "partial_fit cannot be combined with shrinkage='auto', covariance_estimator or select, "
-                "which need all the rows. Give shrinkage as a number, or use fit."
+                "partial_fit cannot be combined with shrinkage='auto', covariance_estimator, select or "
+                "robust, which need all the rows. Give shrinkage as a number, or use fit."
             )
         return self.method.__get__(estimator, owner)
 
@@ -149,11 +149,11 @@ class GaussianDiscriminant(Discriminant):
         """Notebooks read every listed attribute to show an estimator, and these would cost or fail."""
         pending = isinstance(vars(self).get("_state"), _Pending)
         fitted = {name for name in dir(type(self)) if name.endswith("_") and not name.startswith("_")}
-        hidden = (
-            fitted | {"_fit", "_fitted", "_classifier", "_n_features_out"}
-            if pending
-            else {"covariance_", "rotations_", "scalings_"}
-        )
+        if pending:
+            # Reading any of these would build the model, for which the rows so far may be too few.
+            hidden = fitted | {"_fit", "_fitted", "_classifier", "_n_features_out"}
+        else:
+            hidden = {"covariance_", "rotations_", "scalings_"}
         return [name for name in object.__dir__(self) if name not in hidden and hasattr(self, name)]
 
     def _own_options(self) -> dict[str, Any]:
@@ -263,6 +263,8 @@ class GaussianDiscriminant(Discriminant):
         ----------
         X : array-like or data frame of shape (n_rows, n_features)
         y : array-like of shape (n_rows,)
+        groups : array-like of shape (n_rows,), optional
+            The specimen or person of each row, all of whose rows are then left out together.
 
         Returns
         -------

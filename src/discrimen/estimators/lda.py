@@ -226,7 +226,7 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
 
     def _around_the_mean(self) -> tuple[Floats, Floats, Floats]:
         """The centre, weights and offsets of the scores as scikit-learn has them, about the rows' mean."""
-        form = self.model_._linear_about(self._fit.estimation.moments.shares @ self._fit.scoring.means)
+        form = self._classifier.linear_about(self._fit.estimation.moments.shares @ self._fit.scoring.means)
         return form.centre, form.weights, form.offsets + self._classifier.log_priors
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from discrimen.bayes.priors import Priors
 from discrimen.data.cells import Cells
 from discrimen.estimators.auto import AutoDiscriminant
-from discrimen.model import Model
+from discrimen.model import Model, classifier_of
 from discrimen.specification import Specification, given_priors, specification_of
 
 
@@ -20,7 +20,7 @@ class ModelEstimator(AutoDiscriminant):
 
     @classmethod
     def of(cls, model: Model) -> Self:
-        classifier = model._classifier
+        classifier = classifier_of(model)
         fitted = cls(model, given_priors(classifier))
         features = classifier.features
         fitted._state, fitted.classes_ = classifier, model.classes_
@@ -34,4 +34,4 @@ class ModelEstimator(AutoDiscriminant):
         return self._classifier.features.read(X)
 
     def _specification(self) -> Specification:
-        return specification_of(self.model._classifier, self.priors)
+        return specification_of(classifier_of(self.model), self.priors)

@@ -40,6 +40,7 @@ class _Scale(NamedTuple):
     @classmethod
     def of(cls, labels: list[Any], points_to_double: float, score: float, odds: float, favours: Any) -> Self:
         check_option("points_to_double", points_to_double, _is_positive, "a number above 0")
+        check_option("score", score, lambda x: isinstance(x, Real) and math.isfinite(x), "a number")
         check_option("odds", odds, _is_positive, "a number above 0")
         if len(labels) > 2:
             words = f"Each {points_to_double:g} points of lead double one class's odds against another."

@@ -51,7 +51,9 @@ class Distribution:
         weights = cases.rows.frequencies[is_measured]
         shares = np.bincount(positions, weights) / weights.sum()
         ids = cases.case_ids[is_measured]
-        _, once_each = np.unique(positions * (ids.max(initial=0) + 1) + ids, return_index=True)
+        # One integer for each pair of value and case, which sorts by value. A case's repeats count once.
+        pairs = positions * (ids.max(initial=0) + 1) + ids
+        _, once_each = np.unique(pairs, return_index=True)
         n_cases = cases.n_cases[is_measured][once_each]
         return cls(values, shares, len(positions), positions[once_each], ids[once_each], n_cases)
 

@@ -187,7 +187,9 @@ class _BinCounts(NamedTuple):
             by_column = cells.take(block)._replace(numbers=np.asfortranarray(cells.numbers[block]))
             for each, total in zip(bins, counts, strict=True):
                 # The shift puts unknowns, whose code is -1, in a first bin that is then dropped.
-                total[:] += np.bincount(each(by_column) + 1, weights[block], 1 + each.n_codes)[1:]
+                shifted_codes = each(by_column) + 1
+                with_unknowns = np.bincount(shifted_codes, weights[block], 1 + each.n_codes)
+                total[:] += with_unknowns[1:]
         return cls(counts)
 
     def merge(self, other: "_BinCounts") -> "_BinCounts":

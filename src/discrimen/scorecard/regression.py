@@ -65,6 +65,7 @@ class Regression:
         """z under a common deviation, and then again with each column's own, by one of MacKay's updates."""
         z = self.mode(weights, deviation * used, start)
         information = self._variances * self._information(weights)
+        # MacKay's γ: how far the rows, and not the prior, fix each coefficient. Its sum counts parameters.
         determined = information / (information + deviation**-2)
         freedom = len(self._contrasts) * self._sum_by_column(determined)
         squares = self._sum_by_column(z**2)

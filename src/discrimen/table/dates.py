@@ -67,7 +67,11 @@ _CALENDARS = [
         rf"(?!\d\.\d+\.\d\d$|\d+\.\d\.\d\d$)(?P<first>\d\d?)([-/.])(?P<second>\d\d?)\2{_YEAR}",
     )
 ]
-_CLOCK = r"(?P<hours>\d+):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:[.,]\d+)?))?\s?(?P<half>[ap]m)?"
+_AM_OR_PM_PAST_12 = r"(?:1[3-9]|[2-9]\d|\d{3,}):[\d:.,]+\s?[ap]m"
+_CLOCK = (
+    rf"(?!{_AM_OR_PM_PAST_12})(?P<hours>\d+):(?P<minutes>[0-5]\d)"
+    r"(?::(?P<seconds>[0-5]\d(?:[.,]\d+)?))?\s?(?P<half>[ap]m)?"
+)
 _ZONE = r"(?P<utc>z|utc|gmt)?(?:(?P<sign>[+-])(?P<zone_hours>\d\d):?(?P<zone_minutes>\d\d)?)?"
 _TIME_OF_DATE = re.compile(rf"(?<=\d)(?:t|,? +|:){_CLOCK} ?{_ZONE}$")
 _DURATION = re.compile(rf"(?:(?P<days>-?\d+) days?,? \+?|(?P<minus>-))?{_CLOCK}|(?P<days_alone>-?\d+) days?")
@@ -282,7 +286,9 @@ def _dates(cells: dict[int, str], kind: Kind) -> Floats:
             raise BadCell(index, f"is not a date. {remedy}", Option("missing", cell[:60], python="NaN"), ".")
         dates.append(written)
     # Where the training rows needed no order, these dates must show theirs.
-    shown = (order for written in dates if len(written.readings) == 1 for order in written.readings if order)
+    # A date such as 31/01/2021 does so by having a single reading.
+    unambiguous = (written for written in dates if len(written.readings) == 1)
+    shown = (order for written in unambiguous for order in written.readings if order)
     order = kind.order or next(shown, "")
     seconds = np.array([_reading(*each, order, kind) for each in zip(cells, dates, strict=True)])
 
@@ -294,7 +300,10 @@ def _dates(cells: dict[int, str], kind: Kind) -> Floats:
 
 def _reading(index: int, written: WrittenDate, order: str, kind: Kind) -> float:
     """The one thing that a date can mean in its column."""
-    if written.has_short_year and kind.decade and abs(written.year - (kind.decade + 5)) > HALF_CENTURY + 5:
+    # Only the column's decade is known, so measure from its middle and allow five years more.
+    middle_year = kind.decade + 5
+    is_far = abs(written.year - middle_year) > HALF_CENTURY + 5
+    if written.has_short_year and kind.decade and is_far:
         raise BadCell(
             index,
             f"would be in {written.year}, far from the column's dates, which are from around {kind.decade}. "

@@ -78,11 +78,9 @@ class Frame(Origin):
     @classmethod
     def of_column(cls, column: Any, name: str, missing: tuple[str, ...] = ()) -> "Frame":
         """A list, an array or a series."""
-        if (
-            isinstance(column, str)
-            or not hasattr(column, "__len__")
-            or len(getattr(column, "shape", "1")) != 1
-        ):
+        is_sequence = hasattr(column, "__len__") and not isinstance(column, str)
+        has_other_shape = is_sequence and hasattr(column, "shape") and len(column.shape) != 1
+        if not is_sequence or has_other_shape:
             raise InputError(f"{name} is not one-dimensional. Give one value for each row.")
         style = CellStyle(".", missing=missing)
         return cls([name], len(column), lambda _: to_arrow(column, name), style)
@@ -262,7 +260,8 @@ def measurement_columns(X: Any) -> set[int]:
         return set()
     places = np.flatnonzero(list(map(_is_numpy_number, X.dtypes.tolist())))
     first_cells = X.iloc[:1, places].to_numpy(np.float64)[0]
-    return set(places[np.abs(first_cells - 1) > 0].tolist())
+    rules_out_ticks = (first_cells != 1) & ~np.isnan(first_cells)
+    return set(places[rules_out_ticks].tolist())
 
 
 def _is_numpy_number(dtype: Any) -> bool:

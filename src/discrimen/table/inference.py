@@ -175,8 +175,12 @@ def _plain_numbers(head: Sequence[_Piece], names: Sequence[str]) -> set[str]:
 
     # One call for all the text, since a call for each column is slow in a wide table.
     together = _with_amounts(head, spelled) if spelled else None
+    # One odd cell fails that call for all, and then each column of text is tried alone.
     one_by_one = stored if together is not None else stored + spelled
-    return set().union(together or (), *(_with_amounts(head, [name]) or () for name in one_by_one))
+    plain: set[str] = set(together or ())
+    for name in one_by_one:
+        plain.update(_with_amounts(head, [name]) or ())
+    return plain
 
 
 def _may_be_number(text: str) -> bool:
@@ -201,7 +205,8 @@ def _with_amounts(head: Sequence[_Piece], names: Sequence[str]) -> set[str] | No
         if values is None:
             return None
         by_column = blank_numbers(values, style.missing_numbers).reshape(len(names), -1)
-        has_amount |= (np.abs(by_column - 1) > 0).any(axis=1)
+        rules_out_ticks = (by_column != 1) & ~np.isnan(by_column)
+        has_amount |= rules_out_ticks.any(axis=1)
     return set(compress(names, has_amount))
 
 

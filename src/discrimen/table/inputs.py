@@ -1,10 +1,11 @@
 """The arrays, data frames and single columns that the public functions are given."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from discrimen.data.arrays import Floats, as_real
@@ -49,25 +50,32 @@ def read_training_frame(
     frame = Frame.of(X, header)
     if not frame.n_rows:
         raise InputError("X has no rows. Give one for each case.")
-    names = header[1:] if _starts_with_row_numbers(frame) else header
+    names = feature_names(frame)
     measured = {header[place] for place in measurement_columns(X)}
     others = [name for name in names if name not in measured]
     kinds = Census.take([frame], others, _rules(numbers_only, date_order)).kinds()
-    schema = Schema.of_kinds(dict.fromkeys(names, NUMBER) | kinds)
-    if len(names) < len(header) and not schema.categorical:  # An array may then have every column.
-        schema = replace(schema, subset=Subset(len(header), tuple(range(1, len(header)))))
+    schema = schema_of_frame(dict.fromkeys(names, NUMBER) | kinds, len(header))
     return schema.read_frame(X, frame), schema
 
 
-def _starts_with_row_numbers(frame: Frame) -> bool:
-    """Those that pandas finds in a file that it wrote, and which are no feature there either."""
-    return frame.names[:1] == ("Unnamed: 0",) and "int" in str(frame.column(0).type)
+def feature_names(frame: Frame) -> Sequence[str]:
+    """All but the row numbers that pandas finds in a file that it wrote. A file drops them too."""
+    has_row_numbers = frame.names[:1] == ("Unnamed: 0",) and pa.types.is_integer(frame.column(0).type)
+    return frame.names[1:] if has_row_numbers else frame.names
+
+
+def schema_of_frame(kinds: Mapping[str, Kind], n_columns: int) -> Schema:
+    """From the kinds of a frame's `feature_names`."""
+    schema = Schema.of_kinds(kinds)
+    if len(kinds) < n_columns and not schema.categorical:  # An array may then have every column.
+        return replace(schema, subset=Subset(n_columns, tuple(range(1, n_columns))))
+    return schema
 
 
 def census_of_part(X: Any, numbers_only: bool, date_order: str | None) -> Census:
     """Of one partition of a data frame. Merged with the others', it gives the kinds of the whole."""
-    names = names_of(X) or ()
-    return Census.take([Frame.of(X, names)], names, _rules(numbers_only, date_order), is_one_part=True)
+    frame = Frame.of(X, names_of(X) or ())
+    return Census.take([frame], feature_names(frame), _rules(numbers_only, date_order), is_one_part=True)
 
 
 def _rules(numbers_only: bool, date_order: str | None) -> KindRules:

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from itertools import accumulate
 from typing import NamedTuple
 
-from discrimen.errors import Option, listing
+from discrimen.errors import Option, as_flag_value, listing
 from discrimen.table.dates import HALF_CENTURY, ORDER_REMEDY, UTC, is_named_zone
 from discrimen.table.fields import (
     CATEGORY,
@@ -202,7 +202,7 @@ def message(remark: Remark, columns: Mapping[str, Examples]) -> tuple[str | Opti
         for name, cells in list(columns.items())[:_MOST_NAMED]
     )
     cause = f"{named} {_EXPLANATIONS[remark]}"
-    categorical = Option("categorical", ",".join(columns), python="a categorical type")
+    categorical = Option("categorical", as_flag_value(columns), python="a categorical type")
     match remark:
         case Remark.FEW_VALUES:
             words = [word for cells in columns.values() for word in cells if not any(map(str.isdigit, word))]

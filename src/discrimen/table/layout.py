@@ -12,7 +12,7 @@ from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.data.coded import MISSING, Coded
 from discrimen.data.labels import label_text
 from discrimen.data.rows import Rows
-from discrimen.errors import AUTOMATIC, InputError, Option, counted, listing, warn
+from discrimen.errors import AUTOMATIC, InputError, Option, as_flag_value, counted, listing, warn
 from discrimen.results.display import by_class
 from discrimen.table.batches import Batch
 from discrimen.table.fields import Field
@@ -165,7 +165,7 @@ def _file_weight(table: Table, roles: Roles) -> str | None:
         return None
     warn(
         f"{table.name} was saved under WEIGHT BY {column}, so each row counts by its weight. To count each "
-        "once, pass ",
+        "once, save it with WEIGHT OFF, or fit with ",
         Option("ignore", column),
         ".",
     )
@@ -259,7 +259,7 @@ class LeftOut:
         return (
             f"Every row of {listing(lost)} has a missing value, most often in {listing(columns)}, and LDA "
             "and QDA leave such rows out. To keep them, pass ",
-            Option("ignore", ",".join(columns[:12]), python="X without those columns"),
+            Option("ignore", as_flag_value(columns[:12]), python="X without those columns"),
             " or use ",
             AUTOMATIC,
             ".",

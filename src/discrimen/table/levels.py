@@ -92,6 +92,7 @@ def level_of(text: str, known: KnownLevels | None = None, declared: Collection[s
     A word such as NA is missing, unless the model knows it or the source has `declared` it to be a level.
     Programs differ in how they write booleans, whole numbers and spaces, so those get one spelling.
     """
+    # These texts are levels just as they stand: a model's own, or in a fit the word "none".
     exact = _NONE if known is None else known.codes
     if text in exact:
         return text

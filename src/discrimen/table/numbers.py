@@ -149,7 +149,9 @@ class CellStyle:
         is_unclear = matches(cells, forms.EITHER_WAY)
         if self.mark is None:
             return has_point, has_comma, is_unclear
+        # A settled mark decides both 1.234 and 1,234. One that is only assumed decides the cell that has it.
         is_decided = is_unclear if self.is_settled else is_unclear & matches(cells, f"[{self.mark}]")
+        # `parse` prefers the point where both fit, so only the comma needs the other ruled out.
         if self.mark == ",":
             has_point &= ~is_decided
         return has_point, has_comma, is_unclear & ~is_decided

@@ -213,13 +213,15 @@ class Schema:
     def find(self, name: object) -> int | None:
         """The position of a column that an option names, exactly or else but for case and spaces.
 
-        A bare array's columns also go by their numbers. None if there is no such column.
+        A bare array's columns also go by their numbers. None unless there is exactly one such column.
         """
         exact = {column: j for j, column in enumerate(self.columns)}
         if not self.has_names:
             exact |= {str(position): j for j, position in enumerate(self.positions)}
-        loose = {folded(column): j for column, j in exact.items()}
-        return exact.get(str(name), loose.get(folded(str(name))))
+        if str(name) in exact:
+            return exact[str(name)]
+        alike = [j for column, j in exact.items() if folded(column) == folded(str(name))]
+        return alike[0] if len(alike) == 1 else None
 
     def field_named(self, name: str) -> Field:
         return self._fields_by_name[name]
@@ -285,7 +287,11 @@ class Schema:
         if self.declared_missing:
             numbers = blank_numbers(numbers, self.declared_missing.numbers)
             for name, seconds in self._missing_dates.items():
-                is_code = np.isin(numbers, seconds) & np.equal(self.names, name) if seconds else False
+                # A date that means "missing" does so only in its own column, whose clock it is on.
+                is_code: Mask | bool = False
+                if seconds:
+                    is_this_column = np.equal(self.names, name)
+                    is_code = np.isin(numbers, seconds) & is_this_column
                 numbers = np.where(is_code, np.nan, numbers)
         if self._has_ticks:
             numbers = np.where(np.isnan(numbers) & self.are_ticks, 0, numbers)
@@ -387,7 +393,9 @@ class Schema:
         is_unseen = [column == len(levels) for column, levels in zip(codes, self.levels, strict=True)]
         if not any(map(np.count_nonzero, is_unseen)):
             return own
-        return own.without(np.pad(np.transpose(is_unseen), ((0, 0), (self.n_numeric, 0))))
+        # The mask must cover the numeric columns too, which come first and hide nothing.
+        hidden = np.pad(np.transpose(is_unseen), ((0, 0), (self.n_numeric, 0)))
+        return own.without(hidden)
 
     def unseen_levels(self, cells: Cells) -> set[tuple[str, str]]:
         """Pairs of column and level that the training rows did not have."""

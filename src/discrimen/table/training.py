@@ -12,7 +12,7 @@ from discrimen.data.coded import MISSING, Coded
 from discrimen.data.limits import FEW_CLASSES
 from discrimen.data.rows import Rows, Source, Summaries, Summary
 from discrimen.data.target import are_integers, as_integers, check_target, row_counters
-from discrimen.errors import InputError, Option, listing, warn
+from discrimen.errors import InputError, Option, as_flag_value, listing, warn
 from discrimen.kernels.threads import run_in_order, thread_count
 from discrimen.table.batches import Batch
 from discrimen.table.files import Table
@@ -115,7 +115,7 @@ class Training:
 def _warn_of_row_counters(schema: Schema, rows: Rows) -> None:
     if counters := row_counters(schema.names, rows.numbers):
         advice = f"Column {listing(counters)} counts the rows. If it is an identifier, pass "
-        warn(advice, Option("ignore", ",".join(counters)), ".")
+        warn(advice, Option("ignore", as_flag_value(counters)), ".")
 
 
 def _read_part(layout: Layout, part: Table) -> Iterator[Rows]:

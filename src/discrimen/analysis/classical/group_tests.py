@@ -57,7 +57,9 @@ class GroupTests(GroupMeans):
             scale = np.linalg.norm(errors, axis=0) + np.linalg.norm(effects, axis=0)
             _, lengths, axes = np.linalg.svd(errors / scale, full_matrices=False)
             if lengths[-1] > 1e-10:
-                roots = np.linalg.svd(effects / scale @ axes.T / lengths, compute_uv=False)
+                # In coordinates where W is I, the eigenvalues are the effects' squared singular values.
+                whitened_effects = (effects / scale) @ axes.T / lengths
+                roots = np.linalg.svd(whitened_effects, compute_uv=False)
                 return roots[: len(self.rows.labels.levels) - 1] ** 2
         raise InputError(f"The groups are too few, or too alike, to test {len(columns):,} features at once.")
 

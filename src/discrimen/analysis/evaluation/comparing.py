@@ -25,7 +25,7 @@ from discrimen.bayes.capacity import Capacity
 from discrimen.bayes.decision import best_within
 from discrimen.bayes.loss import Loss
 from discrimen.bayes.priors import log_of
-from discrimen.bayes.probabilities import read_pair
+from discrimen.bayes.probabilities import is_named_for_first, read_pair
 from discrimen.data.arrays import Floats, Labels, Mask
 from discrimen.data.coded import MISSING, Coded
 from discrimen.data.labels import are_positions, column_names, find_labels, match_labels
@@ -79,10 +79,18 @@ def compare(
     about = 1 if position is None else position
     if np.size(first) == len(rows):
         rows = orient_lone_column(as_read, position, are_classes_given=classes is not None)
-        about = 1 if rows is as_read else 0
+        about = 0 if rows is not as_read or _is_named_for(first, 0, rows) else 1
+    if np.size(second) == len(rows):
+        about = next((k for k in (0, 1) if _is_named_for(second, k, rows)), about)
     rows = rows.with_decisions(RowLosses.of(loss, rows.classes, data, len(rows)), capacity)
     comparator = _read_second(second, rows, about)
     return compare_rows([(rows, comparator)], position, ("First", "Second"), most_ranked=len(rows))
+
+
+def _is_named_for(column: ArrayLike, position: int, rows: ScoredRows) -> bool:
+    """Whether a data frame of a single column is named after the class at that position."""
+    header = column_names(column) if np.ndim(column) == 2 else None
+    return header is not None and is_named_for_first(header[0], rows.classes[position:])
 
 
 class Contents(Enum):

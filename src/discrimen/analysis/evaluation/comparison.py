@@ -190,10 +190,10 @@ def compare_rows(
 class _DifferenceSums(NamedTuple):
     """Of the two sides' losses."""
 
-    each: Floats  # (2,) the first's and the second's
-    powers: Floats  # of their difference, as `estimate_mean` takes them
-    moves: Floats  # (2,) how far down and up each row's difference could have been, under any class
-    squared_moves: Floats
+    each: Floats  # (2,) the total loss of the first side and of the second
+    powers: Floats  # sums of 1, of their difference and of its square, as `estimate_mean` takes them
+    moves: Floats  # (2,) sums of how far below and above 0 a row's difference could have been
+    squared_moves: Floats  # (2,) Σ move², so that Σ move² / Σ move is the usual size of one that is not 0
     stake: float  # what the choice of action could have cost in the rows where the two sides disagree at all
 
     @classmethod
@@ -257,10 +257,16 @@ class _PairedSums:
 
     def merge(self, other: Self) -> Self:
         """For batches without groups."""
+        log_loss = None
+        if self.log_loss is not None and other.log_loss is not None:
+            log_loss = added(self.log_loss, other.log_loss)
+        cost = None
+        if self.cost is not None and other.cost is not None:
+            cost = added(self.cost, other.cost)
         return replace(
             self,
-            log_loss=self.log_loss and other.log_loss and added(self.log_loss, other.log_loss),
-            cost=self.cost and other.cost and added(self.cost, other.cost),
+            log_loss=log_loss,
+            cost=cost,
             ranked=self.ranked and other.ranked and self.ranked.merge(other.ranked),
             n_rows=self.n_rows + other.n_rows,
             n_left_out=self.n_left_out + other.n_left_out,

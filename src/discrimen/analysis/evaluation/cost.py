@@ -260,6 +260,7 @@ class Rejected(Result):
 
 
 def _realised(powers: Floats, class_weights: Floats, mean_losses: Floats, is_in_use: Mask) -> Estimate:
+    """The mean realised loss and its 95% interval, whose lower end is not negative unless some loss is."""
     # How far one more row could move the mean, with any class and any action that is in use.
     mean = class_weights @ powers[..., 1].sum(axis=0)
     moves = (mean_losses[is_in_use] - mean) * class_weights[:-1]

@@ -204,9 +204,8 @@ class _Fits:
 
         found = probabilities_by(self._method, model, _safe_indexing(self._X, fold.judged))
         probabilities = np.zeros((len(fold.judged), len(classes)))
-        probabilities[:, fold.classes] = found[
-            :, match_labels(classes[fold.classes], model.classes_, "a fit")
-        ]
+        in_our_order = match_labels(classes[fold.classes], model.classes_, "a fit")
+        probabilities[:, fold.classes] = found[:, in_our_order]
         return probabilities
 
 

@@ -184,7 +184,8 @@ def _with_segments(
     segments: dict[Any, Figures | None] = {}
     unavailable = {}
     for key, name in segmenter.in_order(set(parts)):
-        segments[name] = part = _segment(whole, parts[key], settings) if key in parts else None
+        part = _segment(whole, parts[key], settings) if key in parts else None
+        segments[name] = part
         if part is None:
             unavailable[name] = "It has no row with one of the classes."
             continue

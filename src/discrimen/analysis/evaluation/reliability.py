@@ -150,18 +150,21 @@ def _observed_over_expected(ranking: Ranking) -> Estimate:
     other_weight, own_weight = ranking.largest_weights
     mean_stated_of_own = ratio(ranking.counts[OWN] @ stated, np.maximum(observed, own_weight))
     lookalike = max(other_weight - own_weight, 0) * mean_stated_of_own
-    dispersion = Z**2 * ratio(variance + own_weight**2 + lookalike**2, observed + own_weight)
+    dispersion = ratio(variance + own_weight**2 + lookalike**2, observed + own_weight)  # variance over mean
 
-    centre = observed + dispersion / 2
-    half_width = np.sqrt(dispersion * (observed + dispersion / 4))
+    # The ends are the means m for which (observed − m)² = Z²·dispersion·m.
+    scaled_z_squared = Z**2 * dispersion
+    centre = observed + scaled_z_squared / 2
+    half_width = np.sqrt(scaled_z_squared * (observed + scaled_z_squared / 4))
     counts = np.array([observed, centre - half_width, centre + half_width])
     return Estimate(*(counts / expected).tolist())
 
 
 def _residual_variance(ranking: Ranking, fitted: Floats, leverage: Floats) -> float:
-    """Of Σ leverage·(outcome − fitted): the sandwich, raised to what the fit expects where that is more.
+    """The variance of Σ leverage·(outcome − fitted): the sandwich estimate, or the model's if that is more.
 
-    The fit knows of rare, heavy rows on one side from the light ones that it has seen on the other.
+    The sandwich counts only the rows that were seen, and so misses rare rows of large weight. The fitted
+    probabilities say how many of those to expect.
     """
     influences = np.array([-fitted, 1 - fitted]) * leverage
     chance = fitted.clip(max=1)

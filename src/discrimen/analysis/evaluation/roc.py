@@ -109,8 +109,11 @@ class Area(NamedTuple):
         half_width = Z * np.sqrt(variance * design_effect)
         delong = float(np.clip(auc - half_width, 0, 1)), float(np.clip(auc + half_width, 0, 1))
 
-        misranked = sizes * auc * (1 - auc)
-        over_binomial = (variances * sizes**2 + 0.5) / (misranked + 1)
+        # Each side's sum of squared deviations: as seen, and if every placement were 0 or 1.
+        seen_squares = variances * sizes**2
+        binomial_squares = sizes * auc * (1 - auc)
+        over_binomial = (seen_squares + 0.5) / (binomial_squares + 1)
+        # A plain share of this many rows would have the same variance as the area.
         n_rows = 1 / (design_effect * (over_binomial / sizes).sum())
         return cls(_with_wilson(auc, n_rows), delong, influences)
 
@@ -149,9 +152,11 @@ class AveragePrecision(NamedTuple):
         variance = float(np.vdot(ranking.squares, influences**2))
         # Where one of the rest outweighs several of the class, the row that has not been seen is of the rest.
         other_weight, own_weight = ranking.largest_weights
-        unseen = np.minimum(np.maximum(ratio(other_weight, own_weight), 1), size)
-        misranked = size * average * (1 - average)
-        over_binomial = (variance * size**2 + unseen**2) / (misranked + unseen)
+        relative_weight = np.maximum(ratio(other_weight, own_weight), 1)
+        extra_row_weight = np.minimum(relative_weight, size)
+        seen_squares = variance * size**2
+        binomial_squares = size * average * (1 - average)
+        over_binomial = (seen_squares + extra_row_weight**2) / (binomial_squares + extra_row_weight)
         n_rows = size / (over_binomial * ranking.design_effect(influences, variance))
         return cls(_with_wilson(average, n_rows), influences)
 

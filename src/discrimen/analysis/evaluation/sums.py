@@ -224,14 +224,18 @@ class EvaluationSums:
         """For batches without groups."""
         unseen = self.unseen + other.unseen
         check_size(len(unseen), 0)
+
+        def added_if_present(ours: _Sums | None, theirs: _Sums | None) -> _Sums | None:
+            return None if ours is None or theirs is None else added(ours, theirs)
+
         return replace(
             self,
             scores=added(self.scores, other.scores),
             ranks=self.ranks.merge(other.ranks),
             tenths={k: added(sums, other.tenths[k]) for k, sums in self.tenths.items()},
-            narrow_bins=self.narrow_bins and other.narrow_bins and added(self.narrow_bins, other.narrow_bins),
-            losses=self.losses and other.losses and added(self.losses, other.losses),
-            rejected=self.rejected and other.rejected and added(self.rejected, other.rejected),
+            narrow_bins=added_if_present(self.narrow_bins, other.narrow_bins),
+            losses=added_if_present(self.losses, other.losses),
+            rejected=added_if_present(self.rejected, other.rejected),
             unseen=unseen,
             n_unlabelled=self.n_unlabelled + other.n_unlabelled,
         )

@@ -74,6 +74,11 @@ def evaluate_table(
 ) -> TableEvaluation:
     """`against` is another model or a column, and `places` are those of each action."""
     check_reweighting(reweight, capacity=places, against=against)
+    if places is not None and scored.weight_column is not None:
+        raise InputError(
+            f"A capacity counts rows, but the table was saved under WEIGHT BY {scored.weight_column}. "
+            "Leave out --capacity."
+        )
     if against is not None and scored.rejection is not None:
         actions = scored.scoring.classes if scored.loss is None else scored.loss.actions
         if scored.rejection.position(actions) == len(actions):

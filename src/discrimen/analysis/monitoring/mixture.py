@@ -93,7 +93,10 @@ class Mixture:
         return (self.shares[:, None] + half_widths * [-1, 1]).clip(0, 1)
 
     def expected(self, counts: Floats) -> tuple[Floats, Floats]:
-        """From (n_classes, n_events) counts, the events' shares here, and as how many rows they count."""
+        """Each event's expected share of the new rows, and the size of a sample that would be as precise.
+
+        `counts` is (n_classes, n_events), of the reference's rows.
+        """
         sizes = self.classes.sizes[:, None]
         rates = counts / sizes
         expected = self.shares @ rates

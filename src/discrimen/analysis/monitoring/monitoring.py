@@ -164,7 +164,7 @@ def _priors_answer(found: Monitoring) -> tuple[str, str]:
         return "Not estimated", found.unavailable["priors"]
     if not found.explained_by_priors:
         return "No telling", (
-            "No change of class shares explains the new rows, so --priors estimate and estimate_priors "
+            "No change of class shares explains the new rows, so priors that are estimated from them "
             "would mislead. Mend the columns, or recalibrate on new labelled rows."
         )
     low, high = found.priors_interval.T

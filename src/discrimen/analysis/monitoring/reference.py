@@ -124,7 +124,10 @@ class Reference:
         self._actions = actions
         sample = sample_stream(chunks)
         assert sample is not None
-        n_outlooks = len(model.classes) + 1 + (0 if actions is None else 1 + len(actions))
+        # This undoes `packed`, whose columns are the numbers, those of `outlooks_of`, and the true class.
+        n_outlooks = len(model.classes) + 1  # the probabilities, and the chance of an error
+        if actions is not None:
+            n_outlooks += 1 + len(actions)  # the risk, and an indicator of each action
         numbers, outlooks, truth = np.split(sample.rows.numbers, [-1 - n_outlooks, -1], axis=1)
         cells = Cells(numbers, sample.rows.categories)
         self._columns = model.columns_for(cells)
@@ -166,7 +169,10 @@ class Reference:
             is_explained = not unexplained
             # A column has drifted if neither the old shares nor the new ones explain it. Where the two blame
             # different columns, the estimate has followed those that moved.
-            moved = set() if is_explained else (moved & unexplained or moved)
+            if is_explained:
+                moved = set()
+            elif moved & unexplained:
+                moved = moved & unexplained
 
         return Monitoring(
             classes=self._model.classes,

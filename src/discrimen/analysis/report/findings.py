@@ -85,8 +85,8 @@ class Findings:
         }
         if self.why_not_validated:
             data["unavailable"] = data["unavailable"] | {"cross_validation": self.why_not_validated}
-        if len(self.statistics.features) > _MOST_CORRELATED_IN_JSON:
-            data["correlations"] = None
+        is_narrow = len(self.statistics.features) <= _MOST_CORRELATED_IN_JSON
+        data["correlations"] = self.statistics.correlations if is_narrow else None
         if self.statistics.canonical is not None:
             data["canonical"] = self._with_scores(self.statistics.canonical)
         return data

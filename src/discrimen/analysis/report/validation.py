@@ -178,9 +178,8 @@ class _Importance:
         self.times_read = Counter[str]()
         self._study = study
         self._rows = rows
-        self._hidden_sets: dict[
-            tuple[str, ...], list[Indices]
-        ] = {}  # by the columns that a fold's model reads
+        # The sets of columns to hide together, under the names of all that a fold's model reads.
+        self._hidden_sets: dict[tuple[str, ...], list[Indices]] = {}
 
         # Each row's part in the mean, over as many rows as the work allows.
         n_rows, n_numeric = rows.numbers.shape

@@ -9,8 +9,6 @@
 | anything else, such as a rank or a price            | none      | used                                   |
 """
 
-import csv
-import io
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
@@ -26,7 +24,7 @@ from discrimen.data.coded import MISSING, Coded, encode
 from discrimen.data.copies import Copies, z_scores
 from discrimen.data.rows import Rows
 from discrimen.data.sample import Sample, SampleSize
-from discrimen.errors import HoldingOutWarning, InputError, Option, listing, warn
+from discrimen.errors import HoldingOutWarning, InputError, Option, as_flag_value, listing, warn
 from discrimen.table.schema import Schema
 
 _GLANCED_ROWS = 32
@@ -151,13 +149,6 @@ def follows_time(rows: Rows, features: Schema) -> Mask:
         return np.zeros(features.n_numeric, bool)
     is_the_time = (rows.numbers == rows.time[:, None]).all(axis=0)
     return is_the_time | np.isin(features.names, features.dates)
-
-
-def as_flag_value(names: Iterable[str]) -> str:
-    """Columns as a flag takes them: with commas between, and in quotes if they hold one."""
-    line = io.StringIO()
-    csv.writer(line, lineterminator="").writerow(names)
-    return line.getvalue()
 
 
 def _groups(name: str) -> Option:

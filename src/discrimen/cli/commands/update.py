@@ -129,7 +129,9 @@ def _recalibrated(
     from discrimen.io.scoring.refitting import recalibrate_on
 
     labels = [find_target(table, target, earlier.features)]
+    is_spss_weight = weight is None
+    weight = weight or table.weighted_by
     amounts = [] if weight is None else [table.find(weight)]
     with read_cells(table, earlier, labels=labels, amounts=amounts, doing="Recalibrating") as batches:
-        classifier = recalibrate_on(earlier, batches)
+        classifier = recalibrate_on(earlier, batches, is_spss_weight)
     return classifier if priors is None else classifier.with_priors(priors)

@@ -35,7 +35,8 @@ def print_summary(classifier: Classifier, card: Card | None) -> None:
     order = in_order(classifier.classes, classifier.features.class_order)
     _print_classes(screen, classifier, order)
     _print_features(screen, classifier.features)
-    densities, classes = classifier.fitted_scorer.densities_alone, classifier.classes[order]
+    densities = classifier.fitted_scorer.densities_alone
+    classes = classifier.classes[order]
     if card is not None:
         for line in ["", *str(card).splitlines()]:
             screen.paragraph(line)
@@ -84,7 +85,8 @@ def _print_features(screen: Screen, features: Schema) -> None:
         kind = features.kind_of(name)
         by_kind[_KINDS[kind.name], kind.unit or kind.order].append(name)
     for (heading, form), names in by_kind.items():
-        screen.paragraph(f"{heading}{form and f' ({form})'}: {listing(names, _MOST_ROWS)}")
+        title = f"{heading} ({form})" if form else heading
+        screen.paragraph(f"{title}: {listing(names, _MOST_ROWS)}")
     if features.reads_below_limit:
         screen.paragraph("Results below a limit are read as half of it.")
     if features.declared_missing:
@@ -110,7 +112,9 @@ def _print_by_class(screen: Screen, classes: Labels, names: Sequence[str], value
         while stop > 2 and not screen.fits(columns[:stop], [row[:stop] for row in rows]):
             stop -= 1
         screen.table(columns[:stop], [row[:stop] for row in rows])
-        columns, rows = columns[:1] + columns[stop:], [row[:1] + row[stop:] for row in rows]
+        # The next table has the features' names again, beside the classes that did not fit.
+        columns = columns[:1] + columns[stop:]
+        rows = [row[:1] + row[stop:] for row in rows]
         if len(columns) > 1:
             screen.paragraph()
 

@@ -13,9 +13,12 @@ COLUMNS = "COL,..."
 
 
 def expand_patterns(names: list[str]) -> list[str]:
-    """Windows' shells leave that to the program."""
-    matches = ([] if os.path.lexists(name) else sorted(glob.glob(name)) for name in names)  # noqa: PTH207
-    return [match for name, found in zip(names, matches, strict=True) for match in found or [name]]
+    """The names, with the matching files in place of a pattern, which Windows' shells do not expand."""
+    expanded: list[str] = []
+    for name in names:
+        matches = [] if os.path.lexists(name) else sorted(glob.glob(name))  # noqa: PTH207
+        expanded += matches or [name]  # A name that matches nothing is refused when it is opened.
+    return expanded
 
 
 TrainingFiles = Annotated[list[str], Argument(metavar="TRAIN", help=_TABLES, callback=expand_patterns)]

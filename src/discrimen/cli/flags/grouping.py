@@ -10,12 +10,16 @@ from typing import Any
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer a parameter that is such a dataclass as one flag for each of its fields."""
     parameters = inspect.signature(command).parameters
-    groups: dict[str, Any] = {n: p.annotation for n, p in parameters.items() if is_dataclass(p.annotation)}
-    flags = [
-        flag.replace(kind=flag.KEYWORD_ONLY)
-        for name, parameter in parameters.items()
-        for flag in (inspect.signature(groups[name]).parameters.values() if name in groups else [parameter])
-    ]
+    groups: dict[str, Any] = {}
+    flags: list[inspect.Parameter] = []
+    for name, parameter in parameters.items():
+        if is_dataclass(parameter.annotation):
+            groups[name] = parameter.annotation
+            flags.extend(inspect.signature(groups[name]).parameters.values())
+        else:
+            flags.append(parameter)
+    # Only by keyword may a flag without a default follow one that has a default.
+    flags = [flag.replace(kind=flag.KEYWORD_ONLY) for flag in flags]
 
     @wraps(command)
     def run(**values: Any) -> None:

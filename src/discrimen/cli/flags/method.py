@@ -94,6 +94,7 @@ class Method:
             given["special"] = parse_special(self.special)
         if self.not_identifiers is not None:
             given["not_identifiers"] = split_names(self.not_identifiers)
-        with suppress(KeyError, ValueError):  # The options judge anything but a number.
-            given["shrinkage"] = float(given["shrinkage"])
+        if "shrinkage" in given:
+            with suppress(ValueError):  # A word such as "auto" stays text, and is checked with the options.
+                given["shrinkage"] = float(given["shrinkage"])
         return specify(given.pop("model", ModelKind.AUTO).value, **given)

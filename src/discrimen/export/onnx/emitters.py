@@ -25,7 +25,7 @@ from discrimen.classifier.stack import Stack
 from discrimen.classifier.trees import Trees
 from discrimen.classifier.words import Words
 from discrimen.data.arrays import Floats
-from discrimen.errors import InputError, Option, listing
+from discrimen.errors import InputError, Option, as_flag_value, listing
 from discrimen.export.onnx.coding_nodes import look_up_nodes
 from discrimen.export.onnx.flexible_nodes import kernel_ridge_scores, tree_scores
 from discrimen.export.onnx.gaussian_nodes import density_scores
@@ -53,7 +53,7 @@ def _refuse_free_text(classifier: Classifier) -> None:
         raise InputError(
             f"ONNX cannot read free text, and this model reads the words of {listing(names)}. ",
             "Export a model that does without them, by ",
-            Option("unknown", ",".join(names), python=f"model.with_unknown({names})"),
+            Option("unknown", as_flag_value(names), python=f"model.with_unknown({names})"),
             ", or deploy the model file.",
         )
 

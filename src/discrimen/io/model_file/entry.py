@@ -36,7 +36,8 @@ class Entry:
 
     def __init__(self, fields: dict[str, Any], context: Context) -> None:
         require(type(fields) is dict, "an entry is not an object")
-        self._unread, self.context = dict(fields), context
+        self._unread = dict(fields)
+        self.context = context
 
     @property
     def n_classes(self) -> int:
@@ -59,7 +60,11 @@ class Entry:
         return key in self._unread
 
     def is_null(self, key: str) -> bool:
-        return self._unread.get(key, False) is None and self.take(key) is None
+        """Whether the key holds null, in which case it is used up. Any other value stays to be read."""
+        if key not in self._unread or self._unread[key] is not None:
+            return False
+        self.take(key)
+        return True
 
     def array(self, key: str, *shape: int | None, positive: bool = False, allow_nan: bool = False) -> Floats:
         return self.context.archive.array(self.take(key), *shape, positive=positive, allow_nan=allow_nan)

@@ -74,7 +74,8 @@ def _ensemble(old: dict[str, Any], gaussians: Callable[[Any], dict[str, Any]]) -
     weights = [member.pop("weight") for member in members]
     scorers = []
     for member in members:
-        multiples = [1, *[member.pop("category_weight")] * len(categories)]
+        category_weight = member.pop("category_weight")
+        multiples = [1, *(category_weight for _ in categories)]  # The Gaussians come first, with weight 1.
         alone = gaussians(member)
         scorers.append(
             {"kind": "sum", "scorers": [alone, *categories], "weights": multiples} if categories else alone

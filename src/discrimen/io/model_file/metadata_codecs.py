@@ -55,11 +55,12 @@ def _reading_correlation(entry: Entry) -> ReadingCorrelation:
 
 def _scatter(kind: type, key: str, *by_feature: bool) -> Codec:
     """`by_feature` says which axes of the array run over the features."""
-    return Codec(
-        kind,
-        key,
-        lambda entry: kind(entry.array(key, *(entry.features.n_numeric if s else None for s in by_feature))),
-    )
+
+    def read(entry: Entry) -> object:
+        shape = [entry.features.n_numeric if is_by_feature else None for is_by_feature in by_feature]
+        return kind(entry.array(key, *shape))
+
+    return Codec(kind, key, read)
 
 
 METADATA_CODECS: dict[str, Codec] = {

@@ -136,6 +136,11 @@ class BatchScoring:
 
     def held_out(self, table: Table, target: str) -> tuple[Floats, Indices]:
         """The results for a file of labelled rows, and the position of each row's true class."""
+        if table.weighted_by is not None:
+            raise InputError(
+                f"{table.name} was saved under WEIGHT BY {table.weighted_by}, but held-out rows count once "
+                "each. Save it with WEIGHT OFF, and with a row for each case."
+            )
         results = []
         truths = []
         with self.batches(table, labels=[table.find(target)], doing="Reading held-out rows") as batches:

@@ -29,7 +29,8 @@ def read_cells(
 
     `amounts` are further numeric columns, which come last in `batch.numbers`.
     """
-    features, surprises = classifier.features, Surprises(classifier)
+    features = classifier.features
+    surprises = Surprises(classifier)
     numeric = numeric_columns(table, features, {*labels, *keep, *amounts})
     table.expect_classes(classifier.classes)
     unseen: set[tuple[str, str]] = set()
@@ -43,10 +44,11 @@ def read_cells(
         surprises.see(cells, batch.place)
         return batch, cells
 
-    as_feature = (
-        {table.find(name): name for name in numeric if name not in features.unused} if amounts else {}
-    )
-    amounts = [as_feature.get(table.find(name), name) for name in amounts]
+    # An amount that is also a feature takes the model's name for it, so that both are read alike.
+    feature_of_column: dict[str, str] = {}
+    if amounts:
+        feature_of_column = {table.find(name): name for name in numeric if name not in features.unused}
+    amounts = [feature_of_column.get(table.find(name), name) for name in amounts]
     unread = table.batches(
         [*numeric, *amounts], features.categorical, labels, keep, features=features, rows=rows
     )
@@ -58,6 +60,10 @@ def read_cells(
 
 
 def numeric_columns(table: Table, features: Schema, others: set[str]) -> Sequence[str]:
+    """The names under which to ask the table for the model's numeric features.
+
+    A model without names takes x0, x1, … if the table has them, and else all columns but `others`, in order.
+    """
     if features.numeric is not None or set(features.names) <= set(table.columns):
         return features.names
     columns = [name for name in table.columns if name not in others]

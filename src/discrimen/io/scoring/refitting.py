@@ -31,21 +31,32 @@ def estimate_prevalence(classifier: Classifier, batches: Iterator[tuple[Batch, C
     sample = sample_stream(scored(*each) for each in batches)
     if sample is None:
         raise InputError("There are no rows to estimate the priors from. Give them, or add rows.")
-    n_rows, n_used = sample.n_source_rows, len(sample.rows)
-    basis = f"{n_used:,} of " * (n_used < n_rows) + counted(n_rows, "row")
+    n_rows = sample.n_source_rows
+    n_used = len(sample.rows)
+    basis = counted(n_rows, "row")
+    if n_used < n_rows:
+        basis = f"{n_used:,} of {basis}"
     return estimate_shares(sample.rows.numbers, classifier.classes), basis
 
 
-def recalibrate_on(classifier: Classifier, batches: Iterator[tuple[Batch, Cells]]) -> Classifier:
-    """Each batch has one column of labels, and after the model's numbers perhaps one of weights."""
+def recalibrate_on(
+    classifier: Classifier, batches: Iterator[tuple[Batch, Cells]], is_spss_weight: bool
+) -> Classifier:
+    """Each batch has one column of labels, and after the model's numbers perhaps one of weights.
+
+    SPSS leaves out a row whose weight is missing or negative, where a user's column must have none.
+    """
     n_unlabelled = 0
 
     def scored(batch: Batch, cells: Cells) -> Rows:
         nonlocal n_unlabelled
-        labels, has_weights = batch.labels[0], batch.numbers.shape[1] > cells.numbers.shape[1]
+        labels = batch.labels[0]
+        has_weights = batch.numbers.shape[1] > cells.numbers.shape[1]
         is_labelled = labels.codes != MISSING
         n_unlabelled += int((~is_labelled).sum())
         weights = np.where(is_labelled, batch.numbers[:, -1] if has_weights else 1.0, 0)
+        if is_spss_weight:
+            weights = np.fmax(weights, 0)
         with batch.placed():
             if not (weights >= 0).all():
                 raise RowError(int((weights >= 0).argmin()), "has no weight of 0 or more. Give it one.")

@@ -87,7 +87,7 @@ class Delimited(Grid):
         return self._given_style.settled_by(cells)
 
     def are_row_names(self, cells: Sequence[str]) -> bool:
-        if self._delimiter not in ", ":
+        if self._delimiter not in (",", " "):
             return super().are_row_names(cells)
         # The extra cell could also come from a decimal comma, or from a space in a label.
         from_zero = [str(number) for number in range(len(cells) + 1)]
@@ -106,9 +106,8 @@ class Delimited(Grid):
         for chunk in self._chunks(size, self.first_data_line):
             try:
                 columns = self._parse(chunk.text, self.width)
-            except (
-                pa.ArrowInvalid
-            ):  # Of rows of another length, blank ones are harmless and others are named.
+            except pa.ArrowInvalid:
+                # Some row has another length. Go row by row, to skip it if it is blank or else to check it.
                 rows = [row for row in self._rows(chunk) if not row.is_blank()]
                 yield from self.block_of_rows(rows, chunk.done)
             else:

@@ -106,7 +106,7 @@ class Parquet(TableFile):
         except UnusableColumn as content:
             raise InputError(
                 f"{self.name}: column {self._names[position]!r} holds {content}, not plain numbers or text. "
-                "Leave it out with --ignore, or store it as one of those."
+                "Store it as one of those, or leave it out: with --ignore, or by not keeping it."
             ) from None
 
     def _batches(self, file: Arrow, wanted: Sequence[int], n_rows: int) -> Iterator[Arrow]:

@@ -160,9 +160,8 @@ class Sheet(Grid):
         self._path = path
         self._sheet = sheet
         self._given_style = options.style()
-        self._margin = (
-            sheet.start[1] if sheet.start else 0
-        )  # Rows come without the empty columns on the left.
+        # The number of empty columns on the left, which calamine leaves out of each row.
+        self._margin = sheet.start[1] if sheet.start else 0
         self._errors: dict[int, Counter[str]] = {}
 
     def as_table(self, options: ReadOptions) -> Grid:

@@ -17,7 +17,21 @@ from discrimen.table.output.table_writer import TableWriter
 
 _PARQUET = (".parquet", ".pq")
 _SHEET = ".xlsx"
-_UNWRITTEN = (".xls", ".ods", ".json", ".zip", ".bz2", ".xz", ".zst")
+_UNWRITTEN = (
+    ".xls",
+    ".xlsm",
+    ".xlsb",
+    ".ods",
+    ".sav",
+    ".dta",
+    ".sas7bdat",
+    ".xpt",
+    ".json",
+    ".zip",
+    ".bz2",
+    ".xz",
+    ".zst",
+)
 
 
 @contextmanager
