@@ -66,6 +66,7 @@ docs: $(VENV)/installed-docs $(VENV)/kernels
 
 bench: $(VENV)/installed-bench $(VENV)/kernels
 	$(BENCH) benchmarks/speed.py
+	$(BENCH) benchmarks/first_calls.py
 	$(BENCH) benchmarks/costs.py
 	$(BENCH) benchmarks/files.py
 	$(BENCH) benchmarks/automatic_costs.py

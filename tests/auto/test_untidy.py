@@ -6,11 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from support import Stream, assert_close, blobs
 
 import discrimen as dn
 from discrimen.auto import settings, survey
 from discrimen.auto.fit import fit_automatic
+from discrimen.auto.screening.stored_ranges import student_quantile
 from discrimen.data.coded import encode
 from discrimen.data.rows import Rows
 from discrimen.table.schema import Schema
@@ -252,3 +254,9 @@ def test_many_small_classes_keep_their_own_directions_in_a_small_file(tmp_path):
     ).score(X[720:], y[720:])
     model.save(tmp_path / "model")
     assert (tmp_path / "model").stat().st_size < 60 * 200 * 200
+
+
+@pytest.mark.parametrize("tail", [1e-7, 1e-11])
+def test_the_margin_for_new_rows_follows_students_quantile(tail):
+    freedom = np.array([20.0, 39, 300, 50_000])
+    np.testing.assert_allclose(student_quantile(tail, freedom), stats.t.isf(tail, freedom), rtol=0.01)

@@ -109,6 +109,11 @@ def test_samples_in_columns(run, refusal, name, target, rows):
     fit = f"fit {name} --target {target} -o model"
     assert "--transpose" in refusal(fit)
     assert f"from {rows} rows" in run(f"{fit} --transpose").err
+    samples = pd.read_csv(name, sep="\t" if name.endswith("tsv") else ",", header=None, index_col=0).T
+    measurements = samples.filter(regex="gene|lipid").astype(float)
+    run(f"{fit} --transpose --model lda --diagonal --features {','.join(measurements)}")
+    expected = dn.LinearDiscriminantAnalysis(diagonal=True).fit(measurements, samples[target])
+    assert_close(dn.load("model").weights, expected.model_.weights)
 
 
 def test_the_column_whose_gaps_remove_classes_is_named(run, refusal):

@@ -1,9 +1,9 @@
 """The ranges that a model keeps for new rows. They are rounded outwards, so that they hold no one's cell."""
 
 from dataclasses import replace
+from statistics import NormalDist
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
 
 from discrimen.auto import settings
 from discrimen.auto.cases import Cases
@@ -64,8 +64,18 @@ def _reach_of_new_rows(numbers: Floats, grid: Grid) -> Floats:
     n_values = np.maximum((~np.isnan(numbers)).sum(axis=0), 2)
     chance = settings.FALSE_ALARMS / max(numbers.shape[1], 1)
     sizes, size_of = np.unique(n_values, return_inverse=True)
-    farthest_new = -stdtrit(sizes - 1, chance) * np.sqrt(1 + 1 / sizes)
-    usual_edge = -ndtri(1 / (sizes + 1))
+    farthest_new = student_quantile(chance, sizes - 1) * np.sqrt(1 + 1 / sizes)
+    usual_edge = -np.array([NormalDist().inv_cdf(1 / (size + 1)) for size in sizes])
     standard_deviation = grid.deviation * np.sqrt(np.pi / 2)
     reach: Floats = (farthest_new - usual_edge)[size_of] * standard_deviation
     return reach
+
+
+def student_quantile(tail: float, freedom: Floats) -> Floats:
+    """The t that has this chance above it, by Wallace's approximation.
+
+    It is near enough for a margin, and importing SciPy would take longer than a small fit does.
+    """
+    normal = -NormalDist().inv_cdf(tail)
+    corrected = normal * (8 * freedom + 3) / (8 * freedom + 1)
+    return np.sqrt(freedom * np.expm1(corrected**2 / freedom))
