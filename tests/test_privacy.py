@@ -329,3 +329,18 @@ def test_a_model_of_more_columns_than_rows_holds_no_offset_from_a_mean(estimator
     for guesses in (matrix for matrix in matrices + products if matrix.shape[1] == X.shape[1]):
         cosines = offsets @ guesses.T / np.maximum(np.linalg.norm(guesses, axis=1), 1e-300)
         assert np.abs(cosines).max() < 0.9
+
+
+@pytest.mark.parametrize("estimator", [dn.AutoDiscriminant, dn.Scorecard])
+@pytest.mark.parametrize("weighting", ["by class", "at random"])
+def test_a_weight_in_a_table_of_categories_does_not_make_one_person_many(estimator, weighting):
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=400)
+    doctors = [f"doctor {number}" for number in rng.integers(8, size=400) + 5 * y]
+    X = pd.DataFrame({"smoker": (rng.normal(y) > 0.5).astype(int), "doctor": doctors})
+    X.loc[:39, "doctor"] = [f"SECRET{number}" for number in range(40)]
+    weights = np.where(y, 7, 1) if weighting == "by class" else rng.integers(1, 30, 400)
+    file = io.BytesIO()
+    estimator().fit(X, y, sample_weight=weights).save(file)
+    assert b"doctor 3" in file.getvalue()
+    assert b"SECRET" not in file.getvalue()

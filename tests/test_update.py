@@ -138,3 +138,14 @@ def test_a_new_class_that_looks_like_an_old_one_is_pointed_out():
     model = dn.LinearDiscriminantAnalysis().fit(X, np.array(["ash", "elm", "oak"])[y]).model_
     with pytest.warns(dn.DiscrimenWarning, match="'Oak' and 'oak'"):
         model.update(X[:5], ["Oak"] * 5)
+
+
+def test_partial_fit_refuses_a_class_without_a_prior_and_takes_it_once_it_has_one():
+    X, y = blobs()
+    lda = dn.LinearDiscriminantAnalysis(priors={0: 0.5, 1: 0.5}).partial_fit(X[y < 2], y[y < 2])
+    with pytest.raises(dn.InputError, match="nothing for 2"):
+        lda.partial_fit(X[y == 2], y[y == 2])
+    lda.set_params(priors="equal").partial_fit(X[y == 2], y[y == 2])
+    assert_close(
+        lda.predict_proba(X), dn.LinearDiscriminantAnalysis(priors="equal").fit(X, y).predict_proba(X)
+    )

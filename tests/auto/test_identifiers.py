@@ -193,3 +193,12 @@ def test_the_order_of_the_columns_changes_nothing(n_rows, kind):
     with warnings.catch_warnings(action="ignore"):
         expected = kind().fit(table, y).predict_proba(table)
         assert_close(kind().fit(table[list("hdfbgeac")], y).predict_proba(table), expected, 1e-6)
+
+
+def test_a_number_that_was_entered_twice_does_not_hide_a_running_number():
+    rng = np.random.default_rng(0)
+    y = np.repeat([0, 1], 150)
+    X = pd.DataFrame({"case": np.arange(300), "marker": rng.normal(y)})
+    X.loc[20, "case"] = 19
+    with pytest.warns(dn.DiscrimenWarning, match="'case' is left out as a running number"):
+        dn.AutoDiscriminant(flexible=False).fit(X, y)

@@ -19,6 +19,7 @@ COLUMNS = {
     "unnamed frame": pd.DataFrame(GOOD),
     "any name": pd.DataFrame(GOOD, columns=["score"]),
     "second class": pd.DataFrame(GOOD, columns=["good"]),
+    "another prefix": pd.DataFrame(1 - GOOD, columns=[".pred_Bad"]),
     "first class": pd.DataFrame(1 - GOOD, columns=["p_bad"]),
 }
 

@@ -1,5 +1,8 @@
 """--unknown, --reject, priors in columns, losses that are sums, and a single column of scores."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -71,7 +74,7 @@ def test_refusals(refusal, new, flags, message):
     assert message in refusal(f"predict m.model new.csv {flags} -o out.csv")
 
 
-@pytest.mark.parametrize(("name", "sign"), [("margin", 1), ("good", 1), ("p_bad", -1)])
+@pytest.mark.parametrize(("name", "sign"), [("margin", 1), ("good", 1), ("p_bad", -1), ("prob_BAD", -1)])
 @pytest.mark.parametrize("holds", ["scores", "probabilities"])
 def test_decide_takes_a_single_column(run, new, name, sign, holds):
     log_odds = np.linspace(-3, 6, 300)
@@ -80,6 +83,30 @@ def test_decide_takes_a_single_column(run, new, name, sign, holds):
     found = run(f"decide scores.csv --from {holds} --loss loss.csv").table
     assert_close(found["p_good"], expit(log_odds))
     assert_close(found["expected_loss"], dn.decide(expit(log_odds)[:, None], LOSS, data=new).risk)
+
+
+def test_priors_may_mix_columns_and_numbers_in_any_order(run, new):
+    new[["pretest"]].assign(pretest=0.3, a=0.0, b=0.0, c=0.0).to_csv("scores.csv", index=False)
+    for priors in ("a=pretest,b=2e-1", "b=0.2,a=pretest"):
+        found = run(f"decide scores.csv --from scores --priors {priors}").table
+        assert_close(found[["p_a", "p_b", "p_c"]].mean(), [0.3, 0.2, 0.5])
+
+
+def test_a_rival_column_is_about_the_class_that_it_is_named_after(run, model, new):
+    labelled = new.assign(outcome=applicants(300, seed=1)[1], p_bad=model.predict_proba(new)[:, 0])
+    labelled.to_csv("test.csv", index=False)
+    outcome = run("evaluate m.model test.csv --target outcome --against p_bad --json found.json")
+    assert "Warning" not in outcome.err
+    assert_close(json.loads(Path("found.json").read_text())["comparison"]["log_loss"], 0)
+
+
+def test_points_that_may_mark_thousands_are_refused_in_new_rows(run, refusal, folder):
+    counts = pd.DataFrame({"n": [400, 800, 900, 2100, 2600, 3000]})
+    model = dn.LinearDiscriminantAnalysis().fit(counts, list("aaabbb"))
+    model.save("counts.model")
+    (folder / "counts.csv").write_text("n,tag\n2.234,x\n998,y\n")
+    assert "--decimal" in refusal("predict counts.model counts.csv")
+    assert run("predict counts.model counts.csv --decimal ,").table["predicted"].tolist() == ["b", "a"]
 
 
 def test_decide_takes_priors_from_a_column(run, new):

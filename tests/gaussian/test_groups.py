@@ -182,3 +182,17 @@ def test_a_long_stream_may_have_a_class_of_one_group():
     X = rng.normal(size=(len(y), 2)) + rng.normal(size=(21, 2))[groups] + 3 * y[:, None]
     model = dn.LinearDiscriminantAnalysis().fit(X, y, groups=groups)
     assert (model.typicality(X) < 0.05).mean() < 0.07
+
+
+def test_a_robust_fit_keeps_clean_specimens_and_finds_wild_readings():
+    rng = np.random.default_rng(0)
+    groups = np.arange(24).repeat(10)
+    y = groups % 3
+    set_aside = []
+    for _ in range(8):
+        X = rng.normal(size=(24, 4))[groups] + y[:, None] + 0.3 * rng.normal(size=(240, 4))
+        X[::40, 0] += 25
+        outliers = dn.LinearDiscriminantAnalysis(robust=True).fit(X, y, groups=groups).outliers_
+        assert outliers[::40].all()
+        set_aside.append(np.delete(outliers, np.s_[::40]).mean())
+    assert np.mean(set_aside) < 0.03

@@ -9,7 +9,7 @@ import discrimen as dn
 from discrimen.errors import DiscrimenWarning, InputError
 from discrimen.table import inference
 from discrimen.table.files import open_table
-from discrimen.table.inputs import read_table
+from discrimen.table.inputs import as_seconds, read_table
 from discrimen.table.read_options import ReadOptions
 
 DAYS = pd.Series(pd.date_range("1995-01-01", periods=60, freq="67D"))
@@ -50,6 +50,7 @@ def read(request):
         (["01/02/2021", "03/04/2021"], "could be day-first or month-first"),
         (["13/02/2021", "02/13/2021"], "both day-first and month-first"),
         (["13/02/2021", "2021-01-02"], "could be day-first or month-first"),
+        (["14/03/35", "15/06/48", "20/01/62"], "century is unclear"),
         (["14/03/58", "15/06/75", "20/01/99"], "century is unclear"),
         (["15/06/75", "20/01/99"] * 600 + ["14/03/58"], "century is unclear"),
         ([*MINUTES, "1:02:10"], "'20:30', '1:02:10'.* h:mm or mm:ss"),
@@ -94,6 +95,20 @@ def test_what_has_one_reading_is_read(read, cells, expected):
 )
 def test_the_remedies_work(cells, options, expected):
     assert_array_equal(from_file(cells, **options)[0], expected)
+
+
+@pytest.mark.parametrize(
+    ("cell", "plain"),
+    [
+        ("Mon, 04 Mar 2019", "2019-03-04"),
+        ("Monday, March 04, 2019", "2019-03-04"),
+        ("2019-03-04 10:00:00 EST", "2019-03-04 10:00"),
+        ("Mon, 04 Mar 2019 10:00:00 CEST", "2019-03-04 10:00"),
+        ("1:23.4", "0:01:23.4"),
+    ],
+)
+def test_weekdays_zone_letters_and_lap_times(cell, plain):
+    assert as_seconds([cell], "x").tolist() == as_seconds([plain], "x").tolist()
 
 
 def test_a_model_remembers_which_sign_groups_thousands():

@@ -1,6 +1,5 @@
 """Another classifier's scores or probabilities in a labelled file, and which of its columns they are."""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -12,7 +11,12 @@ import numpy as np
 from discrimen.analysis.evaluation.scored_rows import ScoredRows, positive_position
 from discrimen.bayes.posterior import log_posterior
 from discrimen.bayes.priors import log_of
-from discrimen.bayes.probabilities import look_like_probabilities, read_probabilities, scores_of_log_odds
+from discrimen.bayes.probabilities import (
+    CLASS_PREFIX,
+    look_like_probabilities,
+    read_probabilities,
+    scores_of_log_odds,
+)
 from discrimen.data.arrays import Floats, Labels
 from discrimen.data.cells import Cells
 from discrimen.data.coded import MISSING, encode
@@ -23,8 +27,6 @@ from discrimen.errors import InputError, Option, RowError, listing, warn
 from discrimen.table.batches import Batch
 from discrimen.table.files import Table
 
-# What predict, tidymodels and others write before the name of a class.
-_PREFIX = re.compile(r"\.?(?:p|prob|proba|probability|pred|score|logit)[_. ]", re.IGNORECASE)
 _FIRST_ROWS = 20_000
 
 
@@ -184,7 +186,7 @@ def _classes_of_columns(table: Table, search: Search, labels: list[str]) -> dict
 
 def _class_in_name(column: str, labels: list[str]) -> str:
     """A column's name without any prefix, and in a label's own case if it differs only in that."""
-    prefix = _PREFIX.match(column)
+    prefix = CLASS_PREFIX.match(column)
     bare = column if prefix is None else column[prefix.end() :]
     for name in (column, bare):
         if find_labels([name], labels)[0] != MISSING:

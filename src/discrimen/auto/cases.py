@@ -135,12 +135,19 @@ class Cases:
         """(n_rows,) the weight of one case of each row: all of the row's, or 1 of its count."""
         return np.ones(len(self.rows)) if self.are_counts else self.rows.frequencies
 
-    @property
+    @cached_property
     def n_cases(self) -> Floats:
-        """(n_rows,) how many cases each row's id stands for: 1, or its count in a table of counts."""
-        if self.are_counts and not self.groups_are_cases:
-            return self.rows.frequencies
-        return np.ones(len(self.rows))
+        """(n_rows,) how many cases each row's id surely stands for: 1, or more in a table of counts.
+
+        A count may also be one person's weight. So it is divided by what all counts of its class share, and
+        is never enough by itself for a name to be stored.
+        """
+        if not self.are_counts or self.groups_are_cases:
+            return np.ones(len(self.rows))
+        counts = np.maximum(self.rows.frequencies.round(), 1).astype(np.int64)
+        class_factors = np.zeros(len(self.priors), np.int64)
+        np.gcd.at(class_factors, self.codes, counts)
+        return np.minimum(counts / class_factors[self.codes], settings.FEWEST_SHARING - 1)
 
     @property
     def uniform_draws(self) -> Floats:

@@ -1,5 +1,6 @@
 """The check that every table of probabilities passes on its way in, and the single column for two classes."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -7,10 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from discrimen.data.arrays import Floats, Labels, as_floats
-from discrimen.data.labels import column_classes, column_names, find_labels
+from discrimen.data.coded import MISSING
+from discrimen.data.labels import column_classes, column_names, find_labels, label_text
 from discrimen.errors import InputError, Option, RowError, listing
 
 PROBABILITY_OF = "p_"  # before a class, in the name of its column in a table of results
+# What predict, tidymodels and others write before the name of a class.
+CLASS_PREFIX = re.compile(r"\.?(?:p|prob|proba|probability|pred|score|logit)[_. ]", re.IGNORECASE)
 FLAT_ARRAY = "A flat array is one row. For the second of two classes, pass np.reshape(p, (-1, 1))."
 
 # A typed table may round each probability to two decimals.
@@ -88,11 +92,20 @@ def read_class_probabilities(
 
 
 def is_named_for_first(name: Any, pair: Labels) -> bool:
-    """Whether a single column says that it is about the first of two classes, as ``bad`` or ``p_bad`` does.
+    """Whether a single column says that it is about the first of two classes, as ``p_bad`` does."""
+    return class_named_by(name, pair) == 0
 
-    A frame's default number names nothing.
-    """
-    return isinstance(name, str) and 0 in find_labels([name, name.removeprefix(PROBABILITY_OF)], pair)
+
+def class_named_by(name: Any, classes: Labels) -> int | None:
+    """The position of the class that a column is named after. A frame's default number names nothing."""
+    if not isinstance(name, str):
+        return None
+    prefix = CLASS_PREFIX.match(name)
+    spellings = [name, name[prefix.end() :]] if prefix else [name]
+    in_lower_case = [label_text(label).lower() for label in classes]
+    exact = find_labels(spellings, classes)
+    loose = find_labels([spelling.lower() for spelling in spellings], in_lower_case)
+    return next((int(position) for position in (*exact, *loose) if position != MISSING), None)
 
 
 def is_one_column(values: Floats) -> bool:

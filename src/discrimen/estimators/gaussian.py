@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from discrimen.bayes.priors import Priors, prior_values
+from discrimen.bayes.priors import Priors, prior_values, read_priors
 from discrimen.classifier.classifier import Classifier
 from discrimen.data.arrays import Floats, Indices, Labels, Mask, output_type
 from discrimen.data.cells import Cells, check_cells
@@ -100,6 +100,12 @@ class _Pending:
         fit = fit_moments(self.moments, self.options, self.features, self.priors)
         fit.warn()
         return _Fitted(fit, Classifier.of_fit(fit))
+
+
+def _check_that_priors_cover(priors: Priors, classes: Labels) -> None:
+    """Later chunks may bring the classes that the priors have to spare, but none can mend a lack."""
+    if not isinstance(priors, str) and len(prior_values(priors)) < len(classes):
+        read_priors(priors, len(classes), classes)
 
 
 def _are_too_many(n_rows: int, n_features: int) -> bool:
@@ -233,6 +239,8 @@ class GaussianDiscriminant(Discriminant):
             classes = _classes_with_weight(rows)
             if has_started:
                 classes = _with_new_classes(self.classes_, classes)
+            if self.priors is not None and len(classes) > len(getattr(self, "classes_", ())):
+                _check_that_priors_cover(self.priors, classes)
             check_size(len(classes), pending.features.n_numeric)
             self._state = pending.with_rows(rows)
             self.classes_ = classes

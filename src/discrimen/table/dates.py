@@ -73,7 +73,11 @@ _CLOCK = (
     r"(?::(?P<seconds>[0-5]\d(?:[.,]\d+)?))?\s?(?P<half>[ap]m)?"
 )
 _ZONE = r"(?P<utc>z|utc|gmt)?(?:(?P<sign>[+-])(?P<zone_hours>\d\d):?(?P<zone_minutes>\d\d)?)?"
-_TIME_OF_DATE = re.compile(rf"(?<=\d)(?:t|,? +|:){_CLOCK} ?{_ZONE}$")
+# Letters such as CST name several zones, so they only say that the time is local.
+_ZONE_LETTERS = r"(?P<zone_letters> (?!utc|gmt)[a-z]{1,3}[sdet]t)?"
+_TIME_OF_DATE = re.compile(rf"(?<=\d)(?:t|,? +|:){_CLOCK}{_ZONE_LETTERS} ?{_ZONE}$")
+_WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}[.,]* +")
+_LAP_TIME = re.compile(r"(?P<minutes>\d+):(?P<seconds>[0-5]\d[.,]\d+)")
 _DURATION = re.compile(rf"(?:(?P<days>-?\d+) days?,? \+?|(?P<minus>-))?{_CLOCK}|(?P<days_alone>-?\d+) days?")
 _ISO_OFFSET = r"[+-]\d\d(:?\d\d)?$"
 
@@ -85,6 +89,7 @@ class WrittenDate(NamedTuple):
     year: int
     has_short_year: bool
     zone: str  # `UTC`, an offset such as +01:00, or nothing
+    has_zone_letters: bool = False  # such as EST, with no offset
 
 
 class WrittenDuration(NamedTuple):
@@ -96,6 +101,8 @@ def parse_date(text: str) -> WrittenDate | None:
     """From trimmed text in lower case. None if it is no date."""
     seconds = 0.0
     zone = ""
+    has_zone_letters = False
+    text = _WEEKDAY.sub("", text)
     if time := _TIME_OF_DATE.search(text):
         text = text[: time.start()]
         seconds = _clock_seconds(time)
@@ -103,11 +110,12 @@ def parse_date(text: str) -> WrittenDate | None:
             zone = f"{time['sign']}{time['zone_hours']}:{time['zone_minutes'] or '00'}"
         elif time["utc"]:
             zone = UTC
+        has_zone_letters = bool(time["zone_letters"]) and not zone
     day = _parse_day(text)
     if day is None or seconds > DAY:
         return None
     readings = {order: midnight + seconds for order, midnight in day.readings.items()}
-    return WrittenDate(readings, day.year, day.has_short_year, zone)
+    return WrittenDate(readings, day.year, day.has_short_year, zone, has_zone_letters)
 
 
 @lru_cache(2**14)
@@ -133,6 +141,9 @@ def _parse_day(text: str) -> WrittenDate | None:
 
 def parse_duration(text: str) -> WrittenDuration | None:
     """From 26:30:00, from a time of day, or from 1 day, 2:30:00 as Python and pandas write it."""
+    if lap := _LAP_TIME.fullmatch(text):  # Only seconds have a fraction, as in 1:23.4.
+        seconds = 60 * int(lap["minutes"]) + float(lap["seconds"].replace(",", "."))
+        return WrittenDuration(seconds, is_short=False)
     match = _DURATION.fullmatch(text)
     if match is None:
         return None
@@ -311,6 +322,10 @@ def _reading(index: int, written: WrittenDate, order: str, kind: Kind) -> float:
         )
     if written.zone == UTC and loses_clock_in_utc(kind):
         raise BadCell(index, _in_utc_complaint(kind))
+    if written.has_zone_letters and is_named_zone(kind.zone):
+        raise BadCell(
+            index, f"cannot be moved to {kind.zone} by those letters. Give an offset, such as -05:00."
+        )
     readings = written.readings
     if order in readings:
         return readings[order]
@@ -329,7 +344,8 @@ def _duration(index: int, cell: str, kind: Kind) -> float:
         raise BadCell(
             index,
             "is not a duration. Write it as 26:30:00: a bare number could be seconds, or days as in a "
-            "spreadsheet. There, give the cells the format [h]:mm:ss; in pandas, use to_timedelta.",
+            "spreadsheet. There, give the cells the format [h]:mm:ss; in pandas, use "
+            "to_timedelta(column, unit='D') for days, or unit='s' for seconds.",
         )
     if written.is_short and kind.clock == WITH_SECONDS:
         raise BadCell(index, "could be hours and minutes, or minutes and seconds. Write it as h:mm:ss.")

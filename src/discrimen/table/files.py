@@ -13,11 +13,11 @@ import numpy as np
 from discrimen.data.arrays import Labels
 from discrimen.errors import InputError, listing, warn
 from discrimen.table.batches import Batch, FileReader, Request, gather
-from discrimen.table.fields import CATEGORY, Field, Kind
+from discrimen.table.fields import CATEGORY, NUMBER, Field, Kind
 from discrimen.table.formats.opening import open_files
 from discrimen.table.formats.table_file import TableFile
 from discrimen.table.inference import Census
-from discrimen.table.kind_rules import KindRules
+from discrimen.table.kind_rules import KindRules, Remark, message
 from discrimen.table.levels import tidy
 from discrimen.table.numbers import SHARE_OF_LIMIT
 from discrimen.table.read_options import ReadOptions
@@ -158,6 +158,22 @@ class Table:
         }
         return schema.with_stand_ins(stand_ins)
 
+    def _refuse_unclear_points(self, fields: Sequence[Field]) -> None:
+        """New rows with 1.234 beside 998 are as unclear as training rows, unless the model met thousands."""
+        if self.style.is_settled:
+            return
+        unread = [field for field in fields if field.is_used and field.name not in self._numeric_fields]
+        names = [
+            field.name for field in unread if field.kind.name == NUMBER.name and not field.kind.thousands
+        ]
+        census = Census.take(
+            self._files, names, self._rules._replace(numbers_only=True), first_rows_only=True
+        )
+        unclear = {name: census.finding(name).remarks.get(Remark.UNCLEAR_POINT) for name in names}
+        examples = {name: cells for name, cells in unclear.items() if cells}
+        if examples:
+            raise InputError(f"{self.name}: ", *message(Remark.UNCLEAR_POINT, examples))
+
     # ---- Its rows
 
     def batches(
@@ -183,6 +199,7 @@ class Table:
             field if name == field.name else replace(field, name=str(name))
             for field, name in zip(features.numeric_fields, numeric, strict=False)
         ]
+        self._refuse_unclear_points(own)
         self._numeric_fields |= {field.name: field for field in own if field.is_used}
         self._model_reads_below_limit |= features.reads_below_limit
         further = numeric[len(own) :]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from datetime import date
 from enum import Enum, auto
 from itertools import accumulate
 from typing import NamedTuple
@@ -25,6 +26,7 @@ from discrimen.table.forms import DATE_FORMS, DURATION_FORMS, Form
 from discrimen.table.numbers import DECIMAL_REMEDY
 
 # Below this share of the rows, a word among a few numbers is a slip or a missing value, and not a level.
+_YEARS_AHEAD = 15  # up to which a year of two digits is surely in this century
 _STRAY_SHARE = 0.02
 _MOST_NAMED = 40
 
@@ -97,7 +99,7 @@ class KindRules(NamedTuple):
             remarks[Remark.UNCLEAR_ORDER] = counts.examples_of(*DATE_FORMS, each=1)
 
         years = counts.short_years
-        if years and max(years) - min(years) > HALF_CENTURY and min(years) < 2000 <= max(years):
+        if years and _may_be_in_either_century(min(years), max(years)):
             ends = (next(iter(years[year].items())) for year in (min(years), max(years)))
             remarks[Remark.UNCLEAR_CENTURY] = dict(ends)
         kind = DATE._replace(order=order, zone=_zone_of(counts.zones), decade=_middle_decade(counts.years))
@@ -138,6 +140,12 @@ class KindRules(NamedTuple):
         if self.doubts_point and "." in counts.separators and counts.has_small_whole:
             remarks[Remark.UNCLEAR_POINT] = counts.separators["."]
         return Finding(kind, remarks)
+
+
+def _may_be_in_either_century(first: int, last: int) -> bool:
+    """For years of two digits, as they were read. 58 may be a birth in 1958, or a loan that ends in 2058."""
+    straddles_pivot = last - first > HALF_CENTURY and first < 2000 <= last
+    return straddles_pivot or last > date.today().year + _YEARS_AHEAD
 
 
 def _are_strays(words: Examples, n_rows: int, counts: FormCounts) -> bool:
@@ -209,7 +217,9 @@ def message(remark: Remark, columns: Mapping[str, Examples]) -> tuple[str | Opti
             if 0 < len(words) <= FEW_WORDS:
                 return f"{cause} If the others mark missing values, pass", *_as_missing(words), "."
         case Remark.WORD_AMONG_NUMBERS:
-            return cause, *_remedies(columns, categorical, "amounts, write them as bare numbers")
+            return cause, *_remedies(
+                columns, categorical, "amounts, write them as bare numbers; if dates, as 2021-03-31"
+            )
         case Remark.WORD_AMONG_DATES:
             return cause, *_remedies(columns, categorical, "dates or times, write them all alike")
         case Remark.BELOW_LIMIT:

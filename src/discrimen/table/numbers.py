@@ -237,7 +237,9 @@ DECIMAL_REMEDY = (
     " To settle the decimal mark, pass ",
     Option("decimal", ".", python="the column as numbers"),
     " or ",
-    Option("decimal", ",", python="read its file with decimal=',' and thousands='.'"),
+    Option(
+        "decimal", ",", python="read its file, without any currency sign, with decimal=',' and thousands='.'"
+    ),
     ".",
 )
 

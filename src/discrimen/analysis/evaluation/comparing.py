@@ -25,7 +25,7 @@ from discrimen.bayes.capacity import Capacity
 from discrimen.bayes.decision import best_within
 from discrimen.bayes.loss import Loss
 from discrimen.bayes.priors import log_of
-from discrimen.bayes.probabilities import is_named_for_first, read_pair
+from discrimen.bayes.probabilities import class_named_by, read_pair
 from discrimen.data.arrays import Floats, Labels, Mask
 from discrimen.data.coded import MISSING, Coded
 from discrimen.data.labels import are_positions, column_names, find_labels, match_labels
@@ -79,18 +79,19 @@ def compare(
     about = 1 if position is None else position
     if np.size(first) == len(rows):
         rows = orient_lone_column(as_read, position, are_classes_given=classes is not None)
-        about = 0 if rows is not as_read or _is_named_for(first, 0, rows) else 1
-    if np.size(second) == len(rows):
-        about = next((k for k in (0, 1) if _is_named_for(second, k, rows)), about)
+        about = 0 if rows is not as_read or _named_class(first, rows) == 0 else 1
+    named_by_second = _named_class(second, rows) if np.size(second) == len(rows) else None
+    if named_by_second is not None:
+        about = named_by_second
     rows = rows.with_decisions(RowLosses.of(loss, rows.classes, data, len(rows)), capacity)
     comparator = _read_second(second, rows, about)
     return compare_rows([(rows, comparator)], position, ("First", "Second"), most_ranked=len(rows))
 
 
-def _is_named_for(column: ArrayLike, position: int, rows: ScoredRows) -> bool:
-    """Whether a data frame of a single column is named after the class at that position."""
+def _named_class(column: ArrayLike, rows: ScoredRows) -> int | None:
+    """The position of the class that a data frame of a single column is named after."""
     header = column_names(column) if np.ndim(column) == 2 else None
-    return header is not None and is_named_for_first(header[0], rows.classes[position:])
+    return None if header is None else class_named_by(header[0], rows.classes)
 
 
 class Contents(Enum):

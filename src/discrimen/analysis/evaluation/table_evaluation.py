@@ -17,6 +17,7 @@ from discrimen.analysis.evaluation.scored_rows import ScoredRows, positive_posit
 from discrimen.analysis.scored_table import ModelScoring, ScoredTable
 from discrimen.bayes.capacity import allocate
 from discrimen.bayes.decision import least_risk
+from discrimen.bayes.probabilities import class_named_by
 from discrimen.classifier.classifier import Classifier
 from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.data.labels import match_labels
@@ -199,6 +200,10 @@ def _with_model(scored: ScoredTable, model: Classifier) -> _Pairs:
 
 
 def _with_column(scored: ScoredTable, column: str, about: int) -> _Pairs:
+    """Numbers are `about` the class at that position, unless the column is named after another."""
+    named = class_named_by(column, scored.scoring.classes)
+    if named is not None:
+        about = named
     contents = Contents.of(scored.sample_of(column), None if scored.loss is None else scored.loss.actions)
     for batch, _, rows, others in scored.batches("Comparing", [column]):
         with batch.placed():

@@ -228,14 +228,20 @@ def _numberings(sample: Sample, so_far: Identifiers, suspects: Sequence[int]) ->
 
 def _numbering(values: Floats, positions: Indices, classes: Indices) -> Rule | None:
     """The rule that a column of whole numbers meets, if any. `positions` are the rows' places in the file."""
-    in_order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
-    values = values[in_order]
-    if len(values) < settings.FEWEST_NUMBERED or not np.diff(values).all():
+    known = np.flatnonzero(~np.isnan(values))
+    values, first_of_each = np.unique(values[known], return_index=True)
+    in_order = known[first_of_each]
+    if len(values) < settings.FEWEST_NUMBERED:
+        return None
+    # A case may have been entered twice, but a measurement this dense would have far more ties.
+    n_ties = len(known) - len(values)
+    expected_ties = _expected_ties(values)
+    if n_ties * settings.SURPRISE > min(expected_ties, len(values) / settings.SURPRISE):
         return None
     classes = classes[in_order]
     steps = np.diff(positions[in_order])
     is_in_file_order = (steps > 0).all() or (steps < 0).all()
-    is_dense = _are_too_dense_to_differ(values)
+    is_dense = expected_ties >= settings.SURPRISE
 
     # A file may be sorted by a price, but prices are neither so dense nor so evenly spread.
     if is_in_file_order and (is_dense or _evenness(values) > 0):
@@ -251,12 +257,12 @@ def _numbering(values: Floats, positions: Indices, classes: Indices) -> Rule | N
     return None
 
 
-def _are_too_dense_to_differ(values: Floats) -> bool:
-    """Whether measurements that lay as close as these ascending whole numbers would have had a tie.
+def _expected_ties(values: Floats) -> float:
+    """How many ties measurements would have that lay as close as these ascending whole numbers.
 
-    By the birthday problem, n values that are g apart have none with a chance of about exp(−n / 2g).
+    By the birthday problem, n values that are g apart have about n / 2g.
     """
-    return bool(len(values) / (2 * np.median(np.diff(values))) >= settings.SURPRISE)
+    return float(len(values) / (2 * np.median(np.diff(values))))
 
 
 def _evenness(values: Floats) -> float:

@@ -54,7 +54,7 @@ def _recodings(cells: Cells, cases: Cases) -> Mask:
     is_recoding &= (_values(cells) == of_class[cases.codes]).all(axis=0)
 
     # After the first row of a class, each matches by chance with the probability of that class.
-    class_sizes = np.bincount(cases.codes, cases.n_cases)
+    class_sizes = np.bincount(cases.codes, cases.rows.frequencies / cases.case_weights)
     surprise = -(class_sizes - 1) @ np.log(class_sizes / class_sizes.sum())
     return is_recoding & bool(surprise > settings.SURPRISE / 2 + np.log1p(len(is_recoding)))
 

@@ -65,8 +65,10 @@ def parse_column_priors(text: str) -> ColumnPriors | None:
     """Priors of which some name a column, as in ill=pretest. None if `parse_priors` must judge them."""
     pairs = _PRIOR_OR_COLUMN.findall(text)
     is_well_formed = not _PRIOR_OR_COLUMN.sub("", text).strip()
-    are_numbers = not _PRIOR.sub("", text).strip()
-    if are_numbers or not is_well_formed or not any(has_letters(prior) for _, prior in pairs):
+    names_a_column = any(
+        has_letters(prior) and not re.fullmatch(_NUMBER, prior.strip()) for _, prior in pairs
+    )
+    if not (is_well_formed and names_a_column):
         return None
     priors: dict[str, float | str] = {}
     for label, prior in pairs:

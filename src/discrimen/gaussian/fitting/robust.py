@@ -71,7 +71,7 @@ class OutlierRule:
                 f" needs more than two rows for each feature, and has {counted(len(rows), 'row')} in "
                 f"{n_classes:,} classes for {features.n_numeric:,}. Fit fewer features, or leave it out.",
             )
-        if np.bincount(codes).min() >= _ROWS_PER_COLUMN * max(features.n_numeric, 2):
+        if _fewest_cases(rows) >= _ROWS_PER_COLUMN * max(features.n_numeric, 2):
             parts = [rows.take(codes == k).compact() for k in range(n_classes)]
         else:
             parts = [rows]
@@ -122,6 +122,14 @@ class OutlierRule:
         return distances, cutoffs
 
 
+def _fewest_cases(rows: Rows) -> int:
+    """The number of groups, or else of rows, in the smallest class."""
+    classes = rows.labels.codes
+    if rows.groups is not None:
+        classes = np.unique(np.column_stack([classes, rows.groups.codes]), axis=0)[:, 0]
+    return int(np.bincount(classes).min())
+
+
 def _moments_and_sample(rows: Rows) -> Summaries:
     affordable = _SAMPLED_CELLS // max(rows.numbers.shape[1], 1)
     sample = Sample.of(rows, SampleSize(evenly=min(_SAMPLED_ROWS, affordable)))
@@ -137,6 +145,8 @@ def _fit_ellipsoid(rows: Rows, columns: Indices, n_unseen: int) -> _Ellipsoid:
     scale = np.where(scale > 0, scale, np.abs(residuals).max(axis=0))
     # Weights are frequencies, but a row is never less than one case on average.
     weights = rows.frequencies / min(1.0, rows.frequencies.mean())
+    if rows.groups is not None:
+        weights = weights / _design_effects(residuals / scale, rows.groups.codes, weights)
 
     is_kept = _start_by_mcd(residuals / scale, codes)
     for _ in range(_MOST_STEPS):
@@ -158,6 +168,23 @@ def _fit_ellipsoid(rows: Rows, columns: Indices, n_unseen: int) -> _Ellipsoid:
     # The margin keeps the nearest outlier one when its distance is found again.
     np.minimum.at(cutoffs, codes[is_wild], distances[is_wild] * (1 - 1e-9))
     return _Ellipsoid(classes, centres, whitener, cutoffs)
+
+
+def _design_effects(residuals: Floats, groups: Indices, weights: Floats) -> Floats:
+    """(n_rows,) 1 + (m − 1)r: how many rows of a group of m tell as much as one independent row.
+
+    Without it, a specimen that is a little far out would count as many outliers. The correlation r of two
+    rows of a group comes from medians, which wild rows do not move.
+    """
+    in_order = np.argsort(groups, kind="stable")
+    residuals = residuals.clip(-_WILDEST, _WILDEST)
+    steps = np.diff(residuals[in_order], axis=0)[np.diff(groups[in_order]) == 0]
+    if not len(steps):
+        return np.ones(len(groups))
+    within = np.median(squares(steps)) / 2
+    correlation = max(1 - within / max(float(np.median(squares(residuals))), EPSILON), 0)
+    sizes = np.bincount(groups, weights)[groups]
+    return 1 + np.maximum(sizes - 1, 0) * correlation
 
 
 def _start_by_mcd(residuals: Floats, codes: Indices) -> Mask:

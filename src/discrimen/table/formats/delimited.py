@@ -23,6 +23,7 @@ import pyarrow.csv
 
 from discrimen.data.arrays import Indices
 from discrimen.errors import InputError
+from discrimen.kernels.container import address_bytes
 from discrimen.table.arrow_columns import Arrow
 from discrimen.table.formats.grid import Grid, Row
 from discrimen.table.formats.table_file import refuse_too_wide
@@ -35,7 +36,9 @@ _DELIMITERS = "\t;|,"  # In a tie the comma loses, since it also turns up in num
 _PROBE_ROWS = 200
 # The parser reserves the size of the whole chunk for each column in turn, and then shrinks it. glibc's heap
 # would grow by that much each time, so this is the allocator that Arrow prefers, whatever the default is.
-_PARSING_POOL = getattr(pa, f"{pa.supported_memory_backends()[0]}_memory_pool")()
+# But mimalloc reserves a gigabyte at once, which a cluster's `ulimit -v` would count.
+_ALLOCATORS = [name for name in pa.supported_memory_backends() if name != "mimalloc" or not address_bytes()]
+_PARSING_POOL = getattr(pa, f"{_ALLOCATORS[0]}_memory_pool")()
 
 _ARFF = re.compile(r"(?:\s|%.*+)*+@relation\s", re.IGNORECASE)
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*\n', re.IGNORECASE)
