@@ -344,3 +344,13 @@ def test_a_weight_in_a_table_of_categories_does_not_make_one_person_many(estimat
     estimator().fit(X, y, sample_weight=weights).save(file)
     assert b"doctor 3" in file.getvalue()
     assert b"SECRET" not in file.getvalue()
+
+
+def test_a_flag_that_one_row_has_is_left_out():
+    """Its covariances with the other columns are that row's offsets from its class."""
+    rng = np.random.default_rng(0)
+    y = np.arange(500) % 2
+    X = pd.DataFrame(rng.normal(size=(500, 2)) + y[:, None], columns=["a", "b"])
+    X = X.assign(one=np.arange(500) == 17, six=np.arange(500) < 6).astype(float)
+    model = dn.AutoDiscriminant(flexible=False).fit(X, y).model_
+    assert classifier_of(model).features.unused == ("one",)

@@ -1,4 +1,4 @@
-"""Kernel ridge regression on some training rows, the Nyström landmarks, for interactions and clusters.
+"""Kernel ridge regression on some landmarks, the Nyström landmarks, for interactions and clusters.
 
     s_k(x) = Σ_l coefficient_lk·exp(−D(x, l)) + intercept_k,    D(x, l) = Σ_j weight_j·|u_j(x) − u_j(l)|
 

@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from discrimen.auto import settings
 from discrimen.auto.cases import Cases
 from discrimen.auto.screening.categories import is_free_text
 from discrimen.auto.screening.identifiers import Identifiers, find_identifiers, follows_time
@@ -80,7 +81,7 @@ def screen(
     informative = informative_columns(cells, cases)
 
     varies = lowest < highest if keeps_outliers else ordinary.low < ordinary.high
-    is_zeroed = scarce_columns(cells, cases) | ~varies
+    is_zeroed = scarce_columns(cells, cases) | ~varies | _marks_one_row(cells.numbers, cases)
     notes += _notes_on_empty_cells(survey, features, levels, is_zeroed & ~identifiers.numeric)
     features = features.with_unused(_unused(features, levels, is_zeroed, informative))
 
@@ -129,6 +130,16 @@ def _without_special(
         at_both_widths = np.append(codes, np.asarray(codes, np.float32))
         numbers[np.isin(numbers[:, j], at_both_widths), j] = np.nan
     return cases.with_numbers(numbers[:-2]), np.fmin.reduce(numbers), np.fmax.reduce(numbers)
+
+
+def _marks_one_row(numbers: Floats, cases: Cases) -> Mask:
+    """(n_numeric,) the columns that are constant but for one row, which their covariances would give away."""
+    n_known = np.count_nonzero(~np.isnan(numbers), axis=0)
+    n_lowest = np.count_nonzero(numbers == np.fmin.reduce(numbers), axis=0)
+    n_highest = np.count_nonzero(numbers == np.fmax.reduce(numbers), axis=0)
+    n_alike = np.maximum(n_lowest, n_highest)
+    # In a table of counts, that row may be many cases.
+    return (n_alike == n_known - 1) & (n_alike >= settings.FEWEST_SHARING) & (not cases.are_counts)
 
 
 def _has_only_rare_levels(stored: StoredLevels) -> bool:
