@@ -66,13 +66,16 @@ def _weighed(stacking: Stacking, scores: Floats, targets: Floats, held: HeldOut)
         return found
     # The targets share a flexible member's errors, so the true classes may call for a higher temperature.
     total = np.tensordot(found.weights, scores, 1)
-    scale = min(1.0, fit(held.log_priors, total[None], held.codes, usual=np.ones(1)).weights[0])
-    offsets = fit(held.log_priors + scale * total, scores[:0], targets, usual=np.empty(0)).offsets
+    to_true_classes = fit(held.log_priors, total[None], held.codes, usual=np.ones(1))
+    scale = min(1.0, to_true_classes.weights[0])
+    # With the scaled scores held fixed and no member to weigh, only the offsets are fitted again.
+    no_members = scores[:0]
+    offsets = fit(held.log_priors + scale * total, no_members, targets, usual=np.empty(0)).offsets
     return found._replace(weights=scale * found.weights, offsets=offsets)
 
 
 def _calibration_rows(stacking: Stacking, cases: Cases) -> tuple[Indices, HeldOut]:
-    """Some judged cases, after their positions among the held-out ones.
+    """The positions of some judged cases among the held-out ones, and those cases with new weights.
 
     This is priority sampling: heavy cases are surer to be drawn, and the weights stay unbiased. Blanked for
     each column in turn, they cost about half a pass over the cases.
@@ -125,4 +128,6 @@ def _scores_without(
             member.rescore(cells, rows) if member.rescore else member.scorer.log_likelihoods(cells)
             for member in stacking.members
         ]
-        yield from np.reshape(scores, (len(scores), len(some), len(positions), n_classes)).swapaxes(0, 1)
+        by_member = np.reshape(scores, (len(scores), len(some), len(positions), n_classes))
+        by_hidden_column = by_member.swapaxes(0, 1)
+        yield from by_hidden_column

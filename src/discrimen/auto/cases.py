@@ -187,7 +187,9 @@ class Cases:
         counts = self.rows.frequencies
         most_pieces = max(1, most_rows // len(counts))
         n_pieces = np.ceil(counts).clip(1, most_pieces).astype(np.intp)
-        piece_numbers, origins = np.nonzero(np.arange(n_pieces.max())[:, None] < n_pieces)
+        # Every row's first piece comes first, so the rows that were there keep their positions.
+        has_piece = np.arange(n_pieces.max())[:, None] < n_pieces
+        piece_numbers, origins = np.nonzero(has_piece)
         rows = replace(self.rows.take(origins), weights=(counts / n_pieces)[origins])
         keys = keys_of(self.keys[origins].view(np.intp) + piece_numbers)
         splits = Splits.deal(rows.labels.codes, keys, N_FOLDS)

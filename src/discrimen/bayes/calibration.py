@@ -69,7 +69,8 @@ class Calibrator(Result):
         ndarray of shape (..., n_classes)
             In the order of `classes`, which it carries on to `decide` and `evaluate`.
         """
-        values, names = as_real(scores, "The scores"), column_names(scores)
+        values = as_real(scores, "The scores")
+        names = column_names(scores)
         _question_scores(values)
         if self._takes_one_column and (values.ndim == 0 or is_one_column(values)):
             values = _beside_zeros(values)
@@ -155,7 +156,9 @@ def fit_calibrator(
 ) -> Calibrator:
     """`logs` are the log posteriors of the uncalibrated scores."""
     weights = np.ones(len(truth)) if weights is None else weights
-    logs, truth, weights = logs[weights > 0], truth[weights > 0], weights[weights > 0]
+    logs = logs[weights > 0]
+    truth = truth[weights > 0]
+    weights = weights[weights > 0]
     counts = np.bincount(truth, weights, len(classes))
     if not counts.all():
         raise InputError(

@@ -59,7 +59,8 @@ def allocate(blocks: Iterable[tuple[Indices, Floats]], places: Floats) -> Alloca
     Memory follows the number of places, not of rows.
     """
     limited = np.isfinite(places)
-    n_limited, n_places = int(limited.sum()), int(places[limited].sum())
+    n_limited = int(limited.sum())
+    n_places = int(places[limited].sum())
     # Actions without a limit act as one, which comes last.
     merged = np.where(limited, np.cumsum(limited) - 1, n_limited)
     merged_places = places if limited.all() else np.append(places[limited], np.inf)
@@ -83,7 +84,9 @@ def allocate(blocks: Iterable[tuple[Indices, Floats]], places: Floats) -> Alloca
                 "Raise a limit, or leave one action without.",
             )
         kept = _contenders(risks, n_limited, n_places)
-        rows, preferred, risks = rows[kept], preferred[kept], risks[kept]
+        rows = rows[kept]
+        preferred = preferred[kept]
+        risks = risks[kept]
     chosen, savings = assign(risks, merged_places, preferred)
     placed = chosen < n_limited
     return Allocation(limited, rows[placed], np.flatnonzero(limited)[chosen[placed]], savings[:n_limited])

@@ -2,7 +2,7 @@
 
 import copy
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -131,13 +131,18 @@ def for_columns(table: LossTable, is_column: IsColumn) -> LossTable:
     return settled
 
 
-def loss_terms(loss: Loss | None, classes: Labels) -> LossTerms:
-    """A model's loss, in the order of its classes. Without one, every error costs 1."""
+def loss_terms(loss: Loss | None, classes: Labels, columns: Collection[Any] = ()) -> LossTerms:
+    """A model's loss, in the order of its classes. Without one, every error costs 1.
+
+    Any `columns` that are known to exist settle whether ``loan-fee`` is one column or two.
+    """
     table = as_table(loss)
     if table is None:
         matrix = 1 - np.eye(len(classes)) if loss is None else loss
         actions, constants = align_loss(matrix, len(classes), classes, square_means_classes=True)
         return LossTerms(actions, (), constants, np.empty((*constants.shape, 0)))
+    if columns:
+        table = for_columns(table, columns.__contains__)
     coefficients = table._coefficients[:, match_labels(classes, table.classes, "the loss table")]
     return LossTerms(table.actions, table.amounts, coefficients[..., 0], coefficients[..., 1:])
 
@@ -193,7 +198,7 @@ def align_loss(
 def _losses_of_rows(table: LossTable, classes: Labels, data: Any) -> Floats:
     if not table.amounts:
         return loss_terms(table, classes).constants
-    terms = loss_terms(for_columns(table, columns_of(data).__contains__), classes)
+    terms = loss_terms(table, classes, columns_of(data))
     return terms.losses(read_amounts(data, terms.amounts))
 
 

@@ -169,10 +169,13 @@ class Classifier:
         if densities is None or not densities.shared:
             lda = Option("model", "lda", python="LinearDiscriminantAnalysis")
             raise InputError("Canonical scores need one covariance for all classes. Fit with ", lda, ".")
-        shares = np.ones(len(self.classes)) if self.counts is None else self.counts
-        return CanonicalAxes.of(
-            self.typicality_model.densities, self.metadata.priors if self.metadata else shares / shares.sum()
-        )
+        # The axes are taken about the priors of the fit, so that new priors do not move them.
+        if self.metadata:
+            fit_priors = self.metadata.priors
+        else:
+            sizes = np.ones(len(self.classes)) if self.counts is None else self.counts
+            fit_priors = sizes / sizes.sum()
+        return CanonicalAxes.of(self.typicality_model.densities, fit_priors)
 
     def posterior_interval(self, cells: Cells, level: float) -> tuple[Floats, Floats]:
         """The low and the high ends, each (n_rows, n_classes). They always hold the posterior itself."""

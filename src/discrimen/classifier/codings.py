@@ -127,6 +127,7 @@ class Pair(Coding):
 
     def __call__(self, cells: Cells) -> Indices:
         combined = combine(self.first(cells), self.second(cells), self.second.n_codes)
+        # Without the last entry, a search that runs off the end still gives a valid position.
         found = np.searchsorted(self.combinations[:-1], combined)
         return np.where(self.combinations[found] == combined, found, MISSING)
 

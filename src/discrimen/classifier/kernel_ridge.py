@@ -1,4 +1,4 @@
-"""Kernel ridge regression on some landmarks, the Nyström landmarks, for interactions and clusters.
+"""Kernel ridge regression on some Nyström landmarks, for interactions and clusters.
 
     s_k(x) = Σ_l coefficient_lk·exp(−D(x, l)) + intercept_k,    D(x, l) = Σ_j weight_j·|u_j(x) − u_j(l)|
 
@@ -59,7 +59,8 @@ class Metric(NamedTuple):
         """The coordinates with zeros for missing values, and each row's own weights."""
         lacking = np.isnan(coordinates)
         known_share = np.maximum(1 - lacking @ self.shares, LEAST_KNOWN_SHARE)
-        return np.where(lacking, 0.0, coordinates), ~lacking * self.weights / known_share[:, None]
+        known_weights = ~lacking * self.weights
+        return np.where(lacking, 0.0, coordinates), known_weights / known_share[:, None]
 
     def differences(self, rows: Floats, points: Floats) -> Floats:
         """Along each coordinate, for arrays that broadcast and have the coordinates second."""
@@ -76,7 +77,10 @@ class Metric(NamedTuple):
 def link_terms(sums: Floats, training_priors: Floats) -> Floats:
     """(2, n_rows, n_classes) what the link mixes: s, which estimates P − π, and a soft log P/π."""
     estimate = sums + training_priors
-    return np.stack([sums, np.log((estimate + np.sqrt(estimate**2 + KNEE**2)) / (2 * training_priors))])
+    # A regression may estimate P below 0. This is a smooth 2·max(P, 0), which always has a logarithm.
+    twice_positive_part = estimate + np.sqrt(estimate**2 + KNEE**2)
+    soft_log_ratio = np.log(twice_positive_part / (2 * training_priors))
+    return np.stack([sums, soft_log_ratio])
 
 
 @dataclass(frozen=True)
@@ -86,7 +90,7 @@ class KernelRidge(Scorer):
     coordinates: Coordinates
     weights: Floats  # (n_coordinates,)
     shares: Floats  # (n_coordinates,)
-    points: Floats  # (n_landmarks, n_coordinates) the coordinates of training rows
+    points: Floats  # (n_landmarks, n_coordinates) the landmarks, which are means of several rows
     coefficients: Floats  # (n_landmarks, n_classes)
     intercepts: Floats  # (n_classes,)
     slopes: tuple[float, ...]  # of the two `link_terms`

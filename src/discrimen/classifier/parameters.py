@@ -56,9 +56,15 @@ def from_parameters(
     ones = np.ones(n_classes)
     densities = Densities(centres[order], np.arange(p), tuple(factors), Profile(ones))
     note = f"{'LDA' if densities.shared else 'QDA'} from given means and covariances."
-    parts = Gaussians(densities), TypicalityModel(densities, HotellingDistribution(ones))
     return Classifier(
-        labels[order], shares[order], Schema.unnamed(p), *parts, None, (note,), None, priors is not None
+        classes=labels[order],
+        priors=shares[order],
+        features=Schema.unnamed(p),
+        scorer=Gaussians(densities),
+        typicality_model=TypicalityModel(densities, HotellingDistribution(ones)),
+        counts=None,
+        notes=(note,),
+        has_given_priors=priors is not None,
     )
 
 

@@ -25,6 +25,7 @@ def shapley_values(scorer: Scorer, cells: Cells, first: Indices, second: Indices
     """(n_rows, n_columns), which sum to the log likelihood ratio. No row's values depend on another row."""
     n_rows = len(cells.numbers)
     n_columns = cells.numbers.shape[1] + len(cells.categories)
+    # A block holds both cells and scores. The highest class compared stands in for the number of classes.
     width = max(n_columns, first.max(initial=0), second.max(initial=0))
 
     def ratios(rows: Indices, known: Mask) -> Floats:
@@ -98,6 +99,9 @@ def _effects(ratios: _Ratios, rows: Indices, wanted: Mask, sets: Mask) -> Floats
     switched = sets ^ (cell_columns[:, None, None] == np.arange(n_columns))
     masks = np.concatenate([plain, switched]).reshape(-1, n_columns)
     scored_rows = rows[np.append(distinct_rows, cell_rows)].repeat(n_sets)
-    of_plain, of_switched = np.split(ratios(scored_rows, masks).reshape(-1, n_sets), [len(distinct_rows)])
+    by_set = ratios(scored_rows, masks).reshape(-1, n_sets)
+    of_plain = by_set[: len(distinct_rows)]
+    of_switched = by_set[len(distinct_rows) :]
+    # Where the set held the column, switching took it away, so the sign is reversed.
     was_known = sets.T[cell_columns]
     return (of_switched - of_plain[row_of_cell]) * np.where(was_known, -1, 1)

@@ -58,7 +58,11 @@ class Stack(Scorer):
     def _lacking(self, cells: Cells) -> Mask:
         """(n_rows, n_columns) the cells that tell nothing: empty and no evidence, or declared unknown."""
         lacking = cells.are_empty()
-        lacking[:, self.informative] = False if cells.unknown is None else cells.unknown[:, self.informative]
+        # In an informative column an empty cell is evidence, so only an unknown one is lacking.
+        if cells.unknown is None:
+            lacking[:, self.informative] = False
+        else:
+            lacking[:, self.informative] = cells.unknown[:, self.informative]
         return lacking
 
     def _mixed(self, lacking: Mask) -> tuple[Floats, Floats]:
@@ -66,7 +70,9 @@ class Stack(Scorer):
         # With a False in front, the first True is the row's set of weights, or else 0 for a complete row's.
         lacks_calibrated = np.pad(lacking[:, self.calibrated], ((0, 0), (1, 0)))
         chosen = lacks_calibrated.argmax(axis=1)
-        known_share = ~lacking @ self.column_shares / self.other_shares[chosen]
+        present_share = ~lacking @ self.column_shares
+        # The chosen weights already allow for their own column, so only the other lacks count against them.
+        known_share = present_share / self.other_shares[chosen]
         trust = known_share[:, None] ** 2
         weights = trust * self.weights[chosen] + (1 - trust) * self.fallback
         return weights, trust * self.offsets[chosen]

@@ -59,7 +59,8 @@ class Surprises:
         if self._is_empty.any():
             numeric, categorical = np.split(self._is_empty, [cells.numbers.shape[1]])
             suspects = Cells(cells.numbers[:, numeric], tuple(compress(cells.categories, categorical)))
-            self._is_empty[self._is_empty.copy()] = suspects.are_empty().all(axis=0)
+            empty_so_far = np.flatnonzero(self._is_empty)
+            self._is_empty[empty_so_far] = suspects.are_empty().all(axis=0)
 
     def _warn_of_empty_columns(self) -> None:
         names = self._features.columns

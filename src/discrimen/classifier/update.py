@@ -42,7 +42,7 @@ def update(
     moments = everything.summarise(partial(Moments.of, form=options.form))
 
     new_classes = np.setdiff1d(moments.classes, classifier.classes)
-    if priors is None and metadata.has_given_priors:
+    if priors is None and classifier.has_given_priors:
         if new_classes.size:
             raise InputError(
                 f"The model's priors were given, and it has none for the new class {listing(new_classes)}. "

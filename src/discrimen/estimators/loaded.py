@@ -23,7 +23,8 @@ class ModelEstimator(AutoDiscriminant):
         classifier = classifier_of(model)
         fitted = cls(model, given_priors(classifier))
         features = classifier.features
-        fitted._state, fitted.classes_ = classifier, model.classes_
+        fitted._state = classifier
+        fitted.classes_ = model.classes_
         fitted.n_features_in_ = features.width + len(features.categorical)
         # Only then does the model know every column of the fit, in their order.
         if model.features is not None and features.subset is None and not features.categorical:

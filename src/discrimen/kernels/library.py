@@ -150,7 +150,8 @@ def divide_up(count: int, size: int) -> int:
 def aligned_zeros(n_cells: int) -> Floats:
     """Zeros that start on a cache line."""
     memory = np.zeros(n_cells + CACHE_LINE // 8)
-    start = -address_of(memory) % CACHE_LINE // 8
+    bytes_to_next_line = -address_of(memory) % CACHE_LINE
+    start = bytes_to_next_line // memory.itemsize
     return memory[start : start + n_cells]
 
 

@@ -113,7 +113,9 @@ class _Problem:
 
     def landmarks(self, metric: Metric) -> Landmarks:
         place_of_column = np.argsort(self.table.column_order)
-        places = np.argsort(np.argsort(place_of_column[self.mapping.numeric]))
+        # Each ordered coordinate's rank by content, so that its noise does not depend on the columns' order.
+        by_content = np.argsort(place_of_column[self.mapping.numeric])
+        places = np.argsort(by_content)
         return Landmarks(self.complete, self.cases, metric, places)
 
     def fit(self, metric: Metric, landmarks: Floats, penalty: float) -> _Fit:
@@ -138,7 +140,9 @@ class _Problem:
         terms = link_terms(solution.held_out, self.cases.priors)
         # Near equal priors, a change of probability moves the log odds by about the number of classes.
         usual_slopes = np.array([len(self.cases.priors) + 2.0, 0.0])
-        link = fit_logistic(held.log_priors, terms, held.codes, held.weights, usual_slopes, 1e-3, 1.0)
+        link = fit_logistic(
+            held.log_priors, terms, held.codes, held.weights, usual_slopes, penalty=1e-3, offset_penalty=1.0
+        )
         return _Fit(solution, link)
 
     def member(self, fit: _Fit) -> Member:

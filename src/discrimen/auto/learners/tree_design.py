@@ -41,9 +41,8 @@ class TreeDesign:
     encoders: Sequence[TargetEncoder]
     edges: Floats  # (n_inputs, 254)
     plain_bins: Bytes  # (n_plain, n_rows) of the inputs that owe nothing to the labels
-    arrangement: (
-        Indices  # (n_inputs,) for each arranged input, the one that it is, or n_inputs more if mirrored
-    )
+    # (n_inputs,) for each arranged input, its position in `inputs`, plus n_inputs if it is mirrored
+    arrangement: Indices
     column_order: Indices
 
     @classmethod
@@ -121,7 +120,8 @@ class TreeDesign:
         if self.encoders:
             values = np.concatenate([encoder.out_of_fold(folds)[:, rows] for encoder in self.encoders])
             bins = np.vstack([bins, bins_of(values, self.edges[len(bins) :])])
-        arranged = np.vstack([bins, -bins])[self.arrangement]
+        mirrors = -bins  # In bytes this is 256 − bin, and still 0 for a missing value.
+        arranged = np.vstack([bins, mirrors])[self.arrangement]
         return BinnedRows(arranged, self.cases.codes[rows], self.cases.rows.frequencies[rows])
 
     def scorer(self, forest: Forest) -> Trees:

@@ -50,8 +50,11 @@ class SortedValues:
         if n_values <= len(shares) + 1:
             return np.arange(1, n_values)
         # A value that many rows share takes no more than its own run.
-        ranks = np.cumsum(self.n_rows.clip(max=self.n_rows.sum() / max(len(shares), 1)))
-        return np.unique(ranks.searchsorted(shares * ranks[-1]).clip(max=n_values - 2) + 1)
+        rows_per_run = self.n_rows.sum() / max(len(shares), 1)
+        ranks = np.cumsum(self.n_rows.clip(max=rows_per_run))
+        # The greatest value ends no run here, since another must start after each.
+        last_of_run = ranks.searchsorted(shares * ranks[-1]).clip(max=n_values - 2)
+        return np.unique(last_of_run + 1)
 
     def after_widest_gaps(self, n_gaps: int) -> Indices:
         """The positions of the values that are farthest from the one before."""

@@ -176,9 +176,9 @@ def _suspects(rows: Rows, features: Schema, texts: Collection[str]) -> list[int]
     other_classes = np.flatnonzero(classes != classes[0])[-_GLANCED_ROWS:]
     some = rows.numbers[first_class]
     others = rows.numbers[other_classes]
-    is_ruled_out = (some[:, None] == others).any(axis=(0, 1)) | (np.vstack([some, others]) % 1 > 0).any(
-        axis=0
-    )
+    shares_a_value = (some[:, None] == others).any(axis=(0, 1))
+    shows_a_fraction = (np.vstack([some, others]) % 1 > 0).any(axis=0)
+    is_ruled_out = shares_a_value | shows_a_fraction
     is_ruled_out |= follows_time(rows, features)
 
     suspects = []
@@ -325,12 +325,13 @@ def _with_groups(sample: Sample, so_far: Identifiers, suspects: Sequence[int]) -
 
     grouping = None
     if n_groups and rows.groups is None:
+        # A tie goes to a column that is left out, and then by name, so that their order does not matter.
         grouping = min(n_groups, key=lambda j: (n_groups[j], j not in rules, features.columns[j]))
     return Identifiers(features, rules, grouping, tuple(doubtful) if grouping is None else ())
 
 
 def has_one_class_for_each_value(column: Coded, classes: Indices) -> bool:
-    """Whether it has, and has far more values than there are classes."""
+    """Whether each value occurs in one class only, and there are far more values than classes."""
     n_values = np.count_nonzero(np.bincount(column.codes + 1)[1:])
     return int(n_values) > max(2 * (int(classes.max()) + 1), 8) and _determines(column, classes)
 

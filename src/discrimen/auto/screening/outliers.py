@@ -212,7 +212,9 @@ def _with_margins(low: Floats, high: Floats, ordered: Floats) -> tuple[Floats, F
 
 def _median_of_distinct(ordered: Floats) -> Floats:
     """Of each line of a sorted array, with NaN last."""
-    ranks = np.pad(np.cumsum(np.diff(ordered) > 0, axis=1), ((0, 0), (1, 0)))
+    is_new_value = np.diff(ordered) > 0
+    # Each cell's rank among its line's distinct values, from 0.
+    ranks = np.pad(np.cumsum(is_new_value, axis=1), ((0, 0), (1, 0)))
     last_rank = ranks[:, -1:]
     lines = np.arange(len(ordered))
     lower = ordered[lines, (ranks < last_rank // 2).sum(axis=1)]

@@ -66,7 +66,8 @@ def _print_cut(screen: Screen, cut: Cut, classifier: Classifier) -> None:
 
 
 def _print_classes(screen: Screen, classifier: Classifier, order: Indices) -> None:
-    classes, counts = classifier.classes, classifier.counts
+    classes = classifier.classes
+    counts = classifier.counts
     of_target = f" of {target!r}" if (target := classifier.features.target) else ""
     screen.heading(f"{len(classes):,} classes{of_target}{_first(_MOST_ROWS, len(classes), 'classes')}")
     rows = [

@@ -42,7 +42,9 @@ def tree_scores(part: Trees, cells: GraphCells) -> Tensor:
         n_targets=part.n_classes * n_places,
         **_tree_attributes(part.forest, digits),
     )
-    scores = sums.as_floats().times(np.kron(np.eye(part.n_classes), place_values), transposed=True)
+    # Each class's digits, times their place values, add up to its score in float64.
+    from_digits = np.kron(np.eye(part.n_classes), place_values)
+    scores = sums.as_floats().times(from_digits, transposed=True)
     knows_any = is_known.as_floats().max()
     return scores * knows_any
 

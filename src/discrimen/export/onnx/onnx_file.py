@@ -13,10 +13,9 @@ from onnx import TensorProto, helper
 
 from discrimen.atomic import atomic_write
 from discrimen.bayes.decision import Rejection
-from discrimen.bayes.loss import Loss
+from discrimen.bayes.loss import Loss, loss_terms
 from discrimen.classifier.classifier import Classifier
 from discrimen.errors import InputError, Option, listing
-from discrimen.export.loss_columns import exported_loss
 from discrimen.export.number_rules import named_zones
 from discrimen.export.onnx.answer_nodes import Answers, portable
 from discrimen.export.onnx.graph import ML_DOMAIN, ML_OPSET, Graph, Tensor, side_by_side
@@ -61,7 +60,11 @@ def write_onnx(
     rejection: Rejection | None = None,
 ) -> None:
     """Write a graph to ``label`` and ``probabilities``, and if asked to ``action`` and ``typicality``."""
-    terms = None if loss is None and rejection is None else exported_loss(loss, classifier)
+    terms = (
+        None
+        if loss is None and rejection is None
+        else loss_terms(loss, classifier.classes, classifier.features.columns)
+    )
     source = _Inputs(classifier.features, inputs, float32, () if terms is None else terms.amounts)
     cells = source.cells()
     answers = Answers.of(classifier, cells)

@@ -7,12 +7,11 @@ import numpy as np
 from sqlglot import exp
 
 from discrimen.bayes.decision import TIE
-from discrimen.bayes.loss import Loss, LossTerms
+from discrimen.bayes.loss import Loss, LossTerms, loss_terms
 from discrimen.classifier.classifier import Classifier
 from discrimen.data.arrays import Labels
 from discrimen.data.labels import label_array
 from discrimen.errors import InputError, Option, listing
-from discrimen.export.loss_columns import exported_loss
 from discrimen.export.sql.class_scores import class_scores
 from discrimen.export.sql.engines import find_engine
 from discrimen.export.sql.expressions import (
@@ -41,7 +40,7 @@ def select_statement(
     """The text of a query that scores every row of the table."""
     features = classifier.features
     kept = [keep] if isinstance(keep, str) else list(keep)
-    terms = None if loss is None else exported_loss(loss, classifier)
+    terms = None if loss is None else loss_terms(loss, classifier.classes, classifier.features.columns)
     amount_names = () if terms is None else terms.amounts
     names = _result_names(kept, classifier.classes, has_loss=terms is not None)
     stages = Stages(_table_parts(table), find_engine(dialect), [*names, *features.columns, *amount_names])

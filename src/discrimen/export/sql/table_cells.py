@@ -92,7 +92,8 @@ class LevelReader:
 
     def look_up(self, entries: Mapping[int, int]) -> Sql:
         """The entry for the cell's code, which may be ``MISSING`` or that of an unseen level."""
-        lowered = self._engine.lower(self._text, "".join(sorted(set().union(*self._words))))
+        letters_in_words = "".join(sorted(set("".join(self._words))))
+        lowered = self._engine.lower(self._text, letters_in_words)
         choices: list[tuple[Sql, Sql]] = []
         for entry, texts in _texts_by_entry(self._exact, entries):
             choices.append((self._text.isin(*texts), entry))

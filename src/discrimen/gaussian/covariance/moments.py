@@ -134,7 +134,9 @@ def _column_units(numbers: Floats) -> Floats:
         column = int(np.isfinite(largest).argmin())
         row = int(np.isfinite(numbers[:, column]).argmin())
         raise refuse_cell(row, column, numbers[row, column])
-    return np.where(largest > 0, np.ldexp(0.5, np.frexp(largest)[1]), 1.0)
+    # The greatest power of two that is at most the largest value. Dividing by it rounds nothing.
+    _, exponents = np.frexp(largest)
+    return np.where(largest > 0, np.ldexp(0.5, exponents), 1.0)
 
 
 def _accumulate(rows: Rows, form: Form, roots: bool, unit: Floats | None) -> Moments:
@@ -200,7 +202,10 @@ def _as_roots(rows: Rows, form: Form) -> tuple[Floats, Floats, list[Scatter]]:
 
     by_class = map(centred, range(len(levels)), np.cumsum(counts))
     if form == "pooled":
-        return weight, mean, [total([RootScatter(np.concatenate([mean[:0], *by_class]))])]
+        no_rows = mean[:0]  # gives the width, even if there is no class
+        all_centred = np.concatenate([no_rows, *by_class])
+        # The total of one root is that root, reduced to a triangle if it is tall.
+        return weight, mean, [total([RootScatter(all_centred)])]
     return weight, mean, [total([RootScatter(root)]) for root in by_class]
 
 

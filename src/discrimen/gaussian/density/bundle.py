@@ -116,7 +116,10 @@ def _joined(batch: Sequence[Densities]) -> Densities:
     means = np.concatenate([densities.means for densities in batch])
     factors: list[Factor] = []
     for densities in batch:
-        factors += densities.factors * len(densities.means) if densities.shared else densities.factors
+        if densities.shared:  # Joined densities need a factor for each class.
+            factors += [densities.factors[0] for _ in densities.means]
+        else:
+            factors += densities.factors
     return Densities(means, batch[0].kept, tuple(factors), Profile(np.ones(len(means))))
 
 

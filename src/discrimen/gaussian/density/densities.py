@@ -124,7 +124,8 @@ class Densities:
             factors = (DiagonalFactor(np.empty(0)),)
         elif not among_kept.all():
             factors = tuple(factor.marginal(among_kept) for factor in factors)
-        kept = (np.cumsum(observed) - 1)[self.kept[among_kept]]
+        position_among_observed = np.cumsum(observed) - 1
+        kept = position_among_observed[self.kept[among_kept]]
         marginal = Densities(self.means[:, observed], kept, factors, self.profile)
         affordable = _REMEMBERED_CELLS / (self._factor_cells + self.means.size)
         if len(self._marginals) >= min(_REMEMBERED, affordable):

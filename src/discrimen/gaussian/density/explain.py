@@ -32,7 +32,9 @@ def _split_log_density(
     shares = solved * errors
     distance = shares.sum(axis=1, keepdims=True)
     terms = densities.profile.terms(log_determinant[:, None], densities.dimensions(patterns.missing))
-    fall = terms._replace(offsets=np.zeros(1)).at(distance)[:, k, None]
+    # Without its offsets, a score is the fall from the class's mean.
+    fall_of_each_class = terms._replace(offsets=np.zeros(1)).at(distance)
+    fall = fall_of_each_class[:, k, None]
     return terms.offsets[:, k], shares * (fall / np.where(distance > 0, distance, 1.0))
 
 

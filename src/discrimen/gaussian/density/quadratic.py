@@ -55,9 +55,11 @@ class Profile:
     def terms(self, log_determinants: Floats, dimensions: int | NDArray[Any]) -> Terms:
         offsets = -0.5 * log_determinants
         if self.degrees_of_freedom is None:
-            slopes, rates = 0.5 * self.contraction, None
+            slopes = 0.5 * self.contraction
+            rates = None
         else:
-            slopes, rates = 0.5 * (self.degrees_of_freedom + dimensions), self.contraction
+            slopes = 0.5 * (self.degrees_of_freedom + dimensions)
+            rates = self.contraction
         if self.inverse_temperature is not None:
             return Terms(self.inverse_temperature * offsets, self.inverse_temperature * slopes, rates)
         if self.degrees_of_freedom is None:
@@ -159,8 +161,10 @@ class QuadraticForm:
         squared += self._position_lengths
         squared += lengths[:, None]
         # A row near a class and far from the centre has lost digits there, so it is measured directly.
-        if not (lengths / _CANCELLATION - 1 <= squared.min(axis=1)).all():
-            rows, classes = np.nonzero(~((lengths / _CANCELLATION - 1)[:, None] <= squared))
+        least_trusted = lengths / _CANCELLATION - 1
+        if not (least_trusted <= squared.min(axis=1)).all():
+            is_trusted = least_trusted[:, None] <= squared  # NaN is not
+            rows, classes = np.nonzero(~is_trusted)
             for block in row_blocks(len(rows), block_rows(whitened.shape[1])):
                 at = rows[block], classes[block]
                 squared[at] = squares(whitened[at[0]] - self.positions[at[1]])

@@ -96,7 +96,9 @@ class _Job:
             return self.fast_pass(densities, rows)
         if allow_missing and len(rows) > 1 and self._is_linear(densities):
             observed = np.asarray(~missing.all(axis=0))
-            lacks_only_the_rest = not _most_have_any(missing == observed)
+            # True where a cell is empty in an observed column. In the other columns none is filled.
+            is_stray_gap = missing == observed
+            lacks_only_the_rest = not _most_have_any(is_stray_gap)
             if lacks_only_the_rest and observed.any():
                 form = densities.marginal(observed).linear
                 if not form.is_stiff:

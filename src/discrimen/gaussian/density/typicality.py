@@ -75,7 +75,8 @@ class EmpiricalDistribution:
         # Rounding lets copies of a row tie, so that they count once towards a knot.
         statistics = ((roots - level) * spread[usable]).round(9)
         values, value_of_row = np.unique(statistics, return_inverse=True)
-        at_least = np.cumsum(np.bincount(value_of_row, shares)[::-1])[::-1]
+        share_of_value = np.bincount(value_of_row, shares)
+        at_least = np.cumsum(share_of_value[::-1])[::-1]  # the share of rows at each value or beyond
         knots = _means_of_runs(values)
         log_chances = _means_of_runs(np.log(at_least * n_rows / (n_rows + 1)))
         if len(knots) == 1 or not log_chances[1] < log_chances[0] < 0:
@@ -135,6 +136,7 @@ class OwnClassDistribution:
         # Each row is scaled by the size that the other rows give its class.
         removed = np.minimum(weights, 1)
         without_row = (sums[codes] - removed * logs) / (counts[codes] - removed + prior_rows)
+        # The sizes are logs of cube roots, so three times one is the log of a factor on the distance.
         scaled = own._replace(squared=own.squared * np.exp(-3 * without_row)[:, None])
         pooled = EmpiricalDistribution.fit(scaled, frequencies, float(frequencies.sum()))
         return cls(np.exp(-3 * sums / (counts + prior_rows)), pooled)
@@ -178,7 +180,8 @@ class Rarity:
             # Held out, a row of a level with one row more would find its level no commoner than this one.
             as_rare = np.searchsorted(ascending, np.append(counts, 0) + 1 + 1e-9)
             chances = (rows_up_to[as_rare] + 0.5) / (counts.sum() + 1)
-            chances[:-1][chances[:-1] > _RARE] = 1
+            of_seen_levels = chances[:-1]  # a view; the last entry is for an unseen level
+            of_seen_levels[of_seen_levels > _RARE] = 1
             tables.append(np.append(chances, 1.0))
         return tables
 
@@ -251,5 +254,7 @@ def _cube_roots(distances: Distances) -> tuple[Floats, Floats]:
 def _means_of_runs(values: Floats) -> Floats:
     """Of consecutive values, enough in each run for a knot. The first run takes any that are left over."""
     n_runs = max(1, len(values) // _ROWS_PER_KNOT)
-    run_of_value = (n_runs - 1 - np.arange(len(values))[::-1] // _ROWS_PER_KNOT).clip(min=0)
+    places_from_end = np.arange(len(values))[::-1]
+    runs_from_end = places_from_end // _ROWS_PER_KNOT
+    run_of_value = (n_runs - 1 - runs_from_end).clip(min=0)
     return np.bincount(run_of_value, values) / np.bincount(run_of_value)

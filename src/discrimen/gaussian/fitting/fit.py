@@ -250,7 +250,9 @@ class _FirstPass(NamedTuple):
         return cls(moments, None)
 
     def merge(self, other: "_FirstPass") -> "_FirstPass":
-        sample = self.sample and other.sample and self.sample.merge(other.sample)
+        sample = None
+        if self.sample is not None and other.sample is not None:
+            sample = self.sample.merge(other.sample)
         return _FirstPass(self.moments.merge(other.moments), sample)
 
 

@@ -83,6 +83,7 @@ def distances_by_downdates(
     nearest = np.empty(len(rows))
     correlated_shares = _correlated_shares(estimation)
     for k, covariance in enumerate(estimation.covariances(floor)):
+        # A shared covariance is the only one, and measures every row.
         members = np.flatnonzero((rows.labels.codes == k) | densities.shared)
         downdates = _Downdates(estimation, densities, k, covariance, correlated_shares)
         for block in row_blocks(len(members), block_rows(len(densities.kept))):

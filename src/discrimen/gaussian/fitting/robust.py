@@ -229,7 +229,9 @@ def _in_excess(chances: Floats, weights: Floats) -> Mask:
     order = np.argsort(chances, kind="stable")
     observed = np.cumsum(weights[order])
     expected = chances[order] * observed[-1]
-    excess = (observed - expected - np.sqrt(expected))[chances[order] < _TAIL].max(initial=0.0)
+    surplus = observed - expected - np.sqrt(expected)  # less one standard error of a Poisson count
+    is_in_tail = chances[order] < _TAIL
+    excess = surplus[is_in_tail].max(initial=0.0)
     is_in_excess = np.zeros(len(chances), bool)
     is_in_excess[order] = observed - weights[order] / 2 < excess
     return is_in_excess

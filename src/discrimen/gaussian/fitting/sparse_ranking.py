@@ -55,7 +55,9 @@ def benjamini_hochberg(p: Floats) -> Floats:
     """The adjusted p-values. Tests that are undefined do not count."""
     descending = np.argsort(-p)[: np.count_nonzero(~np.isnan(p))]
     q = np.full(len(p), np.nan)
-    q[descending] = np.minimum.accumulate(p[descending] * len(descending) / np.arange(len(descending), 0, -1))
+    n_tests = len(descending)
+    ranks = np.arange(n_tests, 0, -1)  # 1 for the least p-value
+    q[descending] = np.minimum.accumulate(p[descending] * n_tests / ranks)
     return q
 
 

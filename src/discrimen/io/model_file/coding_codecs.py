@@ -12,7 +12,8 @@ def _column(entry: Entry, among: int) -> int:
 
 def _level(entry: Entry) -> Level:
     features = entry.features
-    column, n_levels = _column(entry, features.n_columns), int(entry.number("n_levels"))
+    column = _column(entry, features.n_columns)
+    n_levels = int(entry.number("n_levels"))
     fits = column >= features.n_numeric and n_levels == len(features.levels[column - features.n_numeric])
     require(fits, "its levels do not fit their column")
     return Level(column, n_levels)
@@ -29,7 +30,8 @@ def _day(entry: Entry) -> Day:
 
 
 def _pair(entry: Entry) -> Pair:
-    first, second = entry.part("first", Coding), entry.part("second", Coding)
+    first = entry.part("first", Coding)
+    second = entry.part("second", Coding)
     combinations = entry.columns("combinations", first.n_codes * second.n_codes)
     require(combinations.size, "a pair has no combinations")
     return Pair(first, second, combinations)

@@ -57,7 +57,7 @@ class Leaderboard:
     def of(
         cls, folds: Sequence[tuple[Indices, JudgedRows]], offers: dict[float, Floats], held: HeldOut
     ) -> "Leaderboard":
-        """Each fold has some of the held-out rows, after their positions among them.
+        """Each fold is a pair: the positions of its rows among the held-out ones, and those rows.
 
         `offers` has the shrinkages to try for each pooling.
         """

@@ -67,7 +67,10 @@ def _middle_mean(rows: Floats, weights: Floats, heaviest_case: float) -> Floats:
     ordered, shares = _sorted_with_shares(rows, weights)
     known_weight = np.maximum(weights @ ~np.isnan(rows), heaviest_case)
     reach = settings.FEWEST_SHARING * heaviest_case / known_weight / 2
-    in_middle = np.diff(shares.clip(0.5 - reach, 0.5 + reach), axis=0, prepend=[(0.5 - reach).clip(0)])
+    # Each cell counts by how much of its weight lies in the window of shares from ½ − reach to ½ + reach.
+    within_window = shares.clip(0.5 - reach, 0.5 + reach)
+    window_start = (0.5 - reach).clip(0)
+    in_middle = np.diff(within_window, axis=0, prepend=[window_start])
     in_middle /= np.maximum(in_middle.sum(axis=0), 1e-300)
     return np.einsum("ij,ij->j", in_middle, np.nan_to_num(ordered))
 

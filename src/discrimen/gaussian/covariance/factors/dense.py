@@ -61,7 +61,8 @@ class DenseFactor:
 
     def whiten_observed(self, x: Floats, patterns: MissingPatterns) -> tuple[Floats, Floats]:
         """The marginal distance is the least over all values of the missing cells, by least squares."""
-        whitened, log_determinants = self.whiten(x), np.full(len(patterns.missing), self.log_determinant)
+        whitened = self.whiten(x)
+        log_determinants = np.full(len(patterns.missing), self.log_determinant)
         for rows, columns in patterns.groups:
             basis, triangle = np.linalg.qr(self.whitener.T[columns].mT)
             block = whitened[..., rows, :]
@@ -75,7 +76,10 @@ class DenseFactor:
         """Triangulate with the missing columns first; the corner that remains is free of them."""
         missing = np.flatnonzero(~observed)
         order = np.concatenate([missing, np.flatnonzero(observed)[::-1]])
-        corner = triangular_root(self.whitener[:, order])[len(missing) :, len(missing) :][::-1, ::-1]
+        upper = triangular_root(self.whitener[:, order])
+        of_observed = upper[len(missing) :, len(missing) :]
+        # The observed columns went in backwards, so reversing both axes gives a lower triangle in order.
+        corner = of_observed[::-1, ::-1]
         return DenseFactor(corner * np.sign(corner.diagonal())[:, None])
 
     def variances(self) -> Floats:

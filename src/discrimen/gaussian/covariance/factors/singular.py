@@ -66,7 +66,9 @@ class SingularFactor:
         """(p, p) a lower triangle that gives the same distances as `whiten`. Its first rows are zero."""
         thin = self.core.whiten(self.basis).T
         triangle = np.zeros((self.size, self.size))
-        triangle[self.size - self.rank :] = triangular_root(thin[:, ::-1])[::-1, ::-1]
+        # QR gives an upper triangle. Reversing the columns before, and both axes after, makes it a lower one.
+        upper = triangular_root(thin[:, ::-1])
+        triangle[self.size - self.rank :] = upper[::-1, ::-1]
         return triangle / self.scale
 
     def whiten(self, x: Floats) -> Floats:
