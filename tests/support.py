@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from discrimen.data.rows import merge_all
+from discrimen.rows.rows import merge_all
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"

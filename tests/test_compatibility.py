@@ -15,7 +15,8 @@ from support import ROOT, assert_close
 import discrimen as dn
 from discrimen import distributed
 from discrimen.cli.app import app
-from discrimen.io.model_file.codecs import CODECS
+from discrimen.model_file.archive import FORMAT
+from discrimen.model_file.codecs import CODECS
 
 FIXTURES = ROOT / "tests" / "fixtures"
 
@@ -54,8 +55,8 @@ def test_the_public_surface_is_the_pinned_one():
     assert sorted(public_surface()) == (FIXTURES / "public-surface.txt").read_text().splitlines()
 
 
-def test_there_is_a_fixture_of_every_kind_of_part():
-    paths = FIXTURES.glob("format-*/*.model")
+def test_the_current_format_has_a_fixture_of_every_kind():
+    paths = FIXTURES.glob(f"format-{FORMAT}/*.model")
     manifests = "".join(zipfile.ZipFile(path).read("model.json").decode() for path in paths)
     assert set(CODECS) <= set(re.findall(r'"kind": "(\w+)"', manifests))
 

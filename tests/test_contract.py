@@ -10,8 +10,8 @@ from support import ROOT, blobs
 
 import discrimen as dn
 from discrimen.classifier.parts import Scorer, Transform
-from discrimen.io.model_file.codecs import CODECS
 from discrimen.model import classifier_of
+from discrimen.model_file.codecs import CODECS
 
 pytestmark = pytest.mark.filterwarnings("ignore::discrimen.DiscrimenWarning")
 

@@ -10,7 +10,7 @@ from scipy.stats import chi2, multivariate_normal
 from support import assert_close, blobs
 
 import discrimen as dn
-from discrimen.data import images
+from discrimen.rows import images
 
 MEANS = np.array([[0.0, 0.0], [2.0, 1.0]])
 MODEL = dn.Model.from_parameters(MEANS, np.eye(2), [0.7, 0.3], ["ill", "well"])

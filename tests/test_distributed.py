@@ -20,8 +20,8 @@ from support import applicants, assert_close, blobs
 
 import discrimen as dn
 from discrimen import distributed
-from discrimen.data.labels import read_labels
-from discrimen.data.rows import Rows
+from discrimen.rows.labels import read_labels
+from discrimen.rows.rows import Rows
 from discrimen.table.schema import Schema
 
 LDA, QDA = dn.LinearDiscriminantAnalysis, dn.QuadraticDiscriminantAnalysis
@@ -295,7 +295,7 @@ def test_cluster_source_merges_in_order_with_distinct_positions(cluster, data):
 
 
 def test_no_scheduler_is_a_clear_error(monkeypatch):
-    monkeypatch.setattr(distributed, "_CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("discrimen.dask_source._CONNECT_SECONDS", 0.3)
     with socket.socket() as listener:
         listener.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{listener.getsockname()[1]}"

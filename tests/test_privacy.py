@@ -22,13 +22,13 @@ from support import Stream, assert_close
 
 import discrimen as dn
 from discrimen.auto import settings
-from discrimen.auto.fit import fit_automatic
+from discrimen.auto.automatic_fit import fit_automatic
 from discrimen.classifier.kernel_ridge import KernelRidge
 from discrimen.classifier.trees import Trees
 from discrimen.classifier.words import Bags
-from discrimen.data.coded import encode
-from discrimen.data.rows import Rows
 from discrimen.model import classifier_of
+from discrimen.rows.coded import encode
+from discrimen.rows.rows import Rows
 from discrimen.table.fields import CATEGORY, NUMBER
 from discrimen.table.schema import Schema
 

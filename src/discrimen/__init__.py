@@ -5,7 +5,7 @@ The names in ``__init__.pyi`` and in `discrimen.distributed` are public. Everyth
 
 import lazy_loader as _lazy_loader
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # Names resolve at first use, so that a job which needs no scikit-learn never pays for importing it.
 __getattr__, __dir__, __all__ = _lazy_loader.attach_stub(__name__, __file__)

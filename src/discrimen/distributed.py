@@ -1,23 +1,21 @@
-"""Fitting and predicting on Dask arrays and data frames. Needs the extra ``dask``.
-
-Each partition is reduced to a summary where it lives, and the summaries merge in a tree.
-"""
+"""Fitting and predicting on Dask arrays and data frames. Needs the extra ``dask``."""
 
 import copy
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from discrimen.data.arrays import Floats, Labels, output_type
-from discrimen.data.labels import read_labels
-from discrimen.data.rows import Rows, Source, Summary, merge_all, read_weights
-from discrimen.errors import InputError, listing, require_extra, rows_from, warn
+from discrimen.dask_source import Partition, Partitions, naming_partition
+from discrimen.errors import InputError, listing, require_extra, warn
+from discrimen.estimators.base import Discriminant, fitted_to_source
 from discrimen.model import Predictor, classifier_of
+from discrimen.rows.arrays import Floats, Labels, output_type
+from discrimen.rows.labels import read_labels
+from discrimen.rows.rows import Rows, merge_all, read_weights
 from discrimen.table.fields import NUMBER
 from discrimen.table.frames import Frame, has_names, names_of
 from discrimen.table.inputs import census_of_part, feature_names, schema_of_frame, with_groups_and_time
@@ -32,12 +30,7 @@ import dask.array as da  # noqa: E402
 __all__ = ["fit", "predict_proba"]
 
 Estimator = TypeVar("Estimator", bound=Predictor)
-Partition = Callable[[], Iterable[Rows]]
 
-_FAN_IN = 4
-# Sampling needs a distinct position for each row, and this gives one without counting rows first.
-_MOST_PARTITION_ROWS = 1 << 40
-_CONNECT_SECONDS = 5
 _WHOLE_NUMBER = r"-?(0|[1-9]\d*)(\.0)?"
 
 
@@ -65,11 +58,6 @@ def fit(
     estimator
         A fitted copy.
     """
-    # Workers import this module too, and only need scikit-learn if they are sent an estimator.
-    from sklearn.utils import get_tags
-
-    from discrimen.estimators.base import Discriminant, fitted_to_source
-
     if not isinstance(estimator, Discriminant):
         raise InputError(
             f"Cannot fit a {type(estimator).__name__} on Dask. Give discrimen's LinearDiscriminantAnalysis, "
@@ -81,12 +69,12 @@ def fit(
         columns.append([None] * len(columns[0]) if values is None else _blocks_beside(X, values, name))
 
     if has_names(X):
-        features = _schema_of(X, not get_tags(estimator).input_tags.allow_nan, estimator.date_order)
+        features = _schema_of(X, not estimator.__sklearn_tags__().input_tags.allow_nan, estimator.date_order)
     else:
         features = Schema.unnamed(X.shape[1])
     features = features.with_target(y)
     defer = dask.delayed(partial(_as_partition, features, estimator.date_order))
-    source = _Partitions([defer(*blocks) for blocks in zip(*columns, strict=True)])
+    source = Partitions([defer(*blocks) for blocks in zip(*columns, strict=True)])
     fitted = fitted_to_source(estimator, source, features, X._meta if has_names(X) else None)
 
     classifier = classifier_of(fitted)
@@ -130,72 +118,6 @@ def predict_proba(model: Predictor, X: Any) -> Any:
 def _to_parquet(frame: Any, *arguments: Any, **options: Any) -> Any:
     """Parquet takes only text as a column's name."""
     return frame.rename(columns=str).to_parquet(*arguments, **options)
-
-
-@contextmanager
-def cluster_source(address: str, parts: Sequence[Partition]) -> Iterator[Source]:
-    """The source whose `parts` are each read by a worker of the scheduler at `address`."""
-    from distributed import Client
-
-    try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"Cannot connect to a Dask scheduler at {address!r} ({error}). "
-            "Check that it is running, and give its address as tcp://HOST:PORT."
-        ) from None
-    with client:
-        if not client.nthreads():
-            warn(f"The scheduler at {address} has no workers yet. Waiting for one to join.")
-        yield _Partitions([dask.delayed(part, traverse=False) for part in parts], client)
-
-
-@dataclass(frozen=True)
-class _Partitions:
-    """A source of delayed parts. The tree is fixed, so the result does not depend on who computes what."""
-
-    parts: Sequence[Any]
-    scheduler: Any = None
-
-    def summarise(self, summary_of: Callable[[Rows], Summary]) -> Summary:
-        shared = dask.delayed(summary_of, traverse=False)
-        level = [
-            dask.delayed(_summarise_partition)(shared, part, index) for index, part in enumerate(self.parts)
-        ]
-        while len(level) > 1:
-            level = [dask.delayed(_merge)(*level[i : i + _FAN_IN]) for i in range(0, len(level), _FAN_IN)]
-        summary = level[0].compute(scheduler=self.scheduler) if level else None
-        if summary is None:
-            raise InputError("There are no rows in any partition. Give rows of two or more classes.")
-        return cast(Summary, summary)
-
-
-def _summarise_partition(
-    summary_of: Callable[[Rows], Summary], part: Partition, index: int
-) -> Summary | None:
-    """The summary of one partition's chunks, or None if it has no rows."""
-    summary: Summary | None = None
-    n_read = 0
-    with _naming_partition(index):
-        for rows in filter(len, part()):
-            with rows_from(n_read):
-                latest = summary_of(replace(rows, start=index * _MOST_PARTITION_ROWS + n_read))
-            summary = _merge(summary, latest)
-            n_read += len(rows)
-    return summary
-
-
-def _merge(*summaries: Summary | None) -> Summary | None:
-    present = [summary for summary in summaries if summary is not None]
-    return merge_all(present) if present else None
-
-
-@contextmanager
-def _naming_partition(index: int) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"Partition {index}: ", *error.args) from None
 
 
 def _as_partition(
@@ -300,7 +222,7 @@ class _Posteriors:
     empty: Floats
 
     def of_block(self, rows: Any, block_id: tuple[int, ...] = (0,)) -> Floats:
-        with _naming_partition(block_id[0]):
+        with naming_partition(block_id[0]):
             return self.model.predict_proba(rows) if len(rows) else self.empty
 
     def of_frame(self, rows: Any, partition_info: dict[str, int]) -> Any:

@@ -17,13 +17,13 @@ from discrimen.classifier.parameters import from_parameters
 from discrimen.classifier.recalibrated import peeled
 from discrimen.classifier.specimens import SpecimenScorer
 from discrimen.classifier.surprises import FEWEST_EMPTY, Surprises
-from discrimen.data.arrays import Floats, Labels, output_type
-from discrimen.data.cells import Cells
-from discrimen.data.images import is_image, map_pixels
-from discrimen.data.labels import read_labels
-from discrimen.data.rows import Rows, read_groups, read_weights
-from discrimen.data.target import is_categorical
 from discrimen.errors import InputError, listing
+from discrimen.rows.arrays import Floats, Labels, output_type
+from discrimen.rows.cells import Cells
+from discrimen.rows.images import is_image, map_pixels
+from discrimen.rows.labels import read_labels
+from discrimen.rows.rows import Rows, read_groups, read_weights
+from discrimen.rows.target import is_categorical
 from discrimen.table.spelling import warn_about_spelling
 
 if TYPE_CHECKING:
@@ -313,7 +313,7 @@ class Predictor:
         path : path-like or binary file object
             A file object is left open.
         """
-        from discrimen.io.model_file import write_classifier
+        from discrimen.model_file import write_classifier
 
         write_classifier(self._classifier, path)
 
@@ -488,7 +488,7 @@ class Model(Predictor):
         -------
         Model
         """
-        from discrimen.classifier.update import updatable, update
+        from discrimen.classifier.updating import updatable, update
 
         updatable(self._classifier)
         numbers = self._cells(X).numbers
@@ -624,6 +624,6 @@ def load(path: str | os.PathLike[str] | BinaryIO) -> Model:
     -------
     Model
     """
-    from discrimen.io.model_file import read_classifier
+    from discrimen.model_file import read_classifier
 
     return Model(read_classifier(path))

@@ -6,10 +6,10 @@ from typing import Any, ClassVar, Protocol, runtime_checkable
 
 from discrimen.bayes.priors import Priors
 from discrimen.classifier.classifier import Classifier
-from discrimen.data.rows import Source
 from discrimen.errors import AUTOMATIC, InputError, Option, listing
 from discrimen.gaussian.covariance.options import CovarianceOptions, check_option, is_count, is_flag
-from discrimen.gaussian.fitting.fit import Fit, fit_gaussian
+from discrimen.gaussian.fitting.gaussian_fit import Fit, fit_gaussian
+from discrimen.rows.rows import Source
 from discrimen.table.schema import Schema
 
 
@@ -28,7 +28,7 @@ class Automatic(Specification):
     not_identifiers: Sequence[Any] | None = None
 
     def fit(self, source: Source, features: Schema) -> Classifier:
-        from discrimen.auto.fit import fit_automatic
+        from discrimen.auto.automatic_fit import fit_automatic
 
         check_option("flexible", self.flexible, is_flag, "True or False")
         not_identifiers = () if self.not_identifiers is None else self.not_identifiers
@@ -51,7 +51,7 @@ class Additive(Specification):
         check_option("special", self.special, lambda x: isinstance(x, Mapping | None), "{column: [codes]}")
 
     def fit(self, source: Source, features: Schema) -> Classifier:
-        from discrimen.scorecard.fit import fit_scorecard
+        from discrimen.scorecard.scorecard_fit import fit_scorecard
 
         classifier = fit_scorecard(
             source,

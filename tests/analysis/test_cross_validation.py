@@ -19,8 +19,8 @@ from sklearn.preprocessing import StandardScaler
 from support import assert_close, blobs
 
 import discrimen as dn
-from discrimen.data.labels import read_labels
-from discrimen.data.splits import Splits
+from discrimen.rows.labels import read_labels
+from discrimen.rows.splits import Splits
 
 LDA = dn.LinearDiscriminantAnalysis()
 

@@ -10,10 +10,10 @@ from support import Stream, assert_close
 
 import discrimen as dn
 from discrimen.analysis.classical.statistics import statistics_of
-from discrimen.data.labels import read_labels
-from discrimen.data.rows import Rows
-from discrimen.data.sample import SampleSize
 from discrimen.gaussian.fitting import groups as group_means
+from discrimen.rows.labels import read_labels
+from discrimen.rows.rows import Rows
+from discrimen.rows.sample import SampleSize
 from discrimen.table.schema import Schema
 
 

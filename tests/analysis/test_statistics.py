@@ -13,8 +13,8 @@ from support import REFERENCE_SETS, Stream, assert_close, blobs, reference
 
 import discrimen as dn
 from discrimen.analysis.classical.statistics import statistics_of
-from discrimen.data.labels import read_labels
-from discrimen.data.rows import Rows
+from discrimen.rows.labels import read_labels
+from discrimen.rows.rows import Rows
 from discrimen.table.schema import Schema
 
 JOINT = {"manova", "canonical", "distances", "box_m"}

@@ -15,16 +15,16 @@ from sklearn.utils import shuffle
 from support import Stream, assert_close, blobs, panel
 
 import discrimen as dn
-from discrimen.auto.fit import fit_automatic
+from discrimen.auto.automatic_fit import fit_automatic
 from discrimen.auto.learners.gaussians.candidates import Family, JudgedRows, on_offer
 from discrimen.auto.learners.gaussians.imputer import Imputer
 from discrimen.auto.learners.gaussians.power_exponents import fit_power
 from discrimen.auto.learners.gaussians.standardised import Standardised
 from discrimen.auto.learners.gaussians.tempering import temper
-from discrimen.data.coded import encode
-from discrimen.data.rows import Rows
-from discrimen.data.sample import Sample, SampleSize
 from discrimen.gaussian.covariance.moments import Moments
+from discrimen.rows.coded import encode
+from discrimen.rows.rows import Rows
+from discrimen.rows.sample import Sample, SampleSize
 from discrimen.table.schema import Schema
 
 

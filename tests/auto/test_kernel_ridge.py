@@ -7,16 +7,16 @@ from scipy.spatial import distance
 from support import assert_close, blobs
 
 import discrimen as dn
-from discrimen.auto import fit
+from discrimen.auto import automatic_fit as fit
 from discrimen.auto.cases import Cases
 from discrimen.auto.learners.nystrom import learn_kernel_ridge
 from discrimen.auto.learners.nystrom_landmarks import Landmarks
 from discrimen.auto.learners.nystrom_regression import Ridge
 from discrimen.classifier.kernel_ridge import KernelRidge, Metric
-from discrimen.data.coded import encode
-from discrimen.data.rows import Rows
-from discrimen.data.sample import Sample
 from discrimen.model import classifier_of
+from discrimen.rows.coded import encode
+from discrimen.rows.rows import Rows
+from discrimen.rows.sample import Sample
 
 
 def chequered(n_rows, seed=0):

@@ -22,10 +22,10 @@ from discrimen.auto.learners.tree_design import bin_edges
 from discrimen.auto.learners.value_runs import SortedValues
 from discrimen.classifier.codings import Day, Pair
 from discrimen.classifier.trees import Trees
-from discrimen.data.coded import encode
-from discrimen.data.rows import Rows
-from discrimen.data.sample import Sample
 from discrimen.model import classifier_of
+from discrimen.rows.coded import encode
+from discrimen.rows.rows import Rows
+from discrimen.rows.sample import Sample
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

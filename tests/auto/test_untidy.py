@@ -11,10 +11,10 @@ from support import Stream, assert_close, blobs
 
 import discrimen as dn
 from discrimen.auto import settings, survey
-from discrimen.auto.fit import fit_automatic
+from discrimen.auto.automatic_fit import fit_automatic
 from discrimen.auto.screening.stored_ranges import student_quantile
-from discrimen.data.coded import encode
-from discrimen.data.rows import Rows
+from discrimen.rows.coded import encode
+from discrimen.rows.rows import Rows
 from discrimen.table.schema import Schema
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore:No row has a value", "ignore:Far outside")

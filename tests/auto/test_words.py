@@ -14,8 +14,8 @@ from support import assert_close
 import discrimen as dn
 from discrimen.auto import settings
 from discrimen.auto.screening.categories import LevelCounts, is_free_text
-from discrimen.data.coded import encode
-from discrimen.data.rows import Rows, merge_all
+from discrimen.rows.coded import encode
+from discrimen.rows.rows import Rows, merge_all
 
 FILLERS = "the a pilot runway left right engine wing saw reported after during small large gull".split()  # noqa: SIM905
 

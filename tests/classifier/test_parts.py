@@ -28,7 +28,7 @@ from discrimen.classifier.tree_inputs import Encoding, TreeInputs
 from discrimen.classifier.trees import Forest, Trees
 from discrimen.classifier.words import Bags, Words
 from discrimen.export.onnx.emitters import EMITTERS
-from discrimen.io.model_file.codecs import CODECS
+from discrimen.model_file.codecs import CODECS
 from discrimen.table.schema import Schema
 
 X, Y = blobs(90, 3)

@@ -7,7 +7,7 @@ import pytest
 from support import assert_close
 
 from discrimen.classifier.shapley import shapley_values
-from discrimen.data.cells import Cells
+from discrimen.rows.cells import Cells
 
 
 def found_and_true(n_columns, rows=slice(None)):

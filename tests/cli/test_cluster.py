@@ -55,7 +55,7 @@ def test_parts_cover_a_file_once(rows):
 
 
 def test_workers_read_a_partitioned_folder_with_its_groups(address, rows, small_batches):
-    from discrimen.distributed import cluster_source
+    from discrimen.dask_source import cluster_source
 
     class Pairs(set):
         def merge(self, other):

@@ -5,7 +5,7 @@ from support import assert_close
 
 import discrimen as dn
 from discrimen.bayes.calibration import calibrate
-from discrimen.io.scoring import policy
+from discrimen.scoring import policy
 from discrimen.table.output import sheet_writer as sheet
 
 CLASSES, WRITTEN = ["bad", "good"], ["p_bad", "p_good"]

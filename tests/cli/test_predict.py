@@ -7,7 +7,7 @@ import pytest
 from support import assert_close, blobs
 
 import discrimen as dn
-from discrimen.data import sample
+from discrimen.rows import sample
 
 SPECIES = ["p_Adelie", "p_Chinstrap", "p_Gentoo"]
 

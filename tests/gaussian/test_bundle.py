@@ -7,12 +7,12 @@ from scipy.stats import multivariate_normal, multivariate_t
 
 from discrimen.classifier.combinations import Average
 from discrimen.classifier.gaussians import Gaussians
-from discrimen.data.cells import Cells
 from discrimen.errors import RowError
 from discrimen.gaussian.covariance.factors import DenseFactor
 from discrimen.gaussian.density.bundle import Bundle
 from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.quadratic import Profile
+from discrimen.rows.cells import Cells
 
 N_CLASSES = 3
 TAILS = 5.0

@@ -12,11 +12,11 @@ from support import Stream, assert_close
 
 import discrimen as dn
 from discrimen import LinearDiscriminantAnalysis as LDA, QuadraticDiscriminantAnalysis as QDA
-from discrimen.data.cells import Cells
 from discrimen.gaussian.covariance.options import CovarianceOptions
 from discrimen.gaussian.density.readings import specimen_posteriors
-from discrimen.gaussian.fitting.fit import fit_gaussian
+from discrimen.gaussian.fitting.gaussian_fit import fit_gaussian
 from discrimen.model import classifier_of
+from discrimen.rows.cells import Cells
 from discrimen.table.inputs import read_rows, with_groups_and_time
 
 

@@ -11,12 +11,12 @@ from scipy.special import softmax
 from scipy.stats import multivariate_normal, multivariate_t
 
 import discrimen as dn
-from discrimen.data.cells import Cells
 from discrimen.gaussian.covariance.conditional import conditionals
 from discrimen.gaussian.covariance.factors import DenseFactor, DiagonalFactor, LowRankFactor
 from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.quadratic import Profile
 from discrimen.gaussian.density.scoring import posteriors_and_distances, score_rows
+from discrimen.rows.cells import Cells
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore:No row has a value")
 

@@ -11,7 +11,7 @@ from support import Stream, assert_close, blobs
 import discrimen as dn
 from discrimen import LinearDiscriminantAnalysis as LDA, QuadraticDiscriminantAnalysis as QDA
 from discrimen.gaussian.covariance.options import CovarianceOptions
-from discrimen.gaussian.fitting.fit import fit_gaussian
+from discrimen.gaussian.fitting.gaussian_fit import fit_gaussian
 from discrimen.table.inputs import read_rows
 
 both = pytest.mark.parametrize("kind", [LDA, QDA])

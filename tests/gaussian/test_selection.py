@@ -11,11 +11,11 @@ from support import REFERENCE_SETS, Stream, assert_close, blobs, panel, referenc
 
 import discrimen as dn
 from discrimen import stepwise
-from discrimen.data.labels import read_labels
-from discrimen.data.rows import Rows
 from discrimen.gaussian.covariance.options import CovarianceOptions
-from discrimen.gaussian.fitting.fit import fit_gaussian
+from discrimen.gaussian.fitting.gaussian_fit import fit_gaussian
 from discrimen.gaussian.fitting.sparse_ranking import _decorrelated
+from discrimen.rows.labels import read_labels
+from discrimen.rows.rows import Rows
 from discrimen.table.schema import Schema
 
 LDA = dn.LinearDiscriminantAnalysis

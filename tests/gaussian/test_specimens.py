@@ -10,8 +10,8 @@ from sklearn.covariance import OAS
 from support import assert_close, blobs, panel, shared
 
 import discrimen as dn
-from discrimen.data.cells import Cells
 from discrimen.gaussian.density.typicality import Rarity
+from discrimen.rows.cells import Cells
 
 LDA, QDA = dn.LinearDiscriminantAnalysis, dn.QuadraticDiscriminantAnalysis
 

@@ -5,10 +5,10 @@ import sys
 import numpy as np
 import pytest
 
-from discrimen.data.limits import check_memory
 from discrimen.errors import InputError
 from discrimen.kernels import container
 from discrimen.kernels.threads import thread_count
+from discrimen.rows.limits import check_memory
 
 GROUPS = {
     "version 2, limited further up": {

@@ -3,9 +3,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from discrimen.classifier.kernel_ridge import LEAST_KNOWN_SHARE, Coordinates, KernelRidge, Metric
-from discrimen.data.cells import Cells
-from discrimen.data.coded import MISSING, Coded
 from discrimen.kernels.landmarks import LandmarkPlan, interpolate
+from discrimen.rows.cells import Cells
+from discrimen.rows.coded import MISSING, Coded
 
 pytestmark = pytest.mark.usefixtures("each_build")
 N_ORDERED = 4

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from discrimen.kernels.moments import class_moments
+from discrimen.kernels.moment_sums import class_moments
 
 pytestmark = [pytest.mark.filterwarnings("error"), pytest.mark.usefixtures("each_build")]
 every_form = pytest.mark.parametrize("form", ["diagonal", "pooled", "per_class"])
@@ -138,7 +138,7 @@ def test_the_thread_count_changes_no_bit(rng, monkeypatch, n, p, n_classes, form
     X, codes = rng.normal(size=(n, p)), rng.integers(n_classes, size=n)
     results = set()
     for threads in (1, 2, 5):
-        monkeypatch.setattr("discrimen.kernels.moments.thread_count", lambda threads=threads: threads)
+        monkeypatch.setattr("discrimen.kernels.moment_sums.thread_count", lambda threads=threads: threads)
         results.add(b"".join(result.tobytes() for result in class_moments(X, codes, n_classes, None, form)))
     assert len(results) == 1
 

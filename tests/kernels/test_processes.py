@@ -11,7 +11,7 @@ import joblib
 import numpy as np
 import pytest
 
-from discrimen.kernels.moments import class_moments
+from discrimen.kernels.moment_sums import class_moments
 from discrimen.kernels.scores import linear_plan
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
@@ -52,7 +52,7 @@ def test_calls_in_joblib_workers(job):
 ENDLESS_FIT = """
 import signal
 import numpy as np
-from discrimen.kernels import moments
+from discrimen.kernels import moment_sums as moments
 
 def announce(*arguments, sort=moments._sort_by_class):
     print(flush=True)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from discrimen.kernels.trees import LAST_BIN, bins_of, tree_sums
+from discrimen.kernels.tree_sums import LAST_BIN, bins_of, tree_sums
 
 pytestmark = pytest.mark.usefixtures("each_build")
 
@@ -54,7 +54,7 @@ def test_blocks_of_rows_change_no_bit(rng, monkeypatch):
     forest = random_forest(rng, 10, 6, 4, 2)
     bins = rng.integers(256, size=(4, 1000), dtype=np.uint8)
     whole = tree_sums(bins, 2, **forest)
-    monkeypatch.setattr("discrimen.kernels.trees._BLOCK_SPLITS", 1)
+    monkeypatch.setattr("discrimen.kernels.tree_sums._BLOCK_SPLITS", 1)
     assert_array_equal(tree_sums(bins, 2, **forest), whole)
 
 

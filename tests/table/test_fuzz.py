@@ -10,7 +10,7 @@ from hypothesis import example, given, settings, strategies as st
 from table_files import read, save, save_workbook
 
 from discrimen.errors import InputError
-from discrimen.io.loss_file import read_loss_cells
+from discrimen.scoring.loss_file import read_loss_cells
 from discrimen.table.files import open_table
 from discrimen.table.read_options import ReadOptions
 

@@ -3,7 +3,7 @@ from table_files import save, save_workbook
 
 import discrimen as dn
 from discrimen.errors import InputError
-from discrimen.io.loss_file import read_loss_cells
+from discrimen.scoring.loss_file import read_loss_cells
 
 LOSSES = {"wait": {"hid": 20, "hId": 0}, "NA": {"hid": 0, "hId": 1.5}, "total": {"hid": 2, "hId": 2}}
 

@@ -13,8 +13,8 @@ import pytest
 from table_files import read, save
 
 from discrimen.atomic import atomic_write, check_output
-from discrimen.data.coded import Coded
 from discrimen.errors import InputError
+from discrimen.rows.coded import Coded
 from discrimen.table.files import open_table
 from discrimen.table.output.choosing_writer import open_output
 

@@ -14,7 +14,7 @@ from numpy.testing import assert_array_equal
 from support import assert_close, blobs
 
 import discrimen as dn
-from discrimen.data.coded import MISSING
+from discrimen.rows.coded import MISSING
 from discrimen.table.files import open_table
 from discrimen.table.inputs import read_table, read_time
 from discrimen.table.missing_values import DeclaredMissing

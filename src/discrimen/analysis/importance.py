@@ -8,13 +8,13 @@ from numpy.typing import ArrayLike
 
 from discrimen.analysis.other_models import OtherModel
 from discrimen.classifier.classifier import Classifier
-from discrimen.data.arrays import EPSILON, Floats, Indices, Labels, Mask, block_rows
-from discrimen.data.cells import Cells
-from discrimen.data.coded import MISSING
-from discrimen.data.labels import find_labels
 from discrimen.errors import InputError, listing
 from discrimen.kernels.threads import row_blocks
 from discrimen.model import Predictor, classifier_of
+from discrimen.rows.arrays import EPSILON, Floats, Indices, Labels, Mask, block_rows
+from discrimen.rows.cells import Cells
+from discrimen.rows.coded import MISSING
+from discrimen.rows.labels import find_labels
 from discrimen.table.inputs import read_optional_labels
 
 # Columns with this correlation repeat each other, and such links join them in a chain, as along a spectrum.

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from discrimen.data.arrays import Floats
-from discrimen.data.coded import Coded
+from discrimen.rows.arrays import Floats
+from discrimen.rows.coded import Coded
 from discrimen.table.fields import DATE, NUMBER
 from discrimen.table.frames import header_of
 from discrimen.table.inputs import as_seconds, numeric_kind, read_optional_labels

@@ -10,10 +10,10 @@ import numpy as np
 from discrimen.analysis.lone_columns import ColumnType, column_type, read_numbers
 from discrimen.bayes.posterior import softmax
 from discrimen.bayes.probabilities import read_probabilities
-from discrimen.data.arrays import Floats, Indices, Labels
-from discrimen.data.coded import Coded
-from discrimen.data.labels import label_array, label_text
 from discrimen.errors import InputError, listing, warn
+from discrimen.rows.arrays import Floats, Indices, Labels
+from discrimen.rows.coded import Coded
+from discrimen.rows.labels import label_array, label_text
 from discrimen.table.inputs import read_optional_labels
 
 _MOST_SPARSE_CELLS = 2**25  # Sparse rows are made dense.

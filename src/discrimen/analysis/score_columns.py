@@ -17,13 +17,13 @@ from discrimen.bayes.probabilities import (
     read_probabilities,
     scores_of_log_odds,
 )
-from discrimen.data.arrays import Floats, Labels
-from discrimen.data.cells import Cells
-from discrimen.data.coded import MISSING, encode
-from discrimen.data.labels import find_labels, without_point
-from discrimen.data.limits import check_size
-from discrimen.data.target import are_integers, as_integers
 from discrimen.errors import InputError, Option, RowError, listing, warn
+from discrimen.rows.arrays import Floats, Labels
+from discrimen.rows.cells import Cells
+from discrimen.rows.coded import MISSING, encode
+from discrimen.rows.labels import find_labels, without_point
+from discrimen.rows.limits import check_size
+from discrimen.rows.target import are_integers, as_integers
 from discrimen.table.batches import Batch
 from discrimen.table.files import Table
 

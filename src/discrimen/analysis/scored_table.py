@@ -13,14 +13,14 @@ from discrimen.analysis.segments import Segmenter
 from discrimen.bayes.decision import Rejection
 from discrimen.bayes.loss import LossTable
 from discrimen.classifier.classifier import Classifier
-from discrimen.data.arrays import Floats, Labels
-from discrimen.data.cells import Cells
-from discrimen.data.coded import MISSING, Coded
-from discrimen.data.labels import find_labels
-from discrimen.data.rows import Rows
-from discrimen.data.sample import sample_stream
-from discrimen.io.scoring.new_rows import read_cells
-from discrimen.io.scoring.policy import find_amounts
+from discrimen.rows.arrays import Floats, Labels
+from discrimen.rows.cells import Cells
+from discrimen.rows.coded import MISSING, Coded
+from discrimen.rows.labels import find_labels
+from discrimen.rows.rows import Rows
+from discrimen.rows.sample import sample_stream
+from discrimen.scoring.new_rows import read_cells
+from discrimen.scoring.policy import find_amounts
 from discrimen.table.batches import Batch
 from discrimen.table.fields import DATE
 from discrimen.table.files import Table, batch_rows

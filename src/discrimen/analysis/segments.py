@@ -7,10 +7,10 @@ from typing import Any, Generic, Self
 import numpy as np
 
 from discrimen.analysis.lone_columns import Column, column_headings, declared_levels, read_column
-from discrimen.data.arrays import Floats, Indices, Labels
-from discrimen.data.coded import MISSING, Coded, encode
-from discrimen.data.rows import Summary
 from discrimen.errors import InputError, Option
+from discrimen.rows.arrays import Floats, Indices, Labels
+from discrimen.rows.coded import MISSING, Coded, encode
+from discrimen.rows.rows import Summary
 
 MOST_SEGMENTS = 200
 NO_VALUE = "(missing)"

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from discrimen.data.arrays import Floats
+from discrimen.rows.arrays import Floats
 
 Z = 1.959963984540054  # the normal quantile of a 95% interval
 

@@ -1,1 +1,1 @@
-"""The search that chooses the automatic model's parts. Start at `fit`."""
+"""The search that chooses the automatic model's parts. Start at `automatic_fit`."""

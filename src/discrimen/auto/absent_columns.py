@@ -18,8 +18,8 @@ from discrimen.bayes.posterior import log_softmax, softmax
 from discrimen.classifier.combinations import Sum
 from discrimen.classifier.parts import Scorer
 from discrimen.classifier.stack import Stack
-from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.kernels.threads import row_blocks
+from discrimen.rows.arrays import Floats, Indices, Mask
 from discrimen.table.schema import Schema
 
 _NO_COLUMN = -1

@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 
 from discrimen.auto import settings
 from discrimen.bayes.posterior import log_softmax
-from discrimen.data.arrays import Floats, Indices, Mask
-from discrimen.data.copies import Copies, are_many_copies, cases_of, keys_by_content
-from discrimen.data.rows import Rows
-from discrimen.data.sample import Sample, SampleSize, keys_of, lowest_keys
-from discrimen.data.splits import N_FOLDS, Splits
+from discrimen.rows.arrays import Floats, Indices, Mask
+from discrimen.rows.copies import Copies, are_many_copies, cases_of, keys_by_content
+from discrimen.rows.rows import Rows
+from discrimen.rows.sample import Sample, SampleSize, keys_of, lowest_keys
+from discrimen.rows.splits import N_FOLDS, Splits
 
 
 class HeldOut(NamedTuple):

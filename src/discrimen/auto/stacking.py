@@ -9,7 +9,7 @@ from discrimen.auto import settings
 from discrimen.auto.cases import HeldOut
 from discrimen.auto.learners.learner import Member
 from discrimen.bayes.logistic import LogisticFit, fit_logistic
-from discrimen.data.arrays import Floats, Indices
+from discrimen.rows.arrays import Floats, Indices
 
 
 @dataclass(frozen=True)

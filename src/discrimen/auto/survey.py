@@ -6,13 +6,13 @@ import numpy as np
 
 from discrimen.auto import settings
 from discrimen.auto.screening.categories import LevelCounts
-from discrimen.data.arrays import Floats, Mask, block_rows
-from discrimen.data.cells import check_cells
-from discrimen.data.limits import check_size
-from discrimen.data.rows import Rows
-from discrimen.data.sample import Sample, SampleSize
 from discrimen.gaussian.covariance.moments import Moments
 from discrimen.kernels.threads import row_blocks
+from discrimen.rows.arrays import Floats, Mask, block_rows
+from discrimen.rows.cells import check_cells
+from discrimen.rows.limits import check_size
+from discrimen.rows.rows import Rows
+from discrimen.rows.sample import Sample, SampleSize
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ and each is repeated for as many rows as gain by it, so a handful of NumPy passe
 
 import numpy as np
 
-from discrimen.data.arrays import EPSILON, Floats, Indices
+from discrimen.rows.arrays import EPSILON, Floats, Indices
 
 # Every move is charged this share of its risks, so that rounding alone never looks like a gain.
 _ROUNDING = 8 * EPSILON

@@ -11,10 +11,12 @@ from discrimen.bayes.held_out import check_held_out_shape, pair_classes, true_co
 from discrimen.bayes.logistic import fit_logistic
 from discrimen.bayes.posterior import log_posterior, posterior
 from discrimen.bayes.probabilities import is_one_column, look_like_probabilities, scores_of_log_odds
-from discrimen.data.arrays import Floats, Indices, Labels, as_floats, as_real, output_type
-from discrimen.data.coded import MISSING
-from discrimen.data.labelled import Labelled
-from discrimen.data.labels import (
+from discrimen.errors import InputError, counted, listing, warn
+from discrimen.results.display import Result, TextTable, number, percent
+from discrimen.rows.arrays import Floats, Indices, Labels, as_floats, as_real, output_type
+from discrimen.rows.coded import MISSING
+from discrimen.rows.labelled import Labelled
+from discrimen.rows.labels import (
     are_positions,
     column_classes,
     column_names,
@@ -22,8 +24,6 @@ from discrimen.data.labels import (
     match_labels,
     read_labels,
 )
-from discrimen.errors import InputError, counted, listing, warn
-from discrimen.results.display import Result, TextTable, number, percent
 
 _NO_GAIN = 1e-14  # in the mean log loss
 # Fewer rows of scores may lie between 0 and 1 by chance.

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from discrimen.bayes.assignment import assign, smallest
-from discrimen.data.arrays import Floats, Indices, Labels, Mask
-from discrimen.data.coded import MISSING
-from discrimen.data.labels import find_labels
 from discrimen.errors import InputError, Option, counted, listing
+from discrimen.rows.arrays import Floats, Indices, Labels, Mask
+from discrimen.rows.coded import MISSING
+from discrimen.rows.labels import find_labels
 
 Capacity: TypeAlias = Mapping[Any, float]
 

@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 
 from discrimen.bayes.held_out import check_held_out_shape, true_columns
 from discrimen.bayes.probabilities import read_class_probabilities
-from discrimen.data.arrays import Floats, Indices, Labels, Mask
-from discrimen.data.labels import find_labels, match_labels, read_labels
 from discrimen.errors import InputError, Option, listing, warn
+from discrimen.rows.arrays import Floats, Indices, Labels, Mask
+from discrimen.rows.labels import find_labels, match_labels, read_labels
 
 SetMethod = Literal["smallest", "adaptive"]
 COVERAGE = 0.9

@@ -12,11 +12,11 @@ from numpy.typing import ArrayLike
 from discrimen.bayes.capacity import Allocation, Capacity, allocate, read_capacity
 from discrimen.bayes.loss import Loss, align_loss, as_table
 from discrimen.bayes.probabilities import FLAT_ARRAY, read_class_probabilities
-from discrimen.data.arrays import EPSILON, Floats, Indices, Labels, Mask
-from discrimen.data.coded import MISSING
-from discrimen.data.labels import find_labels, label_array
 from discrimen.errors import InputError, Option, counted, listing
 from discrimen.results.display import MOST_ROWS, Result, TextTable, cut_short, number
+from discrimen.rows.arrays import EPSILON, Floats, Indices, Labels, Mask
+from discrimen.rows.coded import MISSING
+from discrimen.rows.labels import find_labels, label_array
 
 # Risks within this share of the largest loss at stake differ by rounding alone.
 TIE = 8 * EPSILON

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
-from discrimen.data.arrays import Floats, Indices, Labels, Mask
-from discrimen.data.coded import MISSING, Coded
-from discrimen.data.labels import column_classes, find_labels
 from discrimen.errors import InputError, RowError, listing
+from discrimen.rows.arrays import Floats, Indices, Labels, Mask
+from discrimen.rows.coded import MISSING, Coded
+from discrimen.rows.labels import column_classes, find_labels
 
 
 def check_held_out_shape(table: Floats, labels: Coded, n_classes: int) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from discrimen.data.arrays import Floats, Indices
+from discrimen.rows.arrays import Floats, Indices
 
 _STEPS = 200
 _STEP_LENGTHS = 0.3 ** np.arange(30)

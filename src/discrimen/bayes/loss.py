@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from discrimen.bayes.loss_cells import IsColumn, columns_of, read_amounts, read_cell, write_cell
-from discrimen.data.arrays import Floats, Labels, as_floats
-from discrimen.data.coded import MISSING
-from discrimen.data.labels import find_labels, label_array, match_labels
 from discrimen.errors import InputError, counted, listing
+from discrimen.rows.arrays import Floats, Labels, as_floats
+from discrimen.rows.coded import MISSING
+from discrimen.rows.labels import find_labels, label_array, match_labels
 
 _ACTION = re.compile(r"actions?")
 _TRUE_CLASS = re.compile(

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from discrimen.data.arrays import Floats, as_floats
 from discrimen.errors import InputError, RowError, listing
+from discrimen.rows.arrays import Floats, as_floats
 from discrimen.table.frames import has_names, is_records
 from discrimen.table.inputs import numeric_columns_of
 

@@ -5,10 +5,10 @@ from numpy.typing import ArrayLike
 
 from discrimen.bayes.priors import Priors, log_of, read_row_priors
 from discrimen.bayes.probabilities import is_named_for_first, scores_of_log_odds
-from discrimen.data.arrays import Floats, as_real, output_type
-from discrimen.data.labels import column_names, with_column_names
 from discrimen.errors import InputError, RowError
 from discrimen.kernels import scores as kernels
+from discrimen.rows.arrays import Floats, as_real, output_type
+from discrimen.rows.labels import column_names, with_column_names
 
 
 def softmax(scores: Floats) -> Floats:

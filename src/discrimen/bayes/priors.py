@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from discrimen.bayes.probabilities import FLAT_ARRAY, read_class_probabilities
-from discrimen.data.arrays import Floats, Labels, as_floats
-from discrimen.data.coded import MISSING
-from discrimen.data.labels import are_positions, column_names, find_labels, label_array, match_labels
 from discrimen.errors import InputError, RowError, listing, warn
+from discrimen.rows.arrays import Floats, Labels, as_floats
+from discrimen.rows.coded import MISSING
+from discrimen.rows.labels import are_positions, column_names, find_labels, label_array, match_labels
 
 Priors: TypeAlias = ArrayLike | Mapping[Any, Any]
 

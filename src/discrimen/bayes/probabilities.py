@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from discrimen.data.arrays import Floats, Labels, as_floats
-from discrimen.data.coded import MISSING
-from discrimen.data.labels import column_classes, column_names, find_labels, label_text
 from discrimen.errors import InputError, Option, RowError, listing
+from discrimen.rows.arrays import Floats, Labels, as_floats
+from discrimen.rows.coded import MISSING
+from discrimen.rows.labels import column_classes, column_names, find_labels, label_text
 
 PROBABILITY_OF = "p_"  # before a class, in the name of its column in a table of results
 # What predict, tidymodels and others write before the name of a class.

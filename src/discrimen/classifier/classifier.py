@@ -15,15 +15,15 @@ from discrimen.classifier.parts import Scorer
 from discrimen.classifier.points import Points
 from discrimen.classifier.ranges import Ranges
 from discrimen.classifier.recalibrated import peeled
-from discrimen.data.arrays import Floats, Labels
-from discrimen.data.cells import Cells
 from discrimen.errors import InputError, Option
 from discrimen.gaussian.density.linear import LinearForm
 from discrimen.gaussian.density.scoring import Output, posteriors_and_distances
 from discrimen.gaussian.density.typicality import TypicalityModel
 from discrimen.gaussian.fitting.canonical_axes import CanonicalAxes
-from discrimen.gaussian.fitting.fit import Fit
+from discrimen.gaussian.fitting.gaussian_fit import Fit
 from discrimen.gaussian.fitting.interval import posterior_quantiles
+from discrimen.rows.arrays import Floats, Labels
+from discrimen.rows.cells import Cells
 from discrimen.table.schema import Schema
 
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from discrimen.data.arrays import Floats, Indices
-from discrimen.data.cells import Cells
-from discrimen.data.coded import MISSING
+from discrimen.rows.arrays import Floats, Indices
+from discrimen.rows.cells import Cells
+from discrimen.rows.coded import MISSING
 from discrimen.table.schema import Schema
 
 SECONDS_A_DAY = 86_400.0

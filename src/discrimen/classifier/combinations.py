@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from discrimen.classifier.parts import Scorer, Transform
-from discrimen.data.arrays import Floats
-from discrimen.data.cells import Cells, check_cells
 from discrimen.gaussian.density.bundle import Bundle
 from discrimen.gaussian.density.scoring import HUGE_SCORE, Output
 from discrimen.kernels.averages import AveragePlan, MemberTerms
+from discrimen.rows.arrays import Floats
+from discrimen.rows.cells import Cells, check_cells
 
 
 @dataclass(frozen=True)

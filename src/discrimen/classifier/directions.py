@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from discrimen.classifier.parts import Scorer
-from discrimen.data.arrays import Floats, Indices, Mask, block_rows
-from discrimen.data.cells import Cells
 from discrimen.gaussian.density.quadratic import squares
 from discrimen.kernels.threads import row_blocks
+from discrimen.rows.arrays import Floats, Indices, Mask, block_rows
+from discrimen.rows.cells import Cells
 
 
 @dataclass(frozen=True)

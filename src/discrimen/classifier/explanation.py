@@ -11,14 +11,14 @@ from discrimen.classifier.classifier import Classifier
 from discrimen.classifier.points import Points
 from discrimen.classifier.recalibrated import peeled
 from discrimen.classifier.shapley import EXACT_COLUMNS, N_REASONS, shapley_values
-from discrimen.data.arrays import Floats, Indices, Labels
-from discrimen.data.cells import Cells, check_cells
-from discrimen.data.coded import MISSING
-from discrimen.data.labels import find_labels
 from discrimen.errors import InputError, listing
 from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.explain import split_log_ratio
 from discrimen.results.display import MOST_ROWS, Result, TextTable, cut_short, number, value_text
+from discrimen.rows.arrays import Floats, Indices, Labels
+from discrimen.rows.cells import Cells, check_cells
+from discrimen.rows.coded import MISSING
+from discrimen.rows.labels import find_labels
 from discrimen.table.fields import DATE, DURATION
 from discrimen.table.schema import Schema
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from discrimen.data.arrays import Floats, Labels
 from discrimen.errors import InputError, Option
 from discrimen.gaussian.covariance.factors import DiagonalFactor, Factor, LowRankFactor
 from discrimen.gaussian.covariance.moments import Moments
@@ -21,8 +20,9 @@ from discrimen.gaussian.covariance.scatter import (
 )
 from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.readings import ReadingCorrelation
-from discrimen.gaussian.fitting.fit import Fit
+from discrimen.gaussian.fitting.gaussian_fit import Fit
 from discrimen.gaussian.fitting.groups import Grouping
+from discrimen.rows.arrays import Floats, Labels
 
 # Subtracting a ridge that is this share of a variance leaves the rest 12 digits.
 _MOST_RIDGE = 1 - 1e-4

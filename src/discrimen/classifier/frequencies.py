@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from discrimen.classifier.codings import Coding, look_up
 from discrimen.classifier.parts import Scorer
-from discrimen.data.arrays import Floats
-from discrimen.data.cells import Cells
+from discrimen.rows.arrays import Floats
+from discrimen.rows.cells import Cells
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from discrimen.classifier.parts import Scorer
-from discrimen.data.arrays import Floats
-from discrimen.data.cells import Cells
 from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.scoring import Output, score_rows
+from discrimen.rows.arrays import Floats
+from discrimen.rows.cells import Cells
 
 
 @dataclass(frozen=True)

@@ -15,10 +15,10 @@ from typing import NamedTuple
 import numpy as np
 
 from discrimen.classifier.parts import Scorer
-from discrimen.data.arrays import Floats, Indices
-from discrimen.data.cells import Cells
-from discrimen.data.coded import MISSING
 from discrimen.kernels.landmarks import LandmarkPlan, interpolate
+from discrimen.rows.arrays import Floats, Indices
+from discrimen.rows.cells import Cells
+from discrimen.rows.coded import MISSING
 
 # The others make good at most this much, so that a nearly empty row is not blown up.
 LEAST_KNOWN_SHARE = 0.2

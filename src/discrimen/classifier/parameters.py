@@ -10,8 +10,6 @@ from numpy.typing import ArrayLike
 from discrimen.bayes.priors import Priors, read_priors
 from discrimen.classifier.classifier import Classifier
 from discrimen.classifier.gaussians import Gaussians
-from discrimen.data.arrays import EPSILON, Floats, as_floats
-from discrimen.data.labels import column_classes
 from discrimen.errors import InputError, listing
 from discrimen.gaussian.covariance.covariance import Covariance
 from discrimen.gaussian.covariance.factors import Factor
@@ -21,6 +19,8 @@ from discrimen.gaussian.density.quadratic import Profile
 from discrimen.gaussian.density.typicality import HotellingDistribution, TypicalityModel
 from discrimen.gaussian.fitting.estimate import SingularClassError
 from discrimen.gaussian.fitting.rank import column_noise, stands_clear
+from discrimen.rows.arrays import EPSILON, Floats, as_floats
+from discrimen.rows.labels import column_classes
 from discrimen.table.schema import Schema
 
 

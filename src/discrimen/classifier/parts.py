@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from discrimen.bayes.posterior import log_softmax, softmax
-from discrimen.data.arrays import Floats
-from discrimen.data.cells import Cells
 from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.scoring import Output
+from discrimen.rows.arrays import Floats
+from discrimen.rows.cells import Cells
 
 
 class Transform(ABC):

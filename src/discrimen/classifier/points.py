@@ -10,9 +10,9 @@ import numpy as np
 from discrimen.classifier.codings import OfColumn, look_up
 from discrimen.classifier.parts import Scorer
 from discrimen.classifier.ranges import Ranges
-from discrimen.data.arrays import Floats, Indices, Labels, Mask
-from discrimen.data.cells import Cells, check_cells
-from discrimen.data.coded import MISSING
+from discrimen.rows.arrays import Floats, Indices, Labels, Mask
+from discrimen.rows.cells import Cells, check_cells
+from discrimen.rows.coded import MISSING
 from discrimen.table.schema import Schema
 
 

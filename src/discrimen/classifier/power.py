@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from discrimen.classifier.parts import Transform
-from discrimen.data.arrays import Floats
-from discrimen.data.cells import Cells, check_cells
-from discrimen.kernels import power
+from discrimen.kernels.yeo_johnson import yeo_johnson as yeo_johnson_kernel
+from discrimen.rows.arrays import Floats
+from discrimen.rows.cells import Cells, check_cells
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class PowerTransform(Transform):
 
     def apply(self, rows: Floats) -> Floats:
         """Missing values stay so. A value that would overflow becomes merely huge."""
-        return power.yeo_johnson(rows, self.centre, self.scale, self.exponent)
+        return yeo_johnson_kernel(rows, self.centre, self.scale, self.exponent)
 
 
 def yeo_johnson(sign: Floats, log_size: Floats, exponent: Floats) -> Floats:

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from discrimen.classifier.parts import Transform
-from discrimen.data.arrays import Floats, Indices, Mask
-from discrimen.data.cells import Cells, check_cells
+from discrimen.rows.arrays import Floats, Indices, Mask
+from discrimen.rows.cells import Cells, check_cells
 
 LARGEST = float(np.finfo(np.float64).max)
 # What people write for a missing value. Far from the data, these are evidently no measurements.

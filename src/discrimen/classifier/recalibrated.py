@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from discrimen.classifier.parts import Scorer
-from discrimen.data.arrays import Floats
-from discrimen.data.cells import Cells
+from discrimen.rows.arrays import Floats
+from discrimen.rows.cells import Cells
 
 
 @dataclass(frozen=True)

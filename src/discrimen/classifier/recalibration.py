@@ -8,10 +8,10 @@ from discrimen.bayes.calibration import fit_calibrator
 from discrimen.bayes.held_out import true_positions
 from discrimen.classifier.classifier import Classifier
 from discrimen.classifier.recalibrated import Recalibrated
-from discrimen.data.arrays import Floats
-from discrimen.data.cells import Cells
-from discrimen.data.rows import Rows
 from discrimen.errors import counted
+from discrimen.rows.arrays import Floats
+from discrimen.rows.cells import Cells
+from discrimen.rows.rows import Rows
 
 
 def evidence(classifier: Classifier, cells: Cells) -> Floats:

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from discrimen.classifier.parts import Scorer
-from discrimen.data.arrays import Floats, Indices, Mask
-from discrimen.data.cells import Cells
 from discrimen.kernels.threads import row_blocks
+from discrimen.rows.arrays import Floats, Indices, Mask
+from discrimen.rows.cells import Cells
 
 N_REASONS = 4
 EXACT_COLUMNS = 9  # Up to this many, every set of columns is tried.

@@ -6,8 +6,8 @@ import numpy as np
 
 from discrimen.bayes.posterior import softmax
 from discrimen.classifier.parts import Scorer
-from discrimen.data.arrays import Floats
-from discrimen.data.cells import Cells
+from discrimen.rows.arrays import Floats
+from discrimen.rows.cells import Cells
 
 
 @dataclass(frozen=True)

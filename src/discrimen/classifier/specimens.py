@@ -2,9 +2,9 @@
 
 from discrimen.bayes.priors import log_of
 from discrimen.classifier.classifier import Classifier
-from discrimen.data.arrays import Floats, Indices
-from discrimen.data.cells import Cells
 from discrimen.gaussian.density.readings import specimen_posteriors
+from discrimen.rows.arrays import Floats, Indices
+from discrimen.rows.cells import Cells
 
 
 class SpecimenScorer:

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from discrimen.classifier.parts import Scorer
-from discrimen.data.arrays import Floats, Indices, Mask
-from discrimen.data.cells import Cells
 from discrimen.gaussian.density.scoring import Output
+from discrimen.rows.arrays import Floats, Indices, Mask
+from discrimen.rows.cells import Cells
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,10 @@ import numpy as np
 
 from discrimen.classifier.classifier import Classifier
 from discrimen.classifier.ranges import Ranges
-from discrimen.data.arrays import Floats
-from discrimen.data.cells import Cells
 from discrimen.errors import Option, as_flag_value, counted, listing, warn
 from discrimen.results.display import value_text
+from discrimen.rows.arrays import Floats
+from discrimen.rows.cells import Cells
 
 FEWEST_EMPTY = 20  # rows, for a call from Python. A few rows may all lack a column by chance.
 _MOST_NAMED = 5

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from discrimen.classifier.codings import Coding, look_up
-from discrimen.data.arrays import Floats, Indices
-from discrimen.data.cells import Cells
+from discrimen.rows.arrays import Floats, Indices
+from discrimen.rows.cells import Cells
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,9 @@ import numpy as np
 
 from discrimen.classifier.parts import Scorer
 from discrimen.classifier.tree_inputs import TreeInputs
-from discrimen.data.arrays import Floats, Indices
-from discrimen.data.cells import Cells
-from discrimen.kernels.trees import LAST_BIN, Bytes, bins_of, tree_sums
+from discrimen.kernels.tree_sums import LAST_BIN, Bytes, bins_of, tree_sums
+from discrimen.rows.arrays import Floats, Indices
+from discrimen.rows.cells import Cells
 
 __all__ = ["LAST_BIN", "Bytes", "Forest", "Trees", "bins_of"]
 

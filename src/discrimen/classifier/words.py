@@ -15,11 +15,11 @@ from numpy.typing import NDArray
 
 from discrimen.classifier.codings import look_up
 from discrimen.classifier.parts import Scorer
-from discrimen.data.arrays import Floats, Indices, Mask
-from discrimen.data.cells import Cells
-from discrimen.data.coded import Coded
-from discrimen.data.sample import keys_of
 from discrimen.errors import RowError
+from discrimen.rows.arrays import Floats, Indices, Mask
+from discrimen.rows.cells import Cells
+from discrimen.rows.coded import Coded
+from discrimen.rows.sample import keys_of
 
 # These are part of the model file's format.
 HASH_BITS = 40

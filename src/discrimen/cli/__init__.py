@@ -36,5 +36,5 @@ def main() -> None:
     # Typer builds every command's parser first, so it gets only the one that is asked for.
     asked = [command for command in app.registered_commands if command.name in sys.argv[1:2]]
     app.registered_commands = asked or app.registered_commands
-    # Typer would also expand the ? of --missing ?, so `flags.files` expands the names of tables alone.
+    # Typer would also expand the ? of --missing ?, so `flags.file_flags` expands the names of tables alone.
     app(prog_name="discrimen", windows_expand_args=False)

@@ -12,13 +12,13 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from discrimen.bayes.priors import Priors
 from discrimen.classifier.classifier import Classifier
-from discrimen.data.arrays import Floats, as_real, without_bfloat16
-from discrimen.data.cells import Cells
-from discrimen.data.coded import Coded
-from discrimen.data.labels import read_labels
-from discrimen.data.rows import Rows, Source, read_weights
 from discrimen.errors import InputError
 from discrimen.model import Model, Predictor
+from discrimen.rows.arrays import Floats, as_real, without_bfloat16
+from discrimen.rows.cells import Cells
+from discrimen.rows.coded import Coded
+from discrimen.rows.labels import read_labels
+from discrimen.rows.rows import Rows, Source, read_weights
 from discrimen.specification import Specification
 from discrimen.table.frames import has_names, header_of, is_pandas, is_records, names_of
 from discrimen.table.inputs import read_training_frame, with_groups_and_time

@@ -13,17 +13,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from discrimen.bayes.priors import Priors, prior_values, read_priors
 from discrimen.classifier.classifier import Classifier
-from discrimen.data.arrays import Floats, Indices, Labels, Mask, output_type
-from discrimen.data.cells import Cells, check_cells
-from discrimen.data.coded import encode, union_levels
-from discrimen.data.limits import check_size
-from discrimen.data.rows import Rows, Source
 from discrimen.errors import InputError
 from discrimen.estimators.base import Discriminant
 from discrimen.gaussian.covariance.moments import Moments
 from discrimen.gaussian.covariance.options import CovarianceOptions, check_option, is_flag
-from discrimen.gaussian.fitting.fit import Fit, fit_moments
+from discrimen.gaussian.fitting.gaussian_fit import Fit, fit_moments
 from discrimen.gaussian.fitting.leave_one_out import leave_one_out
+from discrimen.rows.arrays import Floats, Indices, Labels, Mask, output_type
+from discrimen.rows.cells import Cells, check_cells
+from discrimen.rows.coded import encode, union_levels
+from discrimen.rows.limits import check_size
+from discrimen.rows.rows import Rows, Source
 from discrimen.specification import Gaussian
 from discrimen.table.inputs import with_groups_and_time
 from discrimen.table.schema import Schema

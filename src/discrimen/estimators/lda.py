@@ -10,13 +10,13 @@ from scipy.sparse import issparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from discrimen.bayes.priors import Priors
-from discrimen.data.arrays import Floats
-from discrimen.data.cells import Cells
-from discrimen.data.rows import Source
 from discrimen.errors import InputError, rows_from
 from discrimen.estimators.gaussian import GaussianDiscriminant
 from discrimen.gaussian.covariance.options import check_option, is_count
 from discrimen.kernels.threads import row_blocks
+from discrimen.rows.arrays import Floats
+from discrimen.rows.cells import Cells
+from discrimen.rows.rows import Source
 from discrimen.table.schema import Schema
 
 # Sparse rows are made dense about this many cells at a time.

@@ -5,9 +5,9 @@ from typing import Any, Self
 import numpy as np
 
 from discrimen.bayes.priors import Priors
-from discrimen.data.cells import Cells
 from discrimen.estimators.auto import AutoDiscriminant
 from discrimen.model import Model, classifier_of
+from discrimen.rows.cells import Cells
 from discrimen.specification import Specification, given_priors, specification_of
 
 

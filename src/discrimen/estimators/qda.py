@@ -5,8 +5,8 @@ from typing import Any, Literal
 import numpy as np
 
 from discrimen.bayes.priors import Priors
-from discrimen.data.arrays import Floats
 from discrimen.estimators.gaussian import GaussianDiscriminant
+from discrimen.rows.arrays import Floats
 
 
 class QuadraticDiscriminantAnalysis(GaussianDiscriminant):

@@ -10,7 +10,7 @@ import unicodedata
 from collections import defaultdict
 from typing import NamedTuple
 
-from discrimen.data.labels import label_text
+from discrimen.rows.labels import label_text
 from discrimen.table.missing_values import MISSING_WORDS
 from discrimen.table.schema import Schema
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from discrimen.data.arrays import Floats
+from discrimen.rows.arrays import Floats
 from discrimen.table.dates import DAY, is_named_zone, utc_on_clock
 from discrimen.table.missing_values import at_both_widths
 from discrimen.table.schema import Schema

@@ -58,7 +58,7 @@ SIGNATURES = {
     "solve_cholesky": "ppppp->i",
     # averages.c
     "average_posteriors": "pppp->i",
-    # power.c
+    # yeo_johnson.c
     "transform_powers": "pppppp->",
     # marginals.c
     "register_lanes": "->i",

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from discrimen.kernels.library import Floats, active, address_of, plain, pointer_to
-from discrimen.kernels.trees import LAST_BIN, Bytes
+from discrimen.kernels.tree_sums import LAST_BIN, Bytes
 
 MOST_LEAVES = 48  # as in c/tree_growing.c
 

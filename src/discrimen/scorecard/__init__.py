@@ -1,1 +1,1 @@
-"""Fitting a scorecard, and reading one. Start at `fit`."""
+"""Fitting a scorecard, and reading one. Start at `scorecard_fit`."""

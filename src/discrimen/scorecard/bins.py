@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from discrimen.classifier.points import Bins, Intervals, LevelSets
-from discrimen.data.arrays import Floats, Indices
+from discrimen.rows.arrays import Floats, Indices
 from discrimen.scorecard.edges import Distribution, Rounding, narrow_edges
 
 _MOST_INTERVALS = 10

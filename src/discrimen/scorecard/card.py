@@ -14,12 +14,12 @@ from discrimen.bayes.posterior import sigmoid
 from discrimen.classifier.classifier import Classifier
 from discrimen.classifier.explanation import cell_text
 from discrimen.classifier.points import Bins, Intervals, LevelSets
-from discrimen.data.arrays import Floats
-from discrimen.data.coded import MISSING, RARE
-from discrimen.data.labels import find_labels
 from discrimen.errors import SCORECARD, InputError, Option, listing
 from discrimen.gaussian.covariance.options import check_option
 from discrimen.results.display import Result, TextTable, count, percent
+from discrimen.rows.arrays import Floats
+from discrimen.rows.coded import MISSING, RARE
+from discrimen.rows.labels import find_labels
 from discrimen.table.schema import Schema
 
 _LONGEST_NAME = 50  # of a bin in a table

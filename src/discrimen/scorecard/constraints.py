@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from discrimen.data.arrays import Floats, Labels
-from discrimen.data.coded import MISSING
-from discrimen.data.labels import find_labels
 from discrimen.errors import InputError, Option, listing, warn
+from discrimen.rows.arrays import Floats, Labels
+from discrimen.rows.coded import MISSING
+from discrimen.rows.labels import find_labels
 from discrimen.table.schema import Schema
 
 _MONOTONE = Option("monotone")

@@ -16,7 +16,7 @@ from discrimen.auto import settings
 from discrimen.auto.cases import Cases
 from discrimen.classifier.codings import LAST_SECOND
 from discrimen.classifier.points import Intervals
-from discrimen.data.arrays import Floats, Indices, Mask
+from discrimen.rows.arrays import Floats, Indices, Mask
 
 # Edges are laid for each of these counts of bins, and a coarser grid's are rounder.
 _GRIDS = (8, 32)

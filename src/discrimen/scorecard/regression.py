@@ -8,9 +8,9 @@ from scipy import sparse
 from scipy.linalg import helmert
 from scipy.optimize import minimize
 
-from discrimen.data.arrays import Floats, Indices, Mask
-from discrimen.data.cells import Cells
-from discrimen.data.coded import MISSING
+from discrimen.rows.arrays import Floats, Indices, Mask
+from discrimen.rows.cells import Cells
+from discrimen.rows.coded import MISSING
 from discrimen.scorecard.bins import Binned
 
 _INTERCEPT_DEVIATION = 10.0

@@ -7,7 +7,7 @@ import numpy as np
 
 from discrimen.auto import settings
 from discrimen.auto.screening.screened import Screened
-from discrimen.data.arrays import Floats, Mask
+from discrimen.rows.arrays import Floats, Mask
 from discrimen.scorecard.bins import Binned
 from discrimen.scorecard.regression import Regression
 

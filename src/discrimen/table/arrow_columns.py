@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from discrimen.data.arrays import Floats, Indices, Mask
-from discrimen.data.coded import MISSING
+from discrimen.rows.arrays import Floats, Indices, Mask
+from discrimen.rows.coded import MISSING
 from discrimen.table.levels import cell_text, without_trailing_zeros
 
 Arrow: TypeAlias = Any  # An array, a type or a record batch: pyarrow ships no annotations.

@@ -11,10 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from discrimen.data.arrays import Floats
-from discrimen.data.coded import Coded
-from discrimen.data.labels import are_bulky
 from discrimen.errors import InputError, Option, RowError
+from discrimen.rows.arrays import Floats
+from discrimen.rows.coded import Coded
+from discrimen.rows.labels import are_bulky
 from discrimen.table.arrow_columns import Arrow, as_text, decoded, distinct_texts, plain_type, to_mask
 from discrimen.table.fields import NUMBER, Field
 from discrimen.table.formats.table_file import TableFile

@@ -17,8 +17,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
-from discrimen.data.arrays import Floats
 from discrimen.errors import InputError, Option
+from discrimen.rows.arrays import Floats
 from discrimen.table.arrow_columns import Arrow, distinct_texts, to_floats, to_mask
 from discrimen.table.fields import (
     DATE,

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from discrimen.data.arrays import Labels
 from discrimen.errors import Option
+from discrimen.rows.arrays import Labels
 from discrimen.table.levels import KnownLevels
 
 DAY_FIRST = "day-first"

@@ -10,8 +10,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from discrimen.data.arrays import Labels
 from discrimen.errors import InputError, listing, warn
+from discrimen.rows.arrays import Labels
 from discrimen.table.batches import Batch, FileReader, Request, gather
 from discrimen.table.fields import CATEGORY, NUMBER, Field, Kind
 from discrimen.table.formats.opening import open_files

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
-from discrimen.data.arrays import Floats
+from discrimen.rows.arrays import Floats
 from discrimen.table.arrow_columns import (
     Arrow,
     as_text,

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from discrimen.data.arrays import Floats
-from discrimen.data.coded import Coded
+from discrimen.rows.arrays import Floats
+from discrimen.rows.coded import Coded
 from discrimen.table import frames
 from discrimen.table.dates import seconds_from_texts
 from discrimen.table.fields import TICK_BOX, BadCell, Field

@@ -13,9 +13,9 @@ import narwhals as nw
 import numpy as np
 import pyarrow as pa
 
-from discrimen.data.arrays import Floats
-from discrimen.data.labels import label_text
 from discrimen.errors import InputError, Option, RowError, listing
+from discrimen.rows.arrays import Floats
+from discrimen.rows.labels import label_text
 from discrimen.table.arrow_columns import (
     Arrow,
     UnusableColumn,

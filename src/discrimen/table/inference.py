@@ -21,8 +21,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from discrimen.data.arrays import Floats
 from discrimen.errors import AUTOMATIC, InputError, Option, listing, warn
+from discrimen.rows.arrays import Floats
 from discrimen.table.arrow_columns import is_number, to_floats
 from discrimen.table.fields import DATE, NUMBER, ONE_OR_BLANK, BadCell, Field, Kind
 from discrimen.table.form_counts import Examples, FormCounts

@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
-from discrimen.data.arrays import Floats, as_real
-from discrimen.data.cells import Cells, check_cells
-from discrimen.data.coded import MISSING, Coded
-from discrimen.data.labels import label_array, read_labels
-from discrimen.data.rows import Rows, read_groups, read_weights
 from discrimen.errors import InputError, Option, RowError
+from discrimen.rows.arrays import Floats, as_real
+from discrimen.rows.cells import Cells, check_cells
+from discrimen.rows.coded import MISSING, Coded
+from discrimen.rows.labels import label_array, read_labels
+from discrimen.rows.rows import Rows, read_groups, read_weights
 from discrimen.table.dates import UTC
 from discrimen.table.fields import DATE, DATE_ORDERS, NUMBER, Field, Kind
 from discrimen.table.frames import Frame, has_names, measurement_columns, names_of

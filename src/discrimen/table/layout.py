@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
-from discrimen.data.arrays import Floats, Indices, Mask
-from discrimen.data.coded import MISSING, Coded
-from discrimen.data.labels import label_text
-from discrimen.data.rows import Rows
 from discrimen.errors import AUTOMATIC, InputError, Option, as_flag_value, counted, listing, warn
 from discrimen.results.display import by_class
+from discrimen.rows.arrays import Floats, Indices, Mask
+from discrimen.rows.coded import MISSING, Coded
+from discrimen.rows.labels import label_text
+from discrimen.rows.rows import Rows
 from discrimen.table.batches import Batch
 from discrimen.table.fields import Field
 from discrimen.table.files import Table

@@ -11,9 +11,9 @@ from functools import cached_property
 
 import numpy as np
 
-from discrimen.data.arrays import Indices, Labels
-from discrimen.data.coded import MISSING, RARE, Coded
-from discrimen.data.labels import label_text
+from discrimen.rows.arrays import Indices, Labels
+from discrimen.rows.coded import MISSING, RARE, Coded
+from discrimen.rows.labels import label_text
 from discrimen.table.missing_values import MISSING_WORDS
 
 BLANK = "(blank)"  # the level of a box that is not ticked

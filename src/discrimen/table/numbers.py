@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from discrimen.data.arrays import Floats, Mask
 from discrimen.errors import Option
+from discrimen.rows.arrays import Floats, Mask
 from discrimen.table import forms
 from discrimen.table.arrow_columns import Arrow, from_texts, matches, to_floats, to_mask
 from discrimen.table.fields import BadCell, Field

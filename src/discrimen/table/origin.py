@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from discrimen.data.arrays import Floats
-from discrimen.data.coded import Coded
 from discrimen.errors import InputError, Option
+from discrimen.rows.arrays import Floats
+from discrimen.rows.coded import Coded
 from discrimen.table.arrow_columns import (
     Arrow,
     as_text,

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from discrimen.data.arrays import Floats, Indices, Labels, Mask, as_real, widen
-from discrimen.data.cells import Cells
-from discrimen.data.coded import MISSING, Coded
-from discrimen.data.labels import label_text
-from discrimen.data.target import class_order, is_categorical
 from discrimen.errors import InputError, listing, warn
+from discrimen.rows.arrays import Floats, Indices, Labels, Mask, as_real, widen
+from discrimen.rows.cells import Cells
+from discrimen.rows.coded import MISSING, Coded
+from discrimen.rows.labels import label_text
+from discrimen.rows.target import class_order, is_categorical
 from discrimen.table import frames
 from discrimen.table.dates import missing_dates
 from discrimen.table.fields import (

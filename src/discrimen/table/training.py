@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, cast
 
 import pyarrow as pa
 
-from discrimen.data.coded import MISSING, Coded
-from discrimen.data.limits import FEW_CLASSES
-from discrimen.data.rows import Rows, Source, Summaries, Summary
-from discrimen.data.target import are_integers, as_integers, check_target, row_counters
 from discrimen.errors import InputError, Option, as_flag_value, listing, warn
 from discrimen.kernels.threads import run_in_order, thread_count
+from discrimen.rows.coded import MISSING, Coded
+from discrimen.rows.limits import FEW_CLASSES
+from discrimen.rows.rows import Rows, Source, Summaries, Summary
+from discrimen.rows.target import are_integers, as_integers, check_target, row_counters
 from discrimen.table.batches import Batch
 from discrimen.table.files import Table
 from discrimen.table.layout import Layout, Roles

@@ -6,9 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from discrimen.analysis.classical.significance import bartlett
-from discrimen.data.arrays import Floats, Indices, Labels
-from discrimen.data.target import in_order
-from discrimen.gaussian.fitting.fit import Fit
+from discrimen.gaussian.fitting.gaussian_fit import Fit
 from discrimen.results.display import (
     MOST_ROWS,
     MOST_TERMS,
@@ -21,6 +19,8 @@ from discrimen.results.display import (
     p_value,
     percent,
 )
+from discrimen.rows.arrays import Floats, Indices, Labels
+from discrimen.rows.target import in_order
 
 _MOST_AXES = 4
 

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from discrimen.classifier.classifier import Classifier
-from discrimen.data.arrays import Floats, Indices, Labels
-from discrimen.data.target import in_order
 from discrimen.errors import listing
 from discrimen.model import Model
 from discrimen.results.display import MOST_TERMS, Result, TextTable, figure
+from discrimen.rows.arrays import Floats, Indices, Labels
+from discrimen.rows.target import in_order
 
 if TYPE_CHECKING:  # It needs SciPy, which `show` does without.
     from discrimen.analysis.classical.canonical import Canonical

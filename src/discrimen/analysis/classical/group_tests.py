@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from discrimen.data.arrays import EPSILON, Floats, Indices, Mask
-from discrimen.data.rows import Source
 from discrimen.errors import InputError
 from discrimen.gaussian.fitting.groups import GroupMeans, group_codes, set_averages
+from discrimen.rows.arrays import EPSILON, Floats, Indices, Mask
+from discrimen.rows.rows import Source
 
 
 @dataclass(frozen=True)

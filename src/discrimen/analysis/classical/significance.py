@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
-from discrimen.data.arrays import Floats
-from discrimen.data.rows import Rows, Source
 from discrimen.errors import InputError, listing
 from discrimen.gaussian.covariance.moments import Moments
 from discrimen.gaussian.covariance.options import CovarianceOptions
 from discrimen.gaussian.covariance.scatter import RootScatter
 from discrimen.gaussian.fitting.estimate import Estimation, SingularClassError
-from discrimen.gaussian.fitting.fit import Fit, fit_moments
+from discrimen.gaussian.fitting.gaussian_fit import Fit, fit_moments
 from discrimen.results.display import Result, TextTable, count, number, p_value
+from discrimen.rows.arrays import Floats
+from discrimen.rows.rows import Rows, Source
 from discrimen.table.schema import Schema
 
 

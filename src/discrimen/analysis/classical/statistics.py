@@ -22,13 +22,9 @@ from discrimen.analysis.classical.significance import (
 from discrimen.analysis.classical.univariate import Univariate
 from discrimen.analysis.shares import ratio
 from discrimen.auto.survey import Survey
-from discrimen.data.arrays import Floats, Indices, Labels
-from discrimen.data.rows import Changed, Rows, Source, Summaries
-from discrimen.data.sample import SampleSize
-from discrimen.data.target import in_order
 from discrimen.errors import InputError, listing
 from discrimen.gaussian.covariance.moments import Moments
-from discrimen.gaussian.fitting.fit import Fit, check_classes, class_priors
+from discrimen.gaussian.fitting.gaussian_fit import Fit, check_classes, class_priors
 from discrimen.gaussian.fitting.rank import screen_columns
 from discrimen.results.display import (
     MOST_ROWS,
@@ -42,6 +38,10 @@ from discrimen.results.display import (
     rows_text,
     value_text,
 )
+from discrimen.rows.arrays import Floats, Indices, Labels
+from discrimen.rows.rows import Changed, Rows, Source, Summaries
+from discrimen.rows.sample import SampleSize
+from discrimen.rows.target import in_order
 from discrimen.table.dates import DAY
 from discrimen.table.inputs import read_rows, with_groups_and_time
 from discrimen.table.schema import Schema

@@ -9,11 +9,10 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from discrimen.data.arrays import Floats, Mask
 from discrimen.errors import InputError, counted, listing, warn
 from discrimen.gaussian.covariance.moments import Moments
 from discrimen.gaussian.covariance.options import check_option
-from discrimen.gaussian.fitting.fit import class_priors
+from discrimen.gaussian.fitting.gaussian_fit import class_priors
 from discrimen.gaussian.fitting.selection import untestable
 from discrimen.gaussian.fitting.stepwise_search import Steps, Thresholds, sweep_stepwise
 from discrimen.results.display import (
@@ -26,6 +25,7 @@ from discrimen.results.display import (
     number,
     p_value,
 )
+from discrimen.rows.arrays import Floats, Mask
 from discrimen.table.inputs import read_rows
 from discrimen.table.schema import Schema
 

@@ -7,11 +7,11 @@ import numpy as np
 from scipy.special import chdtrc, fdtrc
 
 from discrimen.analysis.classical.group_tests import GroupTests
-from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.gaussian.covariance.moments import Moments
 from discrimen.gaussian.fitting.rank import screen_columns
 from discrimen.gaussian.fitting.sparse_ranking import benjamini_hochberg
 from discrimen.results.display import MOST_ROWS, Result, TextTable, count, cut_short, number, p_value
+from discrimen.rows.arrays import Floats, Indices, Mask
 
 # Cochran's rule: chi-squared is a poor guide where over a fifth of the cells expect under 5 rows.
 _FEW_EXPECTED = 5

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from discrimen.data.arrays import EPSILON, Floats, Indices, Mask
-from discrimen.data.coded import Coded
-from discrimen.data.rows import Rows
 from discrimen.gaussian.covariance.from_rows import ledoit_wolf_amount
 from discrimen.gaussian.covariance.options import CovarianceOptions
-from discrimen.gaussian.fitting.fit import fit_gaussian
+from discrimen.gaussian.fitting.gaussian_fit import fit_gaussian
 from discrimen.kernels.slices import ClassSums, SliceStack
+from discrimen.rows.arrays import EPSILON, Floats, Indices, Mask
+from discrimen.rows.coded import Coded
+from discrimen.rows.rows import Rows
 from discrimen.table.schema import Schema
 
 # Past this many features, the ordinary fit's factors are the faster.

@@ -22,12 +22,12 @@ from discrimen.analysis.decoding.permutations import (
 )
 from discrimen.analysis.decoding.slice_scores import Decoding, Figures, chance_scores, posteriors
 from discrimen.analysis.decoding.trials import TrainTest, Trials, read_cv
-from discrimen.data.arrays import Floats
-from discrimen.data.sample import keys_of
 from discrimen.errors import InputError
 from discrimen.gaussian.covariance.options import CovarianceOptions, check_option, is_flag
 from discrimen.kernels.slices import slices_at_once
 from discrimen.kernels.threads import row_blocks, run_in_order, thread_count
+from discrimen.rows.arrays import Floats
+from discrimen.rows.sample import keys_of
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")

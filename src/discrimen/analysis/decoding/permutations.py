@@ -15,10 +15,10 @@ from scipy.linalg import helmert
 from scipy.special import gammaln
 
 from discrimen.analysis.decoding.trials import TrainTest, Trials
-from discrimen.data.arrays import Floats, Indices
-from discrimen.data.sample import keys_of
-from discrimen.data.splits import N_FOLDS, Splits
 from discrimen.gaussian.covariance.from_rows import ledoit_wolf_amount
+from discrimen.rows.arrays import Floats, Indices
+from discrimen.rows.sample import keys_of
+from discrimen.rows.splits import N_FOLDS, Splits
 
 # Statistics this close are equal but for rounding, as those of a labelling and its mirror image are.
 _TIED = 1e-9

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.stats import rankdata
 
 from discrimen.bayes.posterior import log_softmax, sigmoid, softmax
-from discrimen.data.arrays import Floats, Indices, Labels, Mask
 from discrimen.errors import counted, listing
 from discrimen.results.display import Result, TextTable, cut_short, number, p_value, percent
+from discrimen.rows.arrays import Floats, Indices, Labels, Mask
 
 SIGNIFICANT = 0.05
 _MOST_SLICES = 10  # in the printed table

@@ -8,16 +8,16 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from discrimen.data.arrays import Indices, Labels, as_real
-from discrimen.data.coded import Coded, encode
-from discrimen.data.copies import fingerprints
-from discrimen.data.labels import read_labels
-from discrimen.data.rows import read_groups
-from discrimen.data.sample import keys_of
-from discrimen.data.splits import Splits
 from discrimen.errors import InputError, RowError, counted, listing
-from discrimen.gaussian.fitting.fit import class_priors
+from discrimen.gaussian.fitting.gaussian_fit import class_priors
 from discrimen.kernels.threads import row_blocks
+from discrimen.rows.arrays import Indices, Labels, as_real
+from discrimen.rows.coded import Coded, encode
+from discrimen.rows.copies import fingerprints
+from discrimen.rows.labels import read_labels
+from discrimen.rows.rows import read_groups
+from discrimen.rows.sample import keys_of
+from discrimen.rows.splits import Splits
 
 _CHECKED_CELLS = 2**17  # at a time
 

@@ -26,10 +26,10 @@ from discrimen.bayes.decision import best_within
 from discrimen.bayes.loss import Loss
 from discrimen.bayes.priors import log_of
 from discrimen.bayes.probabilities import class_named_by, read_pair
-from discrimen.data.arrays import Floats, Labels, Mask
-from discrimen.data.coded import MISSING, Coded
-from discrimen.data.labels import are_positions, column_names, find_labels, match_labels
 from discrimen.errors import InputError, Option, RowError, listing
+from discrimen.rows.arrays import Floats, Labels, Mask
+from discrimen.rows.coded import MISSING, Coded
+from discrimen.rows.labels import are_positions, column_names, find_labels, match_labels
 from discrimen.table.inputs import read_optional_labels
 
 

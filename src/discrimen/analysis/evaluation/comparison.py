@@ -11,13 +11,13 @@ from discrimen.analysis.evaluation.roc import Area, AveragePrecision
 from discrimen.analysis.evaluation.scored_rows import ScoredRows
 from discrimen.analysis.evaluation.sums import Adder, added
 from discrimen.analysis.shares import Estimate, estimate_mean, ratio
-from discrimen.data.arrays import Floats, Indices, Labels, Mask
-from discrimen.data.coded import MISSING, Coded
-from discrimen.data.labels import find_labels
-from discrimen.data.rows import Rows, merge_all
-from discrimen.data.sample import Sample, SampleSize
 from discrimen.errors import InputError, Option, listing, warn
 from discrimen.results.display import Answer, Result, TextTable, number, ranged, rows_text
+from discrimen.rows.arrays import Floats, Indices, Labels, Mask
+from discrimen.rows.coded import MISSING, Coded
+from discrimen.rows.labels import find_labels
+from discrimen.rows.rows import Rows, merge_all
+from discrimen.rows.sample import Sample, SampleSize
 
 
 class Paired(NamedTuple):

@@ -9,7 +9,6 @@ import numpy as np
 from discrimen.analysis.evaluation.sums import EvaluationSums
 from discrimen.analysis.shares import Estimate, WeightSums, estimate_mean, estimate_share, ratio
 from discrimen.bayes.decision import least_risk
-from discrimen.data.arrays import Floats, Indices, Labels, Mask
 from discrimen.results.display import (
     MOST_ROWS,
     Answer,
@@ -22,6 +21,7 @@ from discrimen.results.display import (
     ranged,
     span,
 )
+from discrimen.rows.arrays import Floats, Indices, Labels, Mask
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -20,17 +20,17 @@ from discrimen.analysis.evaluation.scored_rows import RowLosses, ScoredRows, pos
 from discrimen.analysis.other_models import probabilities_by, scoring_method
 from discrimen.bayes.loss import Loss
 from discrimen.bayes.priors import log_of
-from discrimen.data.arrays import Floats, Indices, Labels
-from discrimen.data.coded import Coded, encode
-from discrimen.data.labelled import Labelled
-from discrimen.data.labels import match_labels, read_labels
-from discrimen.data.rows import Rows, read_weights
-from discrimen.data.splits import NEVER
-from discrimen.data.target import class_order, is_categorical
 from discrimen.errors import DiscrimenWarning, HoldingOutWarning, InputError, listing, warn
-from discrimen.gaussian.fitting.fit import class_priors
+from discrimen.gaussian.fitting.gaussian_fit import class_priors
 from discrimen.model import Predictor
 from discrimen.results.display import Answer, Result, TextTable, answers_of, remarks_of, tables_of
+from discrimen.rows.arrays import Floats, Indices, Labels
+from discrimen.rows.coded import Coded, encode
+from discrimen.rows.labelled import Labelled
+from discrimen.rows.labels import match_labels, read_labels
+from discrimen.rows.rows import Rows, read_weights
+from discrimen.rows.splits import NEVER
+from discrimen.rows.target import class_order, is_categorical
 from discrimen.specification import Specified, specification_for
 from discrimen.table.inputs import read_table, with_groups_and_time
 from discrimen.table.schema import Schema

@@ -25,11 +25,11 @@ from discrimen.analysis.shares import ratio
 from discrimen.bayes.capacity import Capacity
 from discrimen.bayes.loss import Loss
 from discrimen.bayes.priors import Priors, read_priors
-from discrimen.data.arrays import Floats, Labels
-from discrimen.data.rows import merge_all
-from discrimen.data.target import class_order, in_order
 from discrimen.errors import InputError, Option, listing, warn
 from discrimen.results.display import percent, rows_text
+from discrimen.rows.arrays import Floats, Labels
+from discrimen.rows.rows import merge_all
+from discrimen.rows.target import class_order, in_order
 
 # Rows are far from the priors if a class's odds are off by this factor, and its count by so many deviations.
 _FAR_ODDS_RATIO = 2

@@ -13,9 +13,9 @@ from discrimen.analysis.evaluation.roc import Gains, PrecisionRecall, Roc
 from discrimen.analysis.evaluation.scored_rows import class_position
 from discrimen.analysis.evaluation.verdicts import verdicts
 from discrimen.analysis.shares import Estimate
-from discrimen.data.arrays import Floats, Labels
 from discrimen.errors import InputError
 from discrimen.results.display import Answer, Result, TextTable
+from discrimen.rows.arrays import Floats, Labels
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -6,7 +6,6 @@ import numpy as np
 
 from discrimen.analysis.evaluation.figures import ClassFigures, Figures
 from discrimen.analysis.shares import Estimate, ratio
-from discrimen.data.arrays import Floats, Indices, Labels
 from discrimen.errors import listing
 from discrimen.results.display import (
     MOST_ROWS,
@@ -21,6 +20,7 @@ from discrimen.results.display import (
     tables_of,
     with_interval,
 )
+from discrimen.rows.arrays import Floats, Indices, Labels
 
 _MOST_CLASSES_ACROSS = 12
 _MOST_ACTIONS_ACROSS = 12

@@ -16,8 +16,8 @@ from discrimen.analysis.evaluation.roc import Area, AveragePrecision, Gains, Pre
 from discrimen.analysis.evaluation.sums import BinSums, EvaluationSums, brier_scores
 from discrimen.analysis.shares import Estimate, WeightSums, estimate_share, ratio
 from discrimen.bayes.priors import log_of
-from discrimen.data.arrays import Floats, Indices, Labels, Mask
 from discrimen.errors import InputError, listing
+from discrimen.rows.arrays import Floats, Indices, Labels, Mask
 
 
 @dataclass(frozen=True)

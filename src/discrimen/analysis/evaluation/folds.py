@@ -6,15 +6,15 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from discrimen.data.arrays import Floats, Indices
-from discrimen.data.coded import Coded, encode
-from discrimen.data.copies import are_many_copies
-from discrimen.data.file_order import warn_about_file_order
-from discrimen.data.rows import Rows
-from discrimen.data.sample import keys_of
-from discrimen.data.splits import N_FOLDS, NEVER, Splits
 from discrimen.errors import listing
 from discrimen.results.display import rows_text
+from discrimen.rows.arrays import Floats, Indices
+from discrimen.rows.coded import Coded, encode
+from discrimen.rows.copies import are_many_copies
+from discrimen.rows.file_order import warn_about_file_order
+from discrimen.rows.rows import Rows
+from discrimen.rows.sample import keys_of
+from discrimen.rows.splits import N_FOLDS, NEVER, Splits
 from discrimen.specification import Additive, Automatic, Specification
 from discrimen.table.schema import Schema
 

@@ -11,9 +11,9 @@ from discrimen.analysis.evaluation.ranks import OTHERS, OWN, Ranking
 from discrimen.analysis.shares import WeightSums, estimate_share, ratio
 from discrimen.bayes.loss import LossTable
 from discrimen.bayes.posterior import sigmoid
-from discrimen.data.arrays import Labels, Mask
 from discrimen.errors import InputError, Option, listing
 from discrimen.results.display import Result, TextTable, figure, percent, span
+from discrimen.rows.arrays import Labels, Mask
 
 _ROUNDING = 1e-12
 _CLEARANCE = 1e-7  # in logits, under the last flagged row, so that rounding cannot take it off the list

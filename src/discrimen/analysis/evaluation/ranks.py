@@ -7,8 +7,8 @@ import numpy as np
 
 from discrimen.analysis.shares import cluster_variance, ratio
 from discrimen.bayes.priors import log_of
-from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.errors import warn
+from discrimen.rows.arrays import Floats, Indices, Mask
 
 # The two sides of a ranking.
 OTHERS = 0

@@ -11,8 +11,8 @@ from discrimen.analysis.evaluation.sums import BinSums
 from discrimen.analysis.shares import UNDEFINED, Estimate, WeightSums, Z, estimate_share, ratio
 from discrimen.bayes.logistic import fit_logistic
 from discrimen.bayes.posterior import sigmoid
-from discrimen.data.arrays import Floats
 from discrimen.results.display import Result, TextTable, count, percent, span
+from discrimen.rows.arrays import Floats
 
 # Past this many distinct logits, the fits take each side's mean in fine bins, which moves them by about 1e-6.
 _EXACT_LOGITS = 2**13

@@ -12,8 +12,8 @@ import numpy as np
 from discrimen.analysis.evaluation.ranks import OTHERS, OWN, Ranking
 from discrimen.analysis.shares import Estimate, Z, ratio, wilson
 from discrimen.bayes.posterior import logit, sigmoid
-from discrimen.data.arrays import Floats, Indices
 from discrimen.results.display import Result, TextTable, decimals, percent
+from discrimen.rows.arrays import Floats, Indices
 
 # A curve keeps a point at these quantiles of the rows.
 _QUANTILES = np.linspace(0, 1, 61)

@@ -18,11 +18,11 @@ from discrimen.bayes.held_out import pair_classes
 from discrimen.bayes.loss import Loss, align_loss
 from discrimen.bayes.priors import log_of
 from discrimen.bayes.probabilities import is_named_for_first, is_one_column, read_pair, read_probabilities
-from discrimen.data.arrays import Floats, Indices, Labels, Mask, as_floats
-from discrimen.data.coded import MISSING, Coded
-from discrimen.data.labels import column_classes, column_names, find_labels
-from discrimen.data.rows import read_groups, read_weights
 from discrimen.errors import InputError, listing, warn
+from discrimen.rows.arrays import Floats, Indices, Labels, Mask, as_floats
+from discrimen.rows.coded import MISSING, Coded
+from discrimen.rows.labels import column_classes, column_names, find_labels
+from discrimen.rows.rows import read_groups, read_weights
 from discrimen.table.inputs import read_optional_labels
 
 

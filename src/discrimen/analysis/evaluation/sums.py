@@ -14,10 +14,10 @@ import numpy as np
 from discrimen.analysis.evaluation.ranks import Ranks
 from discrimen.analysis.evaluation.scored_rows import ScoredRows
 from discrimen.bayes.decision import Rejection, least_risk
-from discrimen.data.arrays import Floats, Indices, Labels, Mask
-from discrimen.data.coded import MISSING
-from discrimen.data.labels import find_labels
-from discrimen.data.limits import check_size
+from discrimen.rows.arrays import Floats, Indices, Labels, Mask
+from discrimen.rows.coded import MISSING
+from discrimen.rows.labels import find_labels
+from discrimen.rows.limits import check_size
 
 _N_TENTHS = 10
 # The edges of the bins for a rare class, which narrow towards 0.

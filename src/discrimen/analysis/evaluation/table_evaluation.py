@@ -19,10 +19,10 @@ from discrimen.bayes.capacity import allocate
 from discrimen.bayes.decision import least_risk
 from discrimen.bayes.probabilities import class_named_by
 from discrimen.classifier.classifier import Classifier
-from discrimen.data.arrays import Floats, Indices, Mask
-from discrimen.data.labels import match_labels
 from discrimen.errors import InputError
 from discrimen.results.display import Answer, Result, TextTable, answers_of, as_text, remarks_of, tables_of
+from discrimen.rows.arrays import Floats, Indices, Mask
+from discrimen.rows.labels import match_labels
 
 _Pairs: TypeAlias = Iterator[tuple[ScoredRows, Comparator]]
 

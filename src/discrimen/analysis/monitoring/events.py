@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 
 from discrimen.analysis.segments import SECONDS_A_DAY
-from discrimen.data.arrays import Floats, Indices, Labels, Mask
-from discrimen.data.coded import MISSING, Coded
-from discrimen.data.labels import find_labels
 from discrimen.results.display import value_text
+from discrimen.rows.arrays import Floats, Indices, Labels, Mask
+from discrimen.rows.coded import MISSING, Coded
+from discrimen.rows.labels import find_labels
 
 _QUANTILES = np.array([0.05, *np.arange(1, 10) / 10, 0.95])
 _SINGLE_PRECISION = 1e-7

@@ -13,8 +13,8 @@ from scipy.optimize import nnls
 from scipy.special import ndtr
 
 from discrimen.analysis.shares import Z, wilson
-from discrimen.data.arrays import Floats, Indices
 from discrimen.errors import InputError
+from discrimen.rows.arrays import Floats, Indices
 
 _WORST_CONDITION = 1e8
 _ROUNDING_VARIANCE = 1 / 12  # that rounding to a bin brings

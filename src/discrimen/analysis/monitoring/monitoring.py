@@ -7,8 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from discrimen.data.arrays import Floats, Indices, Labels
-from discrimen.data.target import in_order
 from discrimen.errors import listing
 from discrimen.results.display import (
     MOST_ROWS,
@@ -22,6 +20,8 @@ from discrimen.results.display import (
     rows_text,
     span,
 )
+from discrimen.rows.arrays import Floats, Indices, Labels
+from discrimen.rows.target import in_order
 
 # Cohen's "small" effect. A normal column reaches it by moving a quarter of a standard deviation.
 MATTERS = 0.2

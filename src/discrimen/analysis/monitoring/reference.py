@@ -14,13 +14,13 @@ from discrimen.analysis.monitoring.mixture import Mixture, ReferenceClasses
 from discrimen.analysis.monitoring.monitoring import MATTERS, ColumnShift, Monitoring, Outlook
 from discrimen.bayes.decision import least_risk
 from discrimen.bayes.held_out import true_positions
-from discrimen.data.arrays import Floats, Indices, Labels
-from discrimen.data.cells import Cells
-from discrimen.data.coded import MISSING
-from discrimen.data.rows import Rows
-from discrimen.data.sample import sample_stream
 from discrimen.errors import InputError, counted, warn
 from discrimen.results.display import value_text
+from discrimen.rows.arrays import Floats, Indices, Labels
+from discrimen.rows.cells import Cells
+from discrimen.rows.coded import MISSING
+from discrimen.rows.rows import Rows
+from discrimen.rows.sample import sample_stream
 
 # The chance of a false alarm that each family of tests may take. Bonferroni's rule shares it out among them.
 _FALSE_ALARMS = 0.02

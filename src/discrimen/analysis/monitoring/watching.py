@@ -33,13 +33,13 @@ from discrimen.analysis.segments import BySegment, Segmenter, read_segments
 from discrimen.bayes.loss import Loss
 from discrimen.bayes.priors import log_of
 from discrimen.classifier.classifier import Classifier
-from discrimen.data.arrays import Floats, Labels
-from discrimen.data.cells import Cells
-from discrimen.data.coded import RARE, Coded
-from discrimen.data.labels import label_array, label_text
-from discrimen.data.rows import Rows, merge_all
 from discrimen.errors import InputError
 from discrimen.model import Model, Predictor, checked_cells, classifier_of
+from discrimen.rows.arrays import Floats, Labels
+from discrimen.rows.cells import Cells
+from discrimen.rows.coded import RARE, Coded
+from discrimen.rows.labels import label_array, label_text
+from discrimen.rows.rows import Rows, merge_all
 from discrimen.table.inputs import read_optional_labels
 
 

@@ -10,9 +10,9 @@ from discrimen.analysis.evaluation.roc import THRESHOLDS
 from discrimen.analysis.evaluation.scored_rows import class_position
 from discrimen.analysis.plots.style import COLOURS, GUIDE, canvas, colour, draw_key, plain
 from discrimen.analysis.shares import Estimate
-from discrimen.data.arrays import Floats
 from discrimen.errors import InputError, listing
 from discrimen.results.display import percent, with_interval
+from discrimen.rows.arrays import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from discrimen.analysis.decoding.slice_scores import SIGNIFICANT, Decoding, significant_runs
 from discrimen.analysis.plots.style import GUIDE, canvas, colour
-from discrimen.data.arrays import Floats, as_floats
 from discrimen.errors import InputError, listing
+from discrimen.rows.arrays import Floats, as_floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -6,8 +6,8 @@ import numpy as np
 
 from discrimen.analysis.evaluation.evaluation import Evaluation, figures_of
 from discrimen.analysis.plots.style import GUIDE, SLANTED, canvas, colour, plain
-from discrimen.data.arrays import Floats
 from discrimen.results.display import count
+from discrimen.rows.arrays import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

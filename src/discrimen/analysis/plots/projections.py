@@ -19,12 +19,12 @@ from discrimen.analysis.plots.style import (
     sample_note,
     write_names,
 )
-from discrimen.data.rows import Rows
-from discrimen.data.sample import Sample
-from discrimen.data.target import in_order
 from discrimen.errors import InputError
 from discrimen.gaussian.covariance.moments import Moments
 from discrimen.results.display import percent
+from discrimen.rows.rows import Rows
+from discrimen.rows.sample import Sample
+from discrimen.rows.target import in_order
 from discrimen.table.inputs import read_rows
 
 if TYPE_CHECKING:

@@ -10,14 +10,14 @@ from discrimen.analysis.plots.style import Tag, canvas, colour, draw_points, pla
 from discrimen.bayes.decision import least_risk
 from discrimen.bayes.loss import Loss, align_loss
 from discrimen.classifier.classifier import Classifier
-from discrimen.data.arrays import Floats, Indices, Labels
-from discrimen.data.cells import Cells, check_cells
-from discrimen.data.coded import MISSING, Coded
-from discrimen.data.labels import find_labels, read_labels
-from discrimen.data.rows import Rows
-from discrimen.data.sample import Sample
 from discrimen.errors import InputError, listing
 from discrimen.model import Predictor, classifier_of
+from discrimen.rows.arrays import Floats, Indices, Labels
+from discrimen.rows.cells import Cells, check_cells
+from discrimen.rows.coded import MISSING, Coded
+from discrimen.rows.labels import find_labels, read_labels
+from discrimen.rows.rows import Rows
+from discrimen.rows.sample import Sample
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

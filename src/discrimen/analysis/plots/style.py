@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from discrimen.data.arrays import Floats, Indices
 from discrimen.errors import printable, require_extra
+from discrimen.rows.arrays import Floats, Indices
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist

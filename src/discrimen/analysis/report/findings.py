@@ -15,12 +15,12 @@ from discrimen.analysis.report.notable import Outliers
 from discrimen.analysis.report.reclassification import Reclassification
 from discrimen.analysis.report.study import Study
 from discrimen.analysis.report.validation import Validation, validation_sample
-from discrimen.data.rows import Changed
-from discrimen.data.sample import Sample
 from discrimen.errors import InputError, Message, Option, warn
-from discrimen.gaussian.fitting.fit import fit_gaussian
+from discrimen.gaussian.fitting.gaussian_fit import fit_gaussian
 from discrimen.results.display import MOST_ROWS, percent
 from discrimen.results.strict_json import fields_of
+from discrimen.rows.rows import Changed
+from discrimen.rows.sample import Sample
 from discrimen.scorecard.card import Card
 
 _SCORED_ROWS = 150

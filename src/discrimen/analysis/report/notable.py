@@ -11,12 +11,12 @@ import numpy as np
 
 from discrimen.analysis.report.study import Study
 from discrimen.classifier.classifier import Classifier
-from discrimen.data.arrays import Floats, Indices
-from discrimen.data.cells import Cells
-from discrimen.data.rows import Rows
 from discrimen.errors import DiscrimenWarning, Message
 from discrimen.gaussian.fitting.robust import OutlierRule
 from discrimen.results.display import Result, TextTable, cut_short, number, p_value, percent, span
+from discrimen.rows.arrays import Floats, Indices
+from discrimen.rows.cells import Cells
+from discrimen.rows.rows import Rows
 
 _N_SHOWN = 10
 _LEVEL = 0.9

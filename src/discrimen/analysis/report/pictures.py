@@ -25,9 +25,9 @@ from discrimen.analysis.plots.regions import draw_regions
 from discrimen.analysis.plots.style import canvas, plain
 from discrimen.analysis.report.findings import Findings
 from discrimen.classifier.classifier import Classifier
-from discrimen.data.arrays import Floats
-from discrimen.data.rows import Rows
 from discrimen.errors import InputError
+from discrimen.rows.arrays import Floats
+from discrimen.rows.rows import Rows
 
 # Text stays text, so that the browser finds a font for any script. The salt makes the output repeatable.
 _STYLE: list[Any] = ["default", {"svg.fonttype": "none", "svg.hashsalt": "discrimen", "font.size": 10.5}]

@@ -9,16 +9,16 @@ import numpy as np
 
 from discrimen.analysis.evaluation.evaluation_tables import confusion_table
 from discrimen.analysis.report.study import Study
-from discrimen.data.arrays import Floats, Indices, Labels
-from discrimen.data.copies import are_many_copies, cases_of
-from discrimen.data.rows import Rows
-from discrimen.data.sample import Sample
-from discrimen.data.target import in_order
 from discrimen.errors import DiscrimenWarning, InputError
 from discrimen.gaussian.covariance.options import CovarianceOptions
-from discrimen.gaussian.fitting.fit import fit_gaussian
+from discrimen.gaussian.fitting.gaussian_fit import fit_gaussian
 from discrimen.gaussian.fitting.leave_one_out import leave_one_out
 from discrimen.results.display import TextTable, count, percent
+from discrimen.rows.arrays import Floats, Indices, Labels
+from discrimen.rows.copies import are_many_copies, cases_of
+from discrimen.rows.rows import Rows
+from discrimen.rows.sample import Sample
+from discrimen.rows.target import in_order
 
 # In multiply-adds, for the rules that refit once for each row.
 _MOST_WORK = 5 * 10**10

@@ -9,11 +9,11 @@ import numpy as np
 
 from discrimen.analysis.report.training_tables import TrainingTable
 from discrimen.classifier.classifier import Classifier
-from discrimen.data.arrays import Floats, Labels
-from discrimen.data.cells import Cells
-from discrimen.data.labels import find_labels
-from discrimen.data.rows import Rows, Summary
 from discrimen.gaussian.covariance.options import CovarianceOptions
+from discrimen.rows.arrays import Floats, Labels
+from discrimen.rows.cells import Cells
+from discrimen.rows.labels import find_labels
+from discrimen.rows.rows import Rows, Summary
 from discrimen.specification import Gaussian, Specification
 
 

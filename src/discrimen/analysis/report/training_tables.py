@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike
 from discrimen.analysis.evaluation.scored_rows import RowLosses
 from discrimen.bayes.loss import Loss, LossTable
 from discrimen.classifier.classifier import Classifier
-from discrimen.data.arrays import Indices, Labels
-from discrimen.data.coded import MISSING
-from discrimen.data.rows import Rows, Source, read_weights
 from discrimen.errors import InputError, Message, RowError, warn
-from discrimen.io.scoring.policy import find_amounts, loss_for_table
+from discrimen.rows.arrays import Indices, Labels
+from discrimen.rows.coded import MISSING
+from discrimen.rows.rows import Rows, Source, read_weights
+from discrimen.scoring.policy import find_amounts, loss_for_table
 from discrimen.specification import Specification
 from discrimen.table.batches import Batch
 from discrimen.table.files import Table

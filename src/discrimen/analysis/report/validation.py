@@ -20,14 +20,14 @@ from discrimen.analysis.report.notable import NotableRow, notable_rows, shortlis
 from discrimen.analysis.report.study import Study
 from discrimen.analysis.shares import ratio
 from discrimen.classifier.classifier import Classifier
-from discrimen.data.arrays import Floats, Indices, Labels
-from discrimen.data.cells import Cells
-from discrimen.data.copies import Copies
-from discrimen.data.rows import Rows
-from discrimen.data.sample import Sample, SampleSize, keys_of, lowest_keys
-from discrimen.data.splits import NEVER
 from discrimen.errors import DiscrimenWarning, InputError
 from discrimen.results.display import MOST_ROWS, TextTable, cut_short
+from discrimen.rows.arrays import Floats, Indices, Labels
+from discrimen.rows.cells import Cells
+from discrimen.rows.copies import Copies
+from discrimen.rows.rows import Rows
+from discrimen.rows.sample import Sample, SampleSize, keys_of, lowest_keys
+from discrimen.rows.splits import NEVER
 
 _FEWEST_ROWS = 1_000
 _MOST_ROWS = 20_000

@@ -24,10 +24,10 @@ from discrimen.auto.stacking import Stacking
 from discrimen.bayes.logistic import fit_logistic
 from discrimen.bayes.posterior import softmax
 from discrimen.classifier.trees import Forest
-from discrimen.data.arrays import Floats, Indices
-from discrimen.data.cells import Cells
 from discrimen.kernels.threads import run_in_order, thread_count
-from discrimen.kernels.trees import Bytes
+from discrimen.kernels.tree_sums import Bytes
+from discrimen.rows.arrays import Floats, Indices
+from discrimen.rows.cells import Cells
 
 _QUIET_SECONDS = 1.0  # before a terminal is shown the count of trees
 

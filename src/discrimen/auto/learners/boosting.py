@@ -12,9 +12,9 @@ import numpy as np
 
 from discrimen.auto import settings
 from discrimen.classifier.trees import Forest
-from discrimen.data.arrays import Floats, Indices
 from discrimen.kernels.tree_growing import TreeGrower
-from discrimen.kernels.trees import LAST_BIN, Bytes
+from discrimen.kernels.tree_sums import LAST_BIN, Bytes
+from discrimen.rows.arrays import Floats, Indices
 
 
 class BinnedRows(NamedTuple):

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from discrimen.classifier.parts import Scorer
-from discrimen.data.arrays import Floats, Indices
-from discrimen.data.cells import Cells
 from discrimen.gaussian.density.typicality import TypicalityModel
+from discrimen.rows.arrays import Floats, Indices
+from discrimen.rows.cells import Cells
 
 
 class Member(NamedTuple):

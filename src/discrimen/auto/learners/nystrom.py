@@ -21,8 +21,8 @@ from discrimen.auto.screening.screened import Screened
 from discrimen.auto.stacking import Stacking
 from discrimen.bayes.logistic import LogisticFit, fit_logistic
 from discrimen.classifier.kernel_ridge import Coordinates, KernelRidge, Metric, link_terms
-from discrimen.data.arrays import Floats, Indices
-from discrimen.data.cells import Cells
+from discrimen.rows.arrays import Floats, Indices
+from discrimen.rows.cells import Cells
 
 
 def learn_kernel_ridge(table: Screened, stack: Stacking) -> Iterator[Sequence[Member]]:

@@ -15,8 +15,8 @@ from discrimen.auto.cases import Cases
 from discrimen.auto.learners.value_runs import SortedValues, from_0_to_1
 from discrimen.auto.screening.screened import Screened
 from discrimen.classifier.kernel_ridge import Coordinates, Metric
-from discrimen.data.arrays import Floats, Indices
-from discrimen.data.coded import MISSING
+from discrimen.rows.arrays import Floats, Indices
+from discrimen.rows.coded import MISSING
 
 # Knots lie at these shares of the rows, which crowd into the tails, where the coordinate bends most.
 _KNOT_SHARES = np.sin(np.linspace(0, np.pi / 2, 42)[1:-1]) ** 2

@@ -7,10 +7,10 @@ import numpy as np
 
 from discrimen.auto.cases import CaseFold, Cases, HeldOut
 from discrimen.classifier.kernel_ridge import Metric
-from discrimen.data.arrays import Floats, Indices
 from discrimen.gaussian.covariance.factors import DenseFactor
 from discrimen.gaussian.density.quadratic import squares
 from discrimen.kernels.threads import row_blocks
+from discrimen.rows.arrays import Floats, Indices
 
 _BLOCK_CELLS = 1 << 23
 # These keep the system solvable when two landmarks all but coincide.

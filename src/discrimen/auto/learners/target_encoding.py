@@ -16,8 +16,8 @@ from discrimen.auto import settings
 from discrimen.auto.cases import Cases
 from discrimen.classifier.codings import Coding, Pair, combine, look_up
 from discrimen.classifier.tree_inputs import Encoding
-from discrimen.data.arrays import Floats, Indices, Mask
-from discrimen.data.coded import MISSING
+from discrimen.rows.arrays import Floats, Indices, Mask
+from discrimen.rows.coded import MISSING
 
 # For each fold, the rows to fit and the rows to judge.
 Folds: TypeAlias = Sequence[tuple[Indices, Indices]]

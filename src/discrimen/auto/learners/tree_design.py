@@ -17,11 +17,11 @@ from discrimen.classifier.codings import CALENDAR, SECONDS_A_DAY, CalendarPart, 
 from discrimen.classifier.ranges import LARGEST
 from discrimen.classifier.tree_inputs import Encoding, TreeInputs
 from discrimen.classifier.trees import Forest, Trees
-from discrimen.data.arrays import Floats, Indices, Mask
-from discrimen.data.cells import Cells
-from discrimen.data.copies import z_scores
-from discrimen.data.splits import Splits
-from discrimen.kernels.trees import LAST_BIN, Bytes, bins_of
+from discrimen.kernels.tree_sums import LAST_BIN, Bytes, bins_of
+from discrimen.rows.arrays import Floats, Indices, Mask
+from discrimen.rows.cells import Cells
+from discrimen.rows.copies import z_scores
+from discrimen.rows.splits import Splits
 
 _MOST_EDGES = LAST_BIN - 1
 _DAYS_A_YEAR = 365

@@ -10,7 +10,7 @@ import numpy as np
 
 from discrimen.auto import settings
 from discrimen.auto.cases import Cases
-from discrimen.data.arrays import Floats, Indices
+from discrimen.rows.arrays import Floats, Indices
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from discrimen.auto import settings
-from discrimen.data.arrays import Floats, Labels, Mask
-from discrimen.data.coded import MISSING, Coded, union_levels
-from discrimen.data.rows import Rows
+from discrimen.rows.arrays import Floats, Labels, Mask
+from discrimen.rows.coded import MISSING, Coded, union_levels
+from discrimen.rows.rows import Rows
 
 _MOST_COUNTS = 50_000_000  # classes × levels of one column
 _READ_LEVELS = 500  # to tell free text from codes

@@ -19,12 +19,12 @@ import numpy as np
 from discrimen.auto import settings
 from discrimen.auto.cases import akaike_gain
 from discrimen.auto.screening.categories import LevelCounts, is_free_text, is_sentences
-from discrimen.data.arrays import Floats, Indices, Mask
-from discrimen.data.coded import MISSING, Coded, encode
-from discrimen.data.copies import Copies, z_scores
-from discrimen.data.rows import Rows
-from discrimen.data.sample import Sample, SampleSize
 from discrimen.errors import HoldingOutWarning, InputError, Option, as_flag_value, listing, warn
+from discrimen.rows.arrays import Floats, Indices, Mask
+from discrimen.rows.coded import MISSING, Coded, encode
+from discrimen.rows.copies import Copies, z_scores
+from discrimen.rows.rows import Rows
+from discrimen.rows.sample import Sample, SampleSize
 from discrimen.table.schema import Schema
 
 _GLANCED_ROWS = 32

@@ -6,9 +6,9 @@ from discrimen.auto import settings
 from discrimen.auto.cases import Cases
 from discrimen.auto.screening.identifiers import has_one_class_for_each_value
 from discrimen.classifier.parts import Scorer
-from discrimen.data.arrays import Floats, Indices, Mask
-from discrimen.data.cells import Cells
 from discrimen.errors import Option, as_flag_value, listing, warn
+from discrimen.rows.arrays import Floats, Indices, Mask
+from discrimen.rows.cells import Cells
 from discrimen.table.schema import Schema
 
 _FEWEST_ROWS = 200

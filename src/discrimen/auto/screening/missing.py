@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from discrimen.auto import settings
 from discrimen.auto.cases import Cases
-from discrimen.data.arrays import Floats, Indices, Labels, Mask
-from discrimen.data.cells import Cells
-from discrimen.data.coded import Coded
-from discrimen.data.rows import Rows
-from discrimen.data.sample import keys_of
 from discrimen.errors import listing, warn
+from discrimen.rows.arrays import Floats, Indices, Labels, Mask
+from discrimen.rows.cells import Cells
+from discrimen.rows.coded import Coded
+from discrimen.rows.rows import Rows
+from discrimen.rows.sample import keys_of
 from discrimen.table.schema import Schema
 
 _MOST_WARNINGS = 5

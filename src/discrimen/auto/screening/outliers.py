@@ -13,9 +13,9 @@ import numpy as np
 from discrimen.auto import settings
 from discrimen.auto.cases import Cases
 from discrimen.classifier.ranges import CODES, LARGEST, VOID, Ranges
-from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.errors import Option, warn
 from discrimen.results.display import value_text
+from discrimen.rows.arrays import Floats, Indices, Mask
 from discrimen.table.schema import Schema
 
 _MOST_QUOTED = 5

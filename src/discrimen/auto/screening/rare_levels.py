@@ -14,10 +14,10 @@ import numpy as np
 from discrimen.auto import settings
 from discrimen.auto.cases import Cases
 from discrimen.auto.screening.categories import LevelCounts
-from discrimen.data.arrays import Floats, Indices, Labels, Mask
-from discrimen.data.coded import MISSING, RARE, Coded
-from discrimen.data.copies import are_many_copies, fingerprints
-from discrimen.data.rows import Rows, Source
+from discrimen.rows.arrays import Floats, Indices, Labels, Mask
+from discrimen.rows.coded import MISSING, RARE, Coded
+from discrimen.rows.copies import are_many_copies, fingerprints
+from discrimen.rows.rows import Rows, Source
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import numpy as np
 
 from discrimen.auto import settings
 from discrimen.classifier.ranges import LARGEST
-from discrimen.data.arrays import Floats
+from discrimen.rows.arrays import Floats
 
 
 class Grid(NamedTuple):

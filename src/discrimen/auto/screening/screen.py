@@ -26,12 +26,12 @@ from discrimen.auto.screening.screened import Cleaning, Screened
 from discrimen.auto.screening.stored_ranges import rounded_outwards, without_columns
 from discrimen.auto.survey import Survey
 from discrimen.classifier.ranges import LARGEST, Ranges
-from discrimen.data.arrays import Floats, Indices, Mask
-from discrimen.data.cells import Cells
-from discrimen.data.coded import RARE
-from discrimen.data.file_order import warn_about_file_order
-from discrimen.data.rows import Changed, Rows, Source
 from discrimen.errors import listing, warn
+from discrimen.rows.arrays import Floats, Indices, Mask
+from discrimen.rows.cells import Cells
+from discrimen.rows.coded import RARE
+from discrimen.rows.file_order import warn_about_file_order
+from discrimen.rows.rows import Changed, Rows, Source
 from discrimen.table.schema import Schema
 
 

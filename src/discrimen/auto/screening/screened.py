@@ -13,11 +13,11 @@ from discrimen.auto.screening.rare_levels import StoredLevels
 from discrimen.auto.screening.stored_ranges import rounded_outwards
 from discrimen.auto.survey import Survey
 from discrimen.classifier.ranges import LARGEST, Ranges
-from discrimen.data.arrays import Floats, Indices, Mask
-from discrimen.data.cells import Cells
-from discrimen.data.copies import columns_by_content
-from discrimen.data.rows import Changed, Rows, Source
-from discrimen.data.sample import SampleSize, Supplement
+from discrimen.rows.arrays import Floats, Indices, Mask
+from discrimen.rows.cells import Cells
+from discrimen.rows.copies import columns_by_content
+from discrimen.rows.rows import Changed, Rows, Source
+from discrimen.rows.sample import SampleSize, Supplement
 from discrimen.table.schema import Schema
 
 

@@ -9,7 +9,7 @@ from discrimen.auto import settings
 from discrimen.auto.cases import Cases
 from discrimen.auto.screening.rounding import Grid
 from discrimen.classifier.ranges import LARGEST, VOID, Ranges
-from discrimen.data.arrays import Floats, Mask
+from discrimen.rows.arrays import Floats, Mask
 
 
 def rounded_outwards(exact: Ranges, cases: Cases) -> Ranges:

@@ -7,13 +7,13 @@ from typer import Argument, Option
 from discrimen.cli.display.messages import say
 from discrimen.cli.flags.columns import Ignore
 from discrimen.cli.flags.deciding import Deciding, read_places
-from discrimen.cli.flags.files import PRIORS, Holds, expand_patterns
-from discrimen.cli.flags.reading import Reading
-from discrimen.cli.flags.writing import Writing
+from discrimen.cli.flags.file_flags import PRIORS, Holds, expand_patterns
+from discrimen.cli.flags.reading_flags import Reading
+from discrimen.cli.flags.writing_flags import Writing
 from discrimen.errors import InputError, counted
 
 if TYPE_CHECKING:
-    from discrimen.io.loss_file import LossCells
+    from discrimen.scoring.loss_file import LossCells
 
 
 def decide(
@@ -49,10 +49,10 @@ def decide(
     from discrimen.bayes.loss import LossTable
     from discrimen.cli.display.results import open_results
     from discrimen.cli.flags.lists import find_columns, flag_priors, parse_column_priors
-    from discrimen.cli.flags.loss import loss_cells, loss_table
-    from discrimen.io.scoring.batch_scoring import BatchScoring
-    from discrimen.io.scoring.policy import Policy, find_amounts, loss_for_table
-    from discrimen.io.scoring.score_table import ScoreTable, score_columns
+    from discrimen.cli.flags.loss_flag import loss_cells, loss_table
+    from discrimen.scoring.batch_scoring import BatchScoring
+    from discrimen.scoring.policy import Policy, find_amounts, loss_for_table
+    from discrimen.scoring.score_table import ScoreTable, score_columns
 
     deciding.check(calibrate)
     _check_priors(priors, training_priors, holds, will_calibrate=calibrate is not None)

@@ -10,8 +10,16 @@ from typer import Argument, Option
 from discrimen.cli.display.messages import say
 from discrimen.cli.flags.columns import By, Ignore, Target
 from discrimen.cli.flags.deciding import Capacity, Rejecting, Unknown, read_places
-from discrimen.cli.flags.files import COLUMNS, PRIORS, Holds, JsonFile, LossFile, PageFile, expand_patterns
-from discrimen.cli.flags.reading import Reading
+from discrimen.cli.flags.file_flags import (
+    COLUMNS,
+    PRIORS,
+    Holds,
+    JsonFile,
+    LossFile,
+    PageFile,
+    expand_patterns,
+)
+from discrimen.cli.flags.reading_flags import Reading
 from discrimen.cli.flags.threshold import Positive, Threshold
 from discrimen.errors import InputError, warn
 
@@ -60,7 +68,7 @@ class ScoreFile:
     ) -> "ScoreColumns":
         from discrimen.analysis.score_columns import Search, find_score_columns
         from discrimen.cli.flags.lists import find_columns, flag_priors
-        from discrimen.io.scoring.policy import find_amounts
+        from discrimen.scoring.policy import find_amounts
 
         search = Search(
             target=target,
@@ -127,8 +135,8 @@ def evaluate(
     from discrimen.analysis.scored_table import ModelScoring, ScoredTable, Scoring
     from discrimen.bayes.loss import LossTable
     from discrimen.cli.flags.lists import declare_unknown, find_target
-    from discrimen.cli.flags.loss import loss_cells, loss_table
-    from discrimen.io.scoring.policy import loss_for_table
+    from discrimen.cli.flags.loss_flag import loss_cells, loss_table
+    from discrimen.scoring.policy import loss_for_table
 
     threshold.check()
     score_file.check(priors)
@@ -195,7 +203,7 @@ def _model_and_tables(
 
 def _load(path: str | None, priors: str | None) -> "Classifier | None":
     from discrimen.cli.flags.lists import flag_priors
-    from discrimen.io.model_file import read_classifier
+    from discrimen.model_file import read_classifier
 
     if path is None:
         return None

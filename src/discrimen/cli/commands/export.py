@@ -7,8 +7,8 @@ from typer import Option
 
 from discrimen.cli.display.messages import say
 from discrimen.cli.flags.deciding import Rejecting, Unknown
-from discrimen.cli.flags.files import LossFile, ModelFile
-from discrimen.cli.flags.reading import Decimal, Encoding, Reading
+from discrimen.cli.flags.file_flags import LossFile, ModelFile
+from discrimen.cli.flags.reading_flags import Decimal, Encoding, Reading
 from discrimen.errors import InputError
 
 _TABLE = "new_rows"
@@ -48,8 +48,8 @@ def export(
     """Write a model as ONNX or SQL, with actions if given a loss table."""
     from discrimen.atomic import atomic_write, check_output
     from discrimen.cli.flags.lists import declare_unknown, split_names
-    from discrimen.cli.flags.loss import read_loss
-    from discrimen.io.model_file import read_classifier
+    from discrimen.cli.flags.loss_flag import read_loss
+    from discrimen.model_file import read_classifier
 
     suffix = Path(output).suffix.lower()
     is_sql = suffix == ".sql" or (suffix != ".onnx" and dialect is not None)

@@ -8,9 +8,9 @@ from typer import Option
 
 from discrimen.cli.display.messages import say
 from discrimen.cli.flags.columns import Columns
-from discrimen.cli.flags.files import TrainingFiles
+from discrimen.cli.flags.file_flags import TrainingFiles
 from discrimen.cli.flags.method import Method
-from discrimen.cli.flags.reading import Reading
+from discrimen.cli.flags.reading_flags import Reading
 from discrimen.errors import InputError, counted
 
 
@@ -37,7 +37,7 @@ def fit(
     with reading.needing([columns.target]).open(train) as table, ExitStack() as stack:
         training = Training(table, columns.roles(table), complete_only=specification.complete_only)
         if scheduler is not None:
-            from discrimen.distributed import cluster_source
+            from discrimen.dask_source import cluster_source
 
             training.read_from(stack.enter_context(cluster_source(scheduler, training.cluster_parts(table))))
         classifier = training.fit(specification.fit)

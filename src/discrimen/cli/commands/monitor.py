@@ -6,8 +6,8 @@ from typing import Annotated
 from typer import Exit, Option
 
 from discrimen.cli.flags.columns import By
-from discrimen.cli.flags.files import DataFiles, JsonFile, LossFile, ModelFile, PageFile, expand_patterns
-from discrimen.cli.flags.reading import Reading
+from discrimen.cli.flags.file_flags import DataFiles, JsonFile, LossFile, ModelFile, PageFile, expand_patterns
+from discrimen.cli.flags.reading_flags import Reading
 
 _DRIFT_STATUS = 3  # 1 is for an error, and 2 for a mistyped command
 
@@ -40,9 +40,9 @@ def monitor(
     from discrimen.analysis.outputs import outputs
     from discrimen.analysis.scored_table import ModelScoring, ScoredTable
     from discrimen.cli.flags.lists import find_target
-    from discrimen.cli.flags.loss import read_loss
-    from discrimen.io.model_file import read_classifier
-    from discrimen.io.scoring.policy import loss_for_table
+    from discrimen.cli.flags.loss_flag import read_loss
+    from discrimen.model_file import read_classifier
+    from discrimen.scoring.policy import loss_for_table
 
     classifier = read_classifier(model)
     reading = reading.with_missing_of(classifier.features)

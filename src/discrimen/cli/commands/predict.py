@@ -6,9 +6,9 @@ from typer import Option
 
 from discrimen.cli.display.messages import say
 from discrimen.cli.flags.deciding import Deciding, Rejecting, Unknown, read_places
-from discrimen.cli.flags.files import PRIORS, DataFiles, ModelFile
-from discrimen.cli.flags.reading import Reading
-from discrimen.cli.flags.writing import Writing
+from discrimen.cli.flags.file_flags import PRIORS, DataFiles, ModelFile
+from discrimen.cli.flags.reading_flags import Reading
+from discrimen.cli.flags.writing_flags import Writing
 from discrimen.errors import InputError
 
 if TYPE_CHECKING:
@@ -58,11 +58,11 @@ def predict(
     from discrimen.cli.display.results import open_results
     from discrimen.cli.flags.additions import Additions
     from discrimen.cli.flags.lists import declare_unknown, find_columns, parse_column_priors, parse_priors
-    from discrimen.cli.flags.loss import read_loss
-    from discrimen.io.model_file import read_classifier
-    from discrimen.io.scoring.batch_scoring import BatchScoring
-    from discrimen.io.scoring.new_rows import read_cells
-    from discrimen.io.scoring.policy import Policy
+    from discrimen.cli.flags.loss_flag import read_loss
+    from discrimen.model_file import read_classifier
+    from discrimen.scoring.batch_scoring import BatchScoring
+    from discrimen.scoring.new_rows import read_cells
+    from discrimen.scoring.policy import Policy
 
     deciding.check()
     rejection = rejecting.rejection()
@@ -109,8 +109,8 @@ def predict(
 def _with_estimated_priors(
     classifier: "Classifier", table: "Table", kept: list[str], amounts: list[str]
 ) -> "Classifier":
-    from discrimen.io.scoring.new_rows import read_cells
-    from discrimen.io.scoring.refitting import estimate_prevalence
+    from discrimen.scoring.new_rows import read_cells
+    from discrimen.scoring.refitting import estimate_prevalence
 
     with read_cells(table, classifier, keep=kept, amounts=amounts, doing="Estimating priors") as batches:
         shares, basis = estimate_prevalence(classifier, batches)

@@ -6,9 +6,9 @@ from typer import Option
 
 from discrimen.cli.display.messages import say
 from discrimen.cli.flags.columns import Columns
-from discrimen.cli.flags.files import JsonFile, LossFile, TrainingFiles
+from discrimen.cli.flags.file_flags import JsonFile, LossFile, TrainingFiles
 from discrimen.cli.flags.method import Method
-from discrimen.cli.flags.reading import Reading
+from discrimen.cli.flags.reading_flags import Reading
 from discrimen.cli.flags.threshold import Positive
 from discrimen.errors import require_extra
 
@@ -32,7 +32,7 @@ def report(
     from discrimen.analysis.outputs import outputs
     from discrimen.analysis.report.reporting import write_report
     from discrimen.analysis.report.training_tables import InFiles
-    from discrimen.cli.flags.loss import read_loss
+    from discrimen.cli.flags.loss_flag import read_loss
 
     specification = method.specification()
     with (

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from discrimen.cli.flags.files import ModelFile
+from discrimen.cli.flags.file_flags import ModelFile
 
 
 def show(
@@ -18,7 +18,7 @@ def show(
 ) -> None:
     """Describe a model's classes, features and method, and print a scorecard's points."""
     from discrimen.cli.display.model_summary import print_summary
-    from discrimen.io.model_file import read_classifier
+    from discrimen.model_file import read_classifier
     from discrimen.scorecard.card import Card
 
     classifier = read_classifier(model)

@@ -8,8 +8,8 @@ from typer import Option
 
 from discrimen.cli.display.messages import say
 from discrimen.cli.flags.columns import Target
-from discrimen.cli.flags.files import PRIORS, DataFiles, ModelFile
-from discrimen.cli.flags.reading import Reading
+from discrimen.cli.flags.file_flags import PRIORS, DataFiles, ModelFile
+from discrimen.cli.flags.reading_flags import Reading
 from discrimen.errors import InputError, counted, listing
 
 if TYPE_CHECKING:
@@ -46,9 +46,9 @@ def update(
 ) -> None:
     """Give an LDA or QDA model new rows and classes, or recalibrate any model."""
     from discrimen.atomic import check_output
-    from discrimen.classifier.update import updatable
+    from discrimen.classifier.updating import updatable
     from discrimen.cli.flags.lists import parse_priors
-    from discrimen.io.model_file import read_classifier, write_classifier
+    from discrimen.model_file import read_classifier, write_classifier
 
     check_output(output, data)
     earlier = read_classifier(model)
@@ -73,7 +73,7 @@ def _roles(
     earlier: "Classifier", table: "Table", target: str, weight: str | None, categorical: str | None
 ) -> "Roles":
     """Which of the table's columns are the labels, the weights and the model's features."""
-    from discrimen.io.scoring.new_rows import numeric_columns
+    from discrimen.scoring.new_rows import numeric_columns
     from discrimen.table.layout import Roles
 
     target = table.find(target)
@@ -95,7 +95,7 @@ def _updated(
     earlier: "Classifier", table: "Table", roles: "Roles", priors: "Priors | None"
 ) -> tuple["Classifier", list[str]]:
     """The new model, and notes on the rows that were left out."""
-    from discrimen.classifier.update import update
+    from discrimen.classifier.updating import update
     from discrimen.table.training import Training
 
     table.expect_classes(earlier.classes)
@@ -125,8 +125,8 @@ def _recalibrated(
     earlier: "Classifier", table: "Table", target: str, weight: str | None, priors: "Priors | None"
 ) -> "Classifier":
     from discrimen.cli.flags.lists import find_target
-    from discrimen.io.scoring.new_rows import read_cells
-    from discrimen.io.scoring.refitting import recalibrate_on
+    from discrimen.scoring.new_rows import read_cells
+    from discrimen.scoring.refitting import recalibrate_on
 
     labels = [find_target(table, target, earlier.features)]
     is_spss_weight = weight is None

@@ -9,9 +9,9 @@ import numpy as np
 from discrimen.analysis.classical.fisher import Cut, Fisher
 from discrimen.classifier.classifier import Classifier
 from discrimen.cli.display.terminal import Screen, number_column, text_column
-from discrimen.data.arrays import Floats, Indices, Labels
-from discrimen.data.target import in_order
 from discrimen.errors import counted, listing
+from discrimen.rows.arrays import Floats, Indices, Labels
+from discrimen.rows.target import in_order
 from discrimen.scorecard.card import Card
 from discrimen.table.fields import DATE, DURATION, NUMBER, ONE_OR_BLANK, UNUSED
 from discrimen.table.schema import Schema

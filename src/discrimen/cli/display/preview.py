@@ -6,7 +6,7 @@ import numpy as np
 
 from discrimen.cli.display.messages import say
 from discrimen.cli.display.terminal import Screen, number_column, text_column
-from discrimen.data.coded import Coded
+from discrimen.rows.coded import Coded
 from discrimen.table.arrow_columns import cell_texts
 from discrimen.table.levels import cell_text
 from discrimen.table.output.table_writer import Column

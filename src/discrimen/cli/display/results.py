@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from discrimen.bayes.probabilities import PROBABILITY_OF
-from discrimen.data.arrays import Floats, Labels
-from discrimen.data.coded import Coded
-from discrimen.io.scoring.batch_scoring import PREDICTED
+from discrimen.rows.arrays import Floats, Labels
+from discrimen.rows.coded import Coded
+from discrimen.scoring.batch_scoring import PREDICTED
 from discrimen.table.batches import Batch
 from discrimen.table.files import Table
 from discrimen.table.levels import cell_text

@@ -10,9 +10,9 @@ from discrimen.classifier.classifier import Classifier
 from discrimen.classifier.explanation import explain
 from discrimen.cli.display.messages import say
 from discrimen.cli.display.results import class_headers
-from discrimen.data.cells import Cells
-from discrimen.data.coded import Coded
 from discrimen.errors import InputError, listing
+from discrimen.rows.cells import Cells
+from discrimen.rows.coded import Coded
 
 
 class _Addition(NamedTuple):

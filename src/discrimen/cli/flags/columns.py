@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from discrimen.cli.flags.files import COLUMNS
+from discrimen.cli.flags.file_flags import COLUMNS
 
 if TYPE_CHECKING:
     from discrimen.table.files import Table

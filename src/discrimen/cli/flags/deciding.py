@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from discrimen.cli.flags.files import COLUMNS, LossFile
-from discrimen.cli.flags.reading import Reading
+from discrimen.cli.flags.file_flags import COLUMNS, LossFile
+from discrimen.cli.flags.reading_flags import Reading
 from discrimen.errors import InputError
 
 if TYPE_CHECKING:
     from discrimen.bayes.conformal import SetRule
     from discrimen.bayes.decision import Rejection
     from discrimen.bayes.loss import LossTable
-    from discrimen.data.arrays import Floats
-    from discrimen.io.scoring.batch_scoring import BatchScoring
+    from discrimen.rows.arrays import Floats
+    from discrimen.scoring.batch_scoring import BatchScoring
 
 Capacity = Annotated[
     list[str] | None,

@@ -8,10 +8,10 @@ from itertools import chain
 from discrimen.bayes.loss_cells import has_letters
 from discrimen.bayes.priors import EQUAL, Priors, prior_values, read_priors
 from discrimen.classifier.classifier import Classifier
-from discrimen.data.arrays import Floats, Labels
 from discrimen.errors import InputError
-from discrimen.io.loss_file import spelled_as
-from discrimen.io.scoring.batch_scoring import ColumnPriors
+from discrimen.rows.arrays import Floats, Labels
+from discrimen.scoring.batch_scoring import ColumnPriors
+from discrimen.scoring.loss_file import spelled_as
 from discrimen.table.files import Table
 from discrimen.table.levels import tidy
 from discrimen.table.schema import Schema

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from discrimen.cli.flags.files import PRIORS
+from discrimen.cli.flags.file_flags import PRIORS
 
 if TYPE_CHECKING:
     from discrimen.specification import Specification

@@ -62,7 +62,7 @@ class Threshold:
         return evaluation.operating_point(evaluation.classes[k], self.sensitivity, self.specificity, self.ppv)
 
     def write(self, point: "OperatingPoint | None") -> None:
-        from discrimen.io.loss_file import write_loss
+        from discrimen.scoring.loss_file import write_loss
 
         if point is not None and self.write_loss:
             write_loss(self.write_loss, point.loss)

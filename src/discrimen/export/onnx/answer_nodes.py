@@ -8,12 +8,12 @@ from onnx import TensorProto
 from discrimen.bayes.decision import TIE
 from discrimen.bayes.loss import LossTerms
 from discrimen.classifier.classifier import Classifier
-from discrimen.data.arrays import Labels
-from discrimen.data.labels import label_array
 from discrimen.export.onnx.emitters import classifier_scores
 from discrimen.export.onnx.graph import Tensor
 from discrimen.export.onnx.graph_cells import GraphCells
 from discrimen.export.onnx.operations import softmax_nodes
+from discrimen.rows.arrays import Labels
+from discrimen.rows.labels import label_array
 
 # For each kind of label but text, the value that stands for no answer.
 _BLANKS: dict[str, Any] = {"i": np.int64(-(2**63)), "f": np.float64("nan"), "b": np.False_}

@@ -16,10 +16,10 @@ from discrimen.classifier.codings import (
     Presence,
 )
 from discrimen.classifier.points import Bins, Intervals, LevelSets
-from discrimen.data.arrays import Floats
-from discrimen.data.coded import MISSING
 from discrimen.export.onnx.graph import ML_DOMAIN, Tensor
 from discrimen.export.onnx.graph_cells import GraphCells
+from discrimen.rows.arrays import Floats
+from discrimen.rows.coded import MISSING
 
 
 def look_up_nodes(table: Floats, coding: Coding, cells: GraphCells, otherwise: float = 0.0) -> Tensor:

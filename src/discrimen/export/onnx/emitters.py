@@ -24,7 +24,6 @@ from discrimen.classifier.smoothed import Smoothed
 from discrimen.classifier.stack import Stack
 from discrimen.classifier.trees import Trees
 from discrimen.classifier.words import Words
-from discrimen.data.arrays import Floats
 from discrimen.errors import InputError, Option, as_flag_value, listing
 from discrimen.export.onnx.coding_nodes import look_up_nodes
 from discrimen.export.onnx.flexible_nodes import kernel_ridge_scores, tree_scores
@@ -32,6 +31,7 @@ from discrimen.export.onnx.gaussian_nodes import density_scores
 from discrimen.export.onnx.graph import ML_DOMAIN, Tensor, side_by_side
 from discrimen.export.onnx.graph_cells import GraphCells
 from discrimen.export.onnx.operations import log_softmax_nodes, softmax_nodes
+from discrimen.rows.arrays import Floats
 from discrimen.table.missing_values import at_both_widths
 
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from discrimen.classifier.kernel_ridge import KNEE, LEAST_KNOWN_SHARE, Coordinates, KernelRidge
 from discrimen.classifier.trees import LAST_BIN, Forest, Trees
-from discrimen.data.arrays import Floats
 from discrimen.export.onnx.coding_nodes import look_up_nodes
 from discrimen.export.onnx.graph import ML_DOMAIN, Tensor, side_by_side
 from discrimen.export.onnx.graph_cells import GraphCells
 from discrimen.export.onnx.operations import by_blocks, interpolate
+from discrimen.rows.arrays import Floats
 
 _FLOAT32_BITS = 24
 # A leaf keeps this many bits, counted from the largest leaf's first, which is about 12 digits.

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from discrimen.data.arrays import Floats
 from discrimen.export.onnx.graph import Tensor, side_by_side
 from discrimen.export.onnx.graph_cells import GraphCells
 from discrimen.export.onnx.operations import by_blocks, either, redo_incomplete, repeat
@@ -25,6 +24,7 @@ from discrimen.gaussian.covariance.factors import (
 from discrimen.gaussian.covariance.factors.singular import UNDETERMINED
 from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.scoring import HUGE_SCORE, SAFE_LEAD, SCORE_ROUNDING
+from discrimen.rows.arrays import Floats
 
 _TO_THE_END = np.iinfo(np.int64).max
 

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from discrimen.data.coded import MISSING
 from discrimen.export.level_spellings import NO_BREAK_SPACE, WHITESPACE, LevelSpellings, is_decimal
 from discrimen.export.number_rules import missing_codes, named_zones, zone_offsets
 from discrimen.export.onnx.graph import ML_DOMAIN, Tensor, side_by_side
 from discrimen.export.onnx.operations import redo_incomplete, redo_where, step_function
+from discrimen.rows.coded import MISSING
 from discrimen.table.dates import UTC
 from discrimen.table.schema import Schema
 

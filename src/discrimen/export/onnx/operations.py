@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from onnx import TensorProto
 
-from discrimen.data.arrays import Floats
 from discrimen.export.onnx.graph import Tensor
+from discrimen.rows.arrays import Floats
 
 _Branch = Callable[[], Sequence[Tensor]]
 

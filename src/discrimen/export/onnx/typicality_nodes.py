@@ -5,7 +5,6 @@ import math
 import numpy as np
 from scipy.special import betaln
 
-from discrimen.data.coded import MISSING
 from discrimen.export.onnx.gaussian_nodes import distances_and_dimensions
 from discrimen.export.onnx.graph import Tensor
 from discrimen.export.onnx.graph_cells import GraphCells
@@ -17,6 +16,7 @@ from discrimen.gaussian.density.typicality import (
     Rarity,
     TypicalityModel,
 )
+from discrimen.rows.coded import MISSING
 
 # With this many degrees of freedom, Hotelling's T² is chi-squared to every digit.
 _UNLIMITED_FREEDOM = 1e24

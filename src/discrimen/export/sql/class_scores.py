@@ -8,12 +8,12 @@ from sqlglot import exp
 from discrimen.classifier.classifier import Classifier
 from discrimen.classifier.points import Bins, Intervals, LevelSets, Points
 from discrimen.classifier.recalibrated import peeled
-from discrimen.data.arrays import Floats, Indices
-from discrimen.data.coded import MISSING
 from discrimen.errors import SCORECARD, InputError, Option
 from discrimen.export.sql.expressions import Sql, as_double, first_of, largest, number, total, weighted_sum
 from discrimen.export.sql.stages import Stages
 from discrimen.export.sql.table_cells import LARGEST, LevelReader, NumberReader
+from discrimen.rows.arrays import Floats, Indices
+from discrimen.rows.coded import MISSING
 from discrimen.table.schema import Schema
 
 

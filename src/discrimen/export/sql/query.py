@@ -9,8 +9,6 @@ from sqlglot import exp
 from discrimen.bayes.decision import TIE
 from discrimen.bayes.loss import Loss, LossTerms, loss_terms
 from discrimen.classifier.classifier import Classifier
-from discrimen.data.arrays import Labels
-from discrimen.data.labels import label_array
 from discrimen.errors import InputError, Option, listing
 from discrimen.export.sql.class_scores import class_scores
 from discrimen.export.sql.engines import find_engine
@@ -27,6 +25,8 @@ from discrimen.export.sql.expressions import (
 )
 from discrimen.export.sql.stages import Stages
 from discrimen.export.sql.table_cells import NumberReader
+from discrimen.rows.arrays import Labels
+from discrimen.rows.labels import label_array
 from discrimen.table.levels import cell_text
 
 # PostgreSQL stops at an underflow. A probability under exp(this) is 0, so that losses can multiply the rest.

@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.kernels.threads import row_blocks
+from discrimen.rows.arrays import Floats, Indices, Mask
 
 _BLOCK_CELLS = 1 << 17
 # A matrix of this size costs more to factor than to recognise again.

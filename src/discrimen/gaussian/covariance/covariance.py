@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from discrimen.data.arrays import Floats, Indices
 from discrimen.gaussian.covariance.factors import (
     DenseFactor,
     DiagonalFactor,
@@ -16,6 +15,7 @@ from discrimen.gaussian.covariance.factors import (
     SingularFactor,
 )
 from discrimen.gaussian.covariance.scatter import DenseScatter, DiagonalScatter, RootScatter, Scatter, total
+from discrimen.rows.arrays import Floats, Indices
 
 # Up to this many columns a p × p matrix costs nothing, however few the rows.
 _NARROW = 256

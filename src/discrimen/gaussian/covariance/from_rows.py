@@ -6,15 +6,15 @@ from functools import partial
 
 import numpy as np
 
-from discrimen.data.arrays import Floats, as_floats, block_rows
-from discrimen.data.limits import check_memory
-from discrimen.data.rows import Rows, Source
 from discrimen.errors import InputError
 from discrimen.gaussian.covariance.covariance import Covariance
 from discrimen.gaussian.covariance.moments import Moments
 from discrimen.gaussian.covariance.options import CovarianceOptions
 from discrimen.gaussian.covariance.scatter import DenseScatter, RootScatter, Scatter
 from discrimen.kernels.threads import row_blocks
+from discrimen.rows.arrays import Floats, as_floats, block_rows
+from discrimen.rows.limits import check_memory
+from discrimen.rows.rows import Rows, Source
 
 # An amount of shrinkage under this is the rounding of an exact zero.
 _NO_AMOUNT = 1e-9

@@ -6,14 +6,14 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from discrimen.data.arrays import EPSILON, Floats, Indices, Labels, block_rows
-from discrimen.data.cells import refuse_cell
-from discrimen.data.coded import union_levels
-from discrimen.data.limits import check_memory, check_size
-from discrimen.data.rows import Rows, merge_all
 from discrimen.gaussian.covariance.scatter import DenseScatter, DiagonalScatter, RootScatter, Scatter, total
-from discrimen.kernels.moments import class_moments
+from discrimen.kernels.moment_sums import class_moments
 from discrimen.kernels.threads import row_blocks
+from discrimen.rows.arrays import EPSILON, Floats, Indices, Labels, block_rows
+from discrimen.rows.cells import refuse_cell
+from discrimen.rows.coded import union_levels
+from discrimen.rows.limits import check_memory, check_size
+from discrimen.rows.rows import Rows, merge_all
 
 Form: TypeAlias = Literal["diagonal", "pooled", "per_class"]
 

@@ -7,10 +7,10 @@ from typing import Literal
 
 import numpy as np
 
-from discrimen.data.arrays import Floats
 from discrimen.errors import InputError, Option
 from discrimen.gaussian.covariance.covariance import Covariance
 from discrimen.gaussian.covariance.moments import Form, Moments
+from discrimen.rows.arrays import Floats
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from discrimen.data.arrays import EPSILON, Floats, Indices
+from discrimen.rows.arrays import EPSILON, Floats, Indices
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from discrimen.data.arrays import Floats, Indices
 from discrimen.gaussian.covariance.factors import DenseFactor, Factor
 from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.quadratic import Profile
 from discrimen.kernels.averages import MemberTerms
+from discrimen.rows.arrays import Floats, Indices
 
 # Joining repeats a shared factor for each class, which is cheap only up to this many cells.
 _JOINED_CELLS = 4096

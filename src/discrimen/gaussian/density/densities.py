@@ -8,8 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from discrimen.data.arrays import Floats, Indices, Mask, block_rows, widen
-from discrimen.data.missing_patterns import MissingPatterns
 from discrimen.gaussian.covariance.factors import (
     DenseFactor,
     DiagonalFactor,
@@ -22,6 +20,8 @@ from discrimen.gaussian.density.quadratic import Profile, QuadraticForm
 from discrimen.gaussian.density.scattered import Scattered
 from discrimen.kernels.scores import Plan
 from discrimen.kernels.threads import row_blocks
+from discrimen.rows.arrays import Floats, Indices, Mask, block_rows, widen
+from discrimen.rows.missing_patterns import MissingPatterns
 
 # What NumPy's calls cost, as the multiply-adds that would take as long.
 _CALLS_PER_MARGINAL = 500_000

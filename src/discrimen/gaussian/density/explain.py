@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from discrimen.data.arrays import Floats
-from discrimen.data.missing_patterns import MissingPatterns
 from discrimen.gaussian.covariance.factors import Factor, SingularFactor
 from discrimen.gaussian.density.densities import Densities
+from discrimen.rows.arrays import Floats
+from discrimen.rows.missing_patterns import MissingPatterns
 
 
 def split_log_ratio(densities: Densities, rows: Floats, first: int, second: int) -> tuple[Floats, Floats]:

@@ -10,9 +10,9 @@ from functools import cached_property
 
 import numpy as np
 
-from discrimen.data.arrays import Floats, Indices, Mask, widen
 from discrimen.gaussian.covariance.factors import DenseFactor, Factor
 from discrimen.kernels.scores import Plan, linear_plan, products
+from discrimen.rows.arrays import Floats, Indices, Mask, widen
 
 # Scores of this size still round to better than 1e-10.
 _LARGE_SCORE = 1e5

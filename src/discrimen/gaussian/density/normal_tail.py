@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from discrimen.data.arrays import Floats
+from discrimen.rows.arrays import Floats
 
 # One exact tail takes longer than reading and scoring a row, so many rows get theirs from a table.
 _PIECES = 2048

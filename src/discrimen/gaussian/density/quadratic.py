@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from discrimen.data.arrays import Floats, Indices, block_rows, widen
 from discrimen.gaussian.covariance.factors import Factor, LowRankFactor, SingularFactor
 from discrimen.kernels.scores import Plan, diagonal_plan, products, shared_plan, triangular_plan
 from discrimen.kernels.threads import row_blocks
+from discrimen.rows.arrays import Floats, Indices, block_rows, widen
 
 # Up to this many residuals, NumPy's time goes on calls and not on arithmetic.
 _FEW_CELLS = 8192

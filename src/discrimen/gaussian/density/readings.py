@@ -14,13 +14,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from discrimen.bayes.posterior import softmax
-from discrimen.data.arrays import Floats, Indices, Mask
-from discrimen.data.cells import Cells, check_cells
-from discrimen.data.missing_patterns import MissingPatterns
 from discrimen.errors import RowError
 from discrimen.gaussian.covariance.factors import Factor, SingularFactor
 from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.quadratic import squares
+from discrimen.rows.arrays import Floats, Indices, Mask
+from discrimen.rows.cells import Cells, check_cells
+from discrimen.rows.missing_patterns import MissingPatterns
 
 
 @dataclass(frozen=True)

@@ -12,13 +12,13 @@ from typing import TypeAlias
 
 import numpy as np
 
-from discrimen.data.arrays import Floats, block_rows
-from discrimen.data.missing_patterns import MissingPatterns
 from discrimen.gaussian.covariance.factors import DenseFactor, DiagonalFactor
 from discrimen.gaussian.covariance.factors.low_rank import observed_distances
 from discrimen.gaussian.density.quadratic import QuadraticForm, squares
 from discrimen.kernels.marginals import MarginalPlan
 from discrimen.kernels.threads import row_blocks
+from discrimen.rows.arrays import Floats, block_rows
+from discrimen.rows.missing_patterns import MissingPatterns
 
 # A distance is trusted if its rounding is at most that of a number this many times as large.
 _CANCELLATION = 1e4

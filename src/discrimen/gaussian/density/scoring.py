@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from discrimen.bayes.posterior import softmax
-from discrimen.data.arrays import Floats, Indices, Mask, block_rows
-from discrimen.data.cells import Cells, check_cells
 from discrimen.errors import RowError
 from discrimen.gaussian.density.densities import CHEAP_MARGINAL, Densities, Distances
 from discrimen.kernels.scores import Plan
 from discrimen.kernels.threads import row_blocks
+from discrimen.rows.arrays import Floats, Indices, Mask, block_rows
+from discrimen.rows.cells import Cells, check_cells
 
 # "relative" scores may differ from the full ones by a constant per row.
 Output: TypeAlias = Literal["scores", "relative", "posterior"]

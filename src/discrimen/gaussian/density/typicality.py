@@ -7,11 +7,11 @@ from typing import TypeAlias
 
 import numpy as np
 
-from discrimen.data.arrays import EPSILON, Floats, Indices, Mask
-from discrimen.data.cells import Cells, check_cells
-from discrimen.data.coded import MISSING
 from discrimen.gaussian.density.densities import Densities, Distances
 from discrimen.gaussian.density.normal_tail import largest_tail, tail
+from discrimen.rows.arrays import EPSILON, Floats, Indices, Mask
+from discrimen.rows.cells import Cells, check_cells
+from discrimen.rows.coded import MISSING
 
 # Each knot of an empirical distribution is the mean of this many rows' statistics or more. With a single
 # column, a row's own statistic would give its value away.

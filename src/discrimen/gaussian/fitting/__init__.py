@@ -1,1 +1,1 @@
-"""Estimating LDA and QDA, and judging their rank. Start at `fit`."""
+"""Estimating LDA and QDA, and judging their rank. Start at `gaussian_fit`."""

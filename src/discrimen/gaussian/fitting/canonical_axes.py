@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from discrimen.data.arrays import Floats, output_type
-from discrimen.data.cells import Cells, check_cells
-from discrimen.data.missing_patterns import MissingPatterns
 from discrimen.gaussian.density.densities import Densities
+from discrimen.rows.arrays import Floats, output_type
+from discrimen.rows.cells import Cells, check_cells
+from discrimen.rows.missing_patterns import MissingPatterns
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.errors import AUTOMATIC, InputError, Option, counted, listing
 from discrimen.gaussian.covariance.covariance import Covariance, Span
 from discrimen.gaussian.covariance.factors import DenseFactor, Factor
@@ -26,6 +25,7 @@ from discrimen.gaussian.fitting.rank import (
     stands_clear,
 )
 from discrimen.kernels.threads import run_in_order, thread_count
+from discrimen.rows.arrays import Floats, Indices, Mask
 from discrimen.table.schema import Schema
 
 # A ridge below this share of a variance does not regularise it.

@@ -11,15 +11,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from discrimen.data.arrays import Floats, Indices
-from discrimen.data.rows import Rows, Source, merge_all
-from discrimen.data.sample import SampleSize, keys_of, lowest_keys
 from discrimen.errors import HoldingOutWarning, Option, warn
 from discrimen.gaussian.covariance.moments import Moments
 from discrimen.gaussian.covariance.scatter import span_of
 from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.readings import ReadingCorrelation
 from discrimen.kernels.threads import row_blocks
+from discrimen.rows.arrays import Floats, Indices
+from discrimen.rows.rows import Rows, Source, merge_all
+from discrimen.rows.sample import SampleSize, keys_of, lowest_keys
 
 _KEPT_OF_A_STREAM = SampleSize(evenly=50_000)
 _BLOCK_CELLS = 2**22

@@ -11,9 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from discrimen.data.arrays import EPSILON, Floats, Indices, block_rows
-from discrimen.data.rows import Rows
-from discrimen.data.sample import Sample
 from discrimen.gaussian.covariance.covariance import Covariance
 from discrimen.gaussian.covariance.factors import Factor
 from discrimen.gaussian.density.densities import Densities, Distances
@@ -21,6 +18,9 @@ from discrimen.gaussian.density.quadratic import downdate, mean_contraction, squ
 from discrimen.gaussian.density.typicality import EmpiricalDistribution, OwnClassDistribution, TypicalityModel
 from discrimen.gaussian.fitting.estimate import Estimation
 from discrimen.kernels.threads import row_blocks
+from discrimen.rows.arrays import EPSILON, Floats, Indices, block_rows
+from discrimen.rows.rows import Rows
+from discrimen.rows.sample import Sample
 
 
 class HeldOutDistances(NamedTuple):

@@ -18,14 +18,14 @@ from typing import NamedTuple
 import numpy as np
 
 from discrimen.bayes.posterior import softmax
-from discrimen.data.arrays import Floats, block_rows
-from discrimen.data.missing_patterns import MissingPatterns
 from discrimen.errors import InputError, Option, warn
 from discrimen.gaussian.covariance.options import CovarianceOptions, check_option
 from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.quadratic import squares
 from discrimen.gaussian.fitting.groups import Grouping
 from discrimen.kernels.threads import row_blocks
+from discrimen.rows.arrays import Floats, block_rows
+from discrimen.rows.missing_patterns import MissingPatterns
 
 # As many draws as put this many beyond each end of the interval, within these bounds.
 _DRAWS_BEYOND = 50

@@ -6,16 +6,16 @@ import numpy as np
 
 from discrimen.bayes.posterior import softmax
 from discrimen.bayes.priors import log_of
-from discrimen.data.arrays import Floats, Mask, block_rows
-from discrimen.data.cells import Cells
-from discrimen.data.rows import Rows
 from discrimen.errors import InputError, listing
 from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.quadratic import downdate, squares
 from discrimen.gaussian.density.scoring import score_rows
 from discrimen.gaussian.fitting.estimate import SingularClassError
-from discrimen.gaussian.fitting.fit import Fit, fit_gaussian
+from discrimen.gaussian.fitting.gaussian_fit import Fit, fit_gaussian
 from discrimen.kernels.threads import row_blocks
+from discrimen.rows.arrays import Floats, Mask, block_rows
+from discrimen.rows.cells import Cells
+from discrimen.rows.rows import Rows
 
 MAX_REFITS = 2_000
 # A row that leaves less than this share of a determinant takes the closed form's digits with it.

@@ -13,11 +13,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from discrimen.data.arrays import EPSILON, Floats, Indices, Mask
 from discrimen.gaussian.covariance.covariance import Covariance, Span
 from discrimen.gaussian.covariance.factors import DenseFactor, DiagonalFactor, Factor, SingularFactor
 from discrimen.gaussian.covariance.moments import Moments
 from discrimen.gaussian.covariance.scatter import DiagonalScatter, RootScatter, root_of
+from discrimen.rows.arrays import EPSILON, Floats, Indices, Mask
 
 # Noise as a share of a column's standard deviation.
 _ROOT_NOISE = 1e-12

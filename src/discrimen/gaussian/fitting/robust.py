@@ -13,15 +13,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from discrimen.data.arrays import EPSILON, Floats, Indices, Labels, Mask, block_rows
-from discrimen.data.rows import Changed, Rows, Source, Summaries
-from discrimen.data.sample import Sample, SampleSize
 from discrimen.errors import InputError, Option, counted
 from discrimen.gaussian.covariance.moments import Moments
 from discrimen.gaussian.density.densities import overflowed_as_infinite
 from discrimen.gaussian.density.normal_tail import tail
 from discrimen.gaussian.density.quadratic import squares
 from discrimen.kernels.threads import row_blocks
+from discrimen.rows.arrays import EPSILON, Floats, Indices, Labels, Mask, block_rows
+from discrimen.rows.rows import Changed, Rows, Source, Summaries
+from discrimen.rows.sample import Sample, SampleSize
 from discrimen.table.schema import Schema
 
 # The rule is learnt from a sample, and the MCD, which only gives it a start, from part of that.

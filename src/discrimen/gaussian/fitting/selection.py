@@ -9,12 +9,6 @@ from typing import TypeAlias
 import numpy as np
 
 from discrimen.bayes.posterior import log_softmax
-from discrimen.data.arrays import Floats, Indices
-from discrimen.data.cells import Cells
-from discrimen.data.copies import merged
-from discrimen.data.rows import Changed, Rows, Source
-from discrimen.data.sample import Sample
-from discrimen.data.splits import split_sample
 from discrimen.errors import InputError, Option, counted
 from discrimen.gaussian.covariance.moments import Moments
 from discrimen.gaussian.covariance.options import CovarianceOptions
@@ -24,6 +18,12 @@ from discrimen.gaussian.fitting.caveats import Caveat
 from discrimen.gaussian.fitting.estimate import all_constant
 from discrimen.gaussian.fitting.sparse_ranking import rank_columns
 from discrimen.gaussian.fitting.stepwise_search import Steps, Thresholds, sweep_stepwise
+from discrimen.rows.arrays import Floats, Indices
+from discrimen.rows.cells import Cells
+from discrimen.rows.copies import merged
+from discrimen.rows.rows import Changed, Rows, Source
+from discrimen.rows.sample import Sample
+from discrimen.rows.splits import split_sample
 from discrimen.table.schema import Schema
 
 DensitiesOf: TypeAlias = Callable[[Rows, CovarianceOptions], Densities]

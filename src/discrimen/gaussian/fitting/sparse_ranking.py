@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from discrimen.data.arrays import EPSILON, Floats, Indices
-from discrimen.data.rows import Rows
 from discrimen.gaussian.covariance.moments import Moments
 from discrimen.gaussian.fitting.rank import screen_columns
+from discrimen.rows.arrays import EPSILON, Floats, Indices
+from discrimen.rows.rows import Rows
 
 # Correlations come from at most this many rows, since their cost grows as its square.
 _MOST_ROWS = 500

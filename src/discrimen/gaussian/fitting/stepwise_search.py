@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from discrimen.data.arrays import Floats, Indices
 from discrimen.gaussian.covariance.moments import Moments
 from discrimen.gaussian.covariance.scatter import RootScatter, Scatter
 from discrimen.gaussian.fitting.rank import screen_columns
+from discrimen.rows.arrays import Floats, Indices
 
 
 class Thresholds(NamedTuple):

@@ -21,9 +21,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from discrimen.data.arrays import Indices
 from discrimen.errors import InputError
 from discrimen.kernels.container import address_bytes
+from discrimen.rows.arrays import Indices
 from discrimen.table.arrow_columns import Arrow
 from discrimen.table.formats.grid import Grid, Row
 from discrimen.table.formats.table_file import refuse_too_wide

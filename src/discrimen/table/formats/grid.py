@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow.compute as pc
 
-from discrimen.data.arrays import Indices, Mask
 from discrimen.errors import InputError, counted
+from discrimen.rows.arrays import Indices, Mask
 from discrimen.table.arrow_columns import Arrow, from_texts, to_mask
 from discrimen.table.formats.table_file import Header, TableFile, refuse_too_wide
 from discrimen.table.numbers import CellStyle, numeric_votes

@@ -12,8 +12,8 @@ from typing import Any, Literal
 import numpy as np
 import pyarrow as pa
 
-from discrimen.data.arrays import Floats
 from discrimen.errors import InputError, require_extra
+from discrimen.rows.arrays import Floats
 from discrimen.table.arrow_columns import Arrow, from_texts, is_number, to_floats
 from discrimen.table.dates import DAY
 from discrimen.table.formats.table_file import Header, TableFile

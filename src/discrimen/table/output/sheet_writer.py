@@ -14,8 +14,8 @@ import pyarrow.compute as pc
 from xlsxwriter import Workbook
 from xlsxwriter.exceptions import FileCreateError
 
-from discrimen.data.coded import Coded
 from discrimen.errors import InputError
+from discrimen.rows.coded import Coded
 from discrimen.table.arrow_columns import Arrow, cell_texts, is_text, to_floats, to_mask
 from discrimen.table.files import Table
 from discrimen.table.levels import cell_text

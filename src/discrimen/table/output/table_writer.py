@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from discrimen.data.coded import MISSING, Coded
+from discrimen.rows.coded import MISSING, Coded
 from discrimen.table.arrow_columns import Arrow, from_texts
 from discrimen.table.levels import cell_text
 

@@ -16,11 +16,11 @@ import numpy as np
 
 from discrimen.auto import settings
 from discrimen.auto.learners.gaussians.standardised import Standardised
-from discrimen.data.arrays import Floats, Indices, Mask
 from discrimen.gaussian.covariance.conditional import conditionals
 from discrimen.gaussian.covariance.factors import Factor
 from discrimen.gaussian.density.quadratic import downdate
 from discrimen.kernels.threads import row_blocks
+from discrimen.rows.arrays import Floats, Indices, Mask
 
 _BLOCK_CELLS = 1 << 17
 

@@ -13,9 +13,9 @@ from discrimen.auto import settings
 from discrimen.auto.cases import Cases, HeldOut
 from discrimen.auto.learners.learner import Member
 from discrimen.classifier.directions import Directions, fading
-from discrimen.data.arrays import Floats, Indices
 from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.quadratic import squares
+from discrimen.rows.arrays import Floats, Indices
 
 
 def own_directions(shared: Densities, cases: Cases, held: HeldOut) -> Iterator[Sequence[Member]]:

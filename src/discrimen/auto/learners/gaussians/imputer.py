@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from discrimen.auto import settings
-from discrimen.data.arrays import Floats, Indices, Labels
-from discrimen.data.limits import check_memory
-from discrimen.data.rows import Rows
 from discrimen.gaussian.covariance.conditional import conditionals
 from discrimen.gaussian.covariance.moments import Form, Moments
 from discrimen.gaussian.covariance.scatter import DenseScatter, total
+from discrimen.rows.arrays import Floats, Indices, Labels
+from discrimen.rows.limits import check_memory
+from discrimen.rows.rows import Rows
 
 _MOST_STEPS = 10
 _TOLERANCE = 1e-3

@@ -19,9 +19,9 @@ from discrimen.bayes.posterior import log_softmax
 from discrimen.classifier.combinations import Average
 from discrimen.classifier.gaussians import Gaussians
 from discrimen.classifier.parts import Scorer
-from discrimen.data.arrays import Floats, Indices
 from discrimen.gaussian.density.densities import Densities
 from discrimen.gaussian.density.quadratic import Profile, mean_contraction
+from discrimen.rows.arrays import Floats, Indices
 
 
 class Candidate(NamedTuple):

@@ -20,8 +20,6 @@ from discrimen.auto.screening.screened import Screened
 from discrimen.auto.stacking import Stacking
 from discrimen.classifier.combinations import Transformed
 from discrimen.classifier.power import PowerTransform
-from discrimen.data.arrays import Floats, Indices, Mask, block_rows
-from discrimen.data.rows import Rows, Source, merge_all
 from discrimen.gaussian.covariance.moments import Form, Moments
 from discrimen.gaussian.density.densities import Distances
 from discrimen.gaussian.density.typicality import (
@@ -31,6 +29,8 @@ from discrimen.gaussian.density.typicality import (
     TypicalityModel,
 )
 from discrimen.kernels.threads import row_blocks
+from discrimen.rows.arrays import Floats, Indices, Mask, block_rows
+from discrimen.rows.rows import Rows, Source, merge_all
 
 
 def learn_gaussians(table: Screened, stack: Stacking) -> Iterator[Sequence[Member]]:

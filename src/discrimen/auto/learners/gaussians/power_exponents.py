@@ -4,7 +4,7 @@ import numpy as np
 
 from discrimen.auto import settings
 from discrimen.classifier.power import PowerTransform, yeo_johnson
-from discrimen.data.arrays import Floats, Indices
+from discrimen.rows.arrays import Floats, Indices
 
 _LOWEST = -1
 _HIGHEST = 3

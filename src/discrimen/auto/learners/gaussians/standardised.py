@@ -9,13 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from discrimen.auto import settings
-from discrimen.data.arrays import Floats, Indices
-from discrimen.data.limits import check_memory
 from discrimen.gaussian.covariance.conditional import conditionals
 from discrimen.gaussian.covariance.factors import DenseFactor, Factor, LowRankFactor
 from discrimen.gaussian.covariance.moments import Moments
 from discrimen.gaussian.covariance.scatter import RootScatter, span_of
 from discrimen.gaussian.density.quadratic import squares
+from discrimen.rows.arrays import Floats, Indices
+from discrimen.rows.limits import check_memory
 
 # A scale stays above this share of the standard deviation, so that every candidate can be factored.
 _LEAST_SHARE = 1e-3

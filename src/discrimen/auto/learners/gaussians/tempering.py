@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from discrimen.data.arrays import Floats
+from discrimen.rows.arrays import Floats
 
 # The search's limits and tolerances. Steps are in log β.
 _LEAST_BETA = 1e-9

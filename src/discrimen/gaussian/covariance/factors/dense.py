@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from discrimen.data.arrays import Floats, Mask
-from discrimen.data.missing_patterns import MissingPatterns
 from discrimen.gaussian.covariance.scatter import triangular_root
 from discrimen.kernels.cholesky import inverse_cholesky, inverse_triangle
+from discrimen.rows.arrays import Floats, Mask
+from discrimen.rows.missing_patterns import MissingPatterns
 
 # Past this size a factor outgrows the caches, and LAPACK on all cores is faster than the kernel on one.
 _LARGE = 1024

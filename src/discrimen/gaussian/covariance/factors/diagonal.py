@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from discrimen.data.arrays import Floats, Mask
-from discrimen.data.missing_patterns import MissingPatterns
+from discrimen.rows.arrays import Floats, Mask
+from discrimen.rows.missing_patterns import MissingPatterns
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from discrimen.data.arrays import EPSILON, Floats, Indices, Mask, widen
-from discrimen.data.missing_patterns import MissingPatterns
 from discrimen.gaussian.covariance.factors.dense import DenseFactor
 from discrimen.gaussian.covariance.scatter import span_of
 from discrimen.kernels.cholesky import solve_cholesky
+from discrimen.rows.arrays import EPSILON, Floats, Indices, Mask, widen
+from discrimen.rows.missing_patterns import MissingPatterns
 
 
 @dataclass(frozen=True)

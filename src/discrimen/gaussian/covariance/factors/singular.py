@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from discrimen.data.arrays import Floats, Indices, Mask
-from discrimen.data.missing_patterns import MissingPatterns
 from discrimen.gaussian.covariance.factors.dense import DenseFactor
 from discrimen.gaussian.covariance.scatter import triangular_root
+from discrimen.rows.arrays import Floats, Indices, Mask
+from discrimen.rows.missing_patterns import MissingPatterns
 
 # A direction is unseen when the observed columns hold no more than this share of its squared length.
 UNDETERMINED = 1e-8
