@@ -20,6 +20,7 @@ from support import applicants, assert_close, blobs
 
 import discrimen as dn
 from discrimen import distributed
+from discrimen.dask_source import cluster_source
 from discrimen.rows.labels import read_labels
 from discrimen.rows.rows import Rows
 from discrimen.table.schema import Schema
@@ -285,7 +286,7 @@ def test_cluster_source_merges_in_order_with_distinct_positions(cluster, data):
     parts = [list, *(partial(list, chunks[i : i + 2]) for i in range(0, 12, 2))]
     fitted = QDA()
     fitted.n_features_in_ = 4
-    with distributed.cluster_source(cluster.scheduler_address, parts) as source:
+    with cluster_source(cluster.scheduler_address, parts) as source:
         seen = source.summarise(lambda rows: Starts([(rows.start, os.getpid())]))
         fitted._fit_source(source, Schema.unnamed(4))
     starts, pids = zip(*seen, strict=True)
@@ -299,7 +300,7 @@ def test_no_scheduler_is_a_clear_error(monkeypatch):
     with socket.socket() as listener:
         listener.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{listener.getsockname()[1]}"
-    with pytest.raises(dn.InputError, match="Cannot connect"), distributed.cluster_source(address, []):
+    with pytest.raises(dn.InputError, match="Cannot connect"), cluster_source(address, []):
         pass
 
 

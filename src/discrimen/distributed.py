@@ -11,7 +11,6 @@ import numpy as np
 
 from discrimen.dask_source import Partition, Partitions, naming_partition
 from discrimen.errors import InputError, listing, require_extra, warn
-from discrimen.estimators.base import Discriminant, fitted_to_source
 from discrimen.model import Predictor, classifier_of
 from discrimen.rows.arrays import Floats, Labels, output_type
 from discrimen.rows.labels import read_labels
@@ -58,6 +57,9 @@ def fit(
     estimator
         A fitted copy.
     """
+    # Workers import this module too, and need no scikit-learn to score with a Model.
+    from discrimen.estimators.base import Discriminant, fitted_to_source
+
     if not isinstance(estimator, Discriminant):
         raise InputError(
             f"Cannot fit a {type(estimator).__name__} on Dask. Give discrimen's LinearDiscriminantAnalysis, "

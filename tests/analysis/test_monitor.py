@@ -49,7 +49,7 @@ def test_500_rows_show_half_a_deviation_and_a_stuck_column(j, is_stuck, labelled
 
     found = trials(500, 500, labelled=labelled, change=change, n_trials=30)
     assert np.mean([each.drifted == [f"x{j}"] and not each.explained_by_priors for each in found]) >= 0.9
-    assert ("--priors estimate" in " ".join(repr(found[0]).split())) == labelled
+    assert ("would mislead" in " ".join(repr(found[0]).split())) == labelled
 
 
 @pytest.mark.parametrize(("n_rows", "n_reference", "share"), [(3000, 300, 0.7), (200, 2000, 0.05)])

@@ -13,6 +13,7 @@ from sklearn.inspection import permutation_importance
 from support import assert_close, blobs
 
 import discrimen as dn
+from discrimen.model import classifier_of
 
 LDA, QDA = dn.LinearDiscriminantAnalysis, dn.QuadraticDiscriminantAnalysis
 
@@ -141,11 +142,12 @@ def test_a_loaded_model_claims_no_order_of_columns_that_it_does_not_know():
 
 
 @pytest.mark.parametrize("flexible", [False, True])
-def test_a_refit_holds_training_rows_only_if_the_model_did(flexible):
+def test_a_refit_is_flexible_only_if_the_model_was(flexible):
     X = np.random.default_rng(0).uniform(-1, 1, size=(300, 2))
     y = np.sin(6 * X).prod(axis=1) > 0
     model = dn.AutoDiscriminant(flexible=flexible).fit(X, y).model_
-    assert ("landmarks" in clone(model.to_estimator()).fit(X, y).model_.describe()) == flexible
+    refitted = clone(model.to_estimator()).fit(X, y)
+    assert classifier_of(refitted).scorer.has_flexible_part == flexible
 
 
 def test_an_array_cannot_bring_back_a_column_that_was_left_out():

@@ -77,14 +77,12 @@ def _weighed(stacking: Stacking, scores: Floats, targets: Floats, held: HeldOut)
 def _calibration_rows(stacking: Stacking, cases: Cases) -> tuple[Indices, HeldOut]:
     """The positions of some judged cases among the held-out ones, and those cases with new weights.
 
-    This is priority sampling: heavy cases are surer to be drawn, and the weights stay unbiased. Blanked for
-    each column in turn, they cost about half a pass over the cases.
+    This is priority sampling: heavy cases are surer to be drawn, and the weights stay unbiased.
     """
-    n_rows = int(np.clip(len(cases.rows) // (2 * settings.CALIBRATED_COLUMNS), *settings.CALIBRATION_ROWS))
     judged = stacking.judged
     held = stacking.held.take(judged)
     priorities = held.weights / cases.uniform_draws[held.positions]
-    drawn, others = np.split(np.argsort(-priorities, kind="stable"), [n_rows])
+    drawn, others = np.split(np.argsort(-priorities, kind="stable"), [settings.CALIBRATION_ROWS])
     weights = np.maximum(held.weights[drawn], priorities[others].max(initial=0))
     weights *= min(1, len(drawn) / max(weights.sum(), 1e-300))
     return judged[drawn], held.take(drawn)._replace(weights=weights)

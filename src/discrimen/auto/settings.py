@@ -45,7 +45,7 @@ LEAST_WEIGHT = 0.005  # A member with less is not worth scoring.
 MOST_CLASSES = 100  # for offsets and flexible learners, whose cost grows with the classes
 FEWEST_FLEXIBLE_CASES = 100  # for trees, and for a kernel to weigh its coordinates
 CALIBRATED_COLUMNS = 6  # the most needed ones, each of which gets weights for the rows that lack it
-CALIBRATION_ROWS = (300, 600)  # at least and at most. Few will do, since most targets are probabilities.
+CALIBRATION_ROWS = 600  # Few will do, since most targets are probabilities. Half as many lose 1%.
 CALIBRATION_PENALTY = 0.1  # on the offsets: slight, since they are what keeps the class shares right
 
 # Smoothing towards the priors, the one correction for the optimism of choices made on held-out rows.
@@ -81,10 +81,8 @@ SCORE_LIMIT = 4.0  # in standard deviations, which a coordinate nears but never 
 BANDWIDTHS = (0.5, 2.0)  # as multiples of the usual distance between two rows. One alone loses 2%.
 FIRST_PENALTY = 0.3  # where the search for the ridge penalty starts,
 PENALTY_STEP = 5.0  # and the factor by which it moves
-CASES_PER_WEIGHT = (
-    0.2,
-    10.0,
-)  # for coordinates to get weights of their own: with a clear signal, and without
+# For coordinates to get weights of their own: with a clear signal, and without.
+CASES_PER_WEIGHT = (0.2, 10.0)
 LEAST_IMPORTANCE = 0.1  # of the mean, so that no coordinate is dropped
 
 # Free text is a column of many values, of which enough are seen once or are as long as sentences.

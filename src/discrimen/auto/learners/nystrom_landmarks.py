@@ -112,6 +112,9 @@ class Landmarks:
 
         There are none if the rows have fewer than five cases.
         """
+        n_rows, n_coordinates = self._rows.shape
+        # They may outnumber the rows only while they take little memory.
+        n_landmarks = min(n_landmarks, max(n_rows, settings.LANDMARK_CELLS // n_coordinates))
         self._groups += islice(self._more_groups, max(0, n_landmarks - len(self._groups)))
         if not self._groups:
             return self._rows[:0]
@@ -123,10 +126,14 @@ class Landmarks:
         landmarks = means[np.arange(n_landmarks) % n_groups]
         usual_deviation = ordered.std(axis=1, ddof=1).mean(axis=0)
         noise = np.random.default_rng(0).normal(size=(n_landmarks - n_groups, len(self._places)))
-        landmarks[n_groups:, : len(self._places)] += usual_deviation * noise[:, self._places]
+        for landmark, own_noise in zip(landmarks[n_groups:], noise, strict=True):
+            landmark[: len(self._places)] += usual_deviation * own_noise[self._places]
         # Without ordered coordinates, many are equal.
-        _, distinct = np.unique(landmarks.round(9), axis=0, return_index=True)
-        return landmarks[np.sort(distinct)]
+        first_of_each: dict[bytes, int] = {}
+        for position, landmark in enumerate(landmarks):
+            # Adding 0 turns −0 into 0.
+            first_of_each.setdefault((landmark.round(9) + 0.0).tobytes(), position)
+        return landmarks[list(first_of_each.values())]
 
 
 def _close_groups(rows: Floats, case_ids: Indices, metric: Metric) -> Iterator[list[int]]:
