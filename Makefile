@@ -50,14 +50,14 @@ test-oldest:
 	.venv-oldest/bin/$(PYTEST)
 
 # The suite on the newest Python and dependencies. The extra skl2onnx holds scikit-learn back, so the
-# estimators' tests run again without it.
+# tests that use it, or that compare our trees with its, run again without that extra.
 test-newest:
 	$(NEWEST_PYTHON) -m venv --clear $(NEWEST_VENV)
 	$(NEWEST_VENV)/bin/pip install --quiet --editable ".[dev]"
 	$(NEWEST_VENV)/bin/$(PYTEST)
 	$(NEWEST_VENV)/bin/pip uninstall --quiet --yes skl2onnx
 	$(NEWEST_VENV)/bin/pip install --quiet --upgrade scikit-learn
-	$(NEWEST_VENV)/bin/$(PYTEST) tests/estimators
+	$(NEWEST_VENV)/bin/$(PYTEST) tests/estimators tests/auto/test_trees.py tests/analysis/test_other_models.py
 
 # The site, in build/site. A broken link, or a page that is missing from docs/index.md, fails it.
 docs: $(VENV)/installed-docs $(VENV)/kernels
