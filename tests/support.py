@@ -9,11 +9,13 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 
 from discrimen.rows.rows import merge_all
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
+IS_SKLEARN_1_9 = tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 9)
 REFERENCE_SETS = ("iris", "crabs", "pima", "fgl", "vowel", "penguins", "default")
 
 

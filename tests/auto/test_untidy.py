@@ -241,7 +241,7 @@ def test_one_row_classes_fit_once_they_are_declared():
     X, y = np.random.default_rng(0).normal(size=(50, 8)), pd.Series(np.arange(50))
     with pytest.raises(dn.InputError, match="identifier"):
         fit(X, y)
-    assert fit(X, y.astype("category")).score(X + 0.01, y) == 1
+    assert fit(X, y.astype("category")).predict(X + 0.01).tolist() == y.tolist()
 
 
 def test_many_small_classes_keep_their_own_directions_in_a_small_file(tmp_path):

@@ -88,7 +88,8 @@ def test_the_written_loss_table_makes_predict_act_at_the_threshold(run, rows):
 
 
 def test_monitor_and_its_exit_status(run, rows, any_batches):
-    old, flags = pd.read_csv("old.csv"), "--target y --loss loss.csv --by site --fail-on-drift"
+    old = pd.read_csv("old.csv", float_precision="round_trip")
+    flags = "--target y --loss loss.csv --by site --fail-on-drift"
     run(f"{MONITOR} {flags}")
     assert_same(
         written(),

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-import sklearn
 from hypothesis import given, settings, strategies as st
 from sklearn import discriminant_analysis as peer
 from sklearn.base import clone
@@ -18,7 +17,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from support import assert_close, blobs
+from support import IS_SKLEARN_1_9, assert_close, blobs
 
 from discrimen import (
     AutoDiscriminant,
@@ -28,8 +27,7 @@ from discrimen import (
 )
 
 pytestmark = pytest.mark.filterwarnings("ignore:The pooled covariance")
-IS_1_9 = tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 9)
-since_1_9 = pytest.mark.skipif(not IS_1_9, reason="scikit-learn changed its divisors in 1.9")
+since_1_9 = pytest.mark.skipif(not IS_SKLEARN_1_9, reason="scikit-learn changed its divisors in 1.9")
 FROM_MOMENTS = [
     LDA(),
     QDA(),
@@ -50,7 +48,7 @@ def singular_checks(estimator):
         "check_sample_weights_shape",
         "check_sample_weights_not_overwritten",
     ]
-    if not IS_1_9:  # these had singular classes too
+    if not IS_SKLEARN_1_9:  # these had singular classes too
         names += ["check_n_features_in_after_fitting", "check_dtype_object"]
     plain = isinstance(estimator, QDA) and not estimator.pooling
     return dict.fromkeys(names, "the check's classes are singular") if plain else {}

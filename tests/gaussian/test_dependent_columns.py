@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import pytest
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis as Reference
-from support import assert_close, blobs
+from support import IS_SKLEARN_1_9, assert_close, blobs
 
 import discrimen as dn
 from discrimen import LinearDiscriminantAnalysis as LDA, QuadraticDiscriminantAnalysis as QDA
@@ -13,6 +13,8 @@ from discrimen.gaussian.density.explain import split_log_ratio
 from discrimen.model import classifier_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:The pooled covariance")
+# scikit-learn's default LDA divided by n − K before 1.9.
+THEIR_DDOF = 0 if IS_SKLEARN_1_9 else 1
 MODELS = [LDA(), QDA(), QDA(pooling=0.4), LDA(predictive=True), QDA(predictive=True), LDA(rank=1)]
 
 
@@ -37,7 +39,7 @@ def with_dependent_columns():
 def test_lda_matches_scikit_learn_off_the_span_at_any_width(n_rows, n_sensors):
     X, y, moved = sensors(n_rows, n_sensors)
     with pytest.warns(dn.DiscrimenWarning, match=f"share their weight. The rank is 20 of {n_sensors}"):
-        model = LDA().fit(X, y)
+        model = LDA(ddof=THEIR_DDOF).fit(X, y)
     assert "near 0 or 1" not in model.model_.describe()
     assert model.dropped_features_.size == 0
     assert_close(model.predict_proba(moved), Reference().fit(X, y).predict_proba(moved))
@@ -52,7 +54,11 @@ def test_rounding_does_not_hide_a_dependence(n_rows, n_sensors, stored):
         "float32, then scaled": (X / 3).astype(np.float32).astype(np.float64) * 3,
         "six digits": np.char.mod("%.6g", X).astype(np.float64),
     }[stored]
-    assert_close(LDA().fit(rounded, y).predict_proba(moved), Reference().fit(X, y).predict_proba(moved), 1e-4)
+    assert_close(
+        LDA(ddof=THEIR_DDOF).fit(rounded, y).predict_proba(moved),
+        Reference().fit(X, y).predict_proba(moved),
+        1e-4,
+    )
 
 
 @pytest.mark.parametrize("model", MODELS, ids=repr)

@@ -87,6 +87,8 @@ class Graph:
             )
 
     def _add(self, node: onnx.NodeProto) -> None:
+        # ONNX Runtime 1.20 names a fused node after its parts, and refuses two of one name.
+        node.name = node.output[0]
         self.reserve(node.ByteSize())
         self.nodes.append(node)
         self.domains.add(node.domain)

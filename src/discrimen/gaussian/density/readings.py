@@ -134,7 +134,7 @@ def _incomplete_scores(
     patterns, pattern_of, counts = np.unique(
         np.isnan(readings), axis=0, return_inverse=True, return_counts=True
     )
-    means = np.array([readings[pattern_of == i].mean(axis=0) for i in range(len(patterns))])
+    means = np.array([readings[pattern_of.ravel() == i].mean(axis=0) for i in range(len(patterns))])
     points, _ = factor.whiten_observed(np.nan_to_num(means), MissingPatterns(patterns))
     shares = counts / n_readings
     centre = shares @ points
