@@ -5,6 +5,7 @@ import inspect
 import json
 import re
 import zipfile
+from functools import cached_property
 from importlib.metadata import version
 
 import pandas as pd
@@ -28,6 +29,7 @@ def signature(function):
 
 def is_ours(member):
     function = member.fget if isinstance(member, property) else member
+    function = member.func if isinstance(member, cached_property) else function
     return str(getattr(function, "__module__", "")).startswith("discrimen")
 
 
