@@ -70,7 +70,7 @@ class LevelCounts:
 
 
 def _are_too_many_to_count(levels: Labels, n_rows: int) -> bool:
-    return len(levels) > settings.MOST_LEVELS and len(levels) > 0.99 * n_rows
+    return len(levels) > settings.MOST_LEVELS and len(levels) > settings.NEARLY_UNIQUE * n_rows
 
 
 def _commonest(totals: Floats, n_classes: int) -> Mask:

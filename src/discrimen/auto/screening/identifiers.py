@@ -389,7 +389,7 @@ def _seldom_changes(classes_in_order: Indices) -> bool:
     shares = np.bincount(classes_in_order) / len(classes_in_order)
     n_changes = np.count_nonzero(np.diff(classes_in_order))
     n_by_chance = len(classes_in_order) * (1 - shares @ shares)
-    return bool(n_changes < len(shares) or 3 * n_changes < n_by_chance)
+    return bool(n_changes < len(shares) or settings.FEWER_CHANGES * n_changes < n_by_chance)
 
 
 def _rows_of_a_value_are_alike(column: Coded, others: Floats) -> bool:

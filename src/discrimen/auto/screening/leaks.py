@@ -11,8 +11,6 @@ from discrimen.rows.arrays import Floats, Indices, Mask
 from discrimen.rows.cells import Cells
 from discrimen.table.schema import Schema
 
-_FEWEST_ROWS = 200
-_MOST_REPEATS = 5  # of a row of counts
 _MOST_NAMED = 12
 
 
@@ -62,11 +60,13 @@ def _recodings(cells: Cells, cases: Cases) -> Mask:
 def _far_ahead_of_the_rest(scorer: Scorer, cells: Cells, cases: Cases) -> Mask:
     """(n_columns,) those that classify well alone, if they are the exception and the rest do far worse."""
     n_columns = cells.numbers.shape[1] + len(cells.categories)
-    n_rows = min(max(settings.LEAK_CELLS // max(n_columns, 1), _FEWEST_ROWS), settings.QUICK_ROWS)
+    n_affordable = settings.LEAK_CELLS // max(n_columns, 1)
+    n_rows = min(max(n_affordable, settings.FEWEST_LEAK_ROWS), settings.QUICK_ROWS)
     rows = np.argsort(cases.keys)[:n_rows]
     case_ids = cases.case_ids[rows]
     if cases.are_counts:
-        rows = rows.repeat(np.clip(cases.rows.frequencies[rows], 1, _MOST_REPEATS).astype(np.intp))
+        repeats = np.clip(cases.rows.frequencies[rows], 1, settings.MOST_LEAK_REPEATS)
+        rows = rows.repeat(repeats.astype(np.intp))
         case_ids = np.arange(len(rows))
     cells = cells.take(rows)
     classes = cases.codes[rows]

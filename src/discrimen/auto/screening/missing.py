@@ -68,7 +68,7 @@ class Unmeasured:
             # By chance a class is empty with probability rate^size, and there are many to choose from.
             empty_rate = 1 - n_filled.sum() / (class_sizes[~is_lacking].sum() + 1)
             chance = empty_rate ** class_sizes[is_lacking].sum() * len(class_sizes) * len(incomplete)
-            if chance < 0.01:
+            if chance < settings.EMPTY_BY_CHANCE:
                 columns_lacked_by.setdefault(tuple(is_lacking.tolist()), []).append(j)
 
         blocks = []

@@ -50,7 +50,7 @@ class Outliers:
         # Only a column with a wide gap can have anything beyond one.
         widest_gaps = np.fmax.reduce(np.diff(ordered), axis=1)
         outside: list[FarValue] = []
-        for j in np.flatnonzero(widest_gaps > 0.3 * (high - low)).tolist():
+        for j in np.flatnonzero(widest_gaps > settings.WIDE_GAP * (high - low)).tolist():
             values = np.unique(ordered[j][~np.isnan(ordered[j])])
             low[j], high[j] = _ordinary_range(values, halves[:, j], cases.codes)
             is_outside = (values < low[j]) | (values > high[j])
